@@ -1,0 +1,1 @@
+"""Route Predictor, a QGIS plugin."""

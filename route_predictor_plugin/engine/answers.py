@@ -1,0 +1,172 @@
+"""What a study answers. Places are (longitude, latitude), and scores run from 0 to 1."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
+
+Place: TypeAlias = tuple[float, float]
+Line: TypeAlias = list[Place]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a study holds."""
+
+    folder: str
+    version: str  #: Changes whenever the routes do.
+    roads: int
+    extent: tuple[float, float, float, float]  #: West, south, east, north.
+    routes: dict[str, int]  #: Routes to learn from or score against, on each side of the split.
+    drivers: list[str]
+    has_times: bool
+    models: list[str]  #: Those that can answer now.
+    layers: list[str]  #: Those that can be exported now.
+    test_trips: list[str]  #: The test trips that are scored, for `Study.predict_trip`.
+    report: list[str]  #: What was read, used and dropped, in sentences.
+    counts: dict[str, Any]  #: The figures behind the report.
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A piece of a route, and the number of training trips that drove all its roads, at least."""
+
+    line: Line
+    trips: int
+
+
+@dataclass(frozen=True)
+class PredictedRoute:
+    model: str
+    title: str
+    line: Line
+    roads: list[int]
+    length_m: float
+    probability: float | None
+    probability_means: str
+    travel_time_s: float | None
+    travel_time_range_s: tuple[float, float] | None  #: Holds 80% of trips.
+    precision: float | None
+    recall: float | None
+    evidence: list[Stretch]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What precision and recall were measured against.
+
+    "trip" is one held-out trip; "nearby", the held-out trips that pass both markers; "line", the
+    user's own; "typical", each model's score on test trips of this length; "none", nothing.
+    """
+
+    kind: Literal["trip", "nearby", "line", "typical", "none"]
+    description: str
+    lines: list[Line] = field(default_factory=list)
+    trips: int = 0
+    radius_m: float | None = None
+
+
+@dataclass(frozen=True)
+class RoadUse:
+    """The probability that a trip uses a road, and how much the closures changed it."""
+
+    road: int
+    line: Line
+    probability: float
+    change: float
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """One of the really different routes, with the share of trips that are nearest to it."""
+
+    line: Line
+    length_m: float
+    travel_time_s: float | None
+    share: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    origin: Place  #: Snapped to the road, as is the destination.
+    destination: Place
+    at: str | None  #: The city's clock time, in ISO 8601.
+    driver: str | None
+    routes: list[PredictedRoute]
+    reference: Reference
+    notes: list[str]
+    road_use: list[RoadUse] = field(default_factory=list)
+    alternatives: list[Alternative] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Start:
+    """A first click, snapped to the road, and where held-out trips go from there."""
+
+    place: Place
+    onward: list[Line]
+
+
+@dataclass(frozen=True)
+class Roads:
+    """Roads picked on the map, to close or to trace."""
+
+    roads: list[int]
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class PairsResult:
+    """The answer for a table of origins and destinations. routed + unrouted = total."""
+
+    layer: pd.DataFrame  #: A GeoDataFrame: one row per route, or per road for flows.
+    unrouted_pairs: list[dict[str, Any]]  #: Each has `row` (from 1), `count` and `reason`.
+    total: float
+    routed: float
+    unrouted: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A model's mean F1 minus the best model's, on the same trips."""
+
+    f1: float
+    interval: tuple[float, float]
+    is_tie: bool
+
+
+@dataclass(frozen=True)
+class ModelScores:
+    """Means over the test trips, by length and with the end roads, unless named otherwise."""
+
+    title: str
+    precision: float
+    recall: float
+    f1: float
+    intervals: dict[str, tuple[float, float]]  #: 95%, for precision, recall and f1.
+    by_count: dict[str, float]  #: precision, recall and f1.
+    without_ends: dict[str, float]  #: precision, recall and f1.
+    validation_f1: float | None
+    arrived: float
+    distance_left_m: float
+    against_best: Difference | None
+    groups: dict[str, list[float | None]]  #: F1 in each of `Scorecard.groups`.
+    training_s: float
+    device: str
+    curve: list[dict[str, float]]  #: Each has `step`, and the loss on `train` and `validation`.
+    notes: list[str]  #: What it went without, and its preferences in a planner's words.
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    models: dict[str, ModelScores]
+    best: str  #: On validation.
+    verdict: str
+    test_trips: int
+    #: For "length", "popularity" and "novelty": each group's label, and its number of trips.
+    groups: dict[str, dict[str, int]]
+    #: The share of repeated origin–destination pairs whose commonest route has at most the
+    #: probability of the key ("0.2" to "1.0"). Empty if no pair repeats.
+    majority_route: dict[str, float]
+    #: BR²'s histogram: `hours` from −12 to 12, `observed` and `fitted`. Empty without times.
+    time_differences: dict[str, list[float]]

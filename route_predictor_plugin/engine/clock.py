@@ -1,0 +1,26 @@
+"""Hours and kinds of day, on the city's clock."""
+
+from typing import Any
+
+import numpy as np
+
+from .arrays import Ints
+
+#: The 24 hours of a working day, then those of a weekend day. Period 48 is "time unknown".
+PERIODS = 48
+UNKNOWN_HOUR = -1
+
+
+def hour_stamp(departures: Any) -> Ints:
+    """Whole hours since 1970; `UNKNOWN_HOUR` for NaT."""
+    hours = np.asarray(departures).astype("datetime64[h]")
+    return np.where(np.isnat(hours), UNKNOWN_HOUR, hours.astype(np.int64))
+
+
+def period_of_stamp(stamp: Ints) -> Ints:
+    is_weekend = (stamp // 24 + 3) % 7 >= 5  # 1 January 1970 was a Thursday.
+    return np.where(stamp == UNKNOWN_HOUR, PERIODS, stamp % 24 + 24 * is_weekend)
+
+
+def period_of(departures: Any) -> Ints:
+    return period_of_stamp(hour_stamp(departures))

@@ -1,0 +1,17 @@
+"""The errors that a user can mend. Each message is one sentence: the cause, then the remedy."""
+
+
+class InputError(ValueError):
+    """A file, a setting or a click cannot be used."""
+
+
+class StudyError(InputError):
+    """A study is missing, damaged, too new, or being written by someone else."""
+
+
+class NoRouteError(InputError):
+    """No way leads from the origin to the destination."""
+
+
+class OutputExistsError(InputError):
+    """Writing would replace something, and nobody said that it may."""

@@ -1,0 +1,1 @@
+"""Scores of predicted routes against driven ones."""

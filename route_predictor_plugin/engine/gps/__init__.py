@@ -1,0 +1,1 @@
+"""GPS input: reading, cleaning and cutting into trips."""

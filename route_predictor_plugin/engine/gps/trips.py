@@ -1,0 +1,44 @@
+"""Trips: the cleaned fixes of each journey, ready to match."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import pandas as pd
+
+from ..arrays import Floats, Ints, Ragged
+
+
+class Fate(IntEnum):
+    """What became of a fix. Studies store these numbers, so add new ones at the end."""
+
+    USED = 0
+    NO_POSITION = 1
+    NO_TIME = 2
+    WRONG_DATE = 3
+    REPEATED = 4
+    OTHER_STATUS = 5
+    TOO_FAST = 6
+    STANDING = 7
+    TRIP_TOO_SHORT = 8
+    TRIMMED = 9
+    ALREADY_IN_STUDY = 10
+    FAR_FROM_ROADS = 11
+    NO_ROUTE = 12
+
+    @property
+    def reason(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Trips:
+    """A batch of whole trips, each in time order. A dropped fix stays, marked with its fate."""
+
+    lonlat: Ragged  #: Each trip's fixes: (longitude, latitude), float64; NaN with NO_POSITION.
+    #: For each fix, seconds since 1970 (UTC), or since the start; NaN where there are no times.
+    time_s: Floats
+    fate: Ints  #: For each fix, a `Fate` (uint8).
+    #: One row per trip. `trip`: its unique id, as text. `key`: what the split hashes, shared by
+    #: trips cut from one trip of the user's. `driver`: text, "" if unknown. `departure`: the
+    #: city's clock time at the first USED fix (datetime64[s]), NaT if unknown.
+    table: pd.DataFrame

@@ -1,0 +1,1 @@
+"""Map matching: from trips to routes."""

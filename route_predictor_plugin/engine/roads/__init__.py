@@ -1,0 +1,1 @@
+"""The road network: reading, topology, turns, snapping and search."""

@@ -1,0 +1,136 @@
+"""The road network, and the turn graph on which every search runs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints, Ragged, grouped
+
+#: Kinds of turn, by the change of heading.
+TURN_KINDS = (
+    "straight on",
+    "slight left",
+    "left",
+    "sharp left",
+    "slight right",
+    "right",
+    "sharp right",
+    "U-turn",
+)
+U_TURN = TURN_KINDS.index("U-turn")
+_KIND_LIMITS_DEG = (20, 55, 125)
+_HEADING_REACH_M = 15.0
+
+
+class Turns(NamedTuple):
+    """Turns `offsets[a]` up to `offsets[a + 1]` leave road a. U-turns are among them."""
+
+    offsets: Ints
+    source: Ints
+    target: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Directed roads between junctions, each numbered from 0."""
+
+    tail: Ints  #: The junction that each road leaves (int32).
+    head: Ints  #: The junction that each road reaches (int32).
+    opposite: Ints  #: The same street the other way, or −1 (int32).
+    shapes: Ragged  #: Each road's vertices from tail to head: (x, y) in metres, float64.
+    centre: tuple[float, float]  #: Longitude and latitude at x = y = 0; see `projection`.
+    #: One row per road: `id` (the user's, as text; shared by the pieces and directions of one
+    #: feature), `class` (text, "" if unknown), then the attributes that the user named.
+    table: pd.DataFrame
+
+    @property
+    def roads(self) -> int:
+        return len(self.tail)
+
+    @cached_property
+    def junctions(self) -> int:
+        return int(max(self.tail.max(), self.head.max())) + 1
+
+    @cached_property
+    def junction_xy(self) -> Floats:
+        xy = np.zeros((self.junctions, 2))
+        xy[self.tail], xy[self.head] = self.shapes.firsts, self.shapes.lasts
+        return xy
+
+    @cached_property
+    def chainage_m(self) -> Floats:
+        """Distance to each vertex along all the roads laid end to end."""
+        steps = np.hypot(*np.diff(self.shapes.values, axis=0, prepend=0.0).T)
+        steps[self.shapes.offsets[:-1]] = 0
+        return np.cumsum(steps)
+
+    @cached_property
+    def length_m(self) -> Floats:
+        along = Ragged(self.chainage_m, self.shapes.offsets)
+        return along.lasts - along.firsts
+
+    @cached_property
+    def classes(self) -> tuple[Ints, list[str]]:
+        """Each road's class as a number, and the names of those numbers."""
+        codes, names = pd.factorize(self.table["class"], sort=True)
+        return codes.astype(np.int32), list(names)
+
+    @cached_property
+    def leaving(self) -> Ragged:
+        """The roads that leave each junction."""
+        return grouped(self.tail, self.junctions)
+
+    @cached_property
+    def turns(self) -> Turns:
+        onward = self.leaving.take(self.head)
+        return Turns(onward.offsets, onward.owners, onward.values)
+
+    @cached_property
+    def turn_angle_deg(self) -> Floats:
+        """The change of heading at each turn: positive to the left, ±180 for a U-turn."""
+        every = np.arange(self.roads)
+        reach_m = np.minimum(self.length_m, _HEADING_REACH_M)
+        start = self.point_at(every, reach_m) - self.shapes.firsts
+        end = self.shapes.lasts - self.point_at(every, self.length_m - reach_m)
+        before = np.arctan2(end[:, 1], end[:, 0])[self.turns.source]
+        after = np.arctan2(start[:, 1], start[:, 0])[self.turns.target]
+        return (np.degrees(after - before) + 180) % 360 - 180
+
+    @cached_property
+    def turn_kind(self) -> Ints:
+        """Each turn's place in `TURN_KINDS`."""
+        sharpness = np.digitize(np.abs(self.turn_angle_deg), _KIND_LIMITS_DEG)
+        kind = np.where((self.turn_angle_deg < 0) & (sharpness > 0), sharpness + 3, sharpness)
+        kind[self.opposite[self.turns.source] == self.turns.target] = U_TURN
+        return kind.astype(np.int32)
+
+    @cached_property
+    def _rank_at_tail(self) -> Ints:
+        rank = np.empty(self.roads, np.int32)
+        rank[self.leaving.values] = (
+            np.arange(self.roads) - self.leaving.offsets[self.leaving.owners]
+        )
+        return rank
+
+    def turn_between(self, road: Ints, following: Ints) -> Ints:
+        """The turn from each road to the one that follows it, which must leave from its head."""
+        return self.turns.offsets.astype(np.int32)[road] + self._rank_at_tail[following]
+
+    def turns_along(self, routes: Ragged) -> Ragged:
+        """The turns of each connected, non-empty route."""
+        turns = self.turn_between(routes.values[:-1], routes.values[1:])
+        inner = np.delete(turns, routes.offsets[1:-1] - 1)
+        return Ragged(inner, routes.offsets - np.arange(routes.rows + 1))
+
+    def point_at(self, road: Ints, along_m: Floats) -> Floats:
+        """The (x, y) at a distance along each road."""
+        first, last = self.shapes.offsets[road], self.shapes.offsets[road + 1] - 1
+        chainage, xy = self.chainage_m, self.shapes.values
+        wanted = chainage[first] + along_m
+        after = np.clip(np.searchsorted(chainage, wanted), first + 1, last)
+        span = np.maximum(chainage[after] - chainage[after - 1], 1e-9)
+        share = np.clip((wanted - chainage[after - 1]) / span, 0, 1)[:, None]
+        return xy[after - 1] + share * (xy[after] - xy[after - 1])

@@ -1,0 +1,110 @@
+"""A study's network and routes: written to their parts, and read back when first needed."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..arrays import Ragged
+from ..journeys import Journeys, find_journeys
+from ..observed import Observed, observe
+from ..roads.network import Network
+from ..routes import Routes
+from .folder import Part, Writer
+
+Derived = TypeVar("Derived")
+
+
+def draft_network(writer: Writer, network: Network) -> Part:
+    part = writer.draft("network")
+    part.facts["centre"] = list(network.centre)
+    links = {"tail": network.tail, "head": network.head, "opposite": network.opposite}
+    part.save_arrays(links | {"xy": network.shapes.values, "offsets": network.shapes.offsets})
+    part.save_table(network.table)
+    return part
+
+
+def draft_routes(
+    writer: Writer,
+    network_part: Part,
+    network: Network,
+    matched: Routes,
+    facts: Mapping[str, Any],
+    *,
+    split_round_trips: bool = True,
+) -> Part:
+    """Store routes with what follows from them. `facts` holds `settings`, `report` and `counts`."""
+    part = writer.draft("routes", network_part)
+    part.facts.update(facts)
+    roads = matched.roads
+    part.save_arrays(
+        {"roads": roads.values, "offsets": roads.offsets, "entered_s": matched.entered_s}
+    )
+    part.save_table(matched.table)
+    journeys = find_journeys(network, matched, split_round_trips=split_round_trips)
+    part.save_arrays(journeys._asdict(), "journeys")
+    sides = (journeys.routes(network, matched, side) for side in ("train", "validation"))
+    part.save_arrays(observe(network, *sides)._asdict(), "observed")
+    return part
+
+
+class Contents:
+    """A study as it stood at one moment."""
+
+    def __init__(self, parts: Mapping[str, Part]) -> None:
+        self.parts = parts
+        self._derived: dict[Any, Any] = {}
+
+    def refreshed(self, parts: Mapping[str, Part]) -> "Contents":
+        """The contents for a newer manifest, keeping what was read if the routes are the same."""
+        if parts["routes"].version != self.parts["routes"].version:
+            return Contents(parts)
+        self.parts = parts
+        return self
+
+    @property
+    def folder(self) -> Path:
+        return self.parts["routes"].study
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.parts["routes"].facts
+
+    @cached_property
+    def network(self) -> Network:
+        part = self.parts["network"]
+        arrays = part.arrays()
+        shapes = Ragged(arrays.pop("xy"), arrays.pop("offsets"))
+        lon, lat = part.facts["centre"]
+        return Network(**arrays, shapes=shapes, centre=(lon, lat), table=part.table())
+
+    @cached_property
+    def matched(self) -> Routes:
+        """Every route, as it was matched or imported."""
+        part = self.parts["routes"]
+        arrays = part.arrays()
+        return Routes(Ragged(arrays["roads"], arrays["offsets"]), arrays["entered_s"], part.table())
+
+    @cached_property
+    def journeys(self) -> Journeys:
+        return Journeys(**self.parts["routes"].arrays("journeys"))
+
+    @cached_property
+    def observed(self) -> Observed:
+        return Observed(**self.parts["routes"].arrays("observed"))
+
+    @cached_property
+    def drivers(self) -> list[str]:
+        return sorted(set(np.asarray(self.matched.table["driver"].unique())) - {""})
+
+    def side(self, name: str) -> Routes:
+        """The routes from A to B on one side of the split."""
+        return self.once(name, lambda: self.journeys.routes(self.network, self.matched, name))
+
+    def once(self, key: Any, make: Callable[[], Derived], version: str = "") -> Derived:
+        """Keep something made from these routes, until it is asked for in another version."""
+        if key not in self._derived or self._derived[key][0] != version:
+            self._derived[key] = version, make()
+        return self._derived[key][1]

@@ -1,0 +1,192 @@
+"""Each setting's name, default, range and help, for the dock, Processing and the command line."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+Kind = Literal["text", "integer", "number", "choice", "list", "road field", "gps field", "crs"]
+
+#: Each model's name and title, in the order of training: the quick ones first.
+MODELS = {
+    "shortest": "Shortest path",
+    "choice": "Route choice",
+    "br2": "BR²",
+    "neuromlr": "NeuroMLR",
+    "quickest": "Quickest path",
+    "pooled": "Pooled turn counts",
+    "choice-features": "Route choice, features only",
+    "br2-no-time": "BR² without temporal dependency",
+    "map2r": "MaP2R",
+    "item-based": "Item-based filtering",
+    "neuromlr-attention": "NeuroMLR with attention",
+    "neuromlr-no-lipschitz": "NeuroMLR without Lipschitz embeddings",
+    "neuromlr-no-gcn": "NeuroMLR without GCN",
+    "neuromlr-no-traffic": "NeuroMLR without traffic",
+}
+
+#: The layers that a study can export, and what each holds.
+LAYERS = {
+    "matched": "Matched routes",
+    "fixes": "GPS fixes, snapped or dropped",
+    "roads": "Trips and speed on each road",
+    "problems": "Network problems",
+    "scores": "Score of each test trip",
+    "unusual": "Unusual trips",
+    "costs": "Learned road costs",
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What an interface needs to offer one setting."""
+
+    name: str
+    default: Any
+    kind: Kind
+    label: str
+    help: str
+    choices: tuple[str, ...] = ()
+    limits: tuple[float, float] | None = None
+
+
+def _setting(default: Any, kind: Kind, label: str, help: str, **more: Any) -> Any:
+    return field(default=default, metadata={"kind": kind, "label": label, "help": help, **more})
+
+
+def describe(group: type) -> list[Setting]:
+    """The settings of one of the groups below."""
+    return [Setting(each.name, each.default, **each.metadata) for each in fields(group)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoadSettings:
+    """How to read the roads. A field left at None is recognised by its name; "" means none."""
+
+    mode: str = _setting(
+        "car", "choice", "Mode", "How the trips were made.", choices=("car", "bicycle", "foot")
+    )
+    road_id: str | None = _setting(None, "road field", "Road id", "Field that identifies a road.")
+    road_class: str | None = _setting(
+        None, "road field", "Road class", "Field with the class of road, such as highway."
+    )
+    direction: str | None = _setting(
+        None, "road field", "Direction", "Field that marks one-way streets, such as oneway."
+    )
+    attributes: tuple[str, ...] = _setting(
+        (), "list", "Road attributes", "More fields for route choice to weigh, such as toll."
+    )
+    roads_layer: str | None = _setting(
+        None, "text", "Road layer name", "The layer to read, in a file that holds several."
+    )
+    roads_crs: str | None = _setting(
+        None, "crs", "Road CRS", "CRS of the roads, such as EPSG:4326, in place of the file's."
+    )
+    area: str | None = _setting(
+        None, "text", "Area", "Polygon file. Only roads that touch it are read."
+    )
+    join_m: float = _setting(
+        0.5, "number", "Join gap (m)", "Dangling ends this near a road join it.", limits=(0, 20)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpsSettings:
+    """How to read the GPS. A field left at None is recognised by its name; "" means none."""
+
+    trip: str | None = _setting(None, "gps field", "Trip", "Field that identifies a trip.")
+    driver: str | None = _setting(
+        None, "gps field", "Driver", "Field that identifies the driver or vehicle."
+    )
+    time: str | None = _setting(None, "gps field", "Time", "Field with the time of each fix.")
+    date: str | None = _setting(
+        None, "gps field", "Date", "Field with the date, where it stands apart from the time."
+    )
+    status: str | None = _setting(
+        None,
+        "text",
+        "Status",
+        "FIELD or FIELD=VALUE. A change of the field ends a trip; only VALUE is kept.",
+    )
+    x: str | None = _setting(None, "gps field", "Longitude", "Column with longitude or easting.")
+    y: str | None = _setting(None, "gps field", "Latitude", "Column with latitude or northing.")
+    gps_layer: str | None = _setting(
+        None, "text", "GPS layer name", "The layer or sheet to read, in a file that holds several."
+    )
+    gps_crs: str | None = _setting(
+        None, "crs", "GPS CRS", "CRS of the GPS, such as EPSG:4326, in place of the file's."
+    )
+    date_order: str = _setting(
+        "auto",
+        "choice",
+        "Date order",
+        "How to read 01/02/2024, where the dates leave it open.",
+        choices=("auto", "day-first", "month-first"),
+    )
+    time_zone: str | None = _setting(
+        None, "text", "Time zone", "Such as Europe/Lisbon. By default, that of the place."
+    )
+    interval_s: float = _setting(
+        15.0,
+        "number",
+        "Fix interval (s)",
+        "Time between the vertices of a line that has only a start time.",
+        limits=(0.01, 3600),
+    )
+    driver_from: str = _setting(
+        "subfolder",
+        "choice",
+        "Driver in a folder",
+        "Who the driver is, in a folder of files with no driver field.",
+        choices=("subfolder", "file", "nobody"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitSettings:
+    """How trips are shared among training, validation and test."""
+
+    split: str = _setting(
+        "trip",
+        "choice",
+        "Split by",
+        "Hold out random trips, the latest dates, or whole drivers.",
+        choices=("trip", "date", "driver"),
+    )
+    seed: int = _setting(0, "integer", "Seed", "Seed of the split.", limits=(0, 2**31 - 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportSettings(SplitSettings, RoadSettings):
+    """The settings of importing routes that are already matched."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchSettings(SplitSettings, GpsSettings, RoadSettings):
+    """The settings of matching."""
+
+    anonymise_m: float = _setting(
+        0.0,
+        "number",
+        "Anonymise (m)",
+        "Above 0: trim this much from each end of a trip, and replace driver and trip ids.",
+        limits=(0, 5000),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    """The settings of training."""
+
+    models: tuple[str, ...] = _setting(
+        ("choice", "br2", "neuromlr"), "list", "Models", "Models to train.", choices=tuple(MODELS)
+    )
+    device: str = _setting(
+        "auto",
+        "choice",
+        "Device",
+        "Where NeuroMLR trains. By default, on a GPU that works.",
+        choices=("auto", "cpu", "cuda", "mps"),
+    )
+    effort: float = _setting(
+        1.0, "number", "Effort", "Multiplies NeuroMLR's training steps.", limits=(0.01, 100)
+    )
+    seed: int = _setting(0, "integer", "Seed", "Seed of the training.", limits=(0, 2**31 - 1))
