@@ -1,0 +1,1 @@
+"""Each job as a Processing algorithm."""
