@@ -1,0 +1,36 @@
+"""What the plugin says: translated text, the log, and the error of a job."""
+
+from qgis.core import Qgis, QgsMessageLog
+from qgis.PyQt.QtCore import QCoreApplication
+
+TITLE = "Route Predictor"
+
+
+class EngineError(Exception):
+    """A job did not finish. The message is one sentence for the user.
+
+    `kind` is the name of the engine's InputError, or "Bug", "Died", "NotInstalled" or "Cancelled".
+    """
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.message = message
+        self.kind = kind
+
+
+def tr(text: str) -> str:
+    """Translate, in the context that pylupdate gives to a plain `tr`."""
+    return QCoreApplication.translate("@default", text)
+
+
+def log(text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
+    QgsMessageLog.logMessage(text, TITLE, level, notifyUser=False)
+
+
+def cancelled() -> EngineError:
+    return EngineError(tr("Cancelled."), "Cancelled")
+
+
+def bug(cause: str) -> EngineError:
+    sentence = tr("Route Predictor met a fault of its own ({}); its log has the details.")
+    return EngineError(sentence.format(cause), "Bug")

@@ -1,0 +1,189 @@
+"""Runs the engine in a child process, and asks it things from any thread."""
+
+import json
+import os
+import queue
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .installer import find_engine
+from .messages import EngineError, bug, cancelled, log, tr
+from .sources import LayerSource
+
+OnProgress: TypeAlias = Callable[[str, float], None]
+IsCancelled: TypeAlias = Callable[[], bool]
+
+_POLL_S = 0.05
+_SAMPLE_ROWS = 2000
+#: The arguments whose columns the engine can name, and the key that it names them under.
+_COLUMNS = {"roads": "road_columns", "gps": "gps_columns"}
+
+
+def _silent(stage: str, fraction: float) -> None:
+    """Report nothing."""
+
+
+def _never() -> bool:
+    return False
+
+
+def run_job(
+    verb: str,
+    arguments: Mapping[str, Any],
+    *,
+    on_progress: OnProgress = _silent,
+    is_cancelled: IsCancelled = _never,
+) -> Any:
+    """Run one of `engine/server.py`'s verbs in a new child, and wait for its result.
+
+    An argument may be a `LayerSource`. Raises `EngineError`, also when it is cancelled.
+    """
+    with closing(EngineProcess()) as process:
+        return process.call(verb, arguments, on_progress, is_cancelled)
+
+
+class EngineProcess:
+    """One child, with a temporary folder of its own. It takes one call at a time."""
+
+    def __init__(self) -> None:
+        engine = find_engine()
+        if engine is None:
+            sentence = tr("The engine is not installed; open the Route Predictor panel to do so.")
+            raise EngineError(sentence, "NotInstalled")
+        self.scratch = Path(tempfile.mkdtemp(prefix="route-predictor-"))
+        self._log = self.scratch / "engine.log"
+        self._logged_bytes = 0
+        script = Path(__file__).with_name("child.py")
+        try:
+            with self._log.open("ab") as log_file:
+                self._child = subprocess.Popen(
+                    [str(engine.python), "-I", "-u", "-X", "utf8", str(script), str(self.scratch)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log_file,
+                    env=engine.variables
+                    | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.scratch)),
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
+        except OSError as error:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            sentence = tr("The engine could not be started ({}); install it again.")
+            raise EngineError(sentence.format(error), "Died") from error
+        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        for pump in (self._write_requests, self._read_replies):
+            threading.Thread(target=pump, daemon=True).start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._child.poll() is None
+
+    def call(
+        self,
+        verb: str,
+        arguments: Mapping[str, Any],
+        on_progress: OnProgress = _silent,
+        is_cancelled: IsCancelled = _never,
+    ) -> Any:
+        """After "Cancelled" or "Died", the process is of no more use: close it."""
+        sources = {name: each for name, each in arguments.items() if isinstance(each, LayerSource)}
+        plain = {name: each for name, each in arguments.items() if name not in sources}
+        if not sources:
+            return self._exchange(verb, plain, on_progress, is_cancelled)
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
+            for name, source in sources.items():
+                plain = source.settings(name) | _given(plain)
+                if name in _COLUMNS and source.path is not None:
+                    plain[name] = source.path
+                    continue
+                sample, whole = Path(folder, f"{name}-sample"), Path(folder, name)
+                columns = None
+                if name in _COLUMNS:
+                    plain[name] = source.write(sample, is_cancelled, rows=_SAMPLE_ROWS)
+                    if verb == "propose_fields":
+                        continue
+                    columns = self._needed_columns(name, plain, is_cancelled)
+                plain[name] = source.write(whole, is_cancelled, columns, on_progress=on_progress)
+            return self._exchange(verb, plain, on_progress, is_cancelled)
+
+    def close(self) -> None:
+        """Stop at once: a study is replaced whole or not at all, so nothing needs finishing."""
+        self._requests.put(None)
+        self._child.kill()
+        self._child.wait()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _needed_columns(
+        self, name: str, arguments: Mapping[str, Any], is_cancelled: IsCancelled
+    ) -> list[str]:
+        others = {"folder", "study", "routes", "scheduler", *_COLUMNS} - {name}
+        question = {key: value for key, value in arguments.items() if key not in others}
+        return self._exchange("propose_fields", question, _silent, is_cancelled)[_COLUMNS[name]]
+
+    def _exchange(
+        self,
+        verb: str,
+        arguments: Mapping[str, Any],
+        on_progress: OnProgress,
+        is_cancelled: IsCancelled,
+    ) -> Any:
+        request = json.dumps({"verb": verb, "arguments": arguments}, default=os.fspath)
+        self._requests.put(request.encode() + b"\n")
+        while "stage" in (reply := self._next_reply(is_cancelled)):
+            on_progress(reply["stage"], reply["fraction"])
+        self._forward_log()
+        if reply.get("kind") == "Bug":
+            raise bug(reply["error"])
+        if "error" in reply:
+            raise EngineError(reply["error"], reply["kind"])
+        return reply["result"]
+
+    def _next_reply(self, is_cancelled: IsCancelled) -> dict[str, Any]:
+        while not is_cancelled():
+            try:
+                reply = self._replies.get(timeout=_POLL_S)
+            except queue.Empty:
+                continue
+            if reply is not None:
+                return reply
+            self._forward_log()
+            sentence = tr(
+                "The engine stopped unexpectedly (status {}), perhaps for lack of memory; nothing"
+                " saved is lost, so try again."
+            )
+            raise EngineError(sentence.format(self._child.wait()), "Died")
+        raise cancelled()
+
+    def _write_requests(self) -> None:
+        if self._child.stdin is not None:
+            with suppress(OSError), self._child.stdin as pipe:
+                for request in iter(self._requests.get, None):
+                    pipe.write(request)
+                    pipe.flush()
+
+    def _read_replies(self) -> None:
+        if self._child.stdout is not None:
+            with self._child.stdout as pipe:
+                for line in pipe:
+                    # Python's start-up can print before the child has taken the pipe.
+                    with suppress(ValueError):
+                        if isinstance(reply := json.loads(line), dict):
+                            self._replies.put(reply)
+        self._replies.put(None)
+
+    def _forward_log(self) -> None:
+        with suppress(OSError), self._log.open("rb") as file:
+            file.seek(self._logged_bytes)
+            if printed := file.read():
+                self._logged_bytes += len(printed)
+                log(printed.decode(errors="replace").rstrip())
+
+
+def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}

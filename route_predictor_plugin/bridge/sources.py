@@ -1,0 +1,159 @@
+"""Hands a QGIS layer to the engine as a file: its own, or one that QGIS writes out."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateTransformContext,
+    QgsFeatureRequest,
+    QgsFields,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProperty,
+    QgsProviderRegistry,
+    QgsRemappingProxyFeatureSink,
+    QgsRemappingSinkDefinition,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+    QgsVectorLayerFeatureSource,
+)
+
+from .messages import EngineError, cancelled, tr
+
+_BATCH_ROWS = 2000
+#: The parts of a layer's address that leave the file's contents as any reader sees them.
+_PLAIN_PARTS = {"path", "layerName", "vsiPrefix", "databaseName"}
+
+
+class LayerSource:
+    """A layer as it stands now. Make it on the main thread, and pass it as a job's argument.
+
+    The engine never sees a layer's address, which can hold a password.
+    """
+
+    def __init__(self, described: Any, features: Any, ids: list[int] | None = None) -> None:
+        self.name: str = described.sourceName()
+        self.path: str | None = None  #: Of a file that the engine can read in place.
+        self._layer_name: str | None = None
+        self._fields = QgsFields(described.fields())
+        self._crs = described.sourceCrs()
+        self._geometry_type = described.wkbType()
+        self._features = features
+        self._ids = ids
+
+    @classmethod
+    def of_layer(cls, layer: QgsVectorLayer, *, selected_only: bool = False) -> "LayerSource":
+        ids = sorted(layer.selectedFeatureIds()) if selected_only else None
+        source = cls(layer, QgsVectorLayerFeatureSource(layer), ids)
+        if not selected_only and _is_as_saved(layer):
+            parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+            if {key for key, part in parts.items() if part} <= _PLAIN_PARTS and (
+                Path(parts["path"]).is_file()
+            ):
+                source.path, source._layer_name = parts["path"], parts.get("layerName") or None
+        return source
+
+    @classmethod
+    def of_parameter(
+        cls,
+        algorithm: QgsProcessingAlgorithm,
+        parameters: Mapping[str, Any],
+        name: str,
+        context: QgsProcessingContext,
+    ) -> "LayerSource | None":
+        """A Processing feature source. Call this in `prepareAlgorithm`."""
+        if not isinstance(parameters.get(name), QgsProcessingFeatureSourceDefinition):
+            layer = algorithm.parameterAsVectorLayer(parameters, name, context)
+            return None if layer is None else cls.of_layer(layer)
+        features = algorithm.parameterAsSource(parameters, name, context)
+        if features is None:
+            return None
+        features.setInvalidGeometryCheck(Qgis.InvalidGeometryCheck.NoCheck)
+        return cls(features, features)
+
+    def settings(self, argument: str) -> dict[str, str]:
+        """The layer's name and CRS, which QGIS may have assigned, for `roads` or `gps`."""
+        if argument not in ("roads", "gps"):
+            return {}
+        is_standard = self._crs.authid().startswith("EPSG:")
+        crs = self._crs.authid() if is_standard else self._crs.toWkt(Qgis.CrsWktVariant.Preferred)
+        found = {f"{argument}_layer": self._layer_name, f"{argument}_crs": crs}
+        return {name: value for name, value in found.items() if value}
+
+    def write(
+        self,
+        folder: Path,
+        is_cancelled: Callable[[], bool],
+        columns: Collection[str] | None = None,
+        *,
+        rows: int = -1,
+        on_progress: Callable[[str, float], None] | None = None,
+    ) -> str:
+        """Write a GeoPackage, named after the layer so that the engine's messages name it too."""
+        folder.mkdir()
+        path = str(folder / (re.sub(r"[^\w -]+", "_", self.name)[:60] + "_copy.gpkg"))
+        fields = QgsFields()
+        for field in self._fields:
+            if columns is None or field.name() in columns:
+                fields.append(field)
+        request = QgsFeatureRequest().setSubsetOfAttributes(fields.names(), self._fields)
+        if self._ids is not None:
+            request.setFilterFids(self._ids)
+        features = self._features.getFeatures(request.setLimit(rows))
+        writer = self._writer(path, fields)
+        sink = QgsRemappingProxyFeatureSink(self._mapping(fields), writer)
+        written = 0
+        try:
+            while batch := list(islice(features, _BATCH_ROWS)):
+                if is_cancelled():
+                    raise cancelled()
+                if writer.hasError() or not sink.addFeatures(batch):
+                    raise self._failure(writer.errorMessage())
+                written += len(batch)
+                if on_progress is not None:
+                    on_progress(tr("Reading {}: {:,} features").format(self.name, written), 0.0)
+            if not features.isValid():
+                raise self._failure(tr("its source does not answer"))
+        finally:
+            # Only deleting the writer closes its file, and a traceback would keep it alive.
+            del sink, writer
+        return path
+
+    def _writer(self, path: str, fields: QgsFields) -> QgsVectorFileWriter:
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        options.driverName = "GPKG"
+        # A field of the user's that is called fid need not be unique.
+        options.layerOptions = ["SPATIAL_INDEX=NO", "FID=route_predictor_row"]
+        context = QgsCoordinateTransformContext()
+        return QgsVectorFileWriter.create(
+            path, fields, self._geometry_type, self._crs, context, options
+        )
+
+    def _mapping(self, fields: QgsFields) -> QgsRemappingSinkDefinition:
+        mapping = QgsRemappingSinkDefinition()
+        mapping.setDestinationFields(fields)
+        mapping.setDestinationWkbType(self._geometry_type)
+        mapping.setFieldMap({name: QgsProperty.fromField(name) for name in fields.names()})
+        return mapping
+
+    def _failure(self, cause: str) -> EngineError:
+        sentence = tr(
+            "The layer '{}' could not be copied for the engine ({}); check its source and the free"
+            " space in the temporary folder."
+        )
+        return EngineError(sentence.format(self.name, cause), "InputError")
+
+
+def _is_as_saved(layer: QgsVectorLayer) -> bool:
+    """Whether QGIS shows the file as it is: unfiltered, unedited, with no field added."""
+    return (
+        layer.providerType() == "ogr"
+        and not layer.subsetString()
+        and not layer.isModified()
+        and layer.fields().names() == layer.dataProvider().fields().names()
+    )

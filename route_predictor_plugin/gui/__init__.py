@@ -1,0 +1,1 @@
+"""The dock, its map tools, and the layers and charts that it draws."""
