@@ -8,79 +8,121 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".env"
 REQUIREMENTS = ROOT / "route_predictor_plugin" / "engine" / "requirements.txt"
 WINDOWS = sys.platform == "win32"
 # Left free, the solver takes an old `sqlite` whose library overwrites the one that GDAL needs.
-BASE = ["python=3.12", "sqlite>=3.45"]
+# On Linux, QGIS links to OpenBLAS without saying so, and torch brings MKL in its place.
+_QGIS_NEEDS = ["sqlite>=3.45", *(["libopenblas"] if sys.platform == "linux" else [])]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """What an environment holds. A change of recipe rebuilds the environment."""
+    """What an environment holds. A change of its conda packages rebuilds it."""
 
-    name: str
+    prefix: Path
     conda: list[str]
-    pip: list[str]
-
-    @property
-    def prefix(self) -> Path:
-        return HOME / self.name
+    has_checkout: bool = False
 
     @property
     def python(self) -> Path:
         return self.prefix / ("python.exe" if WINDOWS else "bin/python")
+
+    @property
+    def launcher(self) -> Path:
+        return self.prefix / ("launch.bat" if WINDOWS else "launch.sh")
 
 
 def development() -> Recipe:
     """QGIS, the engine with a CPU build of torch, the checkers, and this checkout."""
     # These share native libraries with QGIS or are large; pip adds the engine's other needs.
     native = ["numba", "pandas", "pyarrow", "pyogrio", "pyproj", "pytorch-cpu", "scipy", "shapely"]
-    return Recipe("qgis", ["qgis=3.44", *BASE, "pip", *native], ["--editable", f"{ROOT}[dev]"])
+    conda = ["qgis=3.44", "python=3.12", *_QGIS_NEEDS, "pip", *native]
+    return Recipe(HOME / "qgis", conda, has_checkout=True)
+
+
+def stock(prefix: Path) -> Recipe:
+    """The oldest QGIS that the plugin supports, as a user has it: without torch."""
+    return Recipe(prefix, ["qgis=3.40", *_QGIS_NEEDS])
 
 
 def activated(recipe: Recipe) -> dict[str, str]:
     """Build the environment if need be, and return the variables to run its programs with."""
-    stamp = recipe.prefix / "recipe.json"
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    needs = [project["optional-dependencies"], REQUIREMENTS.read_text(encoding="utf-8")]
-    wanted = json.dumps([asdict(recipe), needs if recipe.pip else None])
-    if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
+    # An environment holds its own path in many files, so a moved one is rebuilt too.
+    conda_stamp, conda = recipe.prefix / "conda.json", [str(recipe.prefix), recipe.conda]
+    if not _holds(conda_stamp, conda):
         print(f"Building {recipe.prefix}; this takes a few minutes, once.", file=sys.stderr)
         shutil.rmtree(recipe.prefix, ignore_errors=True)
         _get_rattler()
         asyncio.run(_install(recipe))
-        if recipe.pip:
-            _pip(recipe.python, *recipe.pip)
-        stamp.write_text(wanted, encoding="utf-8")
-    dump = "import json, os; print(json.dumps(dict(os.environ)))"
-    shell = ["cmd", "/c"] if WINDOWS else ["bash"]
-    command = [*shell, str(_launcher(recipe)), str(recipe.python), "-I", "-c", dump]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    variables: dict[str, str] = json.loads(printed.splitlines()[-1])
+        conda_stamp.write_text(json.dumps(conda), encoding="utf-8")
+    variables = _variables(recipe)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    pip_stamp, pip = recipe.prefix / "pip.json", [project, REQUIREMENTS.read_text(encoding="utf-8")]
+    if recipe.has_checkout and not _holds(pip_stamp, pip):
+        print("Adding Route Predictor and its tools.", file=sys.stderr)
+        _pip(recipe.python, ["--editable", f"{ROOT}[dev]"], variables)
+        pip_stamp.write_text(json.dumps(pip), encoding="utf-8")
     return variables
 
 
-def _launcher(recipe: Recipe) -> Path:
-    return recipe.prefix / ("launch.bat" if WINDOWS else "launch.sh")
+def hand_over(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
+    """Become the command, so that its output, signals and exit status are the caller's."""
+    program = shutil.which(command[0], path=variables["PATH"])
+    if program is None:
+        print(f"There is no command '{command[0]}' in the environment.", file=sys.stderr)
+        sys.exit(127)
+    if WINDOWS:
+        sys.exit(subprocess.run([program, *command[1:]], env=variables).returncode)
+    os.execve(program, [program, *command[1:]], variables)
 
 
-def _pip(python: Path | str, *arguments: str) -> None:
-    options = ["--quiet", "--disable-pip-version-check"]
-    command = [str(python), "-m", "pip", "install", *options, *arguments]
-    quiet = os.environ | {"PIP_ROOT_USER_ACTION": "ignore"}
-    subprocess.run(command, check=True, stdout=sys.stderr, env=quiet)
+def _holds(stamp: Path, wanted: object) -> bool:
+    return stamp.exists() and stamp.read_text(encoding="utf-8") == json.dumps(wanted)
+
+
+def _variables(recipe: Recipe) -> dict[str, str]:
+    dump = "import json, os; print(json.dumps(dict(os.environ)))"
+    shell = ["cmd", "/c"] if WINDOWS else ["bash"]
+    command = [*shell, str(recipe.launcher), str(recipe.python), "-I", "-c", dump]
+    # The packages' scripts complain of a path with a space, and QGIS's then sets nothing.
+    printed = subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    variables: dict[str, str] = json.loads(printed.stdout.splitlines()[-1])
+    if not WINDOWS:
+        modules = recipe.prefix / "share" / "qgis" / "python"
+        variables["PYTHONPATH"] = f"{modules}:{modules / 'plugins'}"
+        variables["QT_PLUGIN_PATH"] = str(recipe.prefix / "plugins")
+        variables["QGIS_PREFIX_PATH"] = str(recipe.prefix)
+        variables["PROJ_DATA"] = str(recipe.prefix / "share" / "proj")
+        variables["GDAL_DATA"] = str(recipe.prefix / "share" / "gdal")
+    variables.pop("PYTHONHOME", None)
+    return variables | {"PYTHONNOUSERSITE": "1", "PROJ_NETWORK": "OFF"}
+
+
+def _pip(python: Path | str, arguments: Sequence[str], variables: Mapping[str, str]) -> None:
+    command = [str(python), "-m", "pip", "install", "--disable-pip-version-check", *arguments]
+    done = subprocess.run(command, env=variables, capture_output=True, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        sys.stderr.buffer.write(done.stdout + done.stderr)
+        sys.exit(
+            f"pip could not install {arguments[-1]}; mend the cause above, and run this again."
+        )
 
 
 def _get_rattler() -> None:
     """Make conda's solver importable, without touching the user's own packages."""
     folder = HOME / f"bootstrap-{sys.implementation.cache_tag}"
-    if not (folder / "rattler").exists():
-        _pip(sys.executable, "--target", str(folder), "py-rattler>=0.20,<0.31")
+    if not folder.exists():
+        draft = folder.with_name("bootstrap-draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        _pip(sys.executable, ["--target", str(draft), "py-rattler>=0.20,<0.31"], os.environ)
+        draft.rename(folder)
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
 
@@ -93,5 +135,7 @@ async def _install(recipe: Recipe) -> None:
     records = await rattler.solve(["conda-forge"], recipe.conda, virtual_packages=machine)
     await rattler.install(records, recipe.prefix, show_progress=False, execute_link_scripts=True)
     kind = shell.Shell.cmd_exe if WINDOWS else shell.Shell.bash
-    script = shell.activate(recipe.prefix, shell.ActivationVariables(), kind).script
-    _launcher(recipe).write_text(script + ("\n%*\n" if WINDOWS else '\n"$@"\n'), encoding="utf-8")
+    # Given no path, rattler would write today's PATH into the script.
+    before = shell.ActivationVariables(current_path=[recipe.python.parent])
+    script = shell.activate(recipe.prefix, before, kind).script
+    recipe.launcher.write_text(script + ("\n%*\n" if WINDOWS else '\n"$@"\n'), encoding="utf-8")

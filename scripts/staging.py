@@ -4,20 +4,31 @@ import configparser
 import shutil
 from pathlib import Path
 
-from environment import ROOT
+from environment import ROOT, WINDOWS
 
 PLUGIN = "route_predictor_plugin"
 
 
-def stage(folder: Path) -> Path:
-    """Copy the plugin into `folder`, in place of any earlier copy, and return its path."""
+def stage(folder: Path, *, linked: bool = False) -> Path:
+    """Put the plugin in `folder`, in place of any earlier copy, and return its path.
+
+    A `linked` plugin runs the checkout's own files, and so shares its compiled kernels.
+    """
     plugin = folder / PLUGIN
+    ignore = shutil.ignore_patterns("__pycache__", ".*")
+    sources = [each for each in (ROOT / PLUGIN).iterdir() if not ignore("", [each.name])]
+    sources += [ROOT / name for name in ("metadata.txt", "LICENSE", "resources")]
+    if linked and all((plugin / each.name).resolve() == each for each in sources):
+        return plugin
     shutil.rmtree(plugin, ignore_errors=True)
-    # The copies keep their times, by which numba knows that its compiled kernels still hold.
-    shutil.copytree(ROOT / PLUGIN, plugin, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    shutil.copytree(ROOT / "resources", plugin / "resources")
-    for name in ("metadata.txt", "LICENSE"):
-        shutil.copy2(ROOT / name, plugin)
+    plugin.mkdir(parents=True)
+    for source in sources:
+        if linked:
+            (plugin / source.name).symlink_to(source)
+        elif source.is_dir():
+            shutil.copytree(source, plugin / source.name, ignore=ignore)
+        else:
+            shutil.copy2(source, plugin)
     return plugin
 
 
@@ -27,7 +38,16 @@ def enable(profile: Path) -> None:
     settings = configparser.RawConfigParser(delimiters="=")
     settings.optionxform = str  # type: ignore[assignment]
     settings.read(file, encoding="utf-8")
-    settings.read_dict({"PythonPlugins": {PLUGIN: "true"}})
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("w", encoding="utf-8") as stream:
-        settings.write(stream, space_around_delimiters=False)
+    if settings.get("PythonPlugins", PLUGIN, fallback="") != "true":
+        settings.read_dict({"PythonPlugins": {PLUGIN: "true"}})
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("w", encoding="utf-8") as stream:
+            settings.write(stream, space_around_delimiters=False)
+
+
+def make_profile(folder: Path) -> dict[str, str]:
+    """Make a QGIS profile with this checkout's plugin, and return the variables that choose it."""
+    profile = folder / "profiles" / "default"
+    stage(profile / "python" / "plugins", linked=not WINDOWS)  # Links need a privilege there.
+    enable(profile)
+    return {"QGIS_CUSTOM_CONFIG_PATH": str(folder)}

@@ -1,10 +1,10 @@
 """The builds of torch that suit this computer, and what each costs to install."""
 
 import os
-import shutil
 import sys
 from dataclasses import dataclass
 
+from .installer_needs import has_nvidia_driver
 from .messages import tr
 
 #: PyPI's torch is for CUDA on Linux, for the CPU on Windows, and for Apple's GPU on macOS.
@@ -29,10 +29,6 @@ class Build:
     @property
     def disk_gb(self) -> float:
         return 6.5 if self.is_large else 1.7
-
-
-def has_nvidia_driver() -> bool:
-    return shutil.which("nvidia-smi") is not None
 
 
 def builds() -> list[Build]:

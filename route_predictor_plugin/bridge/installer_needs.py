@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import site
 import sys
 from importlib import metadata
@@ -16,6 +17,11 @@ def missing() -> "list[str]":
     if sys.version_info < OLDEST_PYTHON:
         return ["Python>={}.{}".format(*OLDEST_PYTHON)]
     return [line for line in REQUIREMENTS.read_text(encoding="utf-8").split() if not _is_met(line)]
+
+
+def has_nvidia_driver() -> bool:
+    """If so, the engine needs a CUDA build of torch."""
+    return shutil.which("nvidia-smi") is not None
 
 
 def _is_met(requirement: str) -> bool:

@@ -1,0 +1,49 @@
+"""Gives run.py's profile an engine for the NVIDIA GPU, and prints its Python and variables."""
+
+import json
+import sys
+from functools import cache
+
+from qgis.core import QgsApplication
+
+from route_predictor_plugin.bridge import installer, installer_job
+from route_predictor_plugin.bridge.installer_builds import PYPI, Build, builds
+from route_predictor_plugin.bridge.messages import EngineError
+
+
+def main() -> None:
+    application = QgsApplication([], False)
+    application.initQgis()
+    try:
+        engine = ensure_engine()
+    except EngineError as error:
+        sys.exit(error.message)
+    print(json.dumps([str(engine.python), engine.variables]))
+
+
+def ensure_engine() -> installer.Engine:
+    receipt = installer.Receipt.read()
+    if receipt is None or not receipt.is_current:
+        try:
+            _install(builds()[0])
+        except EngineError as error:
+            # Only on Linux is PyPI's torch a CUDA build.
+            if error.kind != installer_job.TORCH_UNREACHABLE or sys.platform != "linux":
+                raise
+            _install(Build(PYPI, "From PyPI"))
+    return installer.Engine(installer.private_python(), installer.clean_variables())
+
+
+def _install(build: Build) -> None:
+    _say(f"Installing the engine for the GPU ({build.title}, about {build.download_gb} GB), once.")
+    installer_job.install(build, lambda stage, _: _say(stage), lambda: False)
+
+
+@cache
+def _say(text: str) -> None:
+    """Each stage is reported many times, and printed once."""
+    print(text, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
