@@ -9,6 +9,7 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsCoordinateTransformContext,
+    QgsExpressionContext,
     QgsFeatureRequest,
     QgsFields,
     QgsProcessingAlgorithm,
@@ -107,6 +108,9 @@ class LayerSource:
         features = self._features.getFeatures(request.setLimit(rows))
         writer = self._writer(path, fields)
         sink = QgsRemappingProxyFeatureSink(self._mapping(fields), writer)
+        context = QgsExpressionContext()
+        context.setFields(self._fields)
+        sink.setExpressionContext(context)
         written = 0
         try:
             while batch := list(islice(features, _BATCH_ROWS)):
