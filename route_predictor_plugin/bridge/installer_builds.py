@@ -43,5 +43,5 @@ def builds() -> list[Build]:
     return [
         *gpu,
         Build("cpu", tr("For the CPU")),
-        Build(PYPI, tr("From PyPI alone, for any device")),
+        Build(PYPI, tr("From PyPI, for GPU and CPU")),
     ]

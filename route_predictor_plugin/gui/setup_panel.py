@@ -68,7 +68,6 @@ class SetupPanel(QWidget):
     def _lay_out(self) -> None:
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.setColumnStretch(0, 1)
         grid.setColumnStretch(1, 1)
         grid.addWidget(self.status, 0, 0, 1, 2)
         grid.addWidget(self.change_button, 0, 2, Qt.AlignmentFlag.AlignTop)

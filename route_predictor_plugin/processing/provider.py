@@ -4,6 +4,15 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..icon import plugin_icon
+from .models import Export, Score, Train
+from .predictions import Flows, PredictPairs, PredictRoute
+from .studies import AddGps, ImportRoutes, Match, Sample
+
+_ALGORITHMS = (
+    *(Sample, Match, AddGps, ImportRoutes),
+    *(Train, Score, Export),
+    *(PredictRoute, PredictPairs, Flows),
+)
 
 
 class Provider(QgsProcessingProvider):
@@ -17,4 +26,5 @@ class Provider(QgsProcessingProvider):
         return plugin_icon()
 
     def loadAlgorithms(self) -> None:
-        pass
+        for algorithm in _ALGORITHMS:
+            self.addAlgorithm(algorithm())

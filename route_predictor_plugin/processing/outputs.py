@@ -1,0 +1,172 @@
+"""Delivers layers wherever Processing can send them, and replaces nothing unasked."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsDataSourceUri,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsFields,
+    QgsGeometry,
+    QgsPointXY,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingUtils,
+    QgsProperty,
+    QgsProviderRegistry,
+    QgsVectorLayer,
+)
+
+from ..bridge.messages import cancelled, tr
+from .algorithm import Run
+from .parameters import add
+
+WGS84 = "EPSG:4326"
+_BATCH_ROWS = 2000
+#: The engine writes these itself: faster than a copy, and whole or not at all.
+_ENGINE_FORMATS = {".gpkg", ".shp", ".geojson", ".gpx", ".csv"}
+
+
+def add_layer(
+    algorithm: QgsProcessingAlgorithm,
+    name: str,
+    label: str,
+    help: str,
+    kind: Qgis.ProcessingSourceType = Qgis.ProcessingSourceType.VectorLine,
+    *,
+    optional: bool = False,
+    by_default: bool = True,
+) -> None:
+    sink = QgsProcessingParameterFeatureSink(name, label, kind, None, optional, by_default)
+    add(algorithm, sink, help)
+
+
+def refuse_to_replace(run: Run, exists: bool, what: str) -> None:
+    if exists and not run.value("Boolean", "OVERWRITE"):
+        sentence = tr("{} exists; choose another name, or turn on 'Replace existing outputs'.")
+        raise QgsProcessingException(sentence.format(what))
+
+
+class Output:
+    """A layer parameter, checked before any long work. `layer` is its name in a GeoPackage."""
+
+    def __init__(self, run: Run, name: str, layer: str) -> None:
+        self._run, self._name, self._layer = run, name, layer
+        given = run.parameters.get(name)
+        self._definition = QgsProcessingOutputLayerDefinition(given or "")
+        expressions = run.context.expressionContext()
+        self._address: str = self._definition.sink.valueAsString(expressions)[0]
+        self._path = Path(self._address).absolute()
+        self.is_wanted = bool(self._address)
+        if not self._definition.useRemapping():  # That is QGIS's word for appending.
+            refuse_to_replace(run, self._exists(), self._title())
+
+    def from_engine(self, write: Callable[..., Any]) -> tuple[dict[str, str], Any]:
+        """Have `write(output=, overwrite=)` make the layer. Returns the results, and its answer."""
+        if not self._is_file or self._path.suffix.lower() not in _ENGINE_FORMATS:
+            draft = self._run.engine.scratch / f"{self._name}.gpkg"
+            answer = write(output=draft, overwrite=True)
+            return self.from_file(draft), answer
+        is_shared = self._is_package and self._path.exists()
+        answer = write(output=self._path, overwrite=True)
+        address = f"{self._path}|layername={self._layer}" if is_shared else str(self._path)
+        if self._path.suffix.lower() == ".gpx":
+            address = f"{self._path}|layername=tracks"
+        if (project := self._definition.destinationProject) is not None:
+            label = self._run.algorithm.parameterDefinition(self._name).description()
+            title = self._definition.destinationName or label
+            hint = QgsProcessingUtils.LayerHint.Vector
+            details = QgsProcessingContext.LayerDetails(title, project, self._name, hint)
+            self._run.context.addLayerToLoadOnCompletion(address, details)
+        return {self._name: address}, answer
+
+    def from_file(self, path: str | Path) -> dict[str, str]:
+        layer = QgsVectorLayer(str(path), "", "ogr")
+        return self._fill(layer.fields(), layer.wkbType(), layer.crs(), layer.getFeatures())
+
+    def from_rows(
+        self, rows: Iterable[Mapping[str, Any]], columns: Mapping[str, str], *, has_lines: bool
+    ) -> dict[str, str]:
+        """`columns` gives each field's type. A row's `line` holds (longitude, latitude) pairs."""
+        described = "&".join(f"field={name}:{kind}" for name, kind in columns.items())
+        model = QgsVectorLayer(f"{'LineString' if has_lines else 'None'}?{described}", "", "memory")
+        features = (_feature(model.fields(), row, row.get("line", ())) for row in rows)
+        crs = QgsCoordinateReferenceSystem(WGS84)
+        return self._fill(model.fields(), model.wkbType(), crs, features)
+
+    @property
+    def _is_file(self) -> bool:
+        """Any other address starts with a provider's name and a colon."""
+        is_provided = len(self._address.partition(":")[0]) > 1 and ":" in self._address
+        is_plain = (
+            self._address not in ("", "TEMPORARY_OUTPUT") and not self._definition.useRemapping()
+        )
+        return is_plain and (not is_provided or Path(self._address).is_absolute())
+
+    @property
+    def _is_package(self) -> bool:
+        return self._is_file and self._path.suffix.lower() == ".gpkg"
+
+    def _table(self) -> tuple[str, str] | None:
+        """The GeoPackage and the layer in it, if that is the destination."""
+        if self._address.startswith("ogr:"):
+            uri = QgsDataSourceUri(self._address.removeprefix("ogr:"))
+            return uri.database(), uri.table()
+        return (str(self._path), self._layer) if self._is_package else None
+
+    def _exists(self) -> bool:
+        if (table := self._table()) is None:
+            return self._is_file and self._path.exists()
+        found = QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(table[0])
+        return table[1].lower() in (each.name().lower() for each in found)
+
+    def _title(self) -> str:
+        table = self._table()
+        return str(self._path) if table is None else tr("The layer '{1}' in {0}").format(*table)
+
+    def _fill(
+        self,
+        fields: QgsFields,
+        kind: Qgis.WkbType,
+        crs: QgsCoordinateReferenceSystem,
+        features: Iterable[QgsFeature],
+    ) -> dict[str, str]:
+        if not self.is_wanted:
+            return {}
+        definition = self._definition
+        if self._is_package and self._path.exists():
+            # Given only the file, QGIS would replace all of it.
+            uri = QgsDataSourceUri()
+            uri.setDatabase(str(self._path))
+            uri.setDataSource("", self._layer, "geom")
+            definition.sink = QgsProperty.fromValue(f"ogr:{uri.uri()}")
+        run, flags = self._run, QgsFeatureSink.SinkFlag.RegeneratePrimaryKey
+        sink, address = run.algorithm.parameterAsSink(
+            {self._name: definition}, self._name, run.context, fields, kind, crs, flags
+        )
+        remaining = iter(features)
+        while batch := list(islice(remaining, _BATCH_ROWS)):
+            if run.feedback.isCanceled():
+                raise cancelled()
+            if not sink.addFeatures(batch, QgsFeatureSink.Flag.FastInsert):
+                sentence = tr("The output could not be written ({}); choose another destination.")
+                raise QgsProcessingException(sentence.format(sink.lastError()))
+        return {self._name: address}
+
+
+def _feature(
+    fields: QgsFields, row: Mapping[str, Any], line: Sequence[Sequence[float]]
+) -> QgsFeature:
+    feature = QgsFeature(fields)
+    feature.setAttributes([row[name] for name in fields.names()])
+    if line:
+        feature.setGeometry(QgsGeometry.fromPolylineXY([QgsPointXY(*place) for place in line]))
+    return feature
