@@ -63,6 +63,8 @@ class RoutePredictorPlugin:
             if self._action is not None:
                 self.dock.openedStateChanged.connect(self._action.setChecked)
             self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
+            width = 24 * self.dock.fontMetrics().height()
+            self.iface.mainWindow().resizeDocks([self.dock], [width], Qt.Orientation.Horizontal)
         self.dock.setUserVisible(True)
         return self.dock
 

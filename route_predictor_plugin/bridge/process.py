@@ -19,6 +19,7 @@ from .sources import LayerSource
 OnProgress: TypeAlias = Callable[[str, float], None]
 IsCancelled: TypeAlias = Callable[[], bool]
 
+_CHILD = Path(__file__).with_name("child.py")
 _POLL_S = 0.05
 _SAMPLE_ROWS = 2000
 #: The arguments whose columns the engine can name, and the key that it names them under.
@@ -59,11 +60,10 @@ class EngineProcess:
         self.scratch = Path(tempfile.mkdtemp(prefix="route-predictor-"))
         self._log = self.scratch / "engine.log"
         self._logged_bytes = 0
-        script = Path(__file__).with_name("child.py")
         try:
             with self._log.open("ab") as log_file:
                 self._child = subprocess.Popen(
-                    [str(engine.python), "-I", "-u", "-X", "utf8", str(script), str(self.scratch)],
+                    [str(engine.python), "-I", "-u", "-X", "utf8", str(_CHILD), str(self.scratch)],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log_file,

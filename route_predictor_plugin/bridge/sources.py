@@ -8,6 +8,7 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
     QgsExpressionContext,
     QgsFeatureRequest,
@@ -81,9 +82,7 @@ class LayerSource:
         """The layer's name and CRS, which QGIS may have assigned, for `roads` or `gps`."""
         if argument not in ("roads", "gps"):
             return {}
-        is_standard = self._crs.authid().startswith("EPSG:")
-        crs = self._crs.authid() if is_standard else self._crs.toWkt(Qgis.CrsWktVariant.Preferred)
-        found = {f"{argument}_layer": self._layer_name, f"{argument}_crs": crs}
+        found = {f"{argument}_layer": self._layer_name, f"{argument}_crs": crs_text(self._crs)}
         return {name: value for name, value in found.items() if value}
 
     def write(
@@ -151,6 +150,12 @@ class LayerSource:
             " space in the temporary folder."
         )
         return EngineError(sentence.format(self.name, cause), "InputError")
+
+
+def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
+    """As the engine reads it, which knows none of QGIS's own ids. Empty for no CRS."""
+    is_standard = crs.authid().startswith("EPSG:")
+    return crs.authid() if is_standard else crs.toWkt(Qgis.CrsWktVariant.Preferred)
 
 
 def _is_as_saved(layer: QgsVectorLayer) -> bool:

@@ -1,0 +1,87 @@
+"""The dock: the engine's status, three pages in the order of the work, and the running jobs."""
+
+from typing import Any
+
+from qgis.gui import QgsDockWidget, QgsScrollArea
+from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
+
+from ..bridge.messages import TITLE, tr
+from .data_page import DataPage
+from .job_list import JobList
+from .predict_page import PredictPage
+from .scores_page import ScoresPage
+from .setup_panel import SetupPanel
+from .source_picker import SourcePicker
+from .study_layers import StudyLayers
+from .widgets import column
+from .workspace import Workspace
+
+DATA, PREDICT, SCORES = range(3)
+
+
+class Dock(QgsDockWidget):
+    def __init__(self, iface: Any) -> None:
+        super().__init__(TITLE, iface.mainWindow())
+        self.setObjectName("RoutePredictorDock")
+        self.workspace = workspace = Workspace(iface, self)
+        layers = StudyLayers(workspace)
+        self.setup = SetupPanel(self)
+        self.data_page = DataPage(workspace, layers)
+        self.predict_page = PredictPage(workspace, layers)
+        self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
+        self.job_list = JobList(workspace.jobs)
+        self.pages = QTabWidget()
+        self._add_page(self.data_page, tr("Data"))
+        self._add_page(self.predict_page, tr("Predict"))
+        self._add_page(self.scores_page, tr("Scores"))
+        self.setWidget(QWidget())
+        column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
+        self.setup.ready.connect(self._use_engine)
+        self.setup.busy.connect(lambda: workspace.set_ready(False))
+        self.data_page.usable.connect(self._turn_to_predict)
+        self.predict_page.reference.tool.clicked.connect(
+            lambda: self.pages.setCurrentIndex(PREDICT)
+        )
+        self.pages.currentChanged.connect(self._take_map)
+        workspace.replaced.connect(self._take_map)
+        self.closed.connect(self._release_map)
+        workspace.recall()
+
+    def shut_down(self) -> None:
+        """Stop every child and leave the map. The layers are the project's, and stay."""
+        self.setup.shut_down()
+        self.workspace.shut_down()
+        self.data_page.inputs.shut_down()
+        for part in (*self.findChildren(SourcePicker), *self._tools):
+            part.shut_down()
+
+    @property
+    def _tools(self) -> list[Any]:
+        page = self.predict_page
+        return [page.tool, page.reference.tool, page.closures.tool, page.flows.through.tool]
+
+    def _add_page(self, page: QWidget, title: str) -> None:
+        area = QgsScrollArea()
+        area.setWidgetResizable(True)
+        area.setFrameShape(QFrame.Shape.NoFrame)
+        area.setWidget(page)
+        self.pages.addTab(area, title)
+
+    def _use_engine(self) -> None:
+        self.workspace.set_ready(True)
+        self.data_page.inputs.propose()
+
+    def _turn_to_predict(self) -> None:
+        if self.pages.currentIndex() == DATA:
+            self.pages.setCurrentIndex(PREDICT)
+
+    def _take_map(self) -> None:
+        is_shown = self.pages.currentIndex() == PREDICT and self.isVisible()
+        if self.workspace.summary is None:
+            self._release_map()
+        elif is_shown and not any(tool.isActive() for tool in self._tools):
+            self.predict_page.tool.start()
+
+    def _release_map(self) -> None:
+        for tool in self._tools:
+            tool.canvas().unsetMapTool(tool)

@@ -1,0 +1,77 @@
+"""Between the engine's places, in longitude and latitude, and QGIS's geometries."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsCsException,
+    QgsDistanceArea,
+    QgsGeometry,
+    QgsLineString,
+    QgsPointXY,
+    QgsProject,
+    QgsRectangle,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsMapCanvas
+
+Place: TypeAlias = Sequence[float]
+Line: TypeAlias = Sequence[Place]
+
+WGS84 = QgsCoordinateReferenceSystem("EPSG:4326")
+
+
+def transform(
+    source: QgsCoordinateReferenceSystem, target: QgsCoordinateReferenceSystem
+) -> QgsCoordinateTransform:
+    return QgsCoordinateTransform(source, target, QgsProject.instance())
+
+
+def place_of(point: QgsPointXY, canvas: QgsMapCanvas) -> Place | None:
+    """None for a point off the globe."""
+    try:
+        place = transform(canvas.mapSettings().destinationCrs(), WGS84).transform(point)
+    except QgsCsException:
+        return None
+    return (place.x(), place.y()) if abs(place.x()) <= 360 and abs(place.y()) <= 90 else None
+
+
+def point_of(place: Place, canvas: QgsMapCanvas) -> QgsPointXY | None:
+    """None for a place that the map's CRS cannot show."""
+    try:
+        return transform(WGS84, canvas.mapSettings().destinationCrs()).transform(QgsPointXY(*place))
+    except QgsCsException:
+        return None
+
+
+def geometry_of(line: Line) -> QgsGeometry:
+    return QgsGeometry(QgsLineString([place[0] for place in line], [place[1] for place in line]))
+
+
+def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line:
+    """Raises QgsCsException if the layer's CRS is wrong for its coordinates."""
+    line = QgsGeometry(geometry)
+    line.convertToStraightSegment()
+    line.transform(transform(layer.crs(), WGS84))
+    return [(vertex.x(), vertex.y()) for vertex in line.vertices()]
+
+
+def length_m(line: Line) -> float:
+    ruler = QgsDistanceArea()
+    ruler.setSourceCrs(WGS84, QgsProject.instance().transformContext())
+    ruler.setEllipsoid("EPSG:7030")
+    return ruler.measureLength(geometry_of(line))
+
+
+def bring_into_view(corners: Line, canvas: QgsMapCanvas, *, always: bool = False) -> None:
+    """Zoom to some places, unless the map already shows them at a useful size."""
+    points = [point for corner in corners if (point := point_of(corner, canvas)) is not None]
+    box: QgsRectangle = QgsGeometry.fromMultiPointXY(points).boundingBox()
+    view = canvas.extent()
+    is_large = max(box.width() / (view.width() or 1), box.height() / (view.height() or 1)) > 0.25
+    if points and (always or not (view.contains(box) and is_large)):
+        box.scale(1.05 if always else 1.4)
+        canvas.setExtent(box)
+        canvas.refresh()

@@ -1,0 +1,107 @@
+"""The plugin's layers in the project.
+
+They are found by their role each time, so the user may remove, move or rename any of them.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from qgis.core import QgsFeature, QgsLayerTree, QgsMapLayer, QgsProject, QgsVectorLayer
+
+from ..bridge.messages import TITLE
+from .places import Line, geometry_of
+
+Row: TypeAlias = tuple[Line, Sequence[Any]]
+
+_ROLE = "route_predictor/role"
+#: From the top of the group down. A role is one of these, or one with "/" and a name after it.
+_ORDER = (
+    *("closed", "chosen", "route", "alternatives", "evidence", "reference", "change", "road use"),
+    *("kept", "flows", "study"),
+)
+
+
+def role_of(layer: QgsMapLayer) -> str:
+    return layer.customProperty(_ROLE, "") or ""
+
+
+def find(*roles: str) -> list[QgsVectorLayer]:
+    """The layers with one of these roles, or kinds of role."""
+    return [
+        layer
+        for layer in QgsProject.instance().mapLayers().values()
+        if (role := role_of(layer)) and {role, role.partition("/")[0]} & set(roles)
+    ]
+
+
+def add(layer: QgsVectorLayer, role: str) -> None:
+    project = QgsProject.instance()
+    layer.setCustomProperty(_ROLE, role)
+    project.addMapLayer(layer, addToLegend=False)
+    root = project.layerTreeRoot()
+    group = root.findGroup(TITLE) or root.insertGroup(0, TITLE)
+    roles = [role_of(each.layer()) for each in group.children() if _is_layer(each)]
+    group.insertLayer(sum(_rank(each) < _rank(role) for each in roles), layer)
+
+
+def remove(layers: Iterable[QgsVectorLayer]) -> None:
+    if ids := [layer.id() for layer in layers]:
+        QgsProject.instance().removeMapLayers(ids)
+
+
+def reveal(layer: QgsVectorLayer, *, is_visible: bool = True) -> None:
+    if node := QgsProject.instance().layerTreeRoot().findLayer(layer):
+        node.setItemVisibilityChecked(is_visible)
+
+
+def draw(
+    role: str,
+    title: str,
+    fields: Mapping[str, str],
+    rows: Sequence[Row],
+    style: Callable[[QgsVectorLayer], None],
+) -> QgsVectorLayer:
+    """Replace the lines of a scratch layer. `style` is called once, when the layer is made."""
+    layer = next(iter(find(role)), None)
+    if layer is None:
+        layer = scratch_layer(title, fields)
+        # It is drawn again by the next click, so QGIS need not warn of its loss.
+        layer.setCustomProperty("skipMemoryLayersCheck", 1)
+        layer.setReadOnly(True)
+        style(layer)
+        add(layer, role)
+    fill(layer, rows)
+    return layer
+
+
+def empty(*roles: str) -> None:
+    for layer in find(*roles):
+        if layer.featureCount():
+            fill(layer, [])
+
+
+def scratch_layer(title: str, fields: Mapping[str, str]) -> QgsVectorLayer:
+    columns = "".join(f"&field={name}:{kind}" for name, kind in fields.items())
+    return QgsVectorLayer(f"LineString?crs=EPSG:4326{columns}", title, "memory")
+
+
+def fill(layer: QgsVectorLayer, rows: Sequence[Row]) -> None:
+    features = []
+    for line, values in rows:
+        feature = QgsFeature()
+        feature.setGeometry(geometry_of(line))
+        feature.setAttributes(list(values))
+        features.append(feature)
+    layer.dataProvider().truncate()
+    layer.dataProvider().addFeatures(features)
+    layer.updateExtents()
+    layer.triggerRepaint()
+
+
+def _is_layer(node: Any) -> bool:
+    return QgsLayerTree.isLayer(node) and node.layer() is not None
+
+
+def _rank(role: str) -> int:
+    kind = role.partition("/")[0]
+    return _ORDER.index(kind) if kind in _ORDER else -1

@@ -1,0 +1,97 @@
+"""The table of predicted routes, what it was scored against, and the evidence for a route."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qgis.PyQt.QtWidgets import QCheckBox, QWidget
+
+from ..bridge.messages import tr
+from . import answer_layers, formats, project_layers, symbols
+from .answer_layers import WELL_BACKED_TRIPS
+from .places import length_m
+from .query import Query
+from .widgets import Table, Text, column
+
+
+class Readout(QWidget):
+    def __init__(self, query: Query) -> None:
+        super().__init__()
+        self._query = query
+        self._model = "choice"  #: The one whose row is selected.
+        self.problem = Text(is_bold=True)
+        self.table = Table(
+            [
+                (tr("Model"), tr("Select a model for its details")),
+                (tr("km"), tr("Length")),
+                (tr("min"), tr("Travel time, over the range that holds 80% of trips")),
+                (tr("Prob."), tr("The model's probability of this route")),
+                (tr("Prec."), tr("Precision: the share of the predicted length that was driven")),
+                (tr("Recall"), tr("The share of the driven length that was predicted")),
+            ]
+        )
+        self.table.setAccessibleName(tr("Predicted routes"))
+        self.reference = Text(is_bold=True)
+        self.notes = Text()
+        self.details = Text()
+        self.evidence = QCheckBox(tr("Show the evidence alo&ng this route"))
+        self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
+        parts = (self.problem, self.table, self.reference, self.notes, self.details, self.evidence)
+        column(self, *parts).setContentsMargins(0, 0, 0, 0)
+        self.table.currentCellChanged.connect(self._select)
+        self.evidence.toggled.connect(self._show_details)
+        query.answered.connect(self._show)
+
+    @property
+    def _routes(self) -> list[dict[str, Any]]:
+        return self._query.prediction["routes"] if self._query.prediction else []
+
+    def _show(self) -> None:
+        prediction, routes = self._query.prediction, self._routes
+        models = [route["model"] for route in routes]
+        self.problem.say(self._query.problem)
+        self.table.blockSignals(True)
+        self.table.fill([_cells(route) for route in routes], [*map(symbols.swatch, models)])
+        self.table.selectRow(models.index(self._model) if self._model in models else 0)
+        self.table.blockSignals(False)
+        self.reference.say(prediction["reference"]["description"] if prediction else "")
+        notes = list(prediction["notes"]) if prediction else []
+        if prediction and self._query.trip is not None and self._query.closed:
+            notes.append(tr("A test trip is predicted with every road open, as it was driven."))
+        self.notes.say(*notes)
+        self._show_details()
+
+    def _select(self, row: int) -> None:
+        if 0 <= row < len(self._routes):
+            self._model = self._routes[row]["model"]
+            self._show_details()
+
+    def _show_details(self) -> None:
+        route = self._routes[max(self.table.currentRow(), 0)] if self._routes else None
+        self.details.say(_details(route) if route else "")
+        self.evidence.setVisible(route is not None)
+        if not self.evidence.isChecked():
+            project_layers.remove(project_layers.find("evidence"))
+        else:
+            answer_layers.draw_evidence(route["evidence"] if route else [])
+
+
+def _cells(route: Mapping[str, Any]) -> list[str]:
+    return [
+        route["title"],
+        formats.kilometres(route["length_m"]),
+        formats.minutes(route["travel_time_s"], route["travel_time_range_s"]),
+        *(formats.percent(route[name]) for name in ("probability", "precision", "recall")),
+    ]
+
+
+def _details(route: Mapping[str, Any]) -> str:
+    stretches = [(length_m(each["line"]), each["trips"]) for each in route["evidence"]]
+    total_m = sum(length for length, _ in stretches)
+    text = f"{route['title']}: {route['probability_means']}"
+    if not total_m:
+        return text
+    backed_m = sum(length for length, trips in stretches if trips >= WELL_BACKED_TRIPS)
+    unseen_m = sum(length for length, trips in stretches if trips == 0)
+    evidence = tr("At least {} training trips back {} of its length, and none backs {}.")
+    shares = formats.percent(backed_m / total_m), formats.percent(unseen_m / total_m)
+    return f"{text} {evidence.format(WELL_BACKED_TRIPS, *shares)}"

@@ -1,0 +1,139 @@
+"""Chooses what to score against: a test trip, or a line of the user's own."""
+
+from qgis.core import Qgis, QgsCsException, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
+from qgis.gui import QgsMapTool
+from qgis.PyQt.QtWidgets import QLabel, QSpinBox, QWidget
+
+from ..bridge.messages import tr
+from . import project_layers
+from .map_tools import ClickTool
+from .places import Line, Place, bring_into_view, line_of, point_of
+from .query import Query
+from .study_layers import StudyLayers
+from .widgets import button, column, icon_button, row
+from .workspace import Workspace
+
+
+def selected_lines(workspace: Workspace) -> list[Line]:
+    """The lines selected in the active layer. With none, say how to select some."""
+    layer = workspace.iface.activeLayer()
+    is_lines = isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Line
+    shapes = [each.geometry() for each in layer.getSelectedFeatures()] if is_lines else []
+    parts = [
+        part
+        for shape in shapes
+        if not shape.isEmpty()
+        for part in (shape.mergeLines() if shape.isMultipart() else shape).asGeometryCollection()
+    ]
+    if not parts:
+        workspace.warn(tr("No line is selected; make its layer the active one, and select it."))
+        return []
+    try:
+        return [line_of(part, layer) for part in parts]
+    except QgsCsException:
+        workspace.warn(tr("The selection lies outside its layer's CRS; set the layer's CRS."))
+        return []
+
+
+class ReferenceBox(QWidget):
+    def __init__(self, workspace: Workspace, query: Query, layers: StudyLayers) -> None:
+        super().__init__()
+        self._workspace, self._query, self._layers = workspace, query, layers
+        self._canvas = workspace.iface.mapCanvas()
+        self._in_view: str | None = None
+        self._last = 0
+        self.number = QSpinBox(specialValueText=tr("none"), keyboardTracking=False)
+        label = QLabel(tr("&Test trip"))
+        label.setBuddy(self.number)
+        self.previous = icon_button("/mActionArrowLeft.svg", tr("Previous test trip"), self._back)
+        self.next = icon_button("/mActionArrowRight.svg", tr("Next test trip"), self._forward)
+        self.pick_button = button(tr("Click a test trip"), self.pick, tr("Pick one on the map"))
+        self.tool = ClickTool(self._canvas, self.pick_button)
+        tip = tr("Score against the line that is selected in the active layer, as it was drawn")
+        self.line_button = button(tr("My selected line"), self._use_line, tip)
+        stepper = row(label, self.previous, self.number, self.next)
+        stepper.setStretchFactor(self.number, 1)
+        buttons = row(self.pick_button, self.line_button)
+        column(self, stepper, buttons).setContentsMargins(0, 0, 0, 0)
+        self.number.valueChanged.connect(self._open_number)
+        self.tool.clicked.connect(self._open_trip_at)
+        self.tool.dismissed.connect(self.tool.toggle)
+        query.asked.connect(self._show_number)
+        query.answered.connect(self._zoom)
+
+    @property
+    def _trips(self) -> list[str]:
+        return self._workspace.summary["test_trips"] if self._workspace.summary else []
+
+    def pick(self) -> None:
+        if self.tool.isActive():
+            self.tool.toggle()
+        else:
+            self.pick_button.setChecked(False)
+            self._layers.show("scores", self.tool.start)
+
+    def _back(self) -> None:
+        self._open_number((max(self._last, 1) - 2) % len(self._trips) + 1)
+
+    def _forward(self) -> None:
+        self._open_number(self._last % len(self._trips) + 1)
+
+    def _open_number(self, number: int) -> None:
+        if number:
+            self._query.open_trip(self._trips[number - 1])
+        else:
+            self._query.clear()
+
+    def _show_number(self) -> None:
+        trips, trip = self._trips, self._query.trip
+        number = trips.index(trip) + 1 if trip is not None and trip in trips else 0
+        self._last = number or self._last
+        self.number.blockSignals(True)
+        self.number.setRange(0, len(trips))
+        self.number.setSuffix(" " + tr("of {}").format(len(trips)))
+        self.number.setValue(number)
+        self.number.blockSignals(False)
+        for control in (self.previous, self.number, self.next):
+            control.setEnabled(bool(trips))
+        summary = self._workspace.summary
+        self.pick_button.setEnabled(summary is not None and "scores" in summary["layers"])
+
+    def _zoom(self) -> None:
+        query = self._query
+        if query.prediction and not query.is_waiting and query.trip not in (None, self._in_view):
+            lines = [route["line"] for route in query.prediction["routes"]]
+            lines += query.prediction["reference"]["lines"]
+            bring_into_view([place for line in lines for place in line], self._canvas)
+        if not query.is_waiting:
+            self._in_view = query.trip
+
+    def _open_trip_at(self, place: Place) -> None:
+        layer = next(iter(project_layers.find("study/scores")), None)
+        point = point_of(place, self._canvas)
+        if layer is None or point is None:
+            self._layers.show("scores")
+            return
+        spot = QgsGeometry.fromPointXY(point)
+        reach = spot.boundingBox().buffered(2 * QgsMapTool.searchRadiusMU(self._canvas))
+        settings = self._canvas.mapSettings()
+        request = QgsFeatureRequest(reach)
+        request.setDestinationCrs(settings.destinationCrs(), settings.transformContext())
+        request.setFlags(Qgis.FeatureRequestFlag.ExactIntersect)
+        # Where trips overlap, the worst is drawn on top.
+        nearest = min(
+            layer.getFeatures(request),
+            key=lambda each: (each.geometry().distance(spot), each["f1"]),
+            default=None,
+        )
+        if nearest is None:
+            self._workspace.warn(tr("No test trip passes there; click on one of their lines."))
+        else:
+            self._in_view = str(nearest["trip"])
+            self._query.open_trip(self._in_view)
+
+    def _use_line(self) -> None:
+        lines = selected_lines(self._workspace)
+        if len(lines) > 1:
+            self._workspace.warn(tr("Several lines are selected; select one, from start to end."))
+        elif lines:
+            self._query.use_line(lines[0])

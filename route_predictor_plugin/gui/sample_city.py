@@ -1,0 +1,44 @@
+"""The sample city's files, in the QGIS profile, and its two layers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
+
+from ..bridge.messages import tr
+from ..bridge.process import IsCancelled, OnProgress, run_job
+from .study_layers import open_layer
+from .study_styles import style_sample
+
+
+def study_folder() -> str:
+    return str(_folder() / "Sample city")
+
+
+def write(on_progress: OnProgress, is_cancelled: IsCancelled) -> dict[str, str]:
+    """Files that are there stay as they are: a project may have them open."""
+    found = {path.stem: str(path) for path in sorted(_folder().glob("*.*"), reverse=True)}
+    if found.keys() >= {"roads", "gps"}:
+        return {name: found[name] for name in ("roads", "gps")}
+    arguments = {"folder": _folder()}
+    return run_job("sample", arguments, on_progress=on_progress, is_cancelled=is_cancelled)
+
+
+def load(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:
+    project = QgsProject.instance()
+    loaded = {Path(layer.source()): layer for layer in project.mapLayers().values()}
+    titles = {"roads": tr("Sample roads (simulated)"), "gps": tr("Sample GPS (simulated)")}
+    layers = {}
+    for name, title in titles.items():
+        path = Path(files[name])
+        layers[name] = loaded[path] if path in loaded else open_layer(path, title)
+    style_sample(layers["roads"], layers["gps"])
+    for name, layer in layers.items():
+        if project.addMapLayer(layer, addToLegend=False) is not None:
+            node = project.layerTreeRoot().insertLayer(0, layer)
+            node.setItemVisibilityChecked(name == "roads")
+    return layers["roads"], layers["gps"]
+
+
+def _folder() -> Path:
+    return Path(QgsApplication.qgisSettingsDirPath(), "route_predictor_sample")

@@ -1,0 +1,56 @@
+"""Where drivers go: each road's probability of use, the different routes, a closure's effect."""
+
+from qgis.PyQt.QtWidgets import QCheckBox, QWidget
+
+from ..bridge.messages import tr
+from . import answer_layers, formats, project_layers
+from .query import Query
+from .widgets import Table, column
+
+
+class SpreadBox(QWidget):
+    def __init__(self, query: Query) -> None:
+        super().__init__()
+        self._query = query
+        self.switch = QCheckBox(tr("Show every road that drivers &use"))
+        self.switch.setToolTip(tr("The wider a road is drawn, the likelier a trip is to use it"))
+        self.table = Table(
+            [
+                (tr("Different routes"), tr("Numbered on the map")),
+                (tr("Share"), tr("The share of trips that are nearest to this route")),
+                (tr("km"), tr("Length")),
+                (tr("min"), tr("Travel time")),
+            ]
+        )
+        column(self, self.switch, self.table).setContentsMargins(0, 0, 0, 0)
+        self.switch.toggled.connect(self._toggle)
+        query.answered.connect(self._show)
+
+    def _toggle(self, is_wanted: bool) -> None:
+        self._query.wants_spread = is_wanted
+        self._query.ask()
+
+    def _show(self) -> None:
+        query = self._query
+        prediction = query.prediction or {"road_use": [], "alternatives": []}
+        alternatives = prediction["alternatives"] if query.wants_spread else []
+        self.table.fill(
+            [
+                [
+                    tr("Route {}").format(rank),
+                    formats.percent(each["share"]),
+                    formats.kilometres(each["length_m"]),
+                    formats.minutes(each["travel_time_s"]),
+                ]
+                for rank, each in enumerate(alternatives, 1)
+            ]
+        )
+        if query.wants_spread:
+            answer_layers.draw_road_use(prediction["road_use"])
+            answer_layers.draw_alternatives(alternatives)
+        else:
+            project_layers.remove(project_layers.find("road use", "alternatives"))
+        if query.closed:
+            answer_layers.draw_change(prediction["road_use"])
+        else:
+            project_layers.remove(project_layers.find("change"))

@@ -1,0 +1,88 @@
+"""Each model's colour, and the symbols and renderers that the styles are made of."""
+
+from collections.abc import Sequence
+
+from qgis.core import (
+    QgsFeatureRequest,
+    QgsLineSymbol,
+    QgsMarkerSymbol,
+    QgsProperty,
+    QgsRuleBasedRenderer,
+    QgsSimpleLineSymbolLayer,
+    QgsSymbol,
+    QgsSymbolLayer,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
+
+from ..settings import MODELS
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, GREEN, VERMILION, ORANGE = "#0072b2", "#009e73", "#d55e00", "#e69f00"
+PINK, SKY, YELLOW, GREY = "#cc79a7", "#56b4e9", "#f0e442", "#6b6b6b"
+PURPLE = "#5e3c99"
+
+_MODEL_COLOURS = (GREY, BLUE, GREEN, VERMILION, ORANGE, PINK, SKY)
+_DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
+
+
+def model_pen(model: str) -> tuple[str, Qt.PenStyle]:
+    """A colour, and a dash that tells apart the models beyond the seventh."""
+    if model not in MODELS:  # A second search of a model, such as NeuroMLR's greedy one.
+        return ORANGE, _DASHES[2]
+    lap, index = divmod(list(MODELS).index(model), len(_MODEL_COLOURS))
+    return _MODEL_COLOURS[index], _DASHES[lap % len(_DASHES)]
+
+
+def swatch(model: str) -> QIcon:
+    pixmap = QPixmap(8, 16)
+    pixmap.fill(QColor(model_pen(model)[0]))
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)
+    return icon
+
+
+def stroke(
+    colour: str, width_mm: float, dash: Qt.PenStyle = Qt.PenStyle.SolidLine
+) -> QgsSimpleLineSymbolLayer:
+    layer = QgsSimpleLineSymbolLayer(QColor(colour), width_mm, dash)
+    layer.setPenJoinStyle(Qt.PenJoinStyle.RoundJoin)
+    layer.setPenCapStyle(Qt.PenCapStyle.RoundCap)
+    return layer
+
+
+def line(
+    colour: str, width_mm: float, *, opacity: float = 1.0, width: str = "", offset: str = ""
+) -> QgsLineSymbol:
+    """`width` and `offset` are expressions, in millimetres."""
+    layer = stroke(colour, width_mm)
+    for key, expression in (
+        (QgsSymbolLayer.Property.StrokeWidth, width),
+        (QgsSymbolLayer.Property.Offset, offset),
+    ):
+        if expression:
+            layer.setDataDefinedProperty(key, QgsProperty.fromExpression(expression))
+    symbol = QgsLineSymbol([layer])
+    symbol.setOpacity(opacity)
+    return symbol
+
+
+def dot(colour: str, size_mm: float, shape: str = "circle") -> QgsMarkerSymbol:
+    return QgsMarkerSymbol.createSimple(
+        {"name": shape, "color": colour, "size": str(size_mm), "outline_style": "no"}
+    )
+
+
+def use_rules(
+    layer: QgsVectorLayer, rules: Sequence[tuple[str, str, QgsSymbol]], *, order_by: str = ""
+) -> None:
+    """Each rule is a label, a filter expression and a symbol."""
+    root = QgsRuleBasedRenderer.Rule(None)
+    for label, expression, symbol in rules:
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, filterExp=expression, label=label))
+    renderer = QgsRuleBasedRenderer(root)
+    if order_by:
+        renderer.setOrderBy(QgsFeatureRequest.OrderBy([QgsFeatureRequest.OrderByClause(order_by)]))
+        renderer.setOrderByEnabled(True)
+    layer.setRenderer(renderer)

@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio
+import pytest
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsField,
+    QgsVectorLayer,
+    QgsVectorLayerJoinInfo,
+)
+from qgis.PyQt.QtCore import QMetaType, QUrl
+
+from route_predictor_plugin.bridge.messages import EngineError
+from route_predictor_plugin.bridge.process import EngineProcess
+from route_predictor_plugin.bridge.sources import LayerSource
+
+TIMES = pd.to_datetime(["2024-03-31 01:30:00", "2024-03-31 02:30:00", "2024-03-31 03:30:00"])
+
+
+@pytest.fixture
+def file(tmp_path):
+    path = tmp_path / "relevés GPS.gpkg"
+    table = {"trip": ["a", "a", "é"], "time": TIMES, "secret": [1, 2, 3]}
+    points = gpd.points_from_xy([1, 2, 3], [50, 51, 52])
+    gpd.GeoDataFrame(table, geometry=points, crs=4326).to_file(path, layer="fixes")
+    return path
+
+
+@pytest.fixture
+def layer(file):
+    return QgsVectorLayer(f"{file}|layername=fixes", "GPS", "ogr")
+
+
+def written(source, folder, columns=None):
+    assert source.path is None
+    return pyogrio.read_dataframe(source.write(folder / "copy", lambda: False, columns))
+
+
+def test_a_plain_file_is_read_in_place_with_the_crs_that_qgis_gave_it(layer, file):
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:3763"))
+    source = LayerSource.of_layer(layer)
+    assert Path(source.path) == file
+    assert source.settings("gps") == {"gps_layer": "fixes", "gps_crs": "EPSG:3763"}
+
+
+def test_a_filtered_layer_is_written_with_only_the_columns_asked_for(layer, tmp_path):
+    layer.setSubsetString("secret < 3")
+    copy = written(LayerSource.of_layer(layer), tmp_path, ["time", "trip"])
+    assert list(copy.columns) == ["trip", "time", "geometry"]
+    assert list(copy["time"]) == list(TIMES[:2])
+    assert list(copy.geometry.x) == [1, 2]
+
+
+def test_only_the_selection_is_written(layer, tmp_path):
+    layer.selectByIds([3])
+    copy = written(LayerSource.of_layer(layer, selected_only=True), tmp_path)
+    assert list(copy["trip"]) == ["é"]
+
+
+def test_unsaved_edits_are_written_as_they_stood_when_the_job_began(layer, tmp_path):
+    layer.startEditing()
+    layer.deleteFeature(1)
+    source = LayerSource.of_layer(layer)
+    layer.rollBack()
+    assert list(written(source, tmp_path)["secret"]) == [2, 3]
+
+
+def test_joined_and_virtual_fields_are_written(layer, file, tmp_path):
+    other = QgsVectorLayer(str(file), "other", "ogr")
+    join = QgsVectorLayerJoinInfo()
+    join.setJoinLayer(other)
+    join.setJoinFieldName("fid")
+    join.setTargetFieldName("fid")
+    layer.addJoin(join)
+    layer.addExpressionField('"secret" * 2', QgsField("driver", QMetaType.Type.Int))
+    copy = written(LayerSource.of_layer(layer), tmp_path, ["other_trip", "driver"])
+    assert list(copy["driver"]) == [2, 4, 6]
+    assert list(copy["other_trip"]) == ["a", "a", "é"]
+
+
+def test_delimited_text_is_read_with_the_options_given_in_qgis(tmp_path):
+    path = tmp_path / "fixes.txt"
+    path.write_text("A title\nfid|e|n\n7|1,5|50,5\n7|2,5|51,5\n")
+    options = "delimiter=|&skipLines=1&decimalPoint=,&xField=e&yField=n&crs=EPSG:4326"
+    address = f"{QUrl.fromLocalFile(str(path)).toString()}?{options}"
+    copy = written(LayerSource.of_layer(QgsVectorLayer(address, "a/b", "delimitedtext")), tmp_path)
+    assert list(copy.geometry.x) == [1.5, 2.5]
+    assert list(copy["fid"]) == [7, 7]
+
+
+def test_writing_stops_when_cancelled(layer, tmp_path):
+    with pytest.raises(EngineError) as caught:
+        LayerSource.of_layer(layer).write(tmp_path / "copy", lambda: True)
+    assert caught.value.kind == "Cancelled"
+
+
+def test_a_job_gets_only_the_columns_that_the_engine_needs(layer, monkeypatch):
+    layer.setSubsetString("secret > 0")
+    exchange = EngineProcess._exchange
+
+    def read_instead_of_matching(self, verb, arguments, *more):
+        if verb == "match":
+            return pyogrio.read_dataframe(arguments["gps"]), arguments
+        return exchange(self, verb, arguments, *more)
+
+    monkeypatch.setattr(EngineProcess, "_exchange", read_instead_of_matching)
+    child = EngineProcess()
+    try:
+        copy, arguments = child.call("match", {"gps": LayerSource.of_layer(layer), "folder": "x"})
+    finally:
+        child.close()
+    assert list(copy.columns) == ["trip", "time", "geometry"]
+    assert arguments["gps_crs"] == "EPSG:4326"
+    assert not Path(arguments["gps"]).exists()
