@@ -1,0 +1,1 @@
+"""Every format that users bring, behind one `Table` that is read in batches."""

@@ -1,0 +1,104 @@
+"""Recognises which of a table's fields hold the position, the time, the trip and the driver."""
+
+from functools import cache
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...settings import GpsSettings
+from ..errors import InputError
+from ..formats.table import GEOMETRY, Table, arrow_column, is_text, listed
+from ..tables import chosen_field, find_column, texts
+
+_X = ("longitude", "lon", "lng", "long", "gps_longitude", "gps_lon", "lon_deg", "x", "easting")
+_Y = ("latitude", "lat", "gps_latitude", "gps_lat", "lat_deg", "y", "northing")
+_TRIPS = (
+    *("trip_id", "trip", "trajectory_id", "traj_id", "trajectory", "track_id", "trace_id"),
+    *("ride_id", "journey_id", "order_id", "trip_no", "tid", "track_fid"),
+)
+_DRIVERS = (
+    *("driver_id", "driver", "vehicle_id", "vehicle", "veh_id", "taxi_id", "taxi", "cab_id", "cab"),
+    *("user_id", "user", "uid", "rider_id", "rider", "person_id", "device_id", "device", "car_id"),
+    *("bike_id", "bus_id", "truck_id", "unit_id", "plate", "imei"),
+)
+_TIMES = (
+    *("timestamp", "datetime", "time", "gps_time", "time_utc", "utc_time", "timestamp_utc", "utc"),
+    *("local_time", "recorded_at", "unix_time", "epoch", "timestamp_ms", "time_ms", "time_s", "ts"),
+    *("t", "seconds", "elapsed", "elapsed_s", "start_time", "start", "begin", "departure"),
+)
+_DATES = ("date", "gps_date", "start_date")
+_STATUSES = ("occupied", "is_occupied", "occupancy", "hired", "has_passenger")
+_SEQUENCES = ("sequence", "seq", "point_index", "vertex_index", "point_order")
+_DATE_AND_TIME = r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]+\d\d?:\d\d"
+_SAMPLE_ROWS = 2000
+
+
+class GpsFields(NamedTuple):
+    """The field behind each thing that is read, or None."""
+
+    x: str | None
+    y: str | None
+    polyline: str | None
+    trip: str | None
+    driver: str | None
+    time: str | None
+    date: str | None
+    end_time: str | None  #: Of a row that is a whole line.
+    sequence: str | None  #: Orders the fixes where there are no times.
+    status: str | None
+
+
+def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
+    """Take the fields that the user named, and recognise the others by name or by content."""
+
+    @cache
+    def sample() -> pa.Table:
+        return next(table.batches(table.fields), pa.table({}))[:_SAMPLE_ROWS]
+
+    x = y = polyline = None
+    if settings.x or settings.y or not table.has_geometry:
+        x, y = chosen_field(table, settings.x, *_X), chosen_field(table, settings.y, *_Y)
+    if not (x and y):
+        x = y = None
+        polyline = None if table.has_geometry else find_column(table.fields, "polyline")
+    driver = chosen_field(table, settings.driver, *_DRIVERS)
+    trip = chosen_field(table, settings.trip, *_TRIPS)
+    if settings.trip is None and not trip and (name := find_column(table.fields, "id")):
+        # A plain "id" may number the rows, which are fixes unless they are lines.
+        is_shared = len(sample()) > 2 * len(set(texts(sample()[name]))) if len(sample()) else False
+        trip = name if polyline or (is_shared and not driver) else None
+    time, date = (
+        chosen_field(table, settings.time, *_TIMES),
+        chosen_field(table, settings.date, *_DATES),
+    )
+    if settings.time is None and not time:
+        time = next((name for name in sample().column_names if _holds_times(sample(), name)), date)
+    named = settings.status and settings.status.partition("=")[0].strip()
+    return GpsFields(
+        x,
+        y,
+        polyline,
+        trip,
+        driver,
+        time,
+        date if time and date != time else None,
+        find_column(table.fields, "end_time", "end", "arrival") if time else None,
+        find_column(table.fields, *_SEQUENCES),
+        chosen_field(table, named, *(() if trip else _STATUSES)),
+    )
+
+
+def check_positions(table: Table, fields: GpsFields) -> None:
+    if not (fields.x or fields.polyline or table.has_geometry):
+        raise InputError(
+            f"{table.name} has no longitude and latitude among its fields"
+            f" ({listed(table.fields)}); name their columns as x and y."
+        )
+
+
+def _holds_times(sample: pa.Table, field: str) -> bool:
+    column = arrow_column(sample[field])
+    if field == GEOMETRY or not is_text(column):
+        return bool(pa.types.is_timestamp(column.type))
+    return bool((pc.mean(pc.match_substring_regex(column, _DATE_AND_TIME)).as_py() or 0) > 0.5)

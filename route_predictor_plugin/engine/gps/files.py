@@ -1,0 +1,47 @@
+"""The tables behind a GPS source: one file or data frame, or a folder of files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ...settings import GpsSettings
+from ..errors import InputError
+from ..formats.opening import CSV, PARQUET, SPREADSHEETS, extension, open_table
+from ..formats.table import Table
+from .scanning import Origin
+
+_RIDES = (".gpx", ".plt")
+_LAYERS = (".shp", ".gpkg", ".geojson", ".fgb", ".kml")
+_EXTENSIONS = (*_RIDES, *CSV, *PARQUET, *SPREADSHEETS, *_LAYERS)
+
+
+def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
+    """Each file of a folder and its subfolders, or else the source itself."""
+    if not isinstance(source, str | os.PathLike):
+        return [(source, Origin())]
+    root = Path(source).expanduser().absolute()
+    if not root.is_dir() or root.suffix.lower() == ".gdb":
+        is_ride = extension(root) in _RIDES
+        return [(root, Origin(root.stem * is_ride, "", is_ride))]
+    files = [
+        (path, _origin(path.relative_to(root), settings.driver_from))
+        for path in sorted(root.rglob("*"))
+        if extension(path) in _EXTENSIONS
+        and path.is_file()
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(root).parts)
+    ]
+    if not files:
+        raise InputError(
+            f"The folder {root} holds no GPS files; choose one with GPX, CSV or the like."
+        )
+    return files
+
+
+def open_gps_table(source: Any, settings: GpsSettings) -> Table:
+    return open_table(source, settings.gps_layer, ("Point", "LineString"))
+
+
+def _origin(path: Path, driver_from: str) -> Origin:
+    name = path.with_suffix("").as_posix()
+    drivers = {"subfolder": path.parts[0] * (len(path.parts) > 1), "file": name, "nobody": ""}
+    return Origin(name, drivers[driver_from], extension(path) in _RIDES)

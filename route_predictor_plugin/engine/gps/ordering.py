@@ -1,0 +1,116 @@
+"""Puts fixes in the order of travel, on one clock, whatever the order of the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, grouped
+from ..times import FIRST_DATE_S, LAST_DATE_S, utc_of_clock
+from .scanning import Fixes
+from .trips import Fate
+
+
+class Timing(NamedTuple):
+    """How the times of a whole input are to be read."""
+
+    is_month_first: bool
+    zone: str | None  #: None if the times are no dates: seconds from some start, or absent.
+    has_time_of_day: bool
+    interval_s: float
+
+
+class Ordered(NamedTuple):
+    """Fixes by track, then by time; by their place in the file where a track has no times."""
+
+    track: Ints
+    lonlat: Floats
+    time_s: Floats
+    status: Ints
+
+
+def in_order(
+    track: Ints, fixes: Fixes, is_trip: Bools, timing: Timing
+) -> tuple[Ordered, dict[Fate, int]]:
+    """Also counts the fixes left out because they have no place in time."""
+    time_s = (fixes.month_first if timing.is_month_first else fixes.day_first).copy()
+    status = fixes.status
+    if not timing.has_time_of_day:
+        # A new date ends a trip as a new status does.
+        day = np.where(is_trip[track], 0, np.nan_to_num(time_s) // 3600).astype(np.uint32)
+        status, time_s = np.where(status, status + 2 * day, 0), np.full(len(track), np.nan)
+    is_timed = np.bincount(track, ~np.isnan(time_s), len(is_trip)) > 0
+    no_time = np.isnan(time_s) & is_timed[track]
+    wrong_date = (time_s < (FIRST_DATE_S if timing.zone else -FIRST_DATE_S)) | (
+        time_s >= (LAST_DATE_S if timing.zone else FIRST_DATE_S)
+    )
+    time_s[wrong_date] = np.nan
+    _space_out(time_s, track, fixes.place, is_trip, timing.interval_s)
+    if timing.zone and (on_clock := np.flatnonzero(fixes.is_clock & ~np.isnan(time_s))).size:
+        time_s[on_clock] = _utc_s(
+            time_s[on_clock], track[on_clock], fixes.place[on_clock], timing.zone
+        )
+    time_s = time_s.round(3)
+
+    rows = np.flatnonzero(~(no_time | wrong_date))
+    ticks = time_s * 1000 + FIRST_DATE_S * 1000
+    if not is_timed.all():
+        ticks = np.where(is_timed[track], ticks, np.unique(fixes.place, return_inverse=True)[1])
+    rows = rows[_order(track[rows], ticks[rows], fixes.lonlat, status, rows)]
+    ordered = Ordered(track[rows], fixes.lonlat.take(rows, axis=0), time_s[rows], status[rows])
+    return ordered, {Fate.NO_TIME: int(no_time.sum()), Fate.WRONG_DATE: int(wrong_date.sum())}
+
+
+def _order(track: Ints, ticks: Floats, lonlat: Floats, status: Ints, rows: Ints) -> Ints:
+    """One sort on one key, then a full one of the few fixes that share an instant."""
+    key = (track.astype(np.uint64) << np.uint64(43)) + np.rint(ticks).astype(np.uint64)
+    order = np.argsort(key, kind="stable")
+    is_tie = np.diff(key[order]) == 0
+    places = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))[: len(order)]
+    tied = order[places]
+    order[places] = tied[
+        np.lexsort((*lonlat[rows[tied]].round(7).T, status[rows[tied]], key[tied]))
+    ]
+    return order
+
+
+def _space_out(time_s: Floats, track: Ints, place: Floats, is_trip: Bools, step_s: float) -> None:
+    """Where every fix of a trip bears its start time, they follow each other as a line's do."""
+    if not is_trip.any():
+        return
+    some_time = np.full(len(is_trip), np.nan)
+    some_time[track] = time_s
+    is_still = is_trip & (np.bincount(track, time_s != some_time[track], len(is_trip)) == 0)
+    rows = np.flatnonzero(is_still[track])
+    rows = rows[np.lexsort((place[rows], track[rows]))]
+    time_s[rows] += step_s * (np.arange(len(rows)) - np.searchsorted(track[rows], track[rows]))
+
+
+def _utc_s(clock_s: Floats, track: Ints, place: Floats, zone: str) -> Floats:
+    early, late = (utc_of_clock(clock_s, zone, is_summer=each) for each in (True, False))
+    early, late = np.minimum(early, late), np.maximum(early, late)
+    twice = early != late
+    if not twice.any():
+        return early
+    tracks = grouped(track, 0)
+    for each in np.unique(track[twice]):
+        rows = tracks.row(each)
+        sure_s, unsure = early[rows[~twice[rows]]], rows[twice[rows]]
+        autumn = np.round(clock_s[unsure] / 1e7)
+        for year in np.unique(autumn):
+            hour = unsure[autumn == year]
+            hour = hour[np.argsort(place[hour])]
+            second = hour[_is_second_pass(early[hour], late[hour], sure_s)]
+            early[second] = late[second]
+    return early
+
+
+def _is_second_pass(early: Floats, late: Floats, sure_s: Floats) -> Bools:
+    """Which fixes, in the order of their rows, lie after the clocks went back."""
+    steps = np.diff(early)
+    is_newest_first = (steps < 0).sum() > (steps > 0).sum()
+    setbacks = np.flatnonzero(steps > 0 if is_newest_first else steps < 0)
+    if len(setbacks) == 1:
+        return (np.arange(len(early)) > setbacks[0]) != is_newest_first
+    before_s = early.min() - sure_s[sure_s < early.min()].max(initial=-np.inf)
+    after_s = sure_s[sure_s > late.max()].min(initial=np.inf) - late.max()
+    return np.full(len(early), after_s < before_s)

@@ -1,0 +1,100 @@
+"""The fixes that each row of a table holds: one point, or the vertices of a line."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+
+from ..arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
+from ..errors import InputError
+from ..formats.geometry import WGS84, crs_of, plain_points, shapes_of, to_lonlat
+from ..formats.table import GEOMETRY, Table, arrow_column
+from ..tables import numbers, texts
+from .fields import GpsFields
+
+_ORIGIN_DEG = 1e-4  #: A receiver with no position reports (0, 0), give or take reprojection.
+
+
+class Positions(NamedTuple):
+    lonlat: Floats  #: NaN where a fix has no position.
+    counts: Ints  #: The fixes of each row.
+    is_line: Bools  #: Whether each row is a whole trip.
+    measures: Floats | None = None  #: Each fix's M value.
+
+
+def read_positions(
+    batch: pa.Table, table: Table, fields: GpsFields, given_crs: str | None
+) -> Positions:
+    """A table with no geometry and no CRS is in longitude and latitude, or it is refused."""
+    if fields.x:
+        xy = np.column_stack([numbers(batch[name], thousands=False) for name in fields[:2]])
+        found = _points(xy)
+    elif fields.polyline:
+        found = _polylines(arrow_column(batch[fields.polyline]))
+    else:
+        found = _geometries(arrow_column(batch[GEOMETRY]), table.name)
+    is_plain = bool(fields.x or fields.polyline)
+    crs = crs_of(table, given_crs or (WGS84 if is_plain else None), "gps_crs")
+    xy, lonlat = found.lonlat, to_lonlat(crs, found.lonlat)
+    misfits = xy[np.isnan(lonlat[:, 0]) & ~np.isnan(xy[:, 0] + xy[:, 1])]
+    if len(misfits) > len(xy) / 2:
+        x, y = misfits[0]
+        if crs.is_geographic and abs(x) <= 90 and abs(y) <= 180:
+            raise InputError(
+                f"{table.name} has a latitude of {y:g}, so latitude and longitude seem swapped;"
+                " swap them back."
+            )
+        raise InputError(
+            f"{table.name} has coordinates such as ({x:.10g}, {y:.10g}), which do not fit"
+            f" {crs.name}; give their CRS as gps_crs, such as EPSG:3857."
+        )
+    for each in (xy, lonlat):
+        lonlat[np.maximum(np.abs(each[:, 0]), np.abs(each[:, 1])) < _ORIGIN_DEG] = np.nan
+    return found._replace(lonlat=lonlat)
+
+
+def _points(xy: Floats) -> Positions:
+    return Positions(xy, np.ones(len(xy), np.int64), np.zeros(len(xy), bool))
+
+
+def _geometries(column: pa.Array, name: str) -> Positions:
+    if (xy := plain_points(column)) is not None:
+        return _points(xy)
+    shapes = shapes_of(column)
+    dimensions = shapely.get_dimensions(shapes)
+    if (dimensions == 2).mean() > 0.5:
+        raise InputError(f"{name} holds polygons; choose a layer of points or lines for the GPS.")
+    shapes[dimensions == 2] = None
+    xym = shapely.get_coordinates(shapes, include_m=True)
+    counts = shapely.get_num_coordinates(shapes).astype(np.int64)
+    is_line = counts > 1
+    # Among points, a row with no geometry is a fix with no position.
+    if not is_line.any():
+        filled = np.full((len(counts), 3), np.nan)
+        filled[counts > 0] = xym
+        xym, counts = filled, np.ones_like(counts)
+    measures = xym[:, 2] if np.nan_to_num(xym[:, 2]).any() else None
+    return Positions(xym[:, :2], counts, is_line, measures)
+
+
+def _polylines(column: pa.Array) -> Positions:
+    """Lists of [longitude, latitude], nested or as JSON. Any third number is left out."""
+    if pa.types.is_nested(column.type):
+        counts = pc.list_value_length(column).fill_null(0).to_numpy().astype(np.int64)
+        pairs = column.flatten()
+        xy = [numbers(pc.list_element(pairs, axis)) for axis in (0, 1)]
+        return Positions(np.column_stack(xy), counts, counts > 0)
+    cells = texts(column)
+    counts = np.maximum(pc.count_substring(cells, "[").to_numpy() - 1, 0).astype(np.int64)
+    lists = pc.split_pattern(cells.filter(counts > 0), ",")
+    values = numbers(pc.ascii_trim(lists.flatten(), "[] \n"), thousands=False)
+    rows = Ragged(values, offsets_of(pc.list_value_length(lists).to_numpy()))
+    pairs = counts[counts > 0]
+    width, left_over = np.divmod(rows.lengths, pairs)
+    is_whole = (width > 1) & (left_over == 0)
+    pairs = pairs * is_whole
+    counts[counts > 0] = pairs
+    places = np.repeat(rows.offsets[:-1], pairs) + np.repeat(width, pairs) * spans(0 * pairs, pairs)
+    return Positions(np.column_stack([values[places], values[places + 1]]), counts, counts > 0)

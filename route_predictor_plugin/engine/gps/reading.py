@@ -1,0 +1,215 @@
+"""Reads GPS of any size into cleaned trips, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...settings import MatchSettings
+from ..arrays import Floats, Ints, Ragged, offsets_of
+from ..errors import InputError
+from ..formats.table import Bounds, listed
+from ..modes import MODES
+from ..progress import Progress, silent
+from ..times import checked_zone, zone_at
+from .cutting import Cut, cut_trips
+from .files import gps_files, open_gps_table
+from .ordering import Timing, in_order
+from .scanning import Scan
+from .store import NoRoomError, Store, Stored, fetch
+from .trips import Fate, Trips
+
+BATCH_FIXES = 2_000_000
+MAX_TRACK_FIXES = 15_000_000  #: Of one driver with no trip ids: they are sorted in memory.
+_STRAY_FIXES = 10  #: A trip far from the rest is wild if it has fewer,
+_FAR_DEG, _ABROAD_DEG = 0.5, 10.0  #: or if it is very far.
+_MIXED_SHARE, _MIXED_FIXES = 0.25, 50
+
+
+class Gps:
+    """Cleaned trips. The fixes read are those in the batches plus those `dropped`.
+
+    A trip may have no USED fix. Get it from `open_gps`.
+    """
+
+    extent: Bounds  #: Of the trips, in degrees, without wild fixes.
+    fixes: int
+    notes: list[str]
+    dropped: dict[Fate, int]
+    settings: MatchSettings  #: With the fields and the time zone that were recognised.
+
+    def __init__(
+        self, source: Any, settings: MatchSettings, store: Store, progress: Progress
+    ) -> None:
+        scan = Scan(settings, store)
+        self.notes = _read_files(scan, source, progress)
+        sizes = scan.finish()
+        timing = _timing(scan)
+        self.fixes = scan.tally["read"]
+        self.settings = _recognised(settings, scan, timing)
+        self._batches: list[tuple[list[Stored], pd.DataFrame]] = []
+        dropped: Counter[Fate] = Counter()
+        fates = np.zeros(len(Fate), np.int64)
+        summaries = []
+        tracks = _track_table(scan, sizes)
+        for start, stop in _shares(tracks["fixes"].to_numpy()):
+            progress("Cleaning GPS", start / len(tracks))
+            some = tracks.iloc[start:stop]
+            owners, fixes = scan.gather(some.index.to_numpy())
+            ordered, left_out = in_order(owners, fixes, some["is_trip"].to_numpy(), timing)
+            del owners, fixes
+            dropped.update(left_out | {Fate.OTHER_STATUS: int((ordered.status == 0).sum())})
+            if cut := cut_trips(ordered, some, MODES[settings.mode], timing.zone):
+                self._keep(cut, store)
+                fates += np.bincount(cut.trips.fate, minlength=len(Fate))
+                summaries.append((cut.bounds, cut.used, cut.trips.table["driver"].to_numpy()))
+        self.dropped = dict(+dropped)
+        _check_fates(Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped, settings.mode)
+        bounds, used, drivers = map(np.concatenate, zip(*summaries, strict=True))
+        self.extent = _extent(bounds[used > 0], used[used > 0])
+        self.notes += [*_time_notes(scan, timing), _driver_note(drivers[used > 0])]
+
+    def batches(self) -> Iterator[Trips]:
+        """Whole trips, in an order that does not depend on that of the rows."""
+        for stored, table in self._batches:
+            lonlat, offsets, time_s, fate = map(fetch, stored)
+            yield Trips(Ragged(lonlat, offsets), time_s, fate, table.copy())
+
+    def _keep(self, cut: Cut, store: Store) -> None:
+        trips, offsets = cut.trips, cut.trips.lonlat.offsets
+        for start, stop in _shares(trips.lonlat.lengths):
+            fixes = slice(offsets[start], offsets[stop])
+            own_offsets = offsets[start : stop + 1] - offsets[start]
+            arrays = trips.lonlat.values[fixes], own_offsets, trips.time_s[fixes], trips.fate[fixes]
+            table = trips.table.iloc[start:stop].reset_index(drop=True)
+            self._batches.append((store.put(arrays), table))
+
+
+@contextmanager
+def open_gps(source: Any, settings: MatchSettings, progress: Progress = silent) -> Iterator[Gps]:
+    """Read and clean a file, a folder or a data frame. Any temporary files last until the exit."""
+    with TemporaryDirectory(prefix="route-predictor-", ignore_cleanup_errors=True) as folder:
+        yield Gps(source, settings, Store(Path(folder)), progress)
+
+
+def _read_files(scan: Scan, source: Any, progress: Progress) -> list[str]:
+    """In a folder, a file that cannot be used is skipped and named."""
+    files = gps_files(source, scan.settings)
+    skipped: dict[str, InputError] = {}
+    for done, (file, origin) in enumerate(files):
+        try:
+            report = partial(progress, "Reading GPS", done / len(files))
+            scan.add(open_gps_table(file, scan.settings), origin, report)
+        except InputError as error:
+            if len(files) == 1 or isinstance(error, NoRoomError):
+                raise
+            skipped[origin.name + file.suffix] = error
+    if len(skipped) == len(files):
+        raise next(iter(skipped.values()))
+    notes = [f"Skipped {name}: {error}" for name, error in list(skipped.items())[:10]]
+    if len(skipped) > 10:
+        notes.append(f"Also skipped {listed(list(skipped)[10:], 100)}.")
+    if empty := scan.tally["empty rows"]:
+        notes.append(f"{empty:,} rows hold no fixes.")
+    return notes
+
+
+def _timing(scan: Scan) -> Timing:
+    tally, settings = scan.tally, scan.settings
+    has_time_of_day = tally["after midnight"] > 0
+    zone = checked_zone(settings.time_zone) if settings.time_zone else None
+    if not has_time_of_day or tally["dated"] * 2 < tally["timed"]:
+        zone = None
+    elif zone is None:
+        zone = zone_at(*np.quantile(np.concatenate(scan.places), 0.5, axis=0, method="lower"))
+    is_month_first = has_time_of_day and scan.times.order == "month-first"
+    return Timing(is_month_first, zone, has_time_of_day, settings.interval_s)
+
+
+def _recognised(settings: MatchSettings, scan: Scan, timing: Timing) -> MatchSettings:
+    names = ("trip", "driver", "time", "date", "x", "y", "status")
+    found: dict[str, Any] = {name: getattr(scan.fields, name) for name in names}
+    found = {name: field for name, field in found.items() if getattr(settings, name) is None}
+    order = scan.times.order if timing.has_time_of_day else settings.date_order
+    return replace(settings, **found, date_order=order, time_zone=timing.zone or settings.time_zone)
+
+
+def _track_table(scan: Scan, sizes: Ints) -> pd.DataFrame:
+    """The tracks in the order of their names, indexed by their numbers."""
+    tracks = pd.DataFrame(list(scan.tracks)).assign(fixes=sizes).query("fixes > 0")
+    if sizes.max() > MAX_TRACK_FIXES:
+        raise InputError(
+            f"One driver or trip has {sizes.max():,} fixes, over the limit of {MAX_TRACK_FIXES:,};"
+            " name the trip and driver fields."
+        )
+    is_shared = tracks.duplicated("name", keep=False) & (tracks["name"] != "")
+    tracks["name"] = tracks["name"].mask(is_shared, tracks["driver"] + "/" + tracks["name"])
+    return tracks.sort_values(["driver", "name"])
+
+
+def _shares(sizes: Ints) -> Iterator[tuple[int, int]]:
+    """Runs of rows that hold at most `BATCH_FIXES` fixes, or else one row."""
+    offsets, edges = offsets_of(sizes), [0]
+    while edges[-1] < len(sizes):
+        fitting = np.searchsorted(offsets, offsets[edges[-1]] + BATCH_FIXES, side="right") - 1
+        edges.append(max(int(fitting), edges[-1] + 1))
+    return pairwise(edges)
+
+
+def _check_fates(fates: Counter[Fate], mode: str) -> None:
+    too_fast = fates[Fate.TOO_FAST]
+    if too_fast > max(_MIXED_FIXES, _MIXED_SHARE * (fates.total() - fates[Fate.OTHER_STATUS])):
+        raise InputError(
+            f"{too_fast:,} fixes are too fast for the mode '{mode}', as when several vehicles are"
+            " mixed; name the driver or trip field, and check the time field and the mode."
+        )
+    if not fates[Fate.USED]:
+        reasons = ", ".join(f"{fate.reason}: {count:,}" for fate, count in fates.most_common())
+        raise InputError(
+            f"The GPS holds no trip, as every fix was dropped ({reasons}); check the trip, driver"
+            " and time fields."
+        )
+
+
+def _extent(bounds: Floats, used: Ints) -> Bounds:
+    middle = np.tile(np.quantile(bounds[:, :2], 0.5, axis=0, method="lower"), 2)
+    away = np.abs(bounds - middle).max(axis=1)
+    usual = np.quantile(away, 0.5, method="lower")
+    is_wild = away > 4 * usual + np.where(used < _STRAY_FIXES, _FAR_DEG, _ABROAD_DEG)
+    (west, south), (east, north) = bounds[~is_wild, :2].min(0), bounds[~is_wild, 2:].max(0)
+    return float(west), float(south), float(east), float(north)
+
+
+def _time_notes(scan: Scan, timing: Timing) -> Iterator[str]:
+    without = "so time-of-day features are off"
+    if not scan.tally["timed"]:
+        yield f"The GPS has no times, {without} and the fixes are taken in the order of the rows."
+    elif not timing.has_time_of_day:
+        yield (
+            f"The time field holds dates with no time of day, as a shapefile's Date field does,"
+            f" {without} and the fixes are taken in the order of the rows."
+        )
+    elif timing.zone is None:
+        yield f"The times count seconds from a start and give no date, {without}."
+    else:
+        yield f"Hours of the day are those of {timing.zone}."
+    if scan.tally["spaced"] and timing.has_time_of_day:
+        yield f"A line's fixes are taken to be {timing.interval_s:g} s apart (interval_s)."
+
+
+def _driver_note(drivers: Any) -> str:
+    trips = pd.Series(drivers[drivers != ""]).value_counts()
+    if trips.empty:
+        return "The GPS names no drivers, so the models treat all trips as one driver's."
+    return (
+        f"Trips per driver: from {trips.min():,} to {trips.max():,}, with a median of"
+        f" {trips.median():,.0f} (drivers: {len(trips):,})."
+    )

@@ -1,0 +1,20 @@
+"""What each way of travelling can do."""
+
+from typing import NamedTuple
+
+
+class Mode(NamedTuple):
+    max_speed_mps: float  #: A fix that needs more than this is a spike.
+    usual_speed_mps: float  #: In town.
+    gap_s: float  #: A longer silence ends a trip that has no id.
+    stop_s: float  #: Staying this long within `stop_m` of one spot ends any trip.
+    stop_m: float
+
+
+MODES = {
+    "car": Mode(max_speed_mps=60.0, usual_speed_mps=9.0, gap_s=300.0, stop_s=300.0, stop_m=50.0),
+    "bicycle": Mode(
+        max_speed_mps=25.0, usual_speed_mps=4.5, gap_s=600.0, stop_s=420.0, stop_m=40.0
+    ),
+    "foot": Mode(max_speed_mps=8.0, usual_speed_mps=1.4, gap_s=900.0, stop_s=600.0, stop_m=30.0),
+}

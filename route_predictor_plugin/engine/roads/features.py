@@ -1,0 +1,174 @@
+"""A road layer's features: their lines in longitude and latitude, and their tags."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyproj import CRS
+
+from ...settings import RoadSettings
+from ..arrays import Array, Floats
+from ..errors import InputError
+from ..formats.geometry import bounds_in, crs_of, shapes_of, to_lonlat
+from ..formats.opening import open_table
+from ..formats.table import FEATURE_ID, GEOMETRY, Bounds, Table
+from ..tables import chosen_field, find_column, texts
+from .rules import TAGS, first_values
+
+MAX_FEATURES = 5_000_000
+_OSM_TAGS = "other_tags"
+_IDS = ("road_id", "edge_id", "link_id", "segment_id", "id", "osm_id", "way_id", "gid", "objectid")
+_CLASSES = ("highway", "fclass", "road_class", "class", "road_type", "func_class", "frc", "type")
+_DIRECTIONS = ("oneway", "is_oneway", "dir_travel", "travel_dir", "traf_dir", "direction", "dir")
+_JUNCTIONS = (
+    ("u", "v"),
+    ("source", "target"),
+    ("from_node", "to_node"),
+    ("from_node_id", "to_node_id"),
+    ("start_node", "end_node"),
+    ("fnode", "tnode"),
+    ("f_jnctid", "t_jnctid"),
+    ("ref_in_id", "nref_in_id"),
+)
+_LINE_TYPES = (1, 2, 5, 7)  # Lines, rings, multi-lines and collections, in shapely's numbers.
+
+
+class RoadFields(NamedTuple):
+    """The field behind each thing that is read, or None."""
+
+    road_id: str | None
+    road_class: str | None
+    direction: str | None
+    tail: str | None
+    head: str | None
+
+
+class Features(NamedTuple):
+    shapes: Array  #: Shapely geometries in longitude and latitude, or None.
+    #: All as text: `id`, `class`, `direction`, `tail`, `head` and the rules' `TAGS`.
+    tags: pd.DataFrame
+    attributes: pd.DataFrame  #: Those that the user named, as text.
+
+
+def open_roads(source: Any, settings: RoadSettings) -> Table:
+    """The table behind a path, a GeoDataFrame or a networkx graph."""
+    if not isinstance(source, str | os.PathLike | pd.DataFrame) and hasattr(source, "edges"):
+        from .graphs import from_networkx
+
+        source = from_networkx(source)
+    table = open_table(source, settings.roads_layer, ("LineString", "Curve"))
+    if not table.has_geometry:
+        raise InputError(f"{table.name} has no geometry; choose a line layer for the roads.")
+    return table
+
+
+def road_fields(table: Table, settings: RoadSettings) -> RoadFields:
+    """Take the fields that the user named, and recognise the others."""
+    # In an undirected graph from OSMnx, u and v are in any order, and these follow the line.
+    pairs = (("from", "to"), *_JUNCTIONS) if find_column(table.fields, "u") else _JUNCTIONS
+    found = ([find_column(table.fields, name) for name in pair] for pair in pairs)
+    tail, head = next(filter(all, found), (None, None))
+    return RoadFields(
+        chosen_field(table, settings.road_id, *_IDS, "osmid"),
+        chosen_field(table, settings.road_class, *_CLASSES),
+        chosen_field(table, settings.direction, *_DIRECTIONS),
+        tail,
+        head,
+    )
+
+
+def is_raw_osm(table: Table) -> bool:
+    """Whether the table holds every kind of OpenStreetMap way, not only roads."""
+    return _OSM_TAGS in table.fields and "highway" in table.fields
+
+
+def read_features(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features | None:
+    """The features that reach into the extent, with any that have no line; None if none does."""
+    parts, count = [], 0
+    for part in feature_batches(table, settings, extent):
+        parts.append(part)
+        count += len(part.shapes)
+        if count > MAX_FEATURES:
+            raise InputError(
+                f"{table.name} has more than the limit of {MAX_FEATURES:,} roads in this area;"
+                " give a smaller area."
+            )
+    if not count:
+        return None
+    shapes, tags, attributes = zip(*parts, strict=True)
+    tables = (pd.concat(frames, ignore_index=True) for frames in (tags, attributes))
+    return Features(np.concatenate(shapes), *tables)
+
+
+def feature_batches(
+    table: Table, settings: RoadSettings, extent: Bounds | None
+) -> Iterator[Features]:
+    crs = crs_of(table, settings.roads_crs, "roads_crs")
+    fields = road_fields(table, settings)
+    has_osm_tags = _OSM_TAGS in table.fields
+    tags = {tag: find_column(table.fields, tag) for tag in TAGS}
+    tags |= {"class": fields.road_class, "direction": fields.direction}
+    others = {"id": fields.road_id, "tail": fields.tail, "head": fields.head}
+    attributes = {
+        name: find_column(table.fields, name) if has_osm_tags else chosen_field(table, name)
+        for name in settings.attributes
+    }
+    wanted = [*tags.values(), *others.values(), *attributes.values(), _OSM_TAGS * has_osm_tags]
+    first_row = 0
+    for batch in table.batches(wanted, extent and bounds_in(crs, extent)):
+        if FEATURE_ID not in batch.column_names:
+            batch = batch.append_column(FEATURE_ID, [np.arange(len(batch)) + first_row])
+        first_row += len(batch)
+        shapes = _lines_in_degrees(shapes_of(batch[GEOMETRY]), crs, table.name)
+        if extent:
+            inside = _reach(shapely.bounds(shapes), extent)
+            batch, shapes = batch.filter(inside), shapes[inside]
+        keys = {"class": "highway" * (settings.road_class is None), "id": "", "tail": ""}
+        keys |= {"direction": "oneway" * (settings.direction is None), "head": ""}
+        columns = {name: _cells(batch, field, keys.get(name, name)) for name, field in tags.items()}
+        columns = {name: first_values(column) for name, column in columns.items()}
+        columns |= {name: _cells(batch, field, "") for name, field in others.items()}
+        columns["id"] = columns["id"].mask(columns["id"] == "", _cells(batch, FEATURE_ID, ""))
+        named = {name: _cells(batch, field, name) for name, field in attributes.items()}
+        yield Features(shapes, pd.DataFrame(columns), pd.DataFrame(named, range(len(batch))))
+
+
+def _cells(batch: pa.Table, field: str | None, osm_key: str) -> pd.Series:
+    """A field as text, or else a tag from the field in which GDAL packs OpenStreetMap's."""
+    if field:
+        return texts(batch[field]).to_pandas()
+    if not osm_key or _OSM_TAGS not in batch.column_names:
+        return pa.repeat("", len(batch)).to_pandas()
+    pattern = f'"{re.escape(osm_key)}" ?(?:=>|:) ?"(?P<value>[^"]*)"'
+    return texts(pc.struct_field(pc.extract_regex(texts(batch[_OSM_TAGS]), pattern), 0)).to_pandas()
+
+
+def _lines_in_degrees(shapes: Array, crs: CRS, name: str) -> Array:
+    types = shapely.get_type_id(shapes)
+    is_line = np.isin(types, _LINE_TYPES)
+    if (types >= 0).any() and not is_line.any():
+        kind = shapes[types >= 0][0].geom_type.lower().removeprefix("multi")
+        raise InputError(f"{name} holds {kind}s, not lines; choose a line layer for the roads.")
+
+    def convert(xy: Floats) -> Floats:
+        lonlat = to_lonlat(crs, xy)
+        if len(xy) and np.isnan(lonlat).mean() > 0.5:
+            raise InputError(
+                f"The coordinates of {name} do not fit its CRS, {crs.name}; give the right one"
+                " as roads_crs."
+            )
+        return lonlat
+
+    with np.errstate(invalid="ignore"):
+        return shapely.transform(np.where(is_line, shapes, None), convert)
+
+
+def _reach(bounds: Floats, extent: Bounds) -> Array:
+    """Whether each box overlaps the extent. One that is NaN counts, so that it is reported."""
+    return ~((bounds[:, :2] > extent[2:]) | (bounds[:, 2:] < extent[:2])).any(axis=1)

@@ -1,0 +1,58 @@
+"""Networks from and to networkx graphs, laid out as OSMnx does."""
+
+from typing import Any
+
+import geopandas
+import pandas as pd
+import shapely
+
+from ..errors import InputError
+from ..formats.geometry import WGS84
+from .drawing import road_lines
+from .network import Network
+from .projection import to_degrees
+
+
+def from_networkx(graph: Any) -> pd.DataFrame:
+    """A graph's edges as a GeoDataFrame. One with no `geometry` runs straight between its nodes."""
+    rows = []
+    for u, v, tags in graph.edges(data=True):
+        # An undirected graph from OSMnx keeps the way in which each edge was drawn.
+        tail, head = (u, v) if graph.is_directed() else (tags.get("from", u), tags.get("to", v))
+        row = {key: value for key, value in tags.items() if key not in ("from", "to")}
+        if row.get("geometry") is None:
+            row["geometry"] = shapely.LineString([_place(graph, tail), _place(graph, head)])
+        if not graph.is_directed():
+            row.setdefault("oneway", False)
+        rows.append(row | {"u": str(tail), "v": str(head)})
+    if not rows:
+        raise InputError("The graph has no edges; give one that holds the roads.")
+    edges = pd.DataFrame(rows, dtype=object)
+    return geopandas.GeoDataFrame(edges, geometry="geometry", crs=graph.graph.get("crs"))
+
+
+def _place(graph: Any, node: Any) -> tuple[float, float]:
+    tags = graph.nodes[node]
+    if "x" not in tags or "y" not in tags:
+        raise InputError(f"Node {node} of the graph has no position; give each node an x and a y.")
+    return float(tags["x"]), float(tags["y"])
+
+
+def to_networkx(network: Network) -> Any:
+    """A MultiDiGraph in WGS 84. Each edge has its `road` number, and its `length` in metres."""
+    import networkx
+
+    graph = networkx.MultiDiGraph(crs=WGS84)
+    places = to_degrees(network.centre, network.junction_xy).tolist()
+    graph.add_nodes_from((node, {"x": x, "y": y}) for node, (x, y) in enumerate(places))
+    roads = pd.RangeIndex(network.roads).to_numpy()
+    lines = road_lines(network, roads)
+    edges = network.table.rename(columns={"class": "highway"}).assign(
+        road=roads,
+        length=network.length_m,
+        oneway=network.opposite < 0,
+        geometry=shapely.linestrings(lines.values, indices=lines.owners),
+    )
+    ends = network.tail.tolist(), network.head.tolist()
+    graph.add_edges_from(zip(*ends, edges.to_dict("records"), strict=True))
+    return graph

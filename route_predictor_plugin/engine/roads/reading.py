@@ -1,0 +1,201 @@
+"""Reads a road layer into a `Network`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from ...settings import RoadSettings
+from ..arrays import Array, Bools, Ints, Ragged, offsets_of
+from ..errors import InputError
+from ..formats.geometry import WGS84
+from ..formats.table import Bounds, Table
+from ..tables import numbers, read_table
+from . import rules
+from .directing import directed, share_stored_twice
+from .features import Features, feature_batches, is_raw_osm, open_roads, read_features, road_fields
+from .network import Network
+from .projection import to_metres
+from .topology import (
+    MAX_REACH_M,
+    Pieces,
+    pieces_by_id,
+    pieces_by_position,
+    to_millimetres,
+    without_repeats,
+)
+
+_STORED_TWICE = 0.2  #: With this share of lines retraced, each direction is its own feature.
+_TRAVELLERS = {"car": "cars", "bicycle": "bicycles", "foot": "walkers"}
+
+
+def read_network(
+    source: Any, settings: RoadSettings, extent: Bounds | None = None, *, as_given: bool = False
+) -> tuple[Network, dict[str, int]]:
+    """The roads that reach into an extent in degrees, and the count of features by their fate.
+
+    The counts are `features read`, `features used`, and one for each reason to skip some.
+    `as_given` keeps duplicates, and roads that are closed to the mode: routes may name them.
+    """
+    table = open_roads(source, settings)
+    features = _features_in_area(table, settings, extent)
+    skipped = {"with no line": ~(shapely.length(features.shapes) >= 0)}
+    if not as_given:
+        skipped["not roads"] = rules.is_no_road(features.tags, is_raw_osm=is_raw_osm(table))
+        closed = f"closed to {_TRAVELLERS[settings.mode]}"
+        skipped[closed] = ~rules.is_open(features.tags, settings.mode)
+    usable = np.flatnonzero(~np.any(list(skipped.values()), axis=0))
+    lines, feature = _lines(features.shapes[usable])
+    feature = usable[feature]
+    if not lines.rows:
+        raise _no_roads(table, settings)
+    centre, lines = _in_metres(lines, table.name)
+    tags = features.tags.iloc[feature].reset_index(drop=True)
+    pieces = _pieces(lines, tags, feature, settings.join_m)
+    if not len(pieces.line):
+        raise _no_roads(table, settings)
+    ways = _ways(table, settings, tags, pieces)
+    rank = tags.groupby(["class", "id"]).ngroup().to_numpy()
+    if not ways[pieces.line].any():
+        raise _no_roads(table, settings)
+    roads = directed(pieces, ways, rank, keep_duplicates=as_given)
+
+    def lacking(lines: Ints) -> Bools:
+        return np.bincount(feature[lines], minlength=len(features.shapes)) == 0
+
+    skipped["of no length"] = lacking(pieces.line)
+    skipped["closed both ways"] = lacking(np.flatnonzero(ways))
+    skipped["duplicates"] = lacking(roads.line)
+    road_table = _road_table(features, feature[roads.line])
+    network = Network(roads.tail, roads.head, roads.opposite, roads.shapes, centre, road_table)
+    return network, _counts(skipped)
+
+
+def describe_counts(counts: dict[str, int]) -> str:
+    """The counts of `read_network`, as a sentence for the report."""
+    (_, read), (_, used), *skipped = counts.items()
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped)
+    return f"Used {used:,} of {read:,} road features{f'; skipped {reasons}' if skipped else ''}."
+
+
+def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features:
+    area = _area(settings.area) if settings.area else None
+    features = read_features(table, settings, extent if area is None else area.bounds)
+    if features and area is not None:
+        inside = shapely.intersects(area, features.shapes)
+        features = Features(*(column[inside] for column in features))
+        if not inside.any():
+            features = None
+        elif extent and not area.intersects(shapely.box(*extent)):
+            raise InputError("The GPS lies outside the area that was given; choose another area.")
+    if features and not np.isnan(shapely.bounds(features.shapes)).all():
+        return features
+    batches = (shapely.bounds(each.shapes) for each in feature_batches(table, settings, None))
+    bounds = next((each for each in batches if not np.isnan(each).all()), None)
+    if bounds is None:
+        raise InputError(f"{table.name} has no lines; choose a layer that holds the roads.")
+    if area is not None or extent is None:
+        raise InputError(f"No road of {table.name} lies in the area given; choose another area.")
+    raise _no_overlap(table, settings, extent, np.nanmedian(bounds[:, :2], axis=0))
+
+
+def _area(source: str) -> Any:
+    layer = read_table(source)
+    shapes = layer.to_crs(WGS84).geometry.make_valid() if hasattr(layer, "to_crs") else []
+    area = shapely.union_all(shapes)
+    if not area.area > 0:
+        raise InputError(f"The area {source} holds no polygon; choose a polygon layer.")
+    shapely.prepare(area)
+    return area
+
+
+def _no_overlap(table: Table, settings: RoadSettings, extent: Bounds, roads: Array) -> InputError:
+    west, south, east, north = extent
+    lon, lat = (west + east) / 2, (south + north) / 2
+    places = (
+        f"The GPS lies around longitude {lon:.2f}, latitude {lat:.2f} and the roads around"
+        f" {roads[0]:.2f}, {roads[1]:.2f}"
+    )
+    swapped = feature_batches(table, settings, (south, west, north, east))
+    if any(shapely.is_geometry(batch.shapes).any() for batch in swapped):
+        return InputError(f"{places}, so latitude and longitude seem swapped; swap them back.")
+    return InputError(
+        f"{places}, so they seem to be from another city; choose roads that cover the trips, or"
+        " check each layer's CRS."
+    )
+
+
+def _no_roads(table: Table, settings: RoadSettings) -> InputError:
+    return InputError(
+        f"{table.name} has no roads open to {_TRAVELLERS[settings.mode]}; check the mode and the"
+        " road class field, or choose another layer."
+    )
+
+
+def _lines(shapes: Array) -> tuple[Ragged, Ints]:
+    """The vertices of each single line, and the shape that it is part of."""
+    shapes = shapes.copy()
+    several = shapely.get_num_geometries(shapes) > 1
+    shapes[several] = shapely.line_merge(shapes[several], directed=True)
+    parts, owner = shapely.get_parts(shapes, return_index=True)
+    is_line = (shapely.get_dimensions(parts) == 1) & ~shapely.is_empty(parts)
+    counts = shapely.get_num_coordinates(parts[is_line])
+    return Ragged(shapely.get_coordinates(parts[is_line]), offsets_of(counts)), owner[is_line]
+
+
+def _in_metres(lines: Ragged, name: str) -> tuple[tuple[float, float], Ragged]:
+    lon, lat = np.quantile(lines.values, 0.5, axis=0, method="lower")
+    # Offset, so that coordinates with few decimals do not sit on the edge between two roundings.
+    centre = round(float(lon) + 3.14e-8, 2), round(float(lat) + 3.14e-8, 2)
+    xy = to_metres(centre, lines.values)
+    if not np.abs(xy).max() < MAX_REACH_M:
+        raise InputError(
+            f"The roads of {name} reach beyond the limit of {MAX_REACH_M // 1000:,} km from their"
+            " centre; give a smaller area."
+        )
+    return centre, without_repeats(Ragged(to_millimetres(xy), lines.offsets))
+
+
+def _pieces(lines: Ragged, tags: pd.DataFrame, feature: Ints, join_m: float) -> Pieces:
+    # A feature in several parts has junction ids for its two ends only: the parts are one line.
+    starts = np.flatnonzero(np.diff(feature, prepend=-1))
+    if (tags["tail"] != "").all():
+        whole = Ragged(lines.values, np.append(lines.offsets[starts], lines.offsets[-1]))
+        ids = tags.iloc[starts]
+        if pieces := pieces_by_id(without_repeats(whole), ids["tail"], ids["head"]):
+            return pieces._replace(line=starts[pieces.line])
+    return pieces_by_position(lines, rules.levels(tags), join_m)
+
+
+def _ways(table: Table, settings: RoadSettings, tags: pd.DataFrame, pieces: Pieces) -> Ints:
+    fields = road_fields(table, settings)
+    stated = rules.stated_directions(tags["direction"], fields.direction or "oneway")
+    is_graph = (fields.tail or "").lower() == "u" and not fields.direction
+    is_directed = is_graph or share_stored_twice(pieces) >= _STORED_TWICE
+    unstated = rules.FORWARD if is_directed and (stated < 0).all() else rules.BOTH
+    return rules.directions(tags, stated, settings.mode, unstated=unstated)
+
+
+def _road_table(features: Features, feature: Ints) -> pd.DataFrame:
+    table = features.tags[["id", "class"]].iloc[feature].reset_index(drop=True)
+    for name, column in features.attributes.items():
+        values = numbers(column, thousands=False)
+        is_filled = (column != "").to_numpy()
+        if not is_filled.any():
+            raise InputError(f"No road has a value for '{name}'; leave that attribute out.")
+        if name not in table:
+            is_numeric = not np.isnan(values[is_filled]).any()
+            table[name] = values[feature] if is_numeric else column.iloc[feature].array
+    return table
+
+
+def _counts(skipped: dict[str, Bools]) -> dict[str, int]:
+    """Count each feature under the first reason that applies to it."""
+    used = np.ones(len(skipped["duplicates"]), bool)
+    reasons = {}
+    for reason, marked in skipped.items():
+        reasons[reason] = int((marked & used).sum())
+        used &= ~marked
+    counts = {"features read": len(used), "features used": int(used.sum())}
+    return counts | {reason: count for reason, count in reasons.items() if count}
