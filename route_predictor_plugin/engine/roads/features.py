@@ -83,6 +83,23 @@ def road_fields(table: Table, settings: RoadSettings) -> RoadFields:
     )
 
 
+def road_columns(table: Table, settings: RoadSettings) -> list[str]:
+    """Every field that is read."""
+    named = _tag_fields(table) | _attribute_fields(table, settings)
+    fields = [*road_fields(table, settings), *named.values(), _OSM_TAGS]
+    return [field for field in table.fields if field in fields]
+
+
+def _tag_fields(table: Table) -> dict[str, str | None]:
+    return {tag: find_column(table.fields, tag) for tag in TAGS}
+
+
+def _attribute_fields(table: Table, settings: RoadSettings) -> dict[str, str | None]:
+    if _OSM_TAGS in table.fields:
+        return {name: find_column(table.fields, name) for name in settings.attributes}
+    return {name: chosen_field(table, name) for name in settings.attributes}
+
+
 def is_raw_osm(table: Table) -> bool:
     """Whether the table holds every kind of OpenStreetMap way, not only roads."""
     return _OSM_TAGS in table.fields and "highway" in table.fields
@@ -111,15 +128,12 @@ def feature_batches(
 ) -> Iterator[Features]:
     crs = crs_of(table, settings.roads_crs, "roads_crs")
     fields = road_fields(table, settings)
-    has_osm_tags = _OSM_TAGS in table.fields
-    tags = {tag: find_column(table.fields, tag) for tag in TAGS}
-    tags |= {"class": fields.road_class, "direction": fields.direction}
+    tags = _tag_fields(table) | {"class": fields.road_class, "direction": fields.direction}
     others = {"id": fields.road_id, "tail": fields.tail, "head": fields.head}
-    attributes = {
-        name: find_column(table.fields, name) if has_osm_tags else chosen_field(table, name)
-        for name in settings.attributes
-    }
-    wanted = [*tags.values(), *others.values(), *attributes.values(), _OSM_TAGS * has_osm_tags]
+    attributes = _attribute_fields(table, settings)
+    # The key in OpenStreetMap's packed tags, where it is not the tag's own name.
+    keys = {"class": "", "direction": "oneway" if settings.direction is None else ""}
+    wanted = road_columns(table, settings)
     first_row = 0
     for batch in table.batches(wanted, extent and bounds_in(crs, extent)):
         if FEATURE_ID not in batch.column_names:
@@ -129,8 +143,6 @@ def feature_batches(
         if extent:
             inside = _reach(shapely.bounds(shapes), extent)
             batch, shapes = batch.filter(inside), shapes[inside]
-        keys = {"class": "highway" * (settings.road_class is None), "id": "", "tail": ""}
-        keys |= {"direction": "oneway" * (settings.direction is None), "head": ""}
         columns = {name: _cells(batch, field, keys.get(name, name)) for name, field in tags.items()}
         columns = {name: first_values(column) for name, column in columns.items()}
         columns |= {name: _cells(batch, field, "") for name, field in others.items()}

@@ -1,0 +1,1 @@
+"""The sample city: streets, drivers and GPS, all simulated from a seed."""

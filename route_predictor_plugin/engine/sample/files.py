@@ -1,0 +1,82 @@
+"""Writes the sample city's roads and GPS."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from ..errors import InputError, OutputExistsError
+from ..frames import point_frame
+from ..outputs import replacing
+from .city import City
+
+MIN_SCALE, MAX_SCALE = 0.1, 400.0
+_PARQUET_ABOVE_SCALE = 10.0
+_BATCH_TRIPS = 20_000
+
+
+def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str, Path]:
+    """Files of this same sample that are already there are left as they are."""
+    if not MIN_SCALE <= scale <= MAX_SCALE or seed < 0:
+        raise InputError(
+            f"Give a scale from {MIN_SCALE:g} to {MAX_SCALE:g}, and a seed of 0 or more."
+        )
+    folder = folder.expanduser().absolute()
+    gps = "gps.parquet" if scale > _PARQUET_ABOVE_SCALE else "gps.gpkg"
+    paths = {"roads": folder / "roads.gpkg", "gps": folder / gps}
+    label = f"Simulated by Route Predictor (scale {scale:g}, seed {seed}); not a real place."
+    for path in paths.values():
+        if path.exists() and _label_of(path) != label:
+            raise OutputExistsError(f"{path} exists and is not this sample; choose another folder.")
+    if all(path.exists() for path in paths.values()):
+        return paths
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"The folder {folder} could not be made; choose another.") from error
+    city = City(scale, seed)
+    for name, path in paths.items():
+        if not path.exists():
+            with replacing(path, overwrite=False) as draft:
+                if path.suffix == ".parquet":
+                    _write_parquet(city, draft, label)
+                else:
+                    frame = city.streets if name == "roads" else _points(city.fixes())
+                    _write_geopackage(frame, draft, f"simulated_{name}", label)
+    return paths
+
+
+def _label_of(path: Path) -> str | None:
+    try:
+        if path.suffix == ".parquet":
+            return (pq.read_schema(path).metadata or {}).get(b"DESCRIPTION", b"").decode()
+        return (pyogrio.read_info(path, layer=0)["layer_metadata"] or {}).get("DESCRIPTION")
+    except (OSError, DataSourceError, DataLayerError, pa.ArrowException):
+        return None
+
+
+def _points(fixes: pd.DataFrame) -> pd.DataFrame:
+    position = ["longitude", "latitude"]
+    return point_frame(fixes[position].to_numpy(), fixes.drop(columns=position))
+
+
+def _write_geopackage(frame: pd.DataFrame, path: Path, layer: str, label: str) -> None:
+    try:
+        pyogrio.write_dataframe(frame, path, layer=layer, use_arrow=True, DESCRIPTION=label)
+    except (DataSourceError, DataLayerError) as error:
+        raise OSError(error) from error
+
+
+def _write_parquet(city: City, path: Path, label: str) -> None:
+    batches = (
+        pa.table(city.fixes(start, start + _BATCH_TRIPS))
+        for start in range(0, len(city.trips), _BATCH_TRIPS)
+    )
+    first = next(batches)
+    with pq.ParquetWriter(path, first.schema.with_metadata({"DESCRIPTION": label})) as writer:
+        writer.write_table(first)
+        for batch in batches:
+            writer.write_table(batch)
