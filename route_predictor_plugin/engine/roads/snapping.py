@@ -1,7 +1,7 @@
 """Finds the roads near a point, in a grid of short straight pieces of street."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _PIECE = np.dtype(
     + [("road", "i4"), ("is_last", "i4")]
 )
 #: A place on a road. `along_m` is infinite at the road's very end.
-PLACE = np.dtype([("road", "i8"), ("along_m", "f8"), ("distance_m", "f8")])
+PLACE = np.dtype([("road", "i8"), *((name, "f8") for name in ("along_m", "distance_m", "x", "y"))])
 
 
 class Grid(NamedTuple):
@@ -133,13 +133,13 @@ def places_near(grid: Grid, x: float, y: float, radius_m: float, places: Array) 
                 on_m = min(max(ahead_m, 0.0), piece.length_m)
                 square = (to_x - on_m * piece.dx) ** 2 + (to_y - on_m * piece.dy) ** 2
                 if square <= radius_m**2:
-                    along_m = math.inf if ahead_m > piece.length_m else piece.along_m + on_m
-                    count = _insert(places, count, piece.road, along_m, math.sqrt(square))
+                    is_past = ahead_m > piece.length_m
+                    count = _insert(places, count, piece, on_m, is_past, math.sqrt(square))
     return count
 
 
 @kernel(_nrt=False)
-def _insert(places: Array, count: int, road: int, along_m: float, distance_m: float) -> int:
+def _insert(places: Array, count: int, piece: Any, on_m: float, is_past: bool, distance_m: float) -> int:
     """Keep the places in order of distance. When they are full, the farthest goes."""
     slot = count
     while slot > 0 and places[slot - 1].distance_m > distance_m:
@@ -148,7 +148,9 @@ def _insert(places: Array, count: int, road: int, along_m: float, distance_m: fl
         slot -= 1
     if slot < len(places):
         place = places[slot]
-        place.road, place.along_m, place.distance_m = road, along_m, distance_m
+        place.road, place.distance_m = piece.road, distance_m
+        place.along_m = math.inf if is_past else piece.along_m + on_m
+        place.x, place.y = piece.x + on_m * piece.dx, piece.y + on_m * piece.dy
     return min(count + 1, len(places))
 
 

@@ -1,0 +1,158 @@
+"""From the most probable paths to routes: their ends, their times, and the fate of each fix."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Floats, Ints, Ragged, offsets_of
+from ..gps.trips import Fate
+from ..kernels import kernel
+from .model import Model
+from .viterbi import FAR, PASSED, Fixes, Paths
+
+_CUT_M = 150.0  #: A route's end is no real one if the trip went on this far.
+
+#: A route runs from `first_fix` to `last_fix`, counted within its `trip`. `fit_m` is the mean
+#: distance from the fixes that chose it, `longest_m` the most that it drove between two of them,
+#: and `straight_m` the length of the line through them.
+_ROUTE = np.dtype(
+    [(name, "i8") for name in ("trip", "first_fix", "last_fix", "fixes", "ignored")]
+    + [(name, "f8") for name in ("start_m", "end_m", "length_m", "duration_s")]
+    + [(name, "f8") for name in ("fit_m", "longest_m", "straight_m")]
+    + [("cut_start", "?"), ("cut_end", "?")],
+    align=True,
+)
+
+
+class Matches(NamedTuple):
+    """The routes of some trips, and what became of each fix."""
+
+    roads: Ragged
+    entered_s: Floats
+    routes: Array  #: One record per route.
+    fate: Ints
+    road: Ints  #: With `along_m`, where each fix lies; −1 if it was not used.
+    along_m: Floats
+
+
+def assemble(length_m: Floats, model: Model, fixes: Fixes, paths: Paths) -> Matches:
+    """`paths` is changed. A route that goes nowhere is left out, and its fixes are not used."""
+    roads = Ragged(paths.roads, np.append(np.flatnonzero(paths.is_first), len(paths.roads)))
+    routes = np.zeros(roads.rows, _ROUTE)
+    placed = np.flatnonzero(paths.position >= 0)
+    bounds = np.searchsorted(paths.position[placed], roads.offsets)
+    first, last = placed[bounds[:-1]], placed[bounds[1:] - 1]
+    routes["first_fix"], routes["last_fix"] = first, last
+    entered_s = np.zeros(len(paths.roads), np.float32)
+    _walk(length_m, fixes, paths, routes, entered_s)
+
+    trip = routes["trip"] = np.searchsorted(fixes.offsets, first, "right") - 1
+    routes["first_fix"] -= fixes.offsets[trip]
+    routes["last_fix"] -= fixes.offsets[trip]
+    routes["duration_s"] = fixes.time_s[last] - fixes.time_s[first]
+    routes["start_m"], routes["end_m"] = paths.along_m[first], paths.along_m[last]
+    travelled_m = offsets_of(np.hypot(*np.diff(fixes.xy, axis=0).T).round())
+    routes["cut_start"] = travelled_m[first] - travelled_m[fixes.offsets[trip]] > _CUT_M
+    routes["cut_end"] = travelled_m[fixes.offsets[trip + 1] - 1] - travelled_m[last] > _CUT_M
+
+    is_route = routes["length_m"] >= model.spacing_m
+    is_used = np.append(is_route[roads.owners], [False] * 3)[paths.position]
+    fate = np.where(paths.position == FAR, Fate.FAR_FROM_ROADS, Fate.NO_ROUTE).astype(np.uint8)
+    fate[is_used] = Fate.USED
+    road = np.full(len(fate), -1, np.int32)
+    road[is_used] = paths.roads[paths.position[is_used]]
+
+    kept = _trim_ends(length_m, model.noise_m, roads, routes) & is_route[roads.owners]
+    roads = roads.keep(kept).take(np.flatnonzero(is_route))
+    entered_s = entered_s[kept]
+    entered_s[roads.offsets[:-1]] = 0
+    along_m = np.where(is_used, paths.along_m, 0).astype(np.float32)
+    return Matches(roads, entered_s, routes[is_route], fate, road, along_m)
+
+
+def _trim_ends(length_m: Floats, noise_m: float, roads: Ragged, routes: Array) -> Array:
+    """Mark the roads to keep: an end road that a route barely touches may be noise."""
+    kept = np.ones(len(roads.values), bool)
+    first, last = roads.offsets[:-1], roads.offsets[1:] - 1
+    first_m, last_m = length_m[roads.firsts], length_m[roads.lasts]
+    late = (first_m - routes["start_m"] < np.minimum(noise_m, first_m / 2)) & (last > first)
+    early = (routes["end_m"] < np.minimum(noise_m, last_m / 2)) & (last > first + late)
+    kept[first[late]] = kept[last[early]] = False
+    routes["start_m"][late] = 0
+    routes["end_m"][early] = length_m[roads.values[last[early] - 1]]
+    return kept
+
+
+@kernel(_nrt=False)
+def _walk(length_m: Floats, fixes: Fixes, paths: Paths, routes: Array, entered_s: Floats) -> None:
+    """Follow each route from fix to fix, and measure it."""
+    for each in range(len(routes)):
+        route, placed = routes[each], 0
+        before = route.first_fix
+        for fix in range(route.first_fix, route.last_fix + 1):
+            route.ignored += PASSED < paths.position[fix] < 0
+            if paths.position[fix] < 0:
+                continue
+            leg_m = paths.along_m[fix] - paths.along_m[before]
+            for position in range(paths.position[before], paths.position[fix]):
+                leg_m += length_m[paths.roads[position]]
+            start_s = fixes.time_s[route.first_fix]
+            _time_leg(length_m, fixes, paths, before, fix, leg_m, start_s, entered_s)
+            route.length_m += leg_m
+            route.longest_m = max(route.longest_m, leg_m)
+            route.straight_m += _distance_m(paths.snapped, before, paths.snapped, fix)
+            route.fit_m += _distance_m(fixes.xy, fix, paths.snapped, fix)
+            before, placed = fix, placed + 1
+        route.fit_m /= placed
+        route.fixes = placed
+    for fix in range(len(paths.position)):
+        if paths.position[fix] == PASSED:  # It shares the lot of the fix that it is so near to.
+            paths.position[fix], paths.along_m[fix] = (
+                paths.position[fix - 1],
+                paths.along_m[fix - 1],
+            )
+
+
+@kernel(_nrt=False)
+def _time_leg(
+    length_m: Floats,
+    fixes: Fixes,
+    paths: Paths,
+    first: int,
+    last: int,
+    leg_m: float,
+    start_s: float,
+    entered_s: Floats,
+) -> None:
+    """Place the fixes passed over between two others, and time each road entered between them."""
+    position, road_start_m = paths.position[first], -paths.along_m[first]
+    east_m = paths.snapped[last, 0] - paths.snapped[first, 0]
+    north_m = paths.snapped[last, 1] - paths.snapped[first, 1]
+    chord_m = math.sqrt(east_m**2 + north_m**2) + 1e-9
+    done_m, done_s, is_near_first = 0.0, fixes.time_s[first], True
+    for fix in range(first + 1, last + 1):
+        if fix == last:
+            driven_m = leg_m
+        elif is_near_first and paths.position[fix] == PASSED:
+            ahead_m = (fixes.xy[fix, 0] - paths.snapped[first, 0]) * east_m / chord_m
+            ahead_m += (fixes.xy[fix, 1] - paths.snapped[first, 1]) * north_m / chord_m
+            driven_m = min(max(ahead_m, done_m), leg_m)
+        else:
+            is_near_first = False
+            continue
+        while position < paths.position[last]:
+            road_end_m = road_start_m + length_m[paths.roads[position]]
+            if road_end_m >= driven_m and fix < last:
+                break
+            position, road_start_m = position + 1, road_end_m
+            share = min(max(road_end_m - done_m, 0.0) / (driven_m - done_m + 1e-9), 1.0)
+            entered_s[position] = done_s + share * (fixes.time_s[fix] - done_s) - start_s
+        if fix < last:
+            paths.position[fix], paths.along_m[fix] = position, driven_m - road_start_m
+        done_m, done_s = driven_m, fixes.time_s[fix]
+
+
+@kernel(_nrt=False)
+def _distance_m(points: Floats, one: int, others: Floats, other: int) -> float:
+    return math.hypot(points[one, 0] - others[other, 0], points[one, 1] - others[other, 1])

@@ -1,0 +1,41 @@
+"""The parts of a study that hold each fix and each trip read: one part for each GPS input."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..storage.folder import Part, Writer
+
+_PREFIX = "fixes"
+_UNITS_PER_DEGREE = 1e7  #: About a centimetre, and the whole world fits 32 bits.
+_NOWHERE = np.iinfo(np.int32).min
+
+
+def fixes_parts(parts: Mapping[str, Part]) -> list[Part]:
+    return [part for name, part in parts.items() if name.startswith(_PREFIX)]
+
+
+def draft_fixes(writer: Writer, network_part: Part, earlier: int) -> Part:
+    part = writer.draft(f"{_PREFIX}-{earlier + 1}", network_part)
+    part.facts["batches"] = 0
+    return part
+
+
+def save_fixes(part: Part, trip: Ints, lonlat: Floats, **columns: Floats) -> None:
+    """Add a batch. `trip` counts rows of the part's own table, which is its roster."""
+    units = np.where(np.abs(lonlat) <= 180, np.round(lonlat * _UNITS_PER_DEGREE), _NOWHERE)
+    arrays = {"trip": trip.astype(np.int32), "lonlat": units.astype(np.int32)}
+    part.save_arrays(arrays | columns, f"batch-{part.facts['batches']}")
+    part.facts["batches"] += 1
+
+
+def load_fixes(part: Part) -> Iterator[tuple[pd.DataFrame, Floats]]:
+    """Each batch's columns, with those of its trips, and its longitudes and latitudes."""
+    roster = part.table()[["trip", "driver"]]
+    for batch in range(part.facts["batches"]):
+        columns = part.arrays(f"batch-{batch}")
+        units = columns.pop("lonlat")
+        table = roster.take(columns.pop("trip")).reset_index(drop=True).assign(**columns)
+        yield table, np.where(units == _NOWHERE, np.nan, units / _UNITS_PER_DEGREE)

@@ -1,0 +1,88 @@
+"""Trims the ends of trips and replaces their ids, before anything is matched or stored."""
+
+import hashlib
+import secrets
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+from platformdirs import user_config_path
+from pyproj import Geod
+
+from ..arrays import Array, Bools, Ragged
+from ..errors import InputError
+from ..gps.trips import Fate, Trips
+
+_KEY_BYTES = 32
+
+
+def secret_key() -> bytes:
+    """This user's key to the pseudonyms. It is in no study, or likely ids could be tried on it."""
+    path = user_config_path("route-predictor") / "pseudonyms.key"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists() or path.stat().st_size < _KEY_BYTES:
+                path.touch(0o600)
+                path.write_bytes(secrets.token_bytes(_KEY_BYTES))
+            return path.read_bytes()[:_KEY_BYTES]
+    except OSError as error:
+        raise InputError(
+            f"The anonymising key cannot be kept in {path} ({error}); make its folder writable."
+        ) from error
+
+
+def pseudonym(name: str, key: bytes) -> str:
+    return name and hashlib.blake2b(name.encode(), key=key, digest_size=8).hexdigest()
+
+
+def anonymised(trips: Trips, trim_m: float, key: bytes) -> Trips:
+    """The same trips under pseudonyms, with no place or time left in any fix that is not used.
+
+    They come in the order of their pseudonyms, since that of the real ids would give those away.
+    """
+    usable = Ragged(np.arange(len(trips.fate)), trips.lonlat.offsets).keep(trips.fate == Fate.USED)
+    kept = usable.keep(_between_ends(trips.lonlat.values, usable, trim_m))
+    fate = trips.fate.copy()
+    fate[usable.values], fate[kept.values] = Fate.TRIMMED, Fate.USED
+
+    left, late_s = np.flatnonzero(kept.lengths), np.full(kept.rows, np.nan)
+    first, first_kept = usable.values[usable.offsets[left]], kept.values[kept.offsets[left]]
+    late_s[left] = np.nan_to_num(trips.time_s[first_kept] - trips.time_s[first]).round()
+    table = trips.table.assign(
+        departure=trips.table["departure"] + late_s.astype("timedelta64[s]"),
+        **{name: _pseudonyms(trips.table[name], key) for name in ("trip", "key", "driver")},
+    )
+    order = np.argsort(table["trip"].to_numpy(object))
+    positions = trips.lonlat.positions(order)
+    shuffled = Trips(
+        trips.lonlat.take(order),
+        trips.time_s[positions],
+        fate[positions],
+        table.iloc[order].reset_index(drop=True),
+    )
+    is_dropped = shuffled.fate != Fate.USED
+    shuffled.lonlat.values[is_dropped] = np.nan
+    return replace(shuffled, time_s=np.where(is_dropped, np.nan, shuffled.time_s))
+
+
+def without_file_names(notes: list[str]) -> list[str]:
+    """A file is often named after its driver."""
+    unnamed = "Some GPS files could not be used, and were skipped."
+    return [unnamed if "skipped" in note.lower() else note for note in notes]
+
+
+def _between_ends(lonlat: Array, fixes: Ragged, trim_m: float) -> Bools:
+    """Mark each trip's fixes from the first to the last that is far from both of its ends."""
+    owners, is_far = fixes.owners, np.ones(len(fixes.values), bool)
+    for end in (fixes.offsets[owners], fixes.offsets[owners + 1] - 1):
+        pairs = *lonlat[fixes.values].T, *lonlat[fixes.values[end]].T
+        is_far &= Geod(ellps="WGS84").inv(*pairs)[2] >= trim_m
+    seen = np.concatenate(([0], np.cumsum(is_far)))
+    return (seen[1:] > seen[fixes.offsets[owners]]) & (seen[:-1] < seen[fixes.offsets[owners + 1]])
+
+
+def _pseudonyms(names: pd.Series, key: bytes) -> Array:
+    codes, distinct = pd.factorize(names)
+    return np.array([pseudonym(name, key) for name in distinct], object)[codes]

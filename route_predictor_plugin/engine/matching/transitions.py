@@ -1,0 +1,99 @@
+"""One search finds the cheapest way to each of a fix's candidates, from all the states before.
+
+That works because a transition's cost adds up along its route: each metre driven costs `per_m`,
+and each metre of progress in the direction that the fixes moved earns the same back.
+"""
+
+import math
+
+from ..arrays import Array
+from ..kernels import kernel
+from ..roads.heap import pop, push
+from .graph import MID_STREET_U_TURN_COST, Graph
+from .model import Model, distance_m, progress_m
+from .workspace import Search
+
+
+@kernel(_nrt=False)
+def connect(graph: Graph, model: Model, search: Search, states: Array) -> None:
+    """Lower each candidate's cost to that of its best route, by A* towards the fix."""
+    step = search.step[0]
+    step.labels = step.queued = 0
+    _set_stop(search)
+    for each in range(step.first_state, step.last_state):
+        state = states[each]
+        if state.road < 0:
+            continue
+        road = graph.roads[state.road]
+        cost = state.cost + step.per_m * progress_m(step, state.x, state.y)
+        left_m = model.stretch * distance_m(step, state.x, state.y) + 4 * model.noise_m
+        left_m += model.stretch * model.usual_speed_mps * (step.time_s - state.time_s)
+        here = _drive(graph, search, state.road, state.along_m, cost, left_m, -1, each)
+        if road.opposite >= 0:
+            back_m, cost = road.length_m - state.along_m, cost + MID_STREET_U_TURN_COST
+            _drive(graph, search, road.opposite, back_m, cost, left_m, here, each)
+
+    while step.queued and search.keys[0] < step.stop:
+        parent = int(search.items[0])
+        step.queued = pop(search.keys, search.items, step.queued)
+        label = search.labels[parent]
+        road = graph.roads[label.road]
+        if step.labels + road.last_turn - road.first_turn > len(search.labels):
+            break
+        for each in range(road.first_turn, road.last_turn):
+            turn = graph.turns[each]
+            mark, cost = search.marks[turn.road], label.cost + turn.cost
+            if mark.search != step.search:
+                mark.search, mark.candidate = step.search, -1
+            elif cost >= mark.cost:
+                continue
+            mark.cost = cost
+            _drive(graph, search, turn.road, 0.0, cost, label.left_m, parent, label.state)
+
+
+@kernel(_nrt=False, forceinline=True)
+def _drive(
+    graph: Graph,
+    search: Search,
+    number: int,
+    from_m: float,
+    cost: float,
+    left_m: float,
+    parent: int,
+    state: int,
+) -> int:
+    """Go along a road: offer the way to its candidates, and queue its end. Return the label."""
+    step, road, mark = search.step[0], graph.roads[number], search.marks[number]
+    per_m, made = step.per_m + road.cost_per_m, step.labels
+    step.labels += 1
+    label = search.labels[made]
+    label.road, label.parent, label.state = number, parent, state
+    label.cost = cost + per_m * (road.length_m - from_m)
+    label.left_m = left_m - (road.length_m - from_m)
+
+    each = mark.candidate if mark.search == step.search else -1
+    while each >= 0:
+        candidate = search.candidates[each]
+        ahead_m = candidate.along_m - from_m
+        total = cost + per_m * ahead_m + candidate.arrival
+        if 0 <= ahead_m <= left_m and total < candidate.cost:
+            candidate.cost, candidate.label, candidate.previous = total, made, state
+            step.best = min(step.best, total)
+            _set_stop(search)
+        each = candidate.next
+
+    key = label.cost + step.per_m * distance_m(step, road.x, road.y)
+    if key < step.stop and label.left_m >= 0:
+        step.queued = push(search.keys, search.items, step.queued, key, made)
+    return made
+
+
+@kernel(_nrt=False)
+def _set_stop(search: Search) -> None:
+    """Find the key from which no label can better a candidate and still be within the beam."""
+    step = search.step[0]
+    step.stop = -math.inf
+    for each in range(step.candidates):
+        candidate = search.candidates[each]
+        least = candidate.arrival - step.per_m * candidate.distance_m
+        step.stop = max(step.stop, min(candidate.cost, step.best + step.beam) - least)
