@@ -13,8 +13,9 @@ from .graph import make_graph
 from .matcher import Matcher
 from .model import Model
 
-_USUAL_NOISE_M, _LEAST_NOISE_M = 7.0, 4.0  # No map is drawn much better than the least.
+_USUAL_NOISE_M, _LEAST_NOISE_M = 6.0, 4.0  # No map is drawn much better than the least.
 _FIRST_GUESS_M = 12.0  #: Wide, since a guess that is too narrow never sees the real noise.
+_MEAN_ERROR = 0.884  #: The mean size of an error, in units of the scale of the model's Student's t.
 _USUAL_DETOUR = 0.1  #: As a share of the mode's usual speed.
 _PRIOR_FIXES, _PRIOR_S, _PRIOR_M = 20, 1800.0, 5000.0  #: What the usual values count as.
 _QUIET_COST_PER_M = 0.001  #: For a class that gets 1/e of the usual traffic.
@@ -34,8 +35,8 @@ class Estimates:
         cost_per_m = np.array([self.class_cost_per_m.get(name, 0.0) for name in names])[classes]
         model = Model(
             noise_m=self.noise_m,
-            radius_m=min(max(6 * self.noise_m, 70.0), 200.0),
-            spacing_m=2.5 * self.noise_m,
+            radius_m=min(max(7 * self.noise_m, 70.0), 200.0),
+            spacing_m=3 * self.noise_m,
             detour_mps=self.detour_mps,
             usual_speed_mps=mode.usual_speed_mps,
         )
@@ -56,7 +57,7 @@ def estimate(network: Network, grid: Grid, mode: Mode, lonlat: Ragged, time_s: F
 def _noise_m(matches: Matches) -> float:
     """From the median over the fixes of their route's fit, which a few wild trips do not move."""
     fit_m = np.repeat(matches.routes["fit_m"], matches.routes["fixes"])
-    seen_m = np.sqrt(np.pi / 2) * np.median(fit_m) if len(fit_m) else 0.0
+    seen_m = np.median(fit_m) / _MEAN_ERROR if len(fit_m) else 0.0
     noise_m = np.average([seen_m, _USUAL_NOISE_M], weights=[len(fit_m), _PRIOR_FIXES])
     return round(max(float(noise_m), _LEAST_NOISE_M), 1)
 

@@ -8,8 +8,8 @@ from ..arrays import Array, Floats
 from ..roads.network import U_TURN, Network
 from ..roads.snapping import Grid
 
-RIGHT_ANGLE_COST = 1.0
-U_TURN_COST = 3.5  #: At a junction or a dead end.
+RIGHT_ANGLE_COST = 0.9
+U_TURN_COST = 2.5  #: At a junction or a dead end.
 MID_STREET_U_TURN_COST = 5.5  #: Anywhere else, also where two lines merely meet end to end.
 
 #: (x, y) is the road's head, and (dx, dy) its first step. `cost_per_m` is on top of the detour's.

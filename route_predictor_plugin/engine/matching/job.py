@@ -1,5 +1,6 @@
 """Makes a study from roads and GPS, and adds more GPS to one."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
@@ -11,6 +12,7 @@ import pandas as pd
 
 from ...settings import GpsSettings, MatchSettings
 from ..errors import InputError
+from ..formats.table import Bounds
 from ..gps.reading import Gps, open_gps
 from ..gps.trips import Trips
 from ..modes import MODES
@@ -31,6 +33,8 @@ from .roster import describe_trips, enrol
 
 #: What must be the same for all the GPS in one study.
 _FIXED = ("mode", "split", "seed", "anonymise_m")
+_MARGIN_DEG = 0.027  #: Roads are read at least 3 km beyond the GPS.
+_EDGE_DEG = 0.02
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def match(
     progress("Reading GPS", 0.0)
     with writing(folder) as writer, open_gps(gps, settings, progress) as source:
         progress("Reading roads", 0.0)
-        network, counts = read_network(roads, settings, source.extent)
+        network, counts = read_network(roads, settings, _with_margin(source.extent))
         facts = {
             "settings": _stored(source.settings),
             "given_settings": _stored(settings),
@@ -83,6 +87,20 @@ def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress)
         progress("Reading GPS", 0.0)
         with open_gps(gps, chosen, progress) as source:
             _extend(writer, base, source, chosen, None, progress)
+
+
+def _with_margin(extent: Bounds) -> Bounds:
+    """Rounded outwards, so that the edge of the network does not tell where a trip ended."""
+    west, south, east, north = extent
+    margin = min(max(_MARGIN_DEG, (north - south) / 5), 4 * _MARGIN_DEG)
+    wide = margin / max(math.cos(math.radians(max(abs(south), abs(north)))), 0.1)
+    west, south = (
+        math.floor(side / _EDGE_DEG) * _EDGE_DEG for side in (west - wide, south - margin)
+    )
+    east, north = (
+        math.ceil(side / _EDGE_DEG) * _EDGE_DEG for side in (east + wide, north + margin)
+    )
+    return max(west, -180), max(south, -90), min(east, 180), min(north, 90)
 
 
 def _stored(settings: MatchSettings) -> dict[str, Any]:

@@ -14,7 +14,7 @@ class Model(NamedTuple):
     usual_speed_mps: float
     radius_m: float  #: A road farther from a fix is no candidate.
     spacing_m: float  #: A fix nearer than this to the last one says nothing new.
-    tail: float = 7.0  #: The degrees of freedom of the noise.
+    tail: float = 8.0  #: The degrees of freedom of the noise.
     memory: float = 0.7  #: The correlation of the errors of two fixes at one place,
     memory_m: float = 120.0  #: and the distance over which it fades.
     detour_share: float = 0.05  #: How the scale of detours grows with the distance between fixes.

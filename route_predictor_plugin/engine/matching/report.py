@@ -10,6 +10,7 @@ import pandas as pd
 from ..arrays import Ints, Ragged
 from ..errors import InputError
 from ..gps.trips import Fate
+from ..roads.reading import describe_counts
 from .estimates import Estimates
 
 _REMEDIES = {
@@ -52,13 +53,11 @@ def nothing_matched(trips: Counter[Fate]) -> InputError:
 
 def sentences(counts: Mapping[str, Any], routes: pd.DataFrame, estimates: Estimates) -> list[str]:
     """What a user should know of the whole study, whose routes have this table."""
-    skipped = dict(counts["roads"])
-    read, used = skipped.pop("features read"), skipped.pop("features used")
     trips = routes[routes["part"] == 0]
     cut = routes["trip"][routes["cut_start"] | routes["cut_end"]].nunique()
     sides = trips["split"].value_counts()
     return [
-        _accounted("Road features", {"read": read, "used": used, "dropped": skipped}),
+        describe_counts(counts["roads"]),
         _accounted("Fixes", counts["fixes"]),
         _accounted("Trips", counts["trips"]),
         f"Routes: {len(routes):,}, of which {routes['poor'].sum():,} fit too poorly to train or"
