@@ -21,6 +21,7 @@ class Passages(NamedTuple):
 
     route: Ints
     road: Ints
+    entered_s: Floats
     took_s: Floats
 
 
@@ -55,9 +56,10 @@ def passages(network: Network, routes: Routes) -> Passages:
     took_s = np.diff(routes.entered_s, append=np.float32(np.nan))
     took_s[routes.roads.offsets[:-1]] = took_s[routes.roads.offsets[1:] - 1] = np.nan
     timed = np.flatnonzero(took_s >= 0)
-    road = routes.roads.values[timed]
-    usual = took_s[timed] < _LONGEST_WAIT_S + _SLOWEST_S_PER_M * network.length_m[road]
-    return Passages(routes.roads.owners[timed][usual], road[usual], took_s[timed][usual])
+    longest_s = _LONGEST_WAIT_S + _SLOWEST_S_PER_M * network.length_m[routes.roads.values[timed]]
+    usual = timed[took_s[timed] < longest_s]
+    columns = routes.roads.owners, routes.roads.values, routes.entered_s, took_s
+    return Passages(*(column[usual] for column in columns))
 
 
 def observe(network: Network, train: Routes, validation: Routes) -> Observed:
@@ -65,7 +67,7 @@ def observe(network: Network, train: Routes, validation: Routes) -> Observed:
     trips = np.bincount(train.roads.values, minlength=network.roads).astype(np.int32)
     classes, names = network.classes
     slowdown = np.ones((PERIODS + 1, len(names)))
-    route, road, took_s = passages(network, train)
+    route, road, _, took_s = passages(network, train)
     if not took_s.sum() > 0:
         return Observed(trips, np.full(network.roads, np.nan), slowdown, np.full(2, np.nan))
 

@@ -46,6 +46,12 @@ class Routes:
         table = self.table.iloc[rows].reset_index(drop=True)
         return Routes(self.roads.take(rows), self.entered_s[self.roads.positions(rows)], table)
 
+    def sample(self, most: int) -> "Routes":
+        """All the routes, or as many as asked for, drawn the same way each time."""
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+
     def driven_m(self, length_m: Floats) -> Floats:
         """The length of each route, from its start on the first road to its end on the last."""
         unused_m = self.table["start_m"] + length_m[self.roads.lasts] - self.table["end_m"]

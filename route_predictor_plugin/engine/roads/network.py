@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, Ragged, grouped
+from ..arrays import Floats, Ints, Ragged, grouped, offsets_of, spans
 
 #: Kinds of turn, by the change of heading.
 TURN_KINDS = (
@@ -31,6 +31,11 @@ class Turns(NamedTuple):
     offsets: Ints
     source: Ints
     target: Ints
+
+    def leaving(self, roads: Ints) -> Ragged:
+        """The turns that leave each of these roads."""
+        counts = self.offsets[roads + 1] - self.offsets[roads]
+        return Ragged(spans(self.offsets[roads], counts), offsets_of(counts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +92,16 @@ class Network:
     def turns(self) -> Turns:
         onward = self.leaving.take(self.head)
         return Turns(onward.offsets, onward.owners, onward.values)
+
+    @cached_property
+    def turns_from(self) -> Ragged:
+        """The turns that leave each road."""
+        return Ragged(np.arange(len(self.turns.target), dtype=np.int32), self.turns.offsets)
+
+    @cached_property
+    def turns_into(self) -> Ragged:
+        """The turns that enter each road."""
+        return grouped(self.turns.target, self.roads)
 
     @cached_property
     def turn_angle_deg(self) -> Floats:

@@ -1,0 +1,96 @@
+"""Asks a model for each held-out trip, and scores its routes one by one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Ragged
+from ..models import registry
+from ..models.base import Queries
+from ..overlap import overlap
+from ..progress import Progress, silent
+from ..roads.network import Network
+from ..routes import Routes
+from ..storage.contents import Contents
+from ..storage.folder import Part, Writer
+
+#: On a larger side, a seeded sample of this many is scored.
+MOST_SCORED = {"validation": 1000, "test": 2000}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One model's answers to the trips of `scored_trips`."""
+
+    routes: Ragged  #: On the test trips.
+    test: pd.DataFrame
+    validation: pd.DataFrame
+
+
+def scored_trips(contents: Contents, side: str) -> Routes:
+    """The journeys that models are scored on: those with a real origin and destination."""
+
+    def choose() -> Routes:
+        routes = contents.side(side)
+        is_whole = ~(routes.table["cut_start"] | routes.table["cut_end"])
+        return routes.take(np.flatnonzero(is_whole)).sample(MOST_SCORED[side])
+
+    return contents.once(("scored trips", side), choose)
+
+
+def test_trip_names(contents: Contents) -> list[str]:
+    """Each scored test journey's trip id; where a trip gave several, with (1), (2) and so on."""
+    trip = scored_trips(contents, "test").table["trip"]
+    numbered = trip + " (" + (trip.groupby(trip).cumcount() + 1).astype(str) + ")"
+    return list(trip.where(~trip.duplicated(keep=False), numbered))
+
+
+def score_routes(network: Network, predicted: Ragged, driven: Ragged) -> pd.DataFrame:
+    ways = {
+        "": overlap(predicted, driven, network.length_m),
+        "by_count_": overlap(predicted, driven, np.ones(network.roads)),
+        "without_ends_": overlap(predicted, driven, network.length_m, ends=False),
+    }
+    measures = ("precision", "recall", "f1")
+    table = {way + name: getattr(scores, name) for way, scores in ways.items() for name in measures}
+    reached, found = driven.firsts.copy(), np.flatnonzero(predicted.lengths)
+    reached[found] = predicted.take(found).lasts
+    gap = network.junction_xy[network.head[reached]] - network.junction_xy[network.head[driven.lasts]]
+    return pd.DataFrame(table | {"arrived": reached == driven.lasts, "distance_left_m": np.hypot(*gap.T)})
+
+
+def is_scored(contents: Contents, name: str) -> bool:
+    return f"scores-{name}" in contents.parts
+
+
+def scores(contents: Contents, name: str, progress: Progress = silent) -> Scored:
+    """The stored scores; or fresh ones, if training stopped before it got to them."""
+    part = contents.parts.get(f"scores-{name}")
+    source = part or registry.weights_part(contents, name)
+
+    def make() -> Scored:
+        if part is None:
+            return _score(contents, name, progress)
+        return Scored(Ragged(**part.arrays()), part.table("test"), part.table("validation"))
+
+    return contents.once(("scores", name), make, source.version if source else "")
+
+
+def draft_scores(writer: Writer, contents: Contents, name: str, progress: Progress) -> Part:
+    scored = _score(contents, name, progress)
+    part = writer.draft(f"scores-{name}", registry.weights_part(contents, name) or contents.parts["routes"])
+    part.save_arrays(scored.routes._asdict())
+    part.save_table(scored.test, "test")
+    part.save_table(scored.validation, "validation")
+    return part
+
+
+def _score(contents: Contents, name: str, progress: Progress) -> Scored:
+    test = scored_trips(contents, "test")
+    both = Routes.concatenate([test, scored_trips(contents, "validation")])
+    stage = f"Scoring {registry.title(name)}"
+    routes = registry.load(contents, name).routes(Queries.of(both), stage=stage, progress=progress)
+    table = score_routes(contents.network, routes, both.roads)
+    validation = table[len(test) :].reset_index(drop=True)
+    return Scored(routes.take(np.arange(len(test))), table[: len(test)], validation)

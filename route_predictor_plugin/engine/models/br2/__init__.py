@@ -1,0 +1,1 @@
+"""BR², behaviour-based route recommendation, and the rivals in its paper."""

@@ -1,0 +1,47 @@
+"""The random walk with restart between drivers and their behaviours, in closed form.
+
+With C the drivers × behaviours counts, D its row sums, B its column sums and K = C B⁻¹ Cᵀ, the walk
+converges to c(1−c)(D − (1−c)²K)⁻¹ C. So a driver's scores are a mix of all drivers' counts.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from ...arrays import Floats
+from ...kernels import kernel, map_chunks, threads
+from .behaviours import Behaviours
+
+
+def all_mixes(table: Behaviours, drivers: int, restarts: tuple[float, ...]) -> list[Floats]:
+    """For each restart probability, the drivers × drivers matrix whose rows are the mixes."""
+    parts = threads()
+    half = sum(map_chunks(lambda part, _: _kinship(table, drivers, part, parts), parts, 1))
+    kinship = np.asarray(half) + np.tril(half, -1).T
+    totals = np.diag(kinship.sum(1))
+    return [c * (1 - c) * np.linalg.inv(totals - (1 - c) ** 2 * kinship) for c in restarts]
+
+
+def one_mix(counts: sparse.csr_array, start: Floats, restart: float) -> Floats:
+    """The mix for a walk from `start`, by iteration. `counts` is behaviours × drivers."""
+    by_driver, by_behaviour = counts.sum(0), counts.sum(1)
+
+    def apply(mix: Floats) -> Floats:
+        return by_driver * mix - (1 - restart) ** 2 * (counts.T @ (counts @ mix / by_behaviour))
+
+    system = LinearOperator((len(start),) * 2, apply, dtype=float)
+    return restart * (1 - restart) * cg(system, start, M=sparse.diags_array(1 / by_driver))[0]
+
+
+@kernel
+def _kinship(table: Behaviours, drivers: int, part: int, parts: int) -> Floats:
+    """The lower half of K, from every so many behaviours. Each lists its drivers in order."""
+    kinship = np.zeros((drivers, drivers))
+    for behaviour in range(part, len(table.hour), parts):
+        start, stop = np.uint32(table.offsets[behaviour]), np.uint32(table.offsets[behaviour + 1])
+        total = np.float64(table.frequency[start:stop].sum())
+        for entry in range(start, stop):
+            row, share = kinship[table.driver[entry]], table.frequency[entry] / total
+            for other in range(start, np.uint32(entry + 1)):
+                row[np.uint32(table.driver[other])] += share * table.frequency[other]
+    return kinship

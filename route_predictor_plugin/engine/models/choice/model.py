@@ -1,0 +1,95 @@
+"""The route-choice model's answers."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ragged
+from ...roads.search import Costs, find_routes, road_within
+from ..base import Model, Queries, Training, Weights, additive_costs, priced_along
+from .features import daypart
+from .spread import DivergenceError, Doors, Spread, spread
+
+_TIE_BREAK = 1.0  #: Metres per unit of cost, so that roads all sure or all unused still differ.
+
+
+class Choice(Model):
+    """Every route has a probability in proportion to e^(−cost)."""
+
+    probability_means = (
+        "The share of trips between these two places that take exactly this route, out of all"
+        " possible routes."
+    )
+
+    @classmethod
+    def fit(cls, training: Training, *, local: bool = True) -> Weights:
+        from .training import train
+
+        return train(training, local=local)
+
+    @cached_property
+    def _drivers(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.weights.facts["drivers"]) if name}
+
+    def road_costs(self, stamp: int, driver: str = "") -> Floats:
+        arrays = self.weights.arrays
+        roads = arrays["roads"][min(daypart(np.asarray(stamp)), len(arrays["roads"]) - 1)]
+        if driver not in self._drivers:
+            return roads
+        return roads * np.exp(arrays["tastes"][self._drivers[driver]])[self.network.classes[0]]
+
+    def turn_costs(self, roads: Floats) -> Floats:
+        return np.take(roads, self.network.turns.target, -1) + self.weights.arrays["turns"]
+
+    def costs(self, queries: Queries) -> Costs:
+        roads = np.array([self.road_costs(*each) for each in zip(queries.stamp, queries.driver, strict=True)])
+        return additive_costs(self.network, queries.ends, self.turn_costs(roads), roads)
+
+    def spread(self, query: Queries, closed: Bools) -> tuple[Spread | None, Costs]:
+        """The distribution over one query's routes, and the costs that it follows from."""
+        costs, ends = self.costs(query), query.ends
+        turns, first, last = (np.asarray(each) for each in (costs.turns, costs.first, costs.last))
+        while True:
+            origins, destinations = (
+                Doors(roads[roads >= 0].astype(np.int32), cost[roads >= 0])
+                for roads, cost in ((ends.origins, first), (ends.destinations, last))
+            )
+            try:
+                found = spread(self.network, turns[0], origins, destinations, closed)
+                return found, Costs(turns, first, last)
+            except DivergenceError:
+                # One driver's tastes can make a tight loop too cheap.
+                turns, first, last = 1.1 * turns, 1.1 * first, 1.1 * last
+
+    def road_use(self, query: Queries, closed: Bools) -> Floats:
+        """The probability that one query's trip uses each road."""
+        within = road_within(query.ends)[0]
+        found = None if within >= 0 else self.spread(query, closed)[0]
+        if found is None:
+            return (np.arange(self.network.roads) == within) * 1.0
+        return found.road_use(self.network.roads)
+
+    def search(self, queries: Queries, closed: Bools) -> Ragged:
+        """The route that keeps to the likeliest roads, which overlaps real trips more than the
+        single likeliest route does."""
+        length_m, routes = self.network.length_m, []
+        for row in range(len(queries)):
+            query = queries.take(slice(row, row + 1))
+            doubt = length_m * (1 - self.road_use(query, closed)) ** 2
+            roads = doubt + _TIE_BREAK * self.road_costs(query.stamp[0], query.driver[0])
+            turns = roads[self.network.turns.target] + _TIE_BREAK * self.weights.arrays["turns"]
+            costs = additive_costs(self.network, query.ends, turns, roads)
+            routes.append(find_routes(self.network, query.ends, costs, closed))
+        return Ragged.concatenate(routes)
+
+    def log_probability(self, queries: Queries, routes: Ragged, closed: Bools | None = None) -> Floats:
+        shut = np.zeros(self.network.roads, bool) if closed is None else closed
+        result = np.zeros(len(queries))
+        for row in np.flatnonzero(routes.lengths > 1):
+            query, route = queries.take(slice(row, row + 1)), routes.take(np.array([row]))
+            found, costs = self.spread(query, shut)
+            first = np.where(query.ends.origins == route.firsts, costs.first, np.inf).min()
+            last = np.where(query.ends.destinations == route.lasts, costs.last, np.inf).min()
+            cost = first + priced_along(self.network, costs, route)[0] + last
+            result[row] = -np.inf if found is None else min(-cost - found.log_sum, 0)
+        return result

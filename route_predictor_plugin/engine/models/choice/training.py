@@ -1,0 +1,150 @@
+"""Fits the costs by penalised likelihood, and tunes them on the validation trips."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats, grouped
+from ..base import Training, Weights
+from .factors import analyse, factorise
+from .features import DAYPARTS, along_streets, daypart_terms, road_terms, turn_terms
+from .likelihood import Driven, Likelihood, Prices, softened
+from .tastes import fit_tastes
+from .words import preferences
+
+_SHARED_STEPS, _BRANCH_STEPS = 30, 25
+_SHRINKAGES = (1.0, 0.4, 4.0)
+_TEMPERATURES = (1.0, 0.95, 0.9, 0.85, 0.8)
+_DESTINATIONS_PER_STEP = 512
+_VALIDATION_TRIPS = 1000
+
+
+class _Sampler:
+    """Draws destinations, the busier ones more often, with all their trips of one daypart."""
+
+    def __init__(self, driven: Driven, rng: np.random.Generator) -> None:
+        keys = driven.destination.astype(np.int64) * (len(DAYPARTS) + 1) + driven.daypart
+        distinct, group = np.unique(keys, return_inverse=True)
+        self._driven, self._groups = driven, grouped(group, len(distinct))
+        self._chance = np.sqrt(self._groups.lengths)
+        for _ in range(10):
+            self._chance = np.minimum(self._chance * _DESTINATIONS_PER_STEP / self._chance.sum(), 1)
+        self._credit = rng.random(len(distinct))
+
+    def draw(self) -> tuple[Driven, Floats]:
+        """Some routes, and how many each stands for. Taking turns is steadier than luck."""
+        self._credit += self._chance
+        due = np.flatnonzero(self._credit >= 1)
+        self._credit[due] -= 1
+        rows = self._groups.take(due)
+        some = self._driven.take(rows.values)
+        # A long trip makes more choices, and would otherwise outweigh a short one in every score.
+        return some, (some.turns.lengths / 35) ** -0.5 / self._chance[due][rows.owners]
+
+
+@dataclass(frozen=True)
+class _Adam:
+    weights: Floats
+    safe: Floats  #: The last weights whose sum over routes converged.
+    mean: Floats
+    square: Floats
+    steps: int = 0
+
+    def moved(self, gradient: Floats | None, rates: Floats) -> "_Adam":
+        if gradient is None:
+            return replace(self, weights=(self.weights + self.safe) / 2, mean=0 * self.mean)
+        mean, square = 0.8 * self.mean + 0.2 * gradient, 0.97 * self.square + 0.03 * gradient**2
+        steps = self.steps + 1
+        step = rates * mean / (np.sqrt(square) + 1e-9) * np.sqrt(1 - 0.97**steps) / (1 - 0.8**steps)
+        return _Adam(self.weights - step, self.weights, mean, square, steps)
+
+
+def train(training: Training, *, local: bool) -> Weights:
+    """Without `local`, costs depend only on classes, attributes and kinds of turn."""
+    network, streets = training.network, along_streets(training.network)
+    is_timed = local and training.train.table["departure"].notna().any()
+    dayparts = len(DAYPARTS) if is_timed else 0
+    groups = road_terms(network, training.observed.trips, streets), turn_terms(network)
+    road, turn = ([each for each in group if local or not each.is_local] for group in groups)
+    likelihood = Likelihood(network, analyse(network), road, turn, daypart_terms(network, streets), dayparts)
+    sides = training.train, training.validation.sample(_VALIDATION_TRIPS)
+    driven, checked = (Driven.of(network, side, dayparts) for side in sides)
+
+    sampler = _Sampler(driven, np.random.default_rng(training.settings.seed))
+    shrinkages = _SHRINKAGES if local else _SHRINKAGES[:1]
+    fits = _descend(likelihood, sampler, shrinkages, training.progress)
+    losses = [softened(likelihood.surprise(likelihood.prices(fit), checked)).sum() for fit in fits]
+    best = int(np.argmin(losses))
+    prices = likelihood.prices(fits[best])
+
+    drivers = pd.Index(sorted(set(sides[0].table["driver"].unique()) if local else [""]))
+    driver, checked_driver = (drivers.get_indexer(side.table["driver"]) for side in sides)
+    tastes = np.zeros((0, len(network.classes[1])))
+    if len(drivers) > 1:
+        known = driver[driven.route], checked_driver[checked.route]
+        tastes = fit_tastes(likelihood, prices, (driven, checked), known)
+    temperature = _calibrate(likelihood, prices, checked)
+
+    prices = Prices(prices.roads * temperature, prices.turns * temperature)
+    named = zip(likelihood.terms, np.split(fits[best], np.cumsum(likelihood.sizes)), strict=False)
+    effects = {label: weight for terms, weights in named for label, weight in zip(terms.labels, weights, strict=False)}
+    notes = preferences(network, training.observed.trips, prices, effects, tastes)
+    if local and not is_timed:
+        notes.append("Trained without times of day.")
+    if local and len(drivers) == 1:
+        notes.append("Trained without drivers.")
+    arrays = {"roads": prices.roads, "turns": prices.turns, "tastes": tastes}
+    facts = {"drivers": list(drivers) if tastes.any() else [], "notes": notes}
+    tuned = {"shrinkage": shrinkages[best], "temperature": temperature}
+    return Weights({name: each.astype(np.float32) for name, each in arrays.items()}, facts | tuned)
+
+
+def _descend(
+    likelihood: Likelihood, sampler: _Sampler, shrinkages: tuple[float, ...], progress: Callable[..., None]
+) -> list[Floats]:
+    """The weights for each shrinkage. They share the first steps, which all would take alike."""
+    rates, penalties, is_local = (
+        np.repeat([getattr(each, name) for each in likelihood.terms], likelihood.sizes)
+        for name in ("rate", "penalty", "is_local")
+    )
+    total = _SHARED_STEPS + _BRANCH_STEPS * len(shrinkages)
+    done = iter(range(total))
+
+    def run(state: _Adam, shrinkage: float, paces: Floats) -> _Adam:
+        penalty = penalties * np.where(is_local, shrinkage, 1)
+        for pace in paces:
+            progress(next(done) / total)
+            gradient = likelihood.gradient(state.weights, *sampler.draw())
+            if gradient is not None:
+                gradient += penalty * state.weights
+            state = state.moved(gradient, rates * pace)
+        return state
+
+    start = likelihood.start()
+    shared = run(_Adam(start, start, 0 * start, 0 * start), shrinkages[0], np.ones(_SHARED_STEPS))
+    fading = np.linspace(1, 0, _BRANCH_STEPS, endpoint=False)
+    return [run(shared, shrinkage, fading).safe for shrinkage in shrinkages]
+
+
+def _calibrate(likelihood: Likelihood, prices: Prices, checked: Driven) -> float:
+    """The factor on all costs that makes the validation trips likeliest.
+
+    Softening the loss makes the fit too sure of itself. The factor also rises above 1 for as long
+    as the sum over routes diverges in any daypart, such as one that no trip checked.
+    """
+
+    def scaled(factor: float) -> Prices:
+        return Prices(prices.roads * factor, prices.turns * factor)
+
+    best, least = 1.0, np.inf
+    for factor in _TEMPERATURES:
+        loss = likelihood.surprise(scaled(factor), checked).sum()
+        if loss >= least:
+            break
+        best, least = factor, loss
+    for part in range(len(prices.roads)):
+        while factorise(likelihood.pattern, scaled(best).row(likelihood.network, part)) is None:
+            best *= 1.05
+    return best

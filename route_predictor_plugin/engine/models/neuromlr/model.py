@@ -1,0 +1,102 @@
+"""NeuroMLR's answers, with its two searches and the variants of its ablations."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...arrays import Bools, Floats, Ints, Ragged
+from ...observed import Observed
+from ...roads.network import Network
+from ...roads.search import Costs, Pricer
+from ..base import Model, Queries, Training, Weights, priced_along
+from ..devices import torch_threads
+from ..shortest import Shortest
+from .greedy import greedy_routes
+from .junctions import Junctions
+from .net import Decisions, Variant, make_scorer
+from .traffic import Traffic
+
+_BATCH_ROADS = 192  #: About as much work as the overhead of one call to torch.
+
+
+class NeuroMLR(Model):
+    """The most likely route, by Dijkstra's search."""
+
+    probability_means = (
+        "The chance that a driver on this first road, heading for this destination, takes exactly"
+        " these turns."
+    )
+
+    def __init__(self, network: Network, observed: Observed, weights: Weights) -> None:
+        super().__init__(network, observed, weights)
+        arrays = weights.arrays
+        self.junctions = Junctions.of(network)
+        self.traffic = Traffic(arrays["stamps"], arrays["vectors"])
+        self.scorer = make_scorer(Variant(**weights.facts["variant"])).requires_grad_(False)
+        state = {name: torch.tensor(arrays[f"scorer.{name}"]) for name in self.scorer.state_dict()}
+        self.scorer.load_state_dict(state)
+        self.tables = self.scorer.tables(torch.tensor(arrays["junctions"]), torch.tensor(arrays["vectors"]))
+
+    @classmethod
+    def fit(cls, training: Training, **switches: bool) -> Weights:
+        from .training import train
+
+        return train(training, Variant(**switches))
+
+    def costs(self, queries: Queries) -> Costs:
+        return Costs(self.pricer(queries), batch_roads=_BATCH_ROADS)
+
+    def pricer(self, queries: Queries) -> Pricer:
+        network, near, far = self.network, self.junctions.near, self.junctions.far
+        goal, hour = queries.ends.destinations[:, 0], self.traffic.rows(queries.stamp)
+        ends = np.column_stack([near[goal], far[goal]])
+
+        def price(query: Ints, road: Ints) -> Floats:
+            turns = network.turns.leaving(road)
+            junctions = np.column_stack([near[road], network.head[road], ends[query]])
+            onto = far[network.turns.target[turns.values]]
+            arrays = junctions, hour[query], turns.owners.astype(np.int64), onto
+            with torch.inference_mode():
+                decisions = Decisions(*map(torch.from_numpy, arrays))
+                return self.scorer(self.tables, decisions, len(self.traffic.vectors)).numpy()
+
+        return price
+
+    def log_probability(self, queries: Queries, routes: Ragged, closed: Bools | None = None) -> Floats:
+        aimed = queries.ending_on(routes.lasts)
+        with torch_threads(1):
+            return -priced_along(self.network, self.costs(aimed), routes)
+
+    def search(self, queries: Queries, closed: Bools) -> Ragged:
+        return super().search(self._aimed(queries, closed), closed)
+
+    def routes(self, queries: Queries, closed: Bools | None = None, **options: Any) -> Ragged:
+        # The chunks fill the cores, and each call to torch is too small to share out.
+        with torch_threads(1):
+            return super().routes(queries, closed, **options)
+
+    def _aimed(self, queries: Queries, closed: Bools) -> Queries:
+        """The network needs one last road: the one by which the shortest path arrives."""
+        return queries.ending_on(self._guide(queries, closed)[1])
+
+    def _guide(self, queries: Queries, closed: Bools) -> tuple[Ints, Ints]:
+        """The first and last road of the shortest path, for queries that leave a choice."""
+        ends = queries.ends
+        first, last = ends.origins[:, 0].copy(), ends.destinations[:, 0].copy()
+        undecided = np.flatnonzero((ends.origins[:, 1] >= 0) | (ends.destinations[:, 1] >= 0))
+        if len(undecided):
+            paths = Shortest(self.network, self.observed, Weights()).search(queries.take(undecided), closed)
+            found = np.flatnonzero(paths.lengths)
+            paths = paths.take(found)
+            first[undecided[found]], last[undecided[found]] = paths.firsts, paths.lasts
+        return first, last
+
+
+class Greedy(NeuroMLR):
+    """The same weights, always taking the most probable next road."""
+
+    def search(self, queries: Queries, closed: Bools) -> Ragged:
+        first, last = self._guide(queries, closed)
+        aimed = queries.starting_on(first).ending_on(last)
+        return greedy_routes(self.network, aimed.ends, self.pricer(aimed), closed)

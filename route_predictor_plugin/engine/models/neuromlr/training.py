@@ -1,0 +1,140 @@
+"""Trains NeuroMLR."""
+
+import math
+import time
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...arrays import Array
+from ...kernels import threads
+from ..base import Training, Weights
+from ..devices import choose_device, device_name, torch_threads, training_dtype
+from .batches import Batches
+from .junctions import Junctions
+from .net import WIDTH, Encoder, Variant, make_scorer
+from .traffic import Traffic, estimate_traffic
+
+_PEAK_RATE = 0.005
+_EMBEDDING_RATE = 0.05  #: Each junction is in few batches, so its vector must move faster.
+_SHORTENED = 0.5
+_EPOCHS = 45
+_CHECKS = 10
+_VALIDATION_TRIPS = 1000
+#: The most decisions to train on, by device. They keep a large city to minutes.
+_MOST_DECISIONS = {"cpu": 50e6, "mps": 150e6, "cuda": 600e6}
+
+
+class Trainer:
+    """The network, its optimiser and its batches, all on one device."""
+
+    def __init__(self, training: Training, variant: Variant) -> None:
+        network, settings = training.network, training.settings
+        self.device = device = choose_device(settings.device)
+        rng = np.random.default_rng(settings.seed)
+        junctions = Junctions.of(network)
+        self.traffic = Traffic.none()
+        if variant.traffic:
+            self.traffic = estimate_traffic(network, training.observed, training.train)
+        size = _batch_size(junctions.count, len(training.train.roads.values), device)
+        checked = training.validation.sample(_VALIDATION_TRIPS)
+        self.train, self.validation = (
+            Batches(network, junctions, self.traffic, routes, size, rng, device)
+            for routes in (training.train, checked)
+        )
+        decisions = min(_EPOCHS * self.train.decisions, _MOST_DECISIONS[device.type])
+        self.steps = max(round(settings.effort * decisions / self.train.size), _CHECKS)
+        start = junctions.lipschitz(WIDTH, rng) if variant.lipschitz else rng.normal(size=(junctions.count, WIDTH))
+        start_vectors = torch.tensor(np.ascontiguousarray(start), dtype=torch.float32)
+        self.encoder = Encoder(start_vectors, junctions.convolution(), variant).to(device)
+        self.scorer = make_scorer(variant).to(device)
+        self.hours = torch.tensor(self.traffic.vectors, device=device)
+        layers = [*self.encoder.layers.parameters(), *self.scorer.parameters()]
+        self.optimiser = torch.optim.AdamW(
+            [
+                {"params": [self.encoder.embedding], "weight_decay": 0.05},
+                {"params": layers, "weight_decay": 0.1},
+            ],
+            betas=(0.9, 0.98),
+            fused=True,
+        )
+        self.dtype = training_dtype(device)
+
+    def loss(self, batches: Batches, step: int, shortened: float = 0.0) -> Tensor:
+        """The mean negative log-likelihood of one batch's decisions."""
+        decisions, taken = batches.batch(step, shortened)
+        is_mixed = self.dtype != torch.float32
+        with torch.autocast(self.device.type if is_mixed else "cpu", torch.bfloat16, is_mixed):
+            tables = self.scorer.tables(self.encoder(), self.hours)
+            return (self.scorer(tables, decisions, len(self.hours)) * taken).sum() / batches.size
+
+    def step(self, step: int) -> Tensor:
+        """One update. When the device runs out of memory, go on with batches of half the size."""
+        done = (step + 0.5) / self.steps
+        cycle = min(done / 0.15, (1 - done) / 0.85)
+        for group, rate in zip(self.optimiser.param_groups, (_EMBEDDING_RATE, _PEAK_RATE), strict=True):
+            group["lr"] = rate * cycle
+        while True:
+            self.optimiser.zero_grad()
+            try:
+                loss = self.loss(self.train, step, _SHORTENED)
+                loss.backward()
+            except torch.OutOfMemoryError:
+                if not self.train.halve():
+                    raise
+                self.validation.halve()
+            else:
+                self.optimiser.step()
+                return loss.detach()
+
+    @torch.no_grad()
+    def validation_loss(self) -> float:
+        batches = self.validation
+        steps = range(min(math.ceil(batches.decisions / batches.size), 8))
+        return float(torch.stack([self.loss(batches, step) for step in steps]).mean())
+
+    @torch.no_grad()
+    def arrays(self) -> dict[str, Array]:
+        tensors = {"junctions": self.encoder()}
+        tensors |= {f"scorer.{name}": each for name, each in self.scorer.state_dict().items()}
+        return {name: each.cpu().numpy().copy() for name, each in tensors.items()}
+
+
+def train(training: Training, variant: Variant) -> Weights:
+    """Run the schedule, and keep the weights that did best on validation."""
+    with torch_threads(threads()), torch.random.fork_rng([]):
+        torch.manual_seed(training.settings.seed)
+        trainer = Trainer(training, variant)
+        where, began = device_name(trainer.device), time.monotonic()
+        curve: list[dict[str, float]] = []
+        losses, best = [], {}
+        for step in range(1, trainer.steps + 1):
+            losses.append(trainer.step(step - 1))
+            left_s = (time.monotonic() - began) * (trainer.steps - step) / step
+            training.progress(step / trainer.steps, f"on {where}{_time_left(left_s) * (step > 9)}")
+            if step * _CHECKS // trainer.steps > len(curve):
+                mean = float(torch.stack(losses).mean())
+                checked = trainer.validation_loss() if trainer.validation.decisions else mean
+                if all(checked < point["validation"] for point in curve):
+                    best = trainer.arrays()
+                curve.append({"step": step, "train": mean, "validation": checked})
+                losses = []
+    notes = []
+    if variant.traffic and not len(trainer.traffic.stamps):
+        notes.append("Trained without traffic: too few hours have speeds from training trips.")
+    facts = {"variant": asdict(variant), "device": where, "curve": curve, "notes": notes}
+    return Weights(best | trainer.traffic._asdict(), facts)
+
+
+def _batch_size(junctions: int, roads_driven: int, device: torch.device) -> int:
+    """Each step runs the GCN over all junctions, so a batch should be at least that much work."""
+    largest = 16_384 if device.type == "cpu" else 131_072
+    return int(np.clip(max(junctions * 0.8, roads_driven / 200), 1024, largest))
+
+
+def _time_left(seconds: float) -> str:
+    if seconds > 90:
+        return f", about {round(seconds / 60)} min left"
+    return f", about {10 * math.ceil(seconds / 10 + 1e-9)} s left"

@@ -1,0 +1,92 @@
+"""Finds each model by its name, and stores and loads its weights."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...settings import MODELS
+from ..errors import InputError
+from ..storage.folder import Part, Writer
+from .base import Model, Training, Weights
+
+if TYPE_CHECKING:
+    from ..storage.contents import Contents
+
+
+class Entry(NamedTuple):
+    path: str  #: The class, imported only when it is needed.
+    switches: dict[str, Any] = {}  # noqa: RUF012
+
+
+_NEUROMLR, _GREEDY = "neuromlr.model.NeuroMLR", "neuromlr.model.Greedy"
+_GREEDY_SUFFIX = "-greedy"
+
+REGISTRY = {
+    "shortest": Entry("shortest.Shortest"),
+    "quickest": Entry("quickest.Quickest"),
+    "choice": Entry("choice.model.Choice"),
+    "choice-features": Entry("choice.model.Choice", {"local": False}),
+    "br2": Entry("br2.model.BR2"),
+    "br2-no-time": Entry("br2.model.WithoutTemporalDependency"),
+    "pooled": Entry("br2.model.Pooled"),
+    "map2r": Entry("br2.model.MaP2R"),
+    "item-based": Entry("br2.model.ItemBased"),
+    "neuromlr": Entry(_NEUROMLR),
+    "neuromlr-attention": Entry(_NEUROMLR, {"attention": True}),
+    "neuromlr-no-lipschitz": Entry(_NEUROMLR, {"lipschitz": False}),
+    "neuromlr-no-gcn": Entry(_NEUROMLR, {"gcn": False}),
+    "neuromlr-no-traffic": Entry(_NEUROMLR, {"traffic": False}),
+}
+
+
+def searches(name: str) -> list[str]:
+    """The names under which one trained model answers: NeuroMLR has a second, greedy search."""
+    return [name, name + _GREEDY_SUFFIX] if REGISTRY[name].path == _NEUROMLR else [name]
+
+
+def trained_as(name: str) -> str:
+    return name.removesuffix(_GREEDY_SUFFIX)
+
+
+def title(name: str) -> str:
+    return MODELS[trained_as(name)] + (", greedy" if name != trained_as(name) else "")
+
+
+def trained(contents: "Contents") -> list[str]:
+    """The models that can answer now. The shortest path always can."""
+    return [name for name in MODELS if name == "shortest" or weights_part(contents, name)]
+
+
+def weights_part(contents: "Contents", name: str) -> Part | None:
+    return contents.parts.get(f"model-{trained_as(name)}")
+
+
+def fit(name: str, training: Training) -> Weights:
+    return _class(REGISTRY[name].path).fit(training, **REGISTRY[name].switches)
+
+
+def draft_weights(writer: Writer, name: str, weights: Weights) -> Part:
+    part = writer.draft(f"model-{name}", writer.parts["routes"])
+    part.save_arrays(weights.arrays)
+    part.facts.update(weights.facts)
+    return part
+
+
+def load(contents: "Contents", name: str) -> Model:
+    available = [each for model in trained(contents) for each in searches(model)]
+    if name not in available:
+        raise InputError(
+            f"This study has no model '{name}'; train it, or choose from {', '.join(available)}."
+        )
+    part = weights_part(contents, name)
+
+    def make() -> Model:
+        weights = Weights(part.arrays(), part.facts) if part else Weights()
+        path = REGISTRY[name].path if name in REGISTRY else _GREEDY
+        return _class(path)(contents.network, contents.observed, weights)
+
+    return contents.once(("model", name), make, part.version if part else "")
+
+
+def _class(path: str) -> type[Model]:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f".{module}", __package__), name)
