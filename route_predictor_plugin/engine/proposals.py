@@ -19,20 +19,20 @@ def propose_fields(roads: Any, gps: Any, settings: MatchSettings) -> dict[str, A
     """Either source may be None.
 
     `road_fields` and `gps_fields` list every field; `road_columns` and `gps_columns`, those
-    that would be read. `proposed` has the field, or None, for each setting that names one, and
-    `status_values` the first values of the status field.
+    that would be read. Each setting that names a field is a key too, with the field or None.
+    `status_values` has the first values of the status field.
     """
     lists = ("road_fields", "road_columns", "gps_fields", "gps_columns", "status_values")
     answer: dict[str, Any] = {name: [] for name in lists}
-    answer["proposed"] = proposed = dict.fromkeys(_ROAD_SETTINGS + _GPS_SETTINGS)
+    answer |= dict.fromkeys(_ROAD_SETTINGS + _GPS_SETTINGS)
     if roads is not None:
         table = open_roads(roads, settings)
-        proposed |= {name: getattr(road_fields(table, settings), name) for name in _ROAD_SETTINGS}
+        answer |= {name: getattr(road_fields(table, settings), name) for name in _ROAD_SETTINGS}
         answer |= {"road_fields": table.fields, "road_columns": road_columns(table, settings)}
     if gps is not None:
         table = _first_table(gps, settings)
         fields = gps_fields(table, settings)
-        proposed |= {name: getattr(fields, name) for name in _GPS_SETTINGS}
+        answer |= {name: getattr(fields, name) for name in _GPS_SETTINGS}
         answer |= {
             "gps_fields": table.fields,
             "gps_columns": [*filter(None, dict.fromkeys(fields))],

@@ -1,4 +1,4 @@
-"""How the sample city's drivers choose a route: the cheapest, by costs that each sees with noise."""
+"""The sample city's drivers take the cheapest route, by costs that each sees with noise."""
 
 from typing import NamedTuple
 
