@@ -45,7 +45,8 @@ def plan(
 
 
 def has_display() -> bool:
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    """On Linux, QGIS wants an X display; Wayland desktops offer one too."""
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY"))
 
 
 def gpu_engine(python: str, variables: dict[str, str]) -> tuple[str, dict[str, str]] | None:

@@ -24,11 +24,11 @@ class Build:
 
     @property
     def download_gb(self) -> float:
-        return 3.2 if self.is_large else 0.5
+        return 3.4 if self.is_large else 0.5
 
     @property
     def disk_gb(self) -> float:
-        return 6.5 if self.is_large else 1.7
+        return 6.8 if self.is_large else 1.7
 
 
 def builds() -> list[Build]:

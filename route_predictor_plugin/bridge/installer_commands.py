@@ -4,15 +4,18 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 from urllib.parse import quote, urlsplit
 
 from qgis.core import QgsNetworkAccessManager
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from .messages import cancelled, log
+
+Command: TypeAlias = list[str | Path]
 
 _POLL_S = 0.1
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
@@ -25,7 +28,7 @@ class Outcome:
 
 
 def run_command(
-    command: Sequence[str | Path], variables: Mapping[str, str], should_stop: Callable[[], bool]
+    command: Command, variables: Mapping[str, str], should_stop: Callable[[], bool]
 ) -> Outcome:
     """Wait for a command. `should_stop` is called ten times a second while it runs."""
     log(" ".join(map(str, command)))

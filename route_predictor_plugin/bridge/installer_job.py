@@ -18,7 +18,7 @@ from qgis.PyQt.QtCore import QLockFile
 from . import installer, installer_needs
 from .installer import WINDOWS, Receipt, clean_variables, home, private_python, qgis_python
 from .installer_builds import PYPI, Build
-from .installer_commands import Outcome, proxy_variables, run_command
+from .installer_commands import Command, Outcome, proxy_variables, run_command
 from .installer_needs import REQUIREMENTS
 from .messages import EngineError, tr
 from .process import EngineProcess, IsCancelled, OnProgress
@@ -51,8 +51,7 @@ def install(build: Build, on_progress: OnProgress, is_cancelled: IsCancelled) ->
 def adopt(python: Path, on_progress: OnProgress, is_cancelled: IsCancelled) -> None:
     """Run the engine with a Python of the user's own, if it has everything. It is not changed."""
     on_progress(tr("Checking that Python"), 0.0)
-    probe = [python, "-I", Path(installer_needs.__file__)]
-    outcome = run_command(probe, clean_variables(), is_cancelled)
+    outcome = run_command([python, "-I", installer_needs.__file__], clean_variables(), is_cancelled)
     lists = [line for line in outcome.printed.splitlines() if line.startswith(('["', "[]"))]
     if not outcome.succeeded or not lists:
         sentence = tr("{} does not run as a Python; choose the python program of an environment.")
@@ -97,7 +96,7 @@ class _Installation:
         if not is_update:
             self._check_computer()
         uv = self._get_uv()
-        add = [uv, "pip", "install", "--python", private_python(), "--only-binary", ":all:"]
+        add: Command = [uv, "pip", "install", "--python", private_python(), "--only-binary=:all:"]
         if self.build.backend != PYPI:
             add += ["--torch-backend", self.build.backend]
         if is_update:
@@ -140,11 +139,11 @@ class _Installation:
     def _make_environment(self, uv: Path) -> None:
         if installer.environment().exists():
             shutil.rmtree(installer.environment())
-        command = [uv, "venv", "--no-project", *_base_python(), installer.environment()]
+        command: Command = [uv, "venv", "--no-project", *_base_python(), installer.environment()]
         self.on_progress(tr("Preparing Python"), 0.0)
         _check(run_command(command, _uv_variables(), self.is_cancelled))
 
-    def _step(self, stage: str, command: Sequence[str | Path], disk_gb: float = 1.0) -> None:
+    def _step(self, stage: str, command: Command, disk_gb: float = 1.0) -> None:
         """uv prints nothing during a download, but it unpacks as it goes: so watch the disk."""
         free = shutil.disk_usage(home()).free
         done = 0.0
@@ -156,11 +155,11 @@ class _Installation:
             return self.is_cancelled()
 
         # uv splits the name of a requirements file at its spaces.
-        named = ["--directory", REQUIREMENTS.parent, "--requirements", REQUIREMENTS.name]
+        named: Command = ["--directory", REQUIREMENTS.parent, "--requirements", REQUIREMENTS.name]
         _check(run_command([*command, *named], _uv_variables(), should_stop))
 
 
-def _pip() -> list[str | Path]:
+def _pip() -> Command:
     """QGIS's Python with its pip, or with the copy that Python keeps for `ensurepip`."""
     python = qgis_python()
     if python is not None:

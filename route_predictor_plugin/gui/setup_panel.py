@@ -32,6 +32,7 @@ class SetupPanel(QWidget):
         self.is_ready = False
         self._notice = ""
         self._jobs = Jobs(self)
+        self._latest_job: Job | None = None
         self._builds = builds()
         self.status = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.change_button = QToolButton(text=tr("Engine…"), autoRaise=True, checkable=True)
@@ -49,6 +50,7 @@ class SetupPanel(QWidget):
         self.build_box.currentIndexChanged.connect(self._show_controls)
         self.install_button.clicked.connect(lambda: self._install(self._build))
         self.own_button.clicked.connect(self._choose_python)
+        self.cancel_button.clicked.connect(self._cancel)
         self._show_controls()
         # From the event loop, so that the owner has connected to `ready` by then.
         self._opening = QTimer(self, singleShot=True, timeout=self._open)
@@ -148,9 +150,12 @@ class SetupPanel(QWidget):
         self._show_controls()
 
     def _follow(self, job: Job) -> None:
-        if self._jobs.is_running("set-up"):
-            job.staged.connect(self._show_stage)
-            self.cancel_button.clicked.connect(job.cancel)
+        self._latest_job = job
+        job.staged.connect(self._show_stage)
+
+    def _cancel(self) -> None:
+        if self._latest_job is not None and self._jobs.is_running("set-up"):
+            self._latest_job.cancel()
 
     def _show_stage(self, stage: str, fraction: float) -> None:
         if self._jobs.is_running("set-up"):

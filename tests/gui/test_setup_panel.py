@@ -51,7 +51,7 @@ def test_it_states_the_size_and_downloads_only_when_asked(
 ):
     fake_nvidia_driver(tmp_path / "driver", monkeypatch)
     panel = open_panel()
-    assert "about 3.2 GB" in panel.size_label.text()
+    assert "about 3.4 GB" in panel.size_label.text()
     assert panel.minimumSizeHint().width() <= 340
     assert not panel.is_ready
     assert not uv.calls("venv")
@@ -63,11 +63,12 @@ def test_it_states_the_size_and_downloads_only_when_asked(
 def test_cancel_brings_the_offer_back_and_a_retry_works(uv, open_panel, qtbot):
     uv.will("hang")
     panel = open_panel()
-    press(qtbot, panel.install_button)
-    qtbot.waitUntil(lambda: "libraries" in panel.status.text(), timeout=30_000)
-    press(qtbot, panel.cancel_button)
-    qtbot.waitUntil(panel.install_button.isVisible, timeout=30_000)
-    assert not panel.is_ready
+    for _ in range(2):
+        press(qtbot, panel.install_button)
+        qtbot.waitUntil(lambda: "libraries" in panel.status.text(), timeout=30_000)
+        press(qtbot, panel.cancel_button)
+        qtbot.waitUntil(panel.install_button.isVisible, timeout=30_000)
+        assert not panel.is_ready
     uv.will("succeed")
     with qtbot.waitSignal(panel.ready, timeout=30_000):
         press(qtbot, panel.install_button)
@@ -81,7 +82,7 @@ def test_where_torchs_site_is_blocked_it_offers_pypi_with_its_size(uv, open_pane
     qtbot.waitUntil(panel.install_button.isVisible, timeout=30_000)
     assert "PyPI" in panel.status.text()
     assert "PyPI" in panel.build_box.currentText()
-    assert "about 3.2 GB" in panel.size_label.text()
+    assert "about 3.4 GB" in panel.size_label.text()
 
 
 def test_a_plugin_update_refreshes_the_engine_with_the_same_torch(uv, open_panel, qtbot):
