@@ -32,7 +32,7 @@ from .parameters import add
 WGS84 = "EPSG:4326"
 _BATCH_ROWS = 2000
 #: The engine writes these itself: faster than a copy, and whole or not at all.
-_ENGINE_FORMATS = {".gpkg", ".shp", ".geojson", ".gpx", ".csv"}
+_ENGINE_FORMATS = {".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv"}
 
 
 def add_layer(
@@ -76,16 +76,17 @@ class Output:
             answer = write(output=draft, overwrite=True)
             return self.from_file(draft), answer
         is_shared = self._is_package and self._path.exists()
-        answer = write(output=self._path, overwrite=True)
+        answer = write(output=self._path, overwrite=self._run.value("Boolean", "OVERWRITE"))
         address = f"{self._path}|layername={self._layer}" if is_shared else str(self._path)
-        if self._path.suffix.lower() == ".gpx":
-            address = f"{self._path}|layername=tracks"
         if (project := self._definition.destinationProject) is not None:
             label = self._run.algorithm.parameterDefinition(self._name).description()
             title = self._definition.destinationName or label
             hint = QgsProcessingUtils.LayerHint.Vector
             details = QgsProcessingContext.LayerDetails(title, project, self._name, hint)
-            self._run.context.addLayerToLoadOnCompletion(address, details)
+            # A GPX file opens on its waypoints, and lines are among its tracks.
+            is_gpx = self._path.suffix.lower() == ".gpx" and self._layer != "fixes"
+            shown = f"{address}|layername=tracks" if is_gpx else address
+            self._run.context.addLayerToLoadOnCompletion(shown, details)
         return {self._name: address}, answer
 
     def from_file(self, path: str | Path) -> dict[str, str]:

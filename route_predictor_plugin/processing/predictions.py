@@ -52,9 +52,13 @@ class PredictRoute(Algorithm):
         _add_closed(self)
         add_overwrite(self)
         add_layer(self, "OUTPUT", tr("Predicted routes"), tr("One line for each model."))
-        extra = partial(add_layer, self, optional=True, by_default=False)
-        extra("ROAD_USE", tr("Road use"), tr("Each road's probability, and the closures' change."))
-        extra("ALTERNATIVES", tr("Alternative routes"), tr("Different routes, with their shares."))
+        add_optional = partial(add_layer, self, optional=True, by_default=False)
+        add_optional(
+            "ROAD_USE", tr("Road use"), tr("Each road's probability, and the closures' change.")
+        )
+        add_optional(
+            "ALTERNATIVES", tr("Alternative routes"), tr("Different routes, with their shares.")
+        )
 
     def work(self, run: Run) -> dict[str, Any]:
         routes = Output(run, "OUTPUT", "routes")

@@ -44,7 +44,9 @@ class Sample(Algorithm):
 
     def initAlgorithm(self, config: Any = None) -> None:
         kinds = Qgis.ProcessingNumberParameterType
-        scale = QgsProcessingParameterNumber("SCALE", tr("Scale"), kinds.Double, 1.0, False, 0.1)
+        scale = QgsProcessingParameterNumber(
+            "SCALE", tr("Scale"), kinds.Double, 1.0, False, 0.1, 10
+        )
         add(self, scale, tr("Multiplies the size of the town and the number of trips."))
         seed = QgsProcessingParameterNumber("SEED", tr("Seed"), kinds.Integer, 0, False, 0)
         add(self, seed, tr("Seed of the simulation."))
