@@ -4,32 +4,23 @@ import io
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 
 from .errors import InputError, OutputExistsError
-from .formats import geopackage
+from .formats import geopackage, shapefile
 
 EXTENSIONS = (".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv")
 _SYNONYMS = {".json": ".geojson", ".geoparquet": ".parquet"}
-_SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
-_SHAPEFILE_NAME_BYTES = 10
-_SHORT_WORDS = {
-    "probability": "prob",
-    "precision": "prec",
-    "travel_time": "time",
-    "departure": "depart",
-    "duration": "dur",
-    "distance": "dist",
-    "through": "thru",
-    "snapped": "snap",
-    "range_": "",
-    "high": "hi",
-    "low": "lo",
+_STREAMED = {
+    ".geojson": {"driver": "GeoJSON", "COORDINATE_PRECISION": "8"},
+    # Its index would reorder the rows, and refuses those with no geometry.
+    ".fgb": {"driver": "FlatGeobuf", "SPATIAL_INDEX": "NO"},
 }
 #: What a spreadsheet would run: a cell that opens with one of these, and is no plain number.
 _FORMULA = re.compile(r"^(?![-+]?[\d.]+$)(?=[\t\r]|\s*[-=+@])")
@@ -103,7 +94,9 @@ def write_layer(frame: pd.DataFrame, path: Path, *, name: str, overwrite: bool =
             _write_with_gdal(frame, draft, kind, name)
             geopackage.copy_layer(draft, path, name, overwrite=overwrite)
         return
-    parts = [path.with_suffix(part) for part in _SHAPEFILE_PARTS if kind == ".shp"]
+    if kind == ".shp":
+        path = path.with_suffix(kind)  # GDAL writes a shapefile's extensions in lower case.
+    parts = [path.with_suffix(part) for part in shapefile.PARTS if kind == ".shp"]
     for part in parts:
         check_output(part, overwrite=overwrite)
     with replacing(path, overwrite=overwrite) as draft:
@@ -111,6 +104,10 @@ def write_layer(frame: pd.DataFrame, path: Path, *, name: str, overwrite: bool =
             write_csv(_with_text_geometry(frame), draft)
         elif kind == ".parquet":
             frame.to_parquet(draft, index=False)
+        elif kind == ".gpx":
+            from .formats.gpx import write_gpx
+
+            write_gpx(frame, draft)
         else:
             _write_with_gdal(frame, draft, kind, name)
         for part in parts:  # An index left from the old file would hide features of the new.
@@ -126,69 +123,23 @@ def _with_text_geometry(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write_with_gdal(frame: pd.DataFrame, path: Path, kind: str, name: str) -> None:
+    if kind == ".shp":
+        write_features(shapefile.fitted(frame), path, driver="ESRI Shapefile", encoding="UTF-8")
+    elif kind == ".gpkg":
+        write_features(frame, path, layer=name, driver="GPKG")
+    else:
+        # Through memory, because not all of GDAL's writers notice a full disk.
+        content = io.BytesIO()
+        write_features(frame, content, layer=name, **_STREAMED[kind])
+        path.write_bytes(content.getbuffer())
+
+
+def write_features(frame: pd.DataFrame, target: Path | io.BytesIO, **options: Any) -> None:
+    """Have GDAL write straight to a path, such as `replacing` gives."""
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
     try:
-        if kind == ".gpkg":
-            pyogrio.write_dataframe(frame, path, layer=name, driver="GPKG", use_arrow=False)
-        elif kind == ".shp":
-            if frame.geom_type.dropna().str.removeprefix("Multi").nunique() > 1:
-                raise InputError("A shapefile cannot mix points and lines; export a GeoPackage.")
-            short = _times_as_text(frame).rename(columns=_short_names(frame.columns))
-            pyogrio.write_dataframe(short, path, driver="ESRI Shapefile", encoding="UTF-8")
-            path.with_suffix(".shp").rename(path)
-        else:
-            # Through memory, because not all of GDAL's writers notice a full disk.
-            content = io.BytesIO()
-            if kind == ".gpx":
-                frame, name = _for_gpx(frame)
-            pyogrio.write_dataframe(frame, content, layer=name, **_OPTIONS[kind])
-            path.write_bytes(content.getbuffer())
+        pyogrio.write_dataframe(frame, target, **options)
     except (DataSourceError, DataLayerError) as error:
         raise OSError(error) from error
-
-
-_OPTIONS = {
-    ".geojson": {"driver": "GeoJSON", "COORDINATE_PRECISION": "8"},
-    ".gpx": {"driver": "GPX", "GPX_USE_EXTENSIONS": "YES", "FORCE_GPX_TRACK": "YES"},
-    # Its index would reorder the rows, and refuses those with no geometry.
-    ".fgb": {"driver": "FlatGeobuf", "SPATIAL_INDEX": "NO"},
-}
-
-
-def _times_as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """A shapefile's Date field would lose the time of day."""
-    times = {name: column for name, column in frame.items() if column.dtype.kind == "M"}
-    return frame.assign(
-        **{name: each.dt.strftime("%Y-%m-%dT%H:%M:%S") for name, each in times.items()}
-    )
-
-
-def _short_names(names: Sequence[str]) -> dict[str, str]:
-    """Distinct names that fit a shapefile, and can still be read."""
-    short = {name: name for name in names if len(name.encode()) <= _SHAPEFILE_NAME_BYTES}
-    for name in (name for name in names if name not in short):
-        stem = name
-        for word, abbreviation in _SHORT_WORDS.items():
-            stem = re.sub(rf"(?<![a-z]){word}", abbreviation, stem)
-        taken, ending, count = {each.lower() for each in short.values()}, "", 1
-        while True:
-            fitted = stem.encode()[: _SHAPEFILE_NAME_BYTES - len(ending)].decode(errors="ignore")
-            if (fitted + ending).lower() not in taken:
-                break
-            count += 1
-            ending = f"_{count}"
-        short[name] = fitted + ending
-    return short
-
-
-def _for_gpx(frame: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """GPX has no feature without a geometry, and devices list features by `name`."""
-    frame = _times_as_text(frame[frame.geometry.notna()])
-    is_point = frame.geom_type == "Point"
-    if is_point.any() and not is_point.all():
-        raise InputError("A GPX layer cannot mix points and lines; export a GeoPackage.")
-    label = next((column for column in ("name", "model", "trip") if column in frame), None)
-    frame = frame.assign(name=frame[label]) if label else frame
-    return frame, "waypoints" if is_point.any() else "tracks"

@@ -201,7 +201,9 @@ def _dates_s(found: dict[str, pa.Array]) -> tuple[Floats, Floats]:
 
 def _midnight_s(year: Floats, month: Floats, day: Floats) -> Floats:
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    first, following = ((months + k).astype("datetime64[D]").astype(np.int64) for k in (0, 1))
+    first, following = (
+        (months + np.timedelta64(k, "M")).astype("datetime64[D]").astype(np.int64) for k in (0, 1)
+    )
     is_real = (year > 999) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(is_real, (first + day - 1) * DAY_S, np.nan)
 
@@ -234,7 +236,8 @@ def checked_zone(name: str) -> str:
 
 
 def _instants(seconds: Floats) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.floor(seconds).astype("datetime64[s]"))
+    whole = np.floor(np.nan_to_num(seconds)).astype(np.int64).astype("datetime64[s]")
+    return pd.DatetimeIndex(whole).where(~np.isnan(seconds))
 
 
 def clock_times(utc_s: Floats, zone: str | None) -> Array:

@@ -20,6 +20,7 @@ MAX_ROW_BYTES = 16 * 2**20
 _SEPARATORS = "\t;|,"  # A comma is last, as it also stands in decimals and lists.
 _HEAD_CHARACTERS, _HEAD_ROWS = 120_000, 200  # The csv module refuses a cell of 131,072.
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
+_YEAR = re.compile(r"(19|20)\d\d")
 _PLT_FIELDS = ["latitude", "longitude", "zero", "altitude", "days", "date", "time_utc"]
 _PLT_HEADER_LINES = 6
 
@@ -150,9 +151,11 @@ def _header_row(rows: list[list[str]], name: str) -> int:
 
 
 def _is_header(rows: list[list[str]], least: int) -> bool:
-    """Whether any of these rows has enough cells, none of them a number."""
+    """Whether any of these rows has enough cells, none of them a number other than a year."""
     return any(
-        sum(map(bool, row)) >= least and not any(map(_NUMBER.fullmatch, row)) for row in rows
+        sum(map(bool, row)) >= least
+        and not any(_NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in row)
+        for row in rows
     )
 
 

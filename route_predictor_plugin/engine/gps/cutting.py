@@ -95,7 +95,7 @@ def _trip_table(
         start = pd.Series(np.datetime_as_string(clock_times(start_s, None), timezone="UTC"))
         if (undated := (start == "NaT").to_numpy()).any():
             ends_of = course.lonlat[first[undated]], course.lonlat[last[undated]]
-            start[undated] = content_names(*ends_of, start_s[undated])
+            start.loc[undated] = np.array(content_names(*ends_of, start_s[undated]))
         owner = key.mask(key == "", tracks["driver"])
         key = key.mask(~tracks["is_trip"], owner.mask(owner != "", owner + "@") + start)
     part = key.groupby(key).cumcount()

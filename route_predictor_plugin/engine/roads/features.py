@@ -25,7 +25,7 @@ MAX_FEATURES = 5_000_000
 _OSM_TAGS = "other_tags"
 _IDS = ("road_id", "edge_id", "link_id", "segment_id", "id", "osm_id", "way_id", "gid", "objectid")
 _CLASSES = ("highway", "fclass", "road_class", "class", "road_type", "func_class", "frc", "type")
-_DIRECTIONS = ("oneway", "is_oneway", "dir_travel", "travel_dir", "traf_dir", "direction", "dir")
+_DIRECTIONS = ("oneway", "is_oneway", "dir_travel", "travel_dir", "traf_dir")
 _JUNCTIONS = (
     ("u", "v"),
     ("source", "target"),
@@ -36,6 +36,7 @@ _JUNCTIONS = (
     ("f_jnctid", "t_jnctid"),
     ("ref_in_id", "nref_in_id"),
 )
+_COMPASS = {"e", "s", "w", "ne", "nw", "se", "sw", "nb", "eb", "sb", "wb", "north", "east"}
 _LINE_TYPES = (1, 2, 5, 7)  # Lines, rings, multi-lines and collections, in shapely's numbers.
 
 
@@ -77,10 +78,21 @@ def road_fields(table: Table, settings: RoadSettings) -> RoadFields:
     return RoadFields(
         chosen_field(table, settings.road_id, *_IDS, "osmid"),
         chosen_field(table, settings.road_class, *_CLASSES),
-        chosen_field(table, settings.direction, *_DIRECTIONS),
+        chosen_field(table, settings.direction, *_DIRECTIONS)
+        or (_plain_direction(table) if settings.direction is None else None),
         tail,
         head,
     )
+
+
+def _plain_direction(table: Table) -> str | None:
+    """A field that is only called "direction" marks one-way streets, unless it is a compass's."""
+    field = find_column(table.fields, "direction", "dir")
+    batch = next(table.batches([field]), None) if field else None
+    if batch is None:
+        return None
+    values = {value.lower() for value in texts(batch[field]).unique().to_pylist()}
+    return None if values & _COMPASS or len(values) > len(_COMPASS) else field
 
 
 def road_columns(table: Table, settings: RoadSettings) -> list[str]:

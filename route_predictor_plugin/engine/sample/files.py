@@ -10,7 +10,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import InputError, OutputExistsError
 from ..frames import point_frame
-from ..outputs import replacing
+from ..outputs import replacing, write_features
 from .city import City
 
 MIN_SCALE, MAX_SCALE = 0.1, 400.0
@@ -45,7 +45,8 @@ def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str
                     _write_parquet(city, draft, label)
                 else:
                     frame = city.streets if name == "roads" else _points(city.fixes())
-                    _write_geopackage(frame, draft, f"simulated_{name}", label)
+                    layer = f"simulated_{name}"
+                    write_features(frame, draft, layer=layer, use_arrow=True, DESCRIPTION=label)
     return paths
 
 
@@ -61,13 +62,6 @@ def _label_of(path: Path) -> str | None:
 def _points(fixes: pd.DataFrame) -> pd.DataFrame:
     position = ["longitude", "latitude"]
     return point_frame(fixes[position].to_numpy(), fixes.drop(columns=position))
-
-
-def _write_geopackage(frame: pd.DataFrame, path: Path, layer: str, label: str) -> None:
-    try:
-        pyogrio.write_dataframe(frame, path, layer=layer, use_arrow=True, DESCRIPTION=label)
-    except (DataSourceError, DataLayerError) as error:
-        raise OSError(error) from error
 
 
 def _write_parquet(city: City, path: Path, label: str) -> None:

@@ -1,0 +1,101 @@
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from route_predictor_plugin.engine import InputError, Study
+from tests.engine.inputs import START, START_S, road_layer
+
+#: Two-way streets stored once. "c" ends on "long", and so cuts it in two.
+ROADS = road_layer(
+    [(0, 0), (100, 0)],
+    [(100, 0), (200, 0), (300, 0)],
+    [(200, 100), (200, 0)],
+    [(400, 0), (300, 0)],
+    road_id=["a", "long", "c", "007"],
+    highway=["primary", "busway", "primary", "primary"],
+)
+
+
+def imported(tmp_path, routes, **columns):
+    table = routes if not isinstance(routes, list) else pd.DataFrame({"roads": routes, **columns})
+    return Study.import_routes(ROADS, table, tmp_path / "study").contents
+
+
+def driven(contents):
+    """Each route's road ids, once it is seen to be connected."""
+    network, roads = contents.network, contents.matched.roads
+    routes = [roads.row(row) for row in range(roads.rows)]
+    assert all((network.head[route[:-1]] == network.tail[route[1:]]).all() for route in routes)
+    return [" ".join(network.table["id"].iloc[route]) for route in routes]
+
+
+def test_directions_and_pieces_follow_from_how_the_roads_connect(tmp_path):
+    routes = ["a long 007", "007 long a", "a long c", "a long", "long 007", "a a long long c"]
+    assert driven(imported(tmp_path, routes)) == [
+        "a long long 007",
+        "007 long long a",
+        "a long c",
+        "a long long",
+        "long long 007",
+        "a long c",
+    ]
+
+
+@pytest.mark.parametrize(
+    "cell", ['["c", "long", "007"]', "c,long,007", "c; long; 007;", "c|long|007"]
+)
+def test_a_list_may_be_text_in_a_csv(tmp_path, cell):
+    pd.DataFrame({"Trip": ["01"], "Roads": [cell]}).to_csv(tmp_path / "r.csv", index=False)
+    contents = imported(tmp_path, tmp_path / "r.csv")
+    assert (driven(contents), contents.matched.table["trip"][0]) == (["c long 007"], "01")
+
+
+def test_bad_routes_are_dropped_and_counted(tmp_path):
+    contents = imported(tmp_path, [["a", "long"], ["a", "x"], ["a", "007"], [], None])
+    assert contents.facts["counts"]["routes"] == {
+        "read": 5,
+        "used": 1,
+        "with no roads": 2,
+        "with an unknown road id": 1,
+        "whose roads do not connect": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"roads": ["a x"]}, "lacks, such as 'x'.*road_id"),
+        ({"roads": ["a 007"]}, "roads that connect"),
+        ({"way": ["a long"]}, "no list of road ids"),
+        ({"roads": ["a long"], "split": ["later"]}, "'split' holds 'later'"),
+    ],
+)
+def test_routes_that_cannot_be_used_leave_no_study(tmp_path, columns, cause):
+    with pytest.raises(InputError, match=cause):
+        imported(tmp_path, pd.DataFrame(columns))
+    assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.parametrize("departure", [START, START_S, "15/07/2024 08:30", "2024-07-15T07:30:00Z"])
+def test_driver_departure_and_split_are_kept(tmp_path, departure):
+    table = imported(
+        tmp_path, ["a long"], driver=[7], departure=departure, split="Val"
+    ).matched.table
+    assert table.loc[0, ["driver", "departure", "split"]].tolist() == ["7", START, "validation"]
+
+
+def test_routes_with_no_split_get_one(tmp_path):
+    shares = (
+        imported(tmp_path, ["a long c"] * 500).matched.table["split"].value_counts(normalize=True)
+    )
+    assert shares.to_dict() == pytest.approx(
+        {"train": 0.7, "validation": 0.1, "test": 0.2}, abs=0.06
+    )
+
+
+def test_portos_benchmark_is_kept_as_given(real_data, tmp_path):
+    roads, routes = (real_data / "porto" / f"benchmark_{n}.parquet" for n in ("roads", "routes"))
+    contents = Study.import_routes(roads, routes, tmp_path / "study").contents
+    given = pq.read_table(routes)["roads"].combine_chunks().flatten().to_pylist()
+    assert contents.network.roads == 11_172
+    assert contents.network.table["id"].astype(int)[contents.matched.roads.values].tolist() == given
