@@ -83,11 +83,12 @@ def texts(column: Any) -> pa.Array:
 
 
 def coded(column: Any) -> tuple[Ints, pa.Array]:
-    """Each cell's place among the column's distinct `texts`, and those texts."""
+    """Each cell's place among the column's distinct ids, and those ids. 7.0 is 7; 007 is not."""
     column = arrow_column(column)
     is_plain = is_text(column) or pa.types.is_integer(column.type)
     raw = pc.dictionary_encode(column if is_plain else texts(column), null_encoding="encode")
-    tidy = pc.dictionary_encode(texts(raw.dictionary))
+    names = pc.replace_substring(texts(raw.dictionary), "\xa0", " ")
+    tidy = pc.dictionary_encode(pc.replace_substring_regex(names, r"^(-?\d+)\.0$", r"\1"))
     return tidy.indices.to_numpy()[raw.indices.to_numpy()], tidy.dictionary
 
 
@@ -98,9 +99,10 @@ def numbers(column: Any, *, thousands: bool = True) -> Floats:
     """
     column = arrow_column(column)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return np.array(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-    text = pc.replace_substring(texts(column), "−", "-")
-    text = pc.replace_substring_regex(text, r"[\s\x{a0}\x{202f}'’°]", "")
+        return _finite(column)
+    text = pc.replace_substring(pc.utf8_normalize(texts(column), "NFKC"), "−", "-")
+    text = pc.replace_substring_regex(text, r"[\s'’°]", "")
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")  # As accounts do.
     if _has_decimal_commas(text, thousands):
         has_comma = pc.match_substring(text, ",")
         is_grouped = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$")
@@ -109,8 +111,13 @@ def numbers(column: Any, *, thousands: bool = True) -> Floats:
         text = pc.replace_substring(text, ",", ".")
     else:
         text = pc.replace_substring(text, ",", "")
-    valid = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
-    return np.array(valid.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    return _finite(pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None))
+
+
+def _finite(column: pa.Array) -> Floats:
+    column[:1].cast(pa.float64(), safe=False)  # A cast that fails is slow on a whole column.
+    values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _has_decimal_commas(text: pa.Array, thousands: bool) -> bool:

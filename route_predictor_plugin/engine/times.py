@@ -153,14 +153,18 @@ def _is_days(values: Floats) -> bool:
     return bool(np.median(np.diff(np.unique(known))) < 0.01)
 
 
+def spreadsheet_clock_s(days: Floats) -> Floats:
+    return np.round((days - _SPREADSHEET_1970) * DAY_S, 3)
+
+
 def _epoch_s(values: Floats, field: str) -> Floats:
     """Numbers as seconds. Their size tells seconds from milli-, micro- and nanoseconds."""
     if _is_days(values):
-        return np.round((values - _SPREADSHEET_1970) * DAY_S, 3)
+        return spreadsheet_clock_s(values)
     power = np.digitize(values, (1e11, 1e14, 1e17))
     if field.lower().rstrip(")]").endswith(("_ms", " ms", "(ms", "[ms", "millis")):
         power[values < FIRST_DATE_S] = 1
-    return np.where(np.isfinite(values), values / np.array([1, 1e3, 1e6, 1e9])[power], np.nan)
+    return values / np.array([1, 1e3, 1e6, 1e9])[power]
 
 
 def _time_of_day_s(column: pa.Array, seconds: Floats) -> Floats:

@@ -76,7 +76,9 @@ def test_routes_that_cannot_be_used_leave_no_study(tmp_path, columns, cause):
     assert not (tmp_path / "study").exists()
 
 
-@pytest.mark.parametrize("departure", [START, START_S, "15/07/2024 08:30", "2024-07-15T07:30:00Z"])
+@pytest.mark.parametrize(
+    "departure", [START, START_S, 45488.354167, "15/07/2024 08:30", "2024-07-15T07:30:00Z"]
+)
 def test_driver_departure_and_split_are_kept(tmp_path, departure):
     table = imported(
         tmp_path, ["a long"], driver=[7], departure=departure, split="Val"

@@ -61,7 +61,8 @@ def _quiet() -> Iterator[None]:
 
 
 def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> str:
-    if path.suffix.lower() == ".gpx" and not layer and kinds:
+    if path.suffix.lower() == ".gpx" and layer in (None, "tracks") and kinds:
+        # Only the points of a track have its times.
         return "track_points" if kinds[0] == "Point" else "tracks"
     if path.suffix.lower() in (".pbf", ".osm") and not layer:
         return "lines"

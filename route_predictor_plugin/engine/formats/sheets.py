@@ -21,6 +21,7 @@ _SEPARATORS = "\t;|,"  # A comma is last, as it also stands in decimals and list
 _HEAD_CHARACTERS, _HEAD_ROWS = 120_000, 200  # The csv module refuses a cell of 131,072.
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _YEAR = re.compile(r"(19|20)\d\d")
+_TOTALS = pa.array(["Total", "TOTAL", "total", "Totals", "Total:", "Grand Total"])
 _PLT_FIELDS = ["latitude", "longitude", "zero", "altitude", "days", "date", "time_utc"]
 _PLT_HEADER_LINES = 6
 
@@ -37,6 +38,7 @@ def open_csv(path: Path) -> Table:
     header = _header_row(rows, path.name)
     width = _commonest([len(row) for row in rows[header + 1 :] if any(row)] or [0])
     fields = _field_names(rows[header], width)
+    header += _has_units_row(rows, header)
     if not any(map(any, rows[header + 1 :])) and len(head) < _HEAD_CHARACTERS:
         return Table(path.name, fields, lambda *_: iter(()))
     return _delimited(path, fields, separator, lines[header])
@@ -63,11 +65,11 @@ def open_spreadsheet(path: Path, sheet: str | None) -> Table:
     rows = [list(map(_cell_text, row)) for row in max(sheets, key=lambda s: s.height).to_python()]
     header = _header_row(rows[:_HEAD_ROWS], path.name)
     fields = _field_names(rows[header], 0)
-    body = rows[header + 1 :]
+    body = rows[header + 1 + _has_units_row(rows, header) :]
     cells = pa.table(
         {name: pa.array([row[i] for row in body], pa.string()) for i, name in enumerate(fields)}
     )
-    return Table(path.name, fields, lambda wanted, _: iter([_data_rows(cells.select(wanted))]))
+    return Table(path.name, fields, lambda wanted, _: iter([_data_rows(cells).select(wanted)]))
 
 
 def _delimited(path: Path, fields: list[str], separator: str, skipped_lines: int) -> Table:
@@ -81,6 +83,7 @@ def _delimited(path: Path, fields: list[str], separator: str, skipped_lines: int
             ragged.append(row)
             return "error"
 
+        columns = list(dict.fromkeys([fields[0], *wanted]))
         options = (
             pa.csv.ReadOptions(
                 column_names=fields, skip_rows=skipped_lines, block_size=MAX_ROW_BYTES
@@ -89,12 +92,17 @@ def _delimited(path: Path, fields: list[str], separator: str, skipped_lines: int
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=judge
             ),
             pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(fields, pa.string()), include_columns=wanted
+                column_types=dict.fromkeys(fields, pa.string()),
+                include_columns=columns,
+                check_utf8=False,
             ),
         )
         try:
             with pa.input_stream(path) as file, pa.csv.open_csv(file, *options) as reader:
-                yield from (_data_rows(pa.table(batch)) for batch in reader)
+                for batch in reader:
+                    rows = _data_rows(pa.table(batch)).select(wanted)
+                    rows.validate(full=True)  # Only the columns that are used need be UTF-8.
+                    yield rows
         except pa.ArrowInvalid as error:
             if ragged:
                 raise InputError(
@@ -159,6 +167,21 @@ def _is_header(rows: list[list[str]], least: int) -> bool:
     )
 
 
+def _has_units_row(rows: list[list[str]], header: int) -> bool:
+    """Whether the row under the header has only words, none of them where the data has words."""
+    if len(rows) < header + 3:
+        return False
+    units, data = rows[header + 1 : header + 3]
+    return (
+        any(units)
+        and all(
+            not unit or unit[0] in "([" or (re.search(r"\d", cell) and not re.search(r"\d", unit))
+            for unit, cell in zip(units, data, strict=False)
+        )
+        and not re.search(r"\d\d", "".join(units))
+    )
+
+
 def _field_names(header: list[str], width: int) -> list[str]:
     names: list[str] = []
     for place, cell in enumerate(header + [""] * (width - len(header)), 1):
@@ -167,9 +190,10 @@ def _field_names(header: list[str], width: int) -> list[str]:
 
 
 def _data_rows(rows: pa.Table) -> pa.Table:
-    """Leave out empty rows, and the header where joined files repeat it."""
-    if not rows.num_columns:
-        return rows
+    """Leave out empty rows, a row of totals, and the header where joined files repeat it."""
+    is_total = pc.is_in(rows.column(0), _TOTALS)
+    if pc.any(is_total).as_py():
+        rows = rows.filter(pc.invert(is_total))
     kept = pa.scalar(False)
     for name, column in zip(rows.column_names, rows.columns, strict=True):
         kept = pc.or_(kept, pc.and_(pc.not_equal(column, ""), pc.not_equal(column, name)))

@@ -23,7 +23,7 @@ from .positions import Positions, read_positions
 from .store import Store, Stored, fetch
 
 _CHUNK_FIXES = 500_000
-_SAME_STATUS = {"true": "1", "yes": "1", "1.0": "1", "false": "0", "no": "0", "0.0": "0"}
+_SAME_STATUS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 class Fixes(NamedTuple):

@@ -78,6 +78,7 @@ def test_every_format_gives_the_same_trips(clean, tmp_path, name):
         lambda head, rows: f"Fleet export,,,,\nBy,Ana,,,\n,,,,\n{head}\n{rows},,,,\n,,,,\n",
         lambda head, rows: f"{head}\n\n{rows}  \n# the end, really\nTotal: 11\n",
         lambda head, rows: f"{head}\n{rows}{head}\n",
+        lambda head, rows: f"{head}\n,,local,deg,deg\n{rows}Total,,,-94.6,452.7\n",
         lambda head, rows: f"{head}\n{rows}".replace(",", " , ").replace("\n", "\r\n"),
         lambda head, rows: f"Trip ID,Driver,Time,Longitude (deg),LATITUDE\n{rows}",
         lambda head, rows: f"{head}\n" + rows.replace("\n", ",\n"),
@@ -88,6 +89,16 @@ def test_an_untidy_csv_reads_as_a_clean_one(clean, tmp_path, untidy):
     head, _, rows = two_drivers().to_csv(index=False, lineterminator="\n").partition("\n")
     (tmp_path / "g.csv").write_bytes(untidy(head, rows).encode())
     assert_same_fixes(Read(tmp_path / "g.csv"), clean)
+
+
+def test_only_the_columns_that_are_used_need_be_utf8(tmp_path):
+    drive(east(4), street="Praça").to_csv(tmp_path / "g.csv", index=False, encoding="cp1252")
+    assert Read(tmp_path / "g.csv").sizes == [4]
+
+
+def test_an_id_is_the_same_with_a_decimal_point_or_a_hard_space():
+    fixes = drive(east(4), trip=["7", "7.0", "7", " 7"], driver=["A B", "A\xa0B"] * 2)
+    assert Read(fixes).trips["trip"].tolist() == ["7"]
 
 
 def test_multipoints_of_one_point_are_points(clean):
