@@ -13,10 +13,10 @@ from typing import BinaryIO
 
 def main(scratch: str) -> None:
     incoming, replies = _take_pipes()
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(incoming, requests, scratch), daemon=True).start()
+    pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, pending, scratch), daemon=True).start()
     package = _load_package(Path(__file__).resolve().parents[1])
-    importlib.import_module(f"{package}.engine.server").serve(iter(requests.get, None), replies)
+    importlib.import_module(f"{package}.engine.server").serve(iter(pending.get, None), replies)
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -31,10 +31,10 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     return incoming, replies
 
 
-def _listen(incoming: BinaryIO, requests: queue.SimpleQueue[bytes], scratch: str) -> None:
+def _listen(incoming: BinaryIO, pending: queue.SimpleQueue[bytes], scratch: str) -> None:
     """The pipe closes when QGIS ends, however it ends. A study survives a stop at any point."""
     for line in incoming:
-        requests.put(line)
+        pending.put(line)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 

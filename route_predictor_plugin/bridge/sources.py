@@ -1,16 +1,19 @@
 """Hands a QGIS layer to the engine as a file: its own, or one that QGIS writes out."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+import threading
+from collections.abc import Callable, Collection, Generator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
     QgsExpressionContext,
+    QgsFeature,
     QgsFeatureRequest,
     QgsFields,
     QgsProcessingAlgorithm,
@@ -24,10 +27,12 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
+from qgis.PyQt.QtCore import Qt
 
 from .messages import EngineError, cancelled, tr
 
 _BATCH_ROWS = 2000
+_TROUBLE = (Qgis.MessageLevel.Warning, Qgis.MessageLevel.Critical)
 #: The parts of a layer's address that leave the file's contents as any reader sees them.
 _PLAIN_PARTS = {"path", "layerName", "vsiPrefix", "databaseName"}
 
@@ -104,7 +109,7 @@ class LayerSource:
         request = QgsFeatureRequest().setSubsetOfAttributes(fields.names(), self._fields)
         if self._ids is not None:
             request.setFilterFids(self._ids)
-        features = self._features.getFeatures(request.setLimit(rows))
+        features = self._read(request.setLimit(rows))
         writer = self._writer(path, fields)
         sink = QgsRemappingProxyFeatureSink(self._mapping(fields), writer)
         context = QgsExpressionContext()
@@ -120,12 +125,31 @@ class LayerSource:
                 written += len(batch)
                 if on_progress is not None:
                     on_progress(tr("Reading {}: {:,} features").format(self.name, written), 0.0)
-            if not features.isValid():
-                raise self._failure(tr("its source does not answer"))
         finally:
+            features.close()
             # Only deleting the writer closes its file, and a traceback would keep it alive.
             del sink, writer
         return path
+
+    def _read(self, request: QgsFeatureRequest) -> Generator[QgsFeature, None, None]:
+        """A provider that loses its connection just ends the features, and logs a warning."""
+        reader, warnings = threading.get_ident(), []
+
+        def note(message: str, tag: str, level: Qgis.MessageLevel) -> None:
+            if threading.get_ident() == reader and level in _TROUBLE:
+                warnings.append(message)
+
+        logged = QgsApplication.messageLog().messageReceived[str, str, Qgis.MessageLevel]
+        logged.connect(note, Qt.ConnectionType.DirectConnection)
+        try:
+            features = self._features.getFeatures(request)
+            for feature in features:
+                yield feature
+                warnings.clear()
+        finally:
+            logged.disconnect(note)
+        if warnings or not features.isValid():
+            raise self._failure(tr("its source stopped answering"))
 
     def _writer(self, path: str, fields: QgsFields) -> QgsVectorFileWriter:
         options = QgsVectorFileWriter.SaveVectorOptions()

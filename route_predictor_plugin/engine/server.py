@@ -54,7 +54,8 @@ def _call(verb: str, arguments: dict[str, Any], progress: Progress) -> Any:
         function = _OTHER_VERBS[verb]
     if "progress" in inspect.signature(function).parameters:
         arguments["progress"] = progress
-    return function(**arguments)
+    result = function(**arguments)
+    return result.summary() if isinstance(result, Study) else result
 
 
 @lru_cache(maxsize=1)
@@ -76,8 +77,6 @@ def _reporter(send: Callable[[dict[str, Any]], None]) -> Progress:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Study):
-        return value.summary()
     if isinstance(value, Path):
         return str(value)
     # Bulk data moves as files.
@@ -96,8 +95,8 @@ def _export_routes(predictions: list[dict[str, Any]], output: str, overwrite: bo
 
 def _prediction(plain: dict[str, Any]) -> Prediction:
     routes = [PredictedRoute(**route | {"evidence": []}) for route in plain["routes"]]
-    parts = {"routes": routes, "reference": Reference(**plain["reference"])}
-    return Prediction(**plain | parts | {"road_use": [], "alternatives": []})
+    parts: dict[str, Any] = {"routes": routes, "road_use": [], "alternatives": []}
+    return Prediction(**plain | parts | {"reference": Reference(**plain["reference"])})
 
 
 _OTHER_VERBS: dict[str, Callable[..., Any]] = {

@@ -58,7 +58,7 @@ class DataPage(QWidget):
         self._wants_sample = not self._workspace.is_ready
         if self._workspace.is_ready and not self._workspace.jobs.is_running(WRITING):
             title = tr("Making the sample city")
-            self._workspace.run(title, sample_city.write, self._use_sample, topic=WRITING)
+            self._workspace.run(title, sample_city.writing(), self._use_sample, topic=WRITING)
 
     def _lay_out(self) -> None:
         column(

@@ -6,7 +6,7 @@ from pathlib import Path
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 
 from ..bridge.messages import tr
-from ..bridge.process import IsCancelled, OnProgress, run_job
+from ..bridge.tasks import Work, engine_work
 from .study_layers import open_layer
 from .study_styles import style_sample
 
@@ -15,13 +15,8 @@ def study_folder() -> str:
     return str(_folder() / "Sample city")
 
 
-def write(on_progress: OnProgress, is_cancelled: IsCancelled) -> dict[str, str]:
-    """Files that are there stay as they are: a project may have them open."""
-    found = {path.stem: str(path) for path in sorted(_folder().glob("*.*"), reverse=True)}
-    if found.keys() >= {"roads", "gps"}:
-        return {name: found[name] for name in ("roads", "gps")}
-    arguments = {"folder": _folder()}
-    return run_job("sample", arguments, on_progress=on_progress, is_cancelled=is_cancelled)
+def writing() -> Work:
+    return engine_work("sample", {"folder": _folder()})
 
 
 def load(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:

@@ -74,7 +74,9 @@ class SettingsForm(QObject):
                 combo.clear()
                 combo.addItem(tr("(none)"), "")
                 shown = self._chosen.get(name, proposal.get(name) or "")
-                for field in dict.fromkeys([*proposal[key], shown]):
+                values = proposal["status_values"] if name == "status" else []
+                kept = [f"{shown.partition('=')[0]}={value}" for value in values]
+                for field in dict.fromkeys([*kept, *proposal[key], shown]):
                     if field:
                         combo.addItem(field, field)
                 combo.setCurrentIndex(combo.findData(shown))
@@ -106,6 +108,7 @@ class SettingsForm(QObject):
         combo = narrow(QComboBox())
         choose = partial(self._choose, setting.name, combo)
         combo.activated.connect(choose)
+        combo.activated.connect(self.changed)
         if setting.name == "status":
             combo.setEditable(True)
             combo.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 
 from qgis.core import (
-    Qgis,
     QgsExpression,
-    QgsFeatureRequest,
     QgsSingleSymbolRenderer,
     QgsVectorLayer,
 )
@@ -15,8 +13,6 @@ from . import formats, symbols
 from .answer_layers import route_symbol, style_change
 from .symbols import dot, line, use_rules
 
-_SAMPLE_FEATURES = 2000
-
 
 def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
     _STYLES[name](layer)
@@ -24,8 +20,7 @@ def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
 
 def style_sample(roads: QgsVectorLayer, gps: QgsVectorLayer) -> None:
     roads.setRenderer(QgsSingleSymbolRenderer(line("#b4b4b4", 0.3)))
-    if gps.geometryType() == Qgis.GeometryType.Point:
-        gps.setRenderer(QgsSingleSymbolRenderer(dot(symbols.GREY, 0.5)))
+    gps.setRenderer(QgsSingleSymbolRenderer(dot(symbols.GREY, 0.5)))
 
 
 def style_kept(layer: QgsVectorLayer, titles: dict[str, str]) -> None:
@@ -88,17 +83,10 @@ def _roads(layer: QgsVectorLayer) -> None:
 
 
 def _problems(layer: QgsVectorLayer) -> None:
-    request = QgsFeatureRequest().setLimit(_SAMPLE_FEATURES)
-    kinds = sorted({feature["kind"] for feature in layer.getFeatures(request)})
-    is_points = layer.geometryType() == Qgis.GeometryType.Point
-    colours = (symbols.VERMILION, symbols.PINK, symbols.BLUE, symbols.ORANGE)
     rules = [
-        (
-            kind,
-            QgsExpression.createFieldEqualityExpression("kind", kind),
-            dot(colour, 3.0) if is_points else line(colour, 1.4),
-        )
-        for kind, colour in zip(kinds, colours * len(kinds), strict=False)
+        (tr("Many trips break here"), "\"kind\" = 'break'", line(symbols.VERMILION, 2.4)),
+        (tr("Island"), "\"kind\" = 'island'", line(symbols.PINK, 1.0)),
+        (tr("One-way trap"), "\"kind\" = 'one-way trap'", line(symbols.BLUE, 1.0)),
     ]
     use_rules(layer, rules)
 

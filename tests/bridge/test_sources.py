@@ -5,8 +5,10 @@ import pandas as pd
 import pyogrio
 import pytest
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsField,
+    QgsMessageLog,
     QgsVectorLayer,
     QgsVectorLayerJoinInfo,
 )
@@ -94,6 +96,22 @@ def test_writing_stops_when_cancelled(layer, tmp_path):
     with pytest.raises(EngineError) as caught:
         LayerSource.of_layer(layer).write(tmp_path / "copy", lambda: True)
     assert caught.value.kind == "Cancelled"
+
+
+def test_a_source_that_breaks_off_is_not_taken_for_a_short_one(layer, tmp_path):
+    class BreakingOff:
+        def getFeatures(self, request):
+            return self
+
+        def isValid(self):
+            return True
+
+        def __iter__(self):
+            yield next(layer.getFeatures())
+            QgsMessageLog.logMessage("Fetching failed", "PostGIS", Qgis.MessageLevel.Warning)
+
+    with pytest.raises(EngineError, match="stopped answering"):
+        written(LayerSource(layer, BreakingOff()), tmp_path)
 
 
 def test_a_job_gets_only_the_columns_that_the_engine_needs(layer, monkeypatch):

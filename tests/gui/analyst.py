@@ -1,7 +1,8 @@
 """Drives the dock as a user does: with the mouse on the map, and through its widgets."""
 
 import psutil
-from qgis.core import QgsCoordinateReferenceSystem, QgsProject
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRenderContext
+from qgis.gui import QgsCollapsibleGroupBoxBasic
 from qgis.PyQt.QtCore import QEvent, QPointF, Qt
 from qgis.PyQt.QtGui import QMouseEvent
 from qgis.PyQt.QtWidgets import QApplication
@@ -76,6 +77,12 @@ class Analyst:
         self.canvas.setDestinationCrs(QgsCoordinateReferenceSystem(crs))
         west, south, east, north = self.workspace.summary["extent"]
         bring_into_view([(west, south), (east, north)], self.canvas, always=True)
+
+    def render_context(self):
+        return QgsRenderContext.fromMapSettings(self.canvas.mapSettings())
+
+    def groups(self):
+        return self.dock.findChildren(QgsCollapsibleGroupBoxBasic)
 
     def place(self, across, up):
         west, south, east, north = self.workspace.summary["extent"]

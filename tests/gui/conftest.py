@@ -1,0 +1,49 @@
+import shutil
+
+import pytest
+
+from route_predictor_plugin.gui import dialogs
+from tests.gui.analyst import Analyst
+
+
+@pytest.fixture
+def analyst(qgis_iface, qtbot):
+    """At a new dock, with no study."""
+    made = Analyst(qgis_iface)
+    made.qtbot = qtbot
+    made.wait()
+    yield made
+    made.leave()
+
+
+@pytest.fixture(scope="module")
+def _planner(qgis_iface, trained_study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planner") / "étude du trafic"
+    shutil.copytree(trained_study.folder, folder)
+    made = Analyst(qgis_iface)
+    yield made, folder
+    made.leave()
+
+
+@pytest.fixture
+def planner(_planner, qtbot):
+    """At the Predict page of a trained study. A module shares the engine, which is slow to warm."""
+    made, folder = _planner
+    made.qtbot = qtbot
+    made.workspace.open("")
+    made.predict.spread.switch.setChecked(False)
+    made.open(folder)
+    made.messages.clear()
+    return made
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Sets what a dialog answers, and returns the list of the times that it was shown."""
+
+    def give(dialog, value):
+        shown = []
+        monkeypatch.setattr(dialogs, dialog, lambda *asked: shown.append(asked) or value)
+        return shown
+
+    return give
