@@ -23,9 +23,10 @@ class Journeys(NamedTuple):
     count: Ints
     side: Ints  #: A place in `SIDES`.
 
-    def routes(self, network: Network, matched: Routes, side: str) -> Routes:
-        """The journeys of one side. Training ones lose their loops."""
-        route, first, count, _ = (array[self.side == SIDES.index(side)] for array in self)
+    def routes(self, network: Network, matched: Routes, side: str | None = None) -> Routes:
+        """The journeys of one side, where training ones lose their loops; or all, as driven."""
+        chosen = self.side == SIDES.index(side) if side else slice(None)
+        route, first, count, _ = (array[chosen] for array in self)
         start = matched.roads.offsets[route] + first
         positions = spans(start, count)
         roads = Ragged(matched.roads.values[positions], offsets_of(count))

@@ -121,6 +121,12 @@ class Study:
 
         return summary(self.contents)
 
+    def warm(self) -> None:
+        """Load the models and the kernels now, so that the first prediction is as quick as any."""
+        from .analysis.prediction import warm
+
+        warm(self.contents)
+
     def start(self, place: Place) -> Start:
         """Snap a place to the road, and say where held-out trips go from there."""
         from .analysis.prediction import start
@@ -222,6 +228,15 @@ class Study:
 
         many = [predictions] if isinstance(predictions, Prediction) else predictions
         _write(routes_layer(many), output, "routes", overwrite)
+
+    @staticmethod
+    def export_spread(
+        prediction: Prediction, name: str, output: FilePath, *, overwrite: bool = False
+    ) -> None:
+        """Write the "road_use" or the "alternatives" of a prediction made with `spread`."""
+        from .layers import spread_layer
+
+        _write(spread_layer(prediction, name), output, name, overwrite)
 
     def graph(self) -> Any:
         """The network as a networkx MultiDiGraph, laid out as OSMnx does."""

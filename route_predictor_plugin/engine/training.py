@@ -46,6 +46,8 @@ def _fit(
     report(0.0)
     sides = contents.side("train"), contents.side("validation")
     began = time.monotonic()
-    weights = registry.fit(name, Training(contents.network, contents.observed, *sides, settings, report))
+    weights = registry.fit(
+        name, Training(contents.network, contents.observed, *sides, settings, report)
+    )
     weights.facts.update(training_s=time.monotonic() - began, settings=asdict(settings))
     writer.commit(registry.draft_weights(writer, name, weights))

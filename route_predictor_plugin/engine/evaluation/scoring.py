@@ -15,6 +15,7 @@ from ..routes import Routes
 from ..storage.contents import Contents
 from ..storage.folder import Part, Writer
 
+MEASURES = ("precision", "recall", "f1")
 #: On a larger side, a seeded sample of this many is scored.
 MOST_SCORED = {"validation": 1000, "test": 2000}
 
@@ -52,12 +53,15 @@ def score_routes(network: Network, predicted: Ragged, driven: Ragged) -> pd.Data
         "by_count_": overlap(predicted, driven, np.ones(network.roads)),
         "without_ends_": overlap(predicted, driven, network.length_m, ends=False),
     }
-    measures = ("precision", "recall", "f1")
-    table = {way + name: getattr(scores, name) for way, scores in ways.items() for name in measures}
+    table = {way + name: getattr(scores, name) for way, scores in ways.items() for name in MEASURES}
     reached, found = driven.firsts.copy(), np.flatnonzero(predicted.lengths)
     reached[found] = predicted.take(found).lasts
-    gap = network.junction_xy[network.head[reached]] - network.junction_xy[network.head[driven.lasts]]
-    return pd.DataFrame(table | {"arrived": reached == driven.lasts, "distance_left_m": np.hypot(*gap.T)})
+    gap = (
+        network.junction_xy[network.head[reached]] - network.junction_xy[network.head[driven.lasts]]
+    )
+    return pd.DataFrame(
+        table | {"arrived": reached == driven.lasts, "distance_left_m": np.hypot(*gap.T)}
+    )
 
 
 def is_scored(contents: Contents, name: str) -> bool:
@@ -79,7 +83,9 @@ def scores(contents: Contents, name: str, progress: Progress = silent) -> Scored
 
 def draft_scores(writer: Writer, contents: Contents, name: str, progress: Progress) -> Part:
     scored = _score(contents, name, progress)
-    part = writer.draft(f"scores-{name}", registry.weights_part(contents, name) or contents.parts["routes"])
+    part = writer.draft(
+        f"scores-{name}", registry.weights_part(contents, name) or contents.parts["routes"]
+    )
     part.save_arrays(scored.routes._asdict())
     part.save_table(scored.test, "test")
     part.save_table(scored.validation, "validation")

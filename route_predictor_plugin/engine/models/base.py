@@ -40,7 +40,9 @@ class Queries:
         return len(self.stamp)
 
     def take(self, rows: slice | Ints) -> "Queries":
-        return Queries(Ends(*(each[rows] for each in self.ends)), self.stamp[rows], self.driver[rows])
+        return Queries(
+            Ends(*(each[rows] for each in self.ends)), self.stamp[rows], self.driver[rows]
+        )
 
     def starting_on(self, roads: Ints) -> "Queries":
         """The same queries, each held to one of its origins."""
@@ -95,7 +97,9 @@ class Model(ABC):
     def costs(self, queries: Queries) -> Costs:
         """The costs of first roads, turns and last roads."""
 
-    def log_probability(self, queries: Queries, routes: Ragged, closed: Bools | None = None) -> Floats:
+    def log_probability(
+        self, queries: Queries, routes: Ragged, closed: Bools | None = None
+    ) -> Floats:
         """Of one non-empty route for each query; NaN if the model gives none."""
         return np.full(len(queries), np.nan)
 
@@ -121,6 +125,15 @@ class Model(ABC):
             progress=progress,
         )
         return Ragged.concatenate([Ragged.from_rows([]), *chunks])
+
+    def log_probabilities(self, queries: Queries, routes: Ragged, closed: Bools) -> Floats:
+        """`log_probability` for any number of routes, on all cores."""
+
+        def work(start: int, stop: int) -> Floats:
+            rows = np.arange(start, stop)
+            return self.log_probability(queries.take(rows), routes.take(rows), closed)
+
+        return np.concatenate([[], *map_chunks(work, len(queries), chunk_size(self.network))])
 
 
 def chunk_size(network: Network) -> int:

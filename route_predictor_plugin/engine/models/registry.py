@@ -60,6 +60,11 @@ def weights_part(contents: "Contents", name: str) -> Part | None:
     return contents.parts.get(f"model-{trained_as(name)}")
 
 
+def facts(contents: "Contents", name: str) -> dict[str, Any]:
+    part = weights_part(contents, name)
+    return part.facts if part else {}
+
+
 def fit(name: str, training: Training) -> Weights:
     return _class(REGISTRY[name].path).fit(training, **REGISTRY[name].switches)
 

@@ -140,6 +140,11 @@ class Network:
         inner = np.delete(turns, routes.offsets[1:-1] - 1)
         return Ragged(inner, routes.offsets - np.arange(routes.rows + 1))
 
+    def length_along(self, routes: Ragged, start_m: Floats, end_m: Floats) -> Floats:
+        """Each route's length, from `start_m` on its first road to `end_m` on its last."""
+        unused_m = start_m + self.length_m[routes.lasts] - end_m
+        return routes.sums(self.length_m[routes.values]) - unused_m
+
     def point_at(self, road: Ints, along_m: Floats) -> Floats:
         """The (x, y) at a distance along each road."""
         first, last = self.shapes.offsets[road], self.shapes.offsets[road + 1] - 1

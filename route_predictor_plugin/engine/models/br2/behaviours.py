@@ -25,7 +25,9 @@ class Behaviours(NamedTuple):
 
     def matrix(self, drivers: int) -> sparse.csr_array:
         """Behaviours × drivers."""
-        return sparse.csr_array((self.frequency, self.driver, self.offsets), (len(self.hour), drivers))
+        return sparse.csr_array(
+            (self.frequency, self.driver, self.offsets), (len(self.hour), drivers)
+        )
 
 
 def hour_of(stamp: Ints) -> Ints:
@@ -72,7 +74,13 @@ def _tally(users: Ragged, hour: Ints, driver: Ints) -> tuple[Ints, Ints, Ints, I
             frequency[entries - 1] += 1
         first[item + 1] = behaviours
     offsets[behaviours] = entries
-    return first, hours[:behaviours], offsets[: behaviours + 1], drivers[:entries], frequency[:entries]
+    return (
+        first,
+        hours[:behaviours],
+        offsets[: behaviours + 1],
+        drivers[:entries],
+        frequency[:entries],
+    )
 
 
 @kernel(fastmath=True)
@@ -106,7 +114,11 @@ def time_differences(table: Behaviours) -> dict[str, list[float]]:
     slope, level = np.polyfit(np.arange(REACH + 1), np.log(np.maximum(pairs[: REACH + 1], 1e-3)), 1)
     hours = np.arange(-12, 13)
     fitted = np.minimum(np.exp(level + slope * np.abs(hours)), 1)
-    return {"hours": hours.tolist(), "observed": pairs[np.abs(hours)].tolist(), "fitted": fitted.tolist()}
+    return {
+        "hours": hours.tolist(),
+        "observed": pairs[np.abs(hours)].tolist(),
+        "fitted": fitted.tolist(),
+    }
 
 
 def hour_weights(nearby: Floats) -> Floats:

@@ -103,11 +103,15 @@ class Frequencies(Model):
         # The first road competes with all the roads that leave its junction.
         origins = queries.ends.origins.ravel()
         rivals = self.network.leaving.take(self.network.tail[origins])
-        first = surprise(np.arange(len(origins)) // 2, rivals._replace(values=rivals.values.astype(int)))
+        first = surprise(
+            np.arange(len(origins)) // 2, rivals._replace(values=rivals.values.astype(int))
+        )
         is_origin = rivals.values == (origins % self.network.roads)[rivals.owners]
         return Costs(price, first[is_origin].reshape(-1, 2), batch_roads=256)
 
-    def log_probability(self, queries: Queries, routes: Ragged, closed: Bools | None = None) -> Floats:
+    def log_probability(
+        self, queries: Queries, routes: Ragged, closed: Bools | None = None
+    ) -> Floats:
         costs = self.costs(queries)
         first = np.where(queries.ends.origins == routes.firsts[:, None], costs.first, np.inf)
         return -first.min(1) - priced_along(self.network, costs, routes)

@@ -48,12 +48,18 @@ class Sums(NamedTuple):
     weight: Floats  #: What each pair counted for.
 
 
+def random_walk(network: Network) -> Floats:
+    """Turn chances for a walk that hardly ever stops, so that none of its sums underflows."""
+    return 0.9999 / np.diff(network.turns.offsets)[network.turns.source]
+
+
 def analyse(network: Network) -> Pattern:
     """Find an ordering, and the fill that it causes. Both serve any costs."""
     turns, size = network.turns, network.roads
-    # A random walk that hardly ever stops: no entry of its factors underflows to zero.
-    walk = 0.999 / np.diff(turns.offsets)[turns.source]
-    matrix = sparse.identity(size) - sparse.csr_array((walk, turns.target, turns.offsets), (size,) * 2)
+    walk = random_walk(network)
+    matrix = sparse.identity(size) - sparse.csr_array(
+        (walk, turns.target, turns.offsets), (size,) * 2
+    )
     factors = splu(
         sparse.csc_matrix(matrix),
         permc_spec="MMD_AT_PLUS_A",
@@ -81,7 +87,9 @@ class Factors(NamedTuple):
         """`Sums.log_sum` alone, at half the work, for pairs in any order."""
         order, nothing = np.argsort(destination, kind="stable"), np.zeros(len(origin))
         log_sum = np.empty(len(origin))
-        log_sum[order] = self.sums(Pairs(origin[order], destination[order], nothing, nothing)).log_sum
+        log_sum[order] = self.sums(
+            Pairs(origin[order], destination[order], nothing, nothing)
+        ).log_sum
         return log_sum
 
     def sums(self, pairs: Pairs, *, patience: float = np.inf) -> Sums:
@@ -99,16 +107,16 @@ class Factors(NamedTuple):
         return total._replace(use=self.turns * sum(map_chunks(work, len(blocks) - 1, size)))
 
 
-def factorise(pattern: Pattern, costs: Floats) -> Factors | None:
+def factorise(pattern: Pattern, costs: Floats, least_pivot: float = _LEAST_PIVOT) -> Factors | None:
     """None if the costs are so low that the sum diverges."""
     turns, entries = np.exp(-costs.astype(float)), np.zeros(len(pattern.columns))
     entries[pattern.diagonal] = 1.0
     entries[pattern.entry] -= turns
-    return Factors(pattern, entries, turns) if _eliminate(pattern, entries) else None
+    return Factors(pattern, entries, turns) if _eliminate(pattern, entries, least_pivot) else None
 
 
 @kernel(**_FAST)
-def _eliminate(pattern: Pattern, entries: Floats) -> bool:
+def _eliminate(pattern: Pattern, entries: Floats, least_pivot: float) -> bool:
     """Gaussian elimination in place, row by row, with no pivoting."""
     offsets, diagonal, columns = pattern.offsets, pattern.diagonal, pattern.columns
     work = np.zeros(len(diagonal))
@@ -122,7 +130,7 @@ def _eliminate(pattern: Pattern, entries: Floats) -> bool:
                 work[columns[other]] -= factor * entries[other]
         for entry in range(offsets[row], offsets[row + 1]):
             entries[entry] = work[columns[entry]]
-        if not work[row] > _LEAST_PIVOT:
+        if not work[row] > least_pivot:
             return False
     return True
 

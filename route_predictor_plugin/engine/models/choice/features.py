@@ -101,7 +101,9 @@ def _attribute_terms(network: Network) -> Iterator[Terms]:
         levels = common[1:]
         codes = levels.get_indexer(text)
         rows = np.flatnonzero(codes >= 0)
-        matrix = sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(levels)))
+        matrix = sparse.csr_array(
+            (np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(levels))
+        )
         labels = tuple(f"{name} {level or 'unset'}, not {common[0] or 'unset'}" for level in levels)
         yield Terms(f"attribute {name}", matrix, 2.0, labels=labels)
 

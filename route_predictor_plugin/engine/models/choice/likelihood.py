@@ -35,7 +35,9 @@ class Driven:
     def of(cls, network: Network, routes: Routes, dayparts: int) -> "Driven":
         """Cuts routes too long for floating point. A piece of a logit route is a logit route."""
         turns = network.turns_along(routes.roads)
-        pieces = np.ceil(routes.driven_m(network.length_m) / _PIECE_M).clip(1, turns.lengths).astype(int)
+        pieces = (
+            np.ceil(routes.driven_m(network.length_m) / _PIECE_M).clip(1, turns.lengths).astype(int)
+        )
         route = np.repeat(np.arange(len(routes)), pieces)
         share = (np.arange(len(route)) - (np.cumsum(pieces) - pieces)[route]) / pieces[route]
         starts = turns.offsets[route] + (share * turns.lengths[route]).round().astype(int)
@@ -88,7 +90,8 @@ class Likelihood:
         self.network, self.pattern, self.dayparts = network, pattern, dayparts
         self.terms = [*road, *turn, *timed * dayparts]
         self._road, self._turn, self._timed = (
-            sparse.csr_array(sparse.hstack([each.matrix for each in group])) for group in (road, turn, timed)
+            sparse.csr_array(sparse.hstack([each.matrix for each in group]))
+            for group in (road, turn, timed)
         )
         self._cuts = np.cumsum([self._road.shape[1], self._turn.shape[1]])
         self._turn_start = np.log(np.expm1(_START_TURNS))[network.turn_kind]
@@ -124,9 +127,17 @@ class Likelihood:
                 return None
             rows = np.flatnonzero(driven.daypart == parts[place])
             some = driven.take(rows)
-            pairs = Pairs(some.origin, some.destination, counts[rows], some.turns.sums(costs[some.turns.values]))
+            pairs = Pairs(
+                some.origin,
+                some.destination,
+                counts[rows],
+                some.turns.sums(costs[some.turns.values]),
+            )
             sums = factors.sums(pairs, patience=PATIENCE)
-            return np.bincount(some.turns.values, sums.weight[some.turns.owners], len(costs)) - sums.use
+            return (
+                np.bincount(some.turns.values, sums.weight[some.turns.owners], len(costs))
+                - sums.use
+            )
 
         by_road, by_turn = np.zeros_like(prices.roads), np.zeros_like(prices.turns)
         for part, excess in zip(parts, map_chunks(excess_use, len(parts), 1), strict=True):
@@ -144,7 +155,9 @@ class Likelihood:
 
         def fill(place: int, _: int) -> None:
             rows = np.flatnonzero(driven.daypart == parts[place])
-            surprise[rows] = driven.take(rows).surprise(self.pattern, prices.row(self.network, parts[place]))
+            surprise[rows] = driven.take(rows).surprise(
+                self.pattern, prices.row(self.network, parts[place])
+            )
 
         map_chunks(fill, len(parts), 1)
         return surprise

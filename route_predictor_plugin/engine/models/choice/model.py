@@ -7,6 +7,8 @@ import numpy as np
 from ...arrays import Bools, Floats, Ragged
 from ...roads.search import Costs, find_routes, road_within
 from ..base import Model, Queries, Training, Weights, additive_costs, priced_along
+from .bulk import Bulk
+from .factors import Pattern, analyse
 from .features import daypart
 from .spread import DivergenceError, Doors, Spread, spread
 
@@ -31,9 +33,21 @@ class Choice(Model):
     def _drivers(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.weights.facts["drivers"]) if name}
 
-    def road_costs(self, stamp: int, driver: str = "") -> Floats:
-        arrays = self.weights.arrays
-        roads = arrays["roads"][min(daypart(np.asarray(stamp)), len(arrays["roads"]) - 1)]
+    @cached_property
+    def _pattern(self) -> Pattern:
+        return analyse(self.network)
+
+    def bulk(self, part: int, closed: Bools) -> Bulk:
+        """For many trips of an average driver, in one daypart."""
+        return Bulk(self.network, self._pattern, self.turn_costs(self.daypart_costs(part)), closed)
+
+    def daypart_costs(self, part: int) -> Floats:
+        """Each road's cost. The last row serves an unknown time, and any time if none was known."""
+        roads = self.weights.arrays["roads"]
+        return roads[min(part, len(roads) - 1)]
+
+    def road_costs(self, stamp: int, driver: str) -> Floats:
+        arrays, roads = self.weights.arrays, self.daypart_costs(int(daypart(np.asarray(stamp))))
         if driver not in self._drivers:
             return roads
         return roads * np.exp(arrays["tastes"][self._drivers[driver]])[self.network.classes[0]]
@@ -42,7 +56,9 @@ class Choice(Model):
         return np.take(roads, self.network.turns.target, -1) + self.weights.arrays["turns"]
 
     def costs(self, queries: Queries) -> Costs:
-        roads = np.array([self.road_costs(*each) for each in zip(queries.stamp, queries.driver, strict=True)])
+        roads = np.array(
+            [self.road_costs(*each) for each in zip(queries.stamp, queries.driver, strict=True)]
+        )
         return additive_costs(self.network, queries.ends, self.turn_costs(roads), roads)
 
     def spread(self, query: Queries, closed: Bools) -> tuple[Spread | None, Costs]:
@@ -82,7 +98,9 @@ class Choice(Model):
             routes.append(find_routes(self.network, query.ends, costs, closed))
         return Ragged.concatenate(routes)
 
-    def log_probability(self, queries: Queries, routes: Ragged, closed: Bools | None = None) -> Floats:
+    def log_probability(
+        self, queries: Queries, routes: Ragged, closed: Bools | None = None
+    ) -> Floats:
         shut = np.zeros(self.network.roads, bool) if closed is None else closed
         result = np.zeros(len(queries))
         for row in np.flatnonzero(routes.lengths > 1):

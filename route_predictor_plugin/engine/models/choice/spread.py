@@ -59,7 +59,9 @@ def spread(
     """None if no way leads there. A route has at least one turn, and ends when it first arrives."""
     turns = network.turns
     leaving = turns.leaving(origins.roads)
-    entries = Doors(turns.target[leaving.values], origins.costs[leaving.owners] + costs[leaving.values])
+    entries = Doors(
+        turns.target[leaving.values], origins.costs[leaving.owners] + costs[leaving.values]
+    )
     guide = np.where(closed, np.inf, 0.0)
     to_go, order = _settle(network.turns_into, turns.source, costs, guide, destinations, entries)
     if not np.isfinite(to_go[entries.roads]).any():

@@ -43,12 +43,19 @@ def fit_tastes(
         parabolas = [
             _parabolas(points, driver[chosen], len(tastes))
             for *points, driver, chosen in zip(
-                losses(main[place], -_NUDGE), middle, losses(main[place], _NUDGE), drivers, rows, strict=True
+                losses(main[place], -_NUDGE),
+                middle,
+                losses(main[place], _NUDGE),
+                drivers,
+                rows,
+                strict=True,
             )
         ]
         (slope, bend), (checked_slope, checked_bend) = parabolas
         trials = [np.clip(-slope / (bend + penalty), -1, 1) for penalty in _PENALTIES]
-        tastes[:, main[place]] = min(trials, key=lambda t: t @ (checked_slope + checked_bend * t / 2))
+        tastes[:, main[place]] = min(
+            trials, key=lambda t: t @ (checked_slope + checked_bend * t / 2)
+        )
 
     map_chunks(fit, len(main), 1)
     return tastes

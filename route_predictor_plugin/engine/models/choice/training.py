@@ -68,7 +68,9 @@ def train(training: Training, *, local: bool) -> Weights:
     dayparts = len(DAYPARTS) if is_timed else 0
     groups = road_terms(network, training.observed.trips, streets), turn_terms(network)
     road, turn = ([each for each in group if local or not each.is_local] for group in groups)
-    likelihood = Likelihood(network, analyse(network), road, turn, daypart_terms(network, streets), dayparts)
+    likelihood = Likelihood(
+        network, analyse(network), road, turn, daypart_terms(network, streets), dayparts
+    )
     sides = training.train, training.validation.sample(_VALIDATION_TRIPS)
     driven, checked = (Driven.of(network, side, dayparts) for side in sides)
 
@@ -89,7 +91,11 @@ def train(training: Training, *, local: bool) -> Weights:
 
     prices = Prices(prices.roads * temperature, prices.turns * temperature)
     named = zip(likelihood.terms, np.split(fits[best], np.cumsum(likelihood.sizes)), strict=False)
-    effects = {label: weight for terms, weights in named for label, weight in zip(terms.labels, weights, strict=False)}
+    effects = {
+        label: weight
+        for terms, weights in named
+        for label, weight in zip(terms.labels, weights, strict=False)
+    }
     notes = preferences(network, training.observed.trips, prices, effects, tastes)
     if local and not is_timed:
         notes.append("Trained without times of day.")
@@ -102,7 +108,10 @@ def train(training: Training, *, local: bool) -> Weights:
 
 
 def _descend(
-    likelihood: Likelihood, sampler: _Sampler, shrinkages: tuple[float, ...], progress: Callable[..., None]
+    likelihood: Likelihood,
+    sampler: _Sampler,
+    shrinkages: tuple[float, ...],
+    progress: Callable[..., None],
 ) -> list[Floats]:
     """The weights for each shrinkage. They share the first steps, which all would take alike."""
     rates, penalties, is_local = (

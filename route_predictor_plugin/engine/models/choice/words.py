@@ -30,7 +30,9 @@ def preferences(
     for kind, cost in turns.median()[turns.size() >= _MIN_ROADS].items():
         turn = {0: "Going straight on", 7: "A U-turn"}.get(kind, f"A {TURN_KINDS[kind]} turn")
         sentences.append(f"{turn} costs as much as {_round(cost / rate[yardstick])} m of {unit}.")
-    for each, cost in rate[rates.size() >= _MIN_ROADS].drop(yardstick, errors="ignore").sort_values().items():
+    for each, cost in (
+        rate[rates.size() >= _MIN_ROADS].drop(yardstick, errors="ignore").sort_values().items()
+    ):
         metres = _round(1000 * cost / rate[yardstick])
         sentences.append(f"A kilometre of {titles[each]} costs as much as {metres} m of {unit}.")
     sentences += [

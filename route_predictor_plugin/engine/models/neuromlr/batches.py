@@ -44,7 +44,11 @@ class Batches:
         self._last = put(roads.offsets[1:] - 1)
         self._traffic = put(traffic.rows(hour_stamp(routes.table["departure"])))
         self._first_turn, self._target = put(turns.offsets), put(turns.target)
-        self._near, self._far, self._head = put(junctions.near), put(junctions.far), put(network.head)
+        self._near, self._far, self._head = (
+            put(junctions.near),
+            put(junctions.far),
+            put(network.head),
+        )
         self._lay_out(size)
 
     def halve(self) -> bool:
@@ -81,5 +85,7 @@ class Batches:
         road, destination = self._roads[place], self._roads[goal]
         option = self._target[self._first_turn[road][self._owner] + self._rank]
         ends = self._near[road], self._head[road], self._near[destination], self._far[destination]
-        decisions = Decisions(torch.stack(ends, 1), self._traffic[route], self._owner, self._far[option])
+        decisions = Decisions(
+            torch.stack(ends, 1), self._traffic[route], self._owner, self._far[option]
+        )
         return decisions, option == self._roads[place + 1][self._owner]

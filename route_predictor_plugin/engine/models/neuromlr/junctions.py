@@ -29,7 +29,9 @@ class Junctions:
         length_km = network.length_m / np.where(repeats, 2000, 1000)
         links = np.append(tail, extra[repeats]), np.append(far, head[repeats])
         shape = (int(extra[-1]) + 1,) * 2
-        return cls(near, far, sparse.csr_array((np.append(length_km, length_km[repeats]), links), shape))
+        return cls(
+            near, far, sparse.csr_array((np.append(length_km, length_km[repeats]), links), shape)
+        )
 
     @property
     def count(self) -> int:
@@ -38,7 +40,9 @@ class Junctions:
     def lipschitz(self, anchors: int, rng: np.random.Generator) -> Floats:
         """1 / (1 + the mean distance to and from each random anchor), standardised."""
         chosen = rng.choice(self.count, anchors, replace=self.count < anchors)
-        there, back = (dijkstra(way, indices=chosen) for way in (self.distance_km, self.distance_km.T))
+        there, back = (
+            dijkstra(way, indices=chosen) for way in (self.distance_km, self.distance_km.T)
+        )
         nearness = (1 / (1 + (there + back) / 2)).T
         return ((nearness - nearness.mean(0)) / (nearness.std(0) + 1e-9)).astype(np.float32)
 

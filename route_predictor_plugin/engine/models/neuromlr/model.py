@@ -36,7 +36,9 @@ class NeuroMLR(Model):
         self.scorer = make_scorer(Variant(**weights.facts["variant"])).requires_grad_(False)
         state = {name: torch.tensor(arrays[f"scorer.{name}"]) for name in self.scorer.state_dict()}
         self.scorer.load_state_dict(state)
-        self.tables = self.scorer.tables(torch.tensor(arrays["junctions"]), torch.tensor(arrays["vectors"]))
+        self.tables = self.scorer.tables(
+            torch.tensor(arrays["junctions"]), torch.tensor(arrays["vectors"])
+        )
 
     @classmethod
     def fit(cls, training: Training, **switches: bool) -> Weights:
@@ -63,10 +65,11 @@ class NeuroMLR(Model):
 
         return price
 
-    def log_probability(self, queries: Queries, routes: Ragged, closed: Bools | None = None) -> Floats:
+    def log_probability(
+        self, queries: Queries, routes: Ragged, closed: Bools | None = None
+    ) -> Floats:
         aimed = queries.ending_on(routes.lasts)
-        with torch_threads(1):
-            return -priced_along(self.network, self.costs(aimed), routes)
+        return -priced_along(self.network, self.costs(aimed), routes)
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
         return super().search(self._aimed(queries, closed), closed)
@@ -86,7 +89,9 @@ class NeuroMLR(Model):
         first, last = ends.origins[:, 0].copy(), ends.destinations[:, 0].copy()
         undecided = np.flatnonzero((ends.origins[:, 1] >= 0) | (ends.destinations[:, 1] >= 0))
         if len(undecided):
-            paths = Shortest(self.network, self.observed, Weights()).search(queries.take(undecided), closed)
+            paths = Shortest(self.network, self.observed, Weights()).search(
+                queries.take(undecided), closed
+            )
             found = np.flatnonzero(paths.lengths)
             paths = paths.take(found)
             first[undecided[found]], last[undecided[found]] = paths.firsts, paths.lasts

@@ -114,7 +114,10 @@ class Scorer(nn.Module):
             rows = layer(rows).relu_()
         scores, owner = self.last(rows).float().squeeze(1), decisions.owner
         zeros = scores.new_zeros(len(decisions.traffic))
-        scores = scores - zeros.scatter_reduce(0, owner, scores.detach(), "amax", include_self=False)[owner]
+        scores = (
+            scores
+            - zeros.scatter_reduce(0, owner, scores.detach(), "amax", include_self=False)[owner]
+        )
         return zeros.index_add(0, owner, scores.exp()).log().index_select(0, owner) - scores
 
 

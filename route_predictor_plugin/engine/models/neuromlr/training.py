@@ -46,7 +46,11 @@ class Trainer:
         )
         decisions = min(_EPOCHS * self.train.decisions, _MOST_DECISIONS[device.type])
         self.steps = max(round(settings.effort * decisions / self.train.size), _CHECKS)
-        start = junctions.lipschitz(WIDTH, rng) if variant.lipschitz else rng.normal(size=(junctions.count, WIDTH))
+        start = (
+            junctions.lipschitz(WIDTH, rng)
+            if variant.lipschitz
+            else rng.normal(size=(junctions.count, WIDTH))
+        )
         start_vectors = torch.tensor(np.ascontiguousarray(start), dtype=torch.float32)
         self.encoder = Encoder(start_vectors, junctions.convolution(), variant).to(device)
         self.scorer = make_scorer(variant).to(device)
@@ -74,7 +78,9 @@ class Trainer:
         """One update. When the device runs out of memory, go on with batches of half the size."""
         done = (step + 0.5) / self.steps
         cycle = min(done / 0.15, (1 - done) / 0.85)
-        for group, rate in zip(self.optimiser.param_groups, (_EMBEDDING_RATE, _PEAK_RATE), strict=True):
+        for group, rate in zip(
+            self.optimiser.param_groups, (_EMBEDDING_RATE, _PEAK_RATE), strict=True
+        ):
             group["lr"] = rate * cycle
         while True:
             self.optimiser.zero_grad()

@@ -1,0 +1,122 @@
+"""From places on the map to roads."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..answers import Line, Place, Roads
+from ..arrays import Bools, Floats, Ints, Ragged
+from ..errors import InputError
+from ..roads.drawing import road_lines
+from ..roads.projection import to_degrees, to_metres
+from ..roads.snapping import RoadIndex
+from ..storage.contents import Contents
+
+REACH_M = 1000.0  #: How far a place may lie from the road that it snaps to.
+_ON_LINE_M = 1.0
+
+
+def road_index(contents: Contents) -> RoadIndex:
+    return contents.once("road index", lambda: RoadIndex(contents.network))
+
+
+def snap_all(contents: Contents, lonlat: Floats) -> tuple[Ints, Floats]:
+    """Both directions of the nearest street, and the distance along each; −1 for no road."""
+    network = contents.network
+    xy = np.nan_to_num(to_metres(network.centre, lonlat), nan=1e9, posinf=1e9, neginf=1e9)
+    nearest = road_index(contents).nearest(xy, REACH_M, 1)
+    road, along_m = nearest.road[:, 0], np.where(nearest.road >= 0, nearest.along_m, 0)[:, 0]
+    opposite = np.where(road >= 0, network.opposite[road], -1)
+    back_m = (1 - along_m / network.length_m[road]) * network.length_m[opposite]
+    return np.column_stack([road, opposite]), np.column_stack([along_m, back_m])
+
+
+def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
+    """As `snap_all`, for one place that must be near a road."""
+    lonlat = np.array([place], float)
+    roads, along_m = snap_all(contents, lonlat)
+    if roads[0, 0] >= 0:
+        return roads, along_m
+    is_swapped = snap_all(contents, lonlat[:, ::-1])[0][0, 0] >= 0
+    remedy = "give its longitude first" if is_swapped else "choose a place nearer to one"
+    raise InputError(f"The {what} is over {REACH_M:.0f} m from every road of the study; {remedy}.")
+
+
+def place_on(contents: Contents, roads: Ints, along_m: Floats) -> Place:
+    """Where the first of these roads is at the first of these distances."""
+    xy = contents.network.point_at(roads.ravel()[:1], along_m.ravel()[:1])
+    lon, lat = to_degrees(contents.network.centre, xy)[0].round(8).tolist()
+    return lon, lat
+
+
+def as_lines(lines: Ragged) -> list[Line]:
+    places = list(zip(*lines.values.T.tolist(), strict=True))
+    offsets = lines.offsets.tolist()
+    return [places[offsets[row] : offsets[row + 1]] for row in range(lines.rows)]
+
+
+def road_mask(contents: Contents, roads: Sequence[int]) -> Bools:
+    mask = np.zeros(contents.network.roads, bool)
+    if any(not 0 <= road < len(mask) for road in roads):
+        raise InputError("A chosen road is not in this study; pick the roads again.")
+    mask[list(roads)] = True
+    return mask
+
+
+def find_roads(contents: Contents, shapes: Any) -> Roads:
+    """A point picks its street; a line, the roads under it; a polygon, those inside it."""
+    network = contents.network
+    if isinstance(shapes, str | os.PathLike | pd.DataFrame):
+        found = _under(contents, _read_shapes(shapes))
+    else:
+        found = [snap(contents, each[0], "chosen place")[0] for each in shapes if len(each) == 1]
+        if lines := [each for each in shapes if len(each) > 1]:
+            import shapely
+
+            found += _under(contents, np.array([shapely.LineString(line) for line in lines]))
+    roads = np.concatenate([np.empty(0, int), *(each.ravel() for each in found)])
+    roads = np.setdiff1d(np.append(roads, network.opposite[roads[roads >= 0]]), [-1])
+    if found and not len(roads):
+        raise InputError(
+            "No road of the study lies under those features; select some of its roads."
+        )
+    return Roads(roads.tolist(), as_lines(road_lines(network, roads)))
+
+
+def _read_shapes(source: Any) -> Any:
+    from ..tables import read_table
+
+    frame = read_table(source)
+    if getattr(frame, "crs", None) is None:
+        raise InputError("The layer of chosen roads has no geometry or no CRS; give it both.")
+    return frame.geometry.dropna().to_crs(4326).explode().to_numpy()
+
+
+def _under(contents: Contents, shapes: Any) -> list[Ints]:
+    import shapely
+
+    from ..matching.lines import match_line
+
+    network, is_point = contents.network, shapely.get_dimensions(shapes) == 0
+    found = [
+        snap(contents, each, "chosen place")[0]
+        for each in shapely.get_coordinates(shapes[is_point])
+    ]
+    shapes = shapes[~is_point]
+    if not len(shapes):
+        return found
+    tree = shapely.STRtree(shapely.transform(shapes, lambda xy: to_metres(network.centre, xy)))
+    # Two points, so that a road which only crosses a line is not taken for it.
+    roads = np.arange(network.roads)
+    for share in (0.3, 0.7):
+        points = shapely.points(network.point_at(roads, share * network.length_m[roads]))
+        near, shape = tree.query(points, "dwithin", _ON_LINE_M)
+        roads = np.unique(roads[near])
+    is_drawn = shapely.get_dimensions(shapes) == 1
+    is_drawn[shape] = False
+    index = road_index(contents)
+    drawn = [match_line(network, index, shapely.get_coordinates(line)) for line in shapes[is_drawn]]
+    return [*found, roads, *drawn]

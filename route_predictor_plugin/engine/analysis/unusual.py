@@ -1,0 +1,40 @@
+"""How improbable each driven route is, allowing for its length."""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..clock import hour_stamp
+from ..models.choice.features import daypart
+from ..models.choice.model import Choice
+from ..routes import Routes
+
+_TRIPS_PER_BIN, _MOST_BINS = 50, 20
+
+
+def surprise(model: Choice, routes: Routes) -> Floats:
+    """Each route's negative log-probability among all routes between its end roads, in nats."""
+    network, result = model.network, np.empty(len(routes))
+    parts = daypart(hour_stamp(routes.table["departure"]))
+    for part in np.unique(parts):
+        rows = np.flatnonzero(parts == part)
+        roads = routes.roads.take(rows)
+        turns = network.turns_along(roads)
+        cost = turns.sums(model.turn_costs(model.daypart_costs(part))[turns.values])
+        bulk = model.bulk(part, np.zeros(network.roads, bool))
+        result[rows] = np.maximum(cost + bulk.log_sums(roads.firsts, roads.lasts), 0)
+    return result
+
+
+def unusualness(
+    nats: Floats, length_m: Floats, usual_nats: Floats, usual_length_m: Floats
+) -> Floats:
+    """Surprise as a multiple of the median surprise of the usual trips of the same length."""
+    bins = np.array_split(
+        np.argsort(usual_length_m), np.clip(len(usual_nats) // _TRIPS_PER_BIN, 1, _MOST_BINS)
+    )
+    middles_m, medians = (
+        [np.median(each[rows]) for rows in bins] for each in (usual_length_m, usual_nats)
+    )
+    # Past the longest bin, the usual surprise grows in step with length.
+    expected = np.interp(length_m, middles_m, medians) * np.maximum(length_m / middles_m[-1], 1)
+    return (1 + nats) / (1 + expected)

@@ -1,0 +1,54 @@
+"""Kinds of test trip to score apart, and how much drivers agree among themselves."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..roads.network import Network
+from ..routes import Routes
+
+_LENGTHS_KM = (1, 2, 4, 8, 16)
+_LENGTH_LABELS = (
+    f"under {_LENGTHS_KM[0]} km",
+    *(f"{low}–{high} km" for low, high in pairwise(_LENGTHS_KM)),
+    f"over {_LENGTHS_KM[-1]} km",
+)
+
+
+def by_length(length_m: Floats) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.digitize(length_m / 1000, _LENGTHS_KM), _LENGTH_LABELS)
+
+
+def by_popularity(trips: Ints, train: Routes, test: Routes) -> pd.Categorical:
+    """A road is unpopular if fewer training trips use it than use three in four of their ends."""
+    ends = np.concatenate([train.roads.firsts, train.roads.lasts])
+    is_unpopular = trips < (np.quantile(trips[ends], 0.25) if len(ends) else 1)
+    codes = 2 * is_unpopular[test.roads.firsts] + is_unpopular[test.roads.lasts]
+    kinds = ("popular", "unpopular")
+    return pd.Categorical.from_codes(codes, [f"{a} to {b}" for a in kinds for b in kinds])
+
+
+def by_novelty(network: Network, train: Routes, test: Routes) -> pd.Categorical:
+    is_new = ~np.isin(_pairs(network, test), _pairs(network, train))
+    return pd.Categorical.from_codes(is_new.astype(int), ["pair seen in training", "new pair"])
+
+
+def majority_route(network: Network, train: Routes) -> dict[str, float]:
+    """The share of repeated pairs whose commonest route has at most each probability."""
+    fingerprints = train.roads.sums(
+        np.random.default_rng(0).random(network.roads)[train.roads.values]
+    )
+    counts = pd.DataFrame({"pair": _pairs(network, train), "route": fingerprints}).value_counts(
+        sort=False
+    )
+    most, total = (counts.groupby("pair").agg(how) for how in ("max", "sum"))
+    share = (most / total)[total > 1]
+    if share.empty:
+        return {}
+    return {f"{fifth / 5:.1f}": float((share <= fifth / 5).mean()) for fifth in range(1, 6)}
+
+
+def _pairs(network: Network, routes: Routes) -> Ints:
+    return routes.roads.firsts.astype(np.int64) * network.roads + routes.roads.lasts

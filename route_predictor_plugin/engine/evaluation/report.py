@@ -1,0 +1,158 @@
+"""The scorecard as a CSV table, or as one HTML page that needs no other file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..answers import Scorecard
+from ..errors import InputError
+from ..outputs import replacing, write_csv
+from .scoring import MEASURES
+
+_COLOURS = ("#555555", "#0072b2", "#009e73", "#d55e00", "#e69f00", "#cc79a7", "#56b4e9")
+_STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:60em;margin:2em auto;padding:0 1em}
+table{border-collapse:collapse;margin:1em 0}td,th{padding:.2em .8em;border-bottom:1px solid #ccc;
+text-align:right}th:first-child{text-align:left}svg{max-width:100%;font-size:12px}"""
+_HEADINGS = {
+    "length": "F1 by trip length",
+    "popularity": "F1 by popularity of the origin and the destination",
+    "novelty": "F1 by whether training saw the same origin and destination",
+}
+
+
+def write_report(card: Scorecard, path: Path, *, overwrite: bool) -> None:
+    kind = path.suffix.lower()
+    if kind not in (".csv", ".html", ".htm"):
+        raise InputError(f"Scores cannot be written as '{path.name}'; end it in .csv or .html.")
+    with replacing(path, overwrite=overwrite) as scratch:
+        if kind == ".csv":
+            write_csv(_all_figures(card), scratch)
+        else:
+            scratch.write_text("\n".join(_page(card)), encoding="utf-8")
+
+
+def score_table(card: Scorecard) -> pd.DataFrame:
+    """The main figures as text, in percent."""
+    rows = {}
+    for name, model in card.models.items():
+        row = {
+            each.capitalize(): _with_interval(getattr(model, each), model.intervals[each])
+            for each in MEASURES
+        }
+        row["F1 against the best"] = "best on validation"
+        if name != card.best and (gap := model.against_best):
+            row["F1 against the best"] = "tie: " * gap.is_tie + _with_interval(gap.f1, gap.interval)
+        rows[model.title] = row
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _with_interval(value: float, interval: tuple[float, float]) -> str:
+    return f"{100 * value:.1f} ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})"
+
+
+def _all_figures(card: Scorecard) -> pd.DataFrame:
+    rows = []
+    for name, model in card.models.items():
+        row: dict[str, object] = {"model": name, "best_on_validation": name == card.best}
+        for each in MEASURES:
+            row[each] = getattr(model, each)
+            row[f"{each}_low"], row[f"{each}_high"] = model.intervals[each]
+            row[f"{each}_by_count"] = model.by_count[each]
+            row[f"{each}_without_ends"] = model.without_ends[each]
+        if gap := model.against_best:
+            row["f1_minus_best"], row["ties_with_best"] = gap.f1, gap.is_tie
+            row["f1_minus_best_low"], row["f1_minus_best_high"] = gap.interval
+        for each in ("validation_f1", "arrived", "distance_left_m", "training_s"):
+            row[each] = getattr(model, each)
+        for kind, labels in card.groups.items():
+            row |= {f"f1 {label}": f1 for label, f1 in zip(labels, model.groups[kind], strict=True)}
+        rows.append(row | {"test_trips": card.test_trips})
+    return pd.DataFrame(rows)
+
+
+def _page(card: Scorecard) -> Iterator[str]:
+    yield '<!doctype html><html lang="en"><meta charset="utf-8"><title>Route Predictor scores</title>'
+    yield f"<style>{_STYLE}</style><h1>Route Predictor scores</h1><p>{escape(card.verdict)}</p>"
+    yield "<p>Percent, by length, with 95% intervals. The two given end roads count.</p>"
+    yield score_table(card).to_html(border=0)
+    others = {
+        model.title: {
+            "F1 by count": 100 * model.by_count["f1"],
+            "F1 without end roads": 100 * model.without_ends["f1"],
+            "Arrived": 100 * model.arrived,
+            "Distance left (m)": model.distance_left_m,
+            "Training (s)": model.training_s,
+        }
+        for model in card.models.values()
+    }
+    yield _figures(others)
+    for kind, sizes in card.groups.items():
+        # A group of one or two would give away a single trip's score.
+        shown = [place for place, size in enumerate(sizes.values()) if size >= 5]
+        labels = [f"{label} ({size:,} trips)" for label, size in sizes.items()]
+        series = {
+            model.title: {labels[place]: 100 * (model.groups[kind][place] or 0) for place in shown}
+            for model in card.models.values()
+        }
+        if shown:
+            yield f"<h2>{_HEADINGS[kind]}</h2>" + _figures(series)
+        if kind == "length" and len(shown) > 1:
+            ticks = [list(sizes)[place] for place in shown]
+            yield _chart(ticks, {title: list(row.values()) for title, row in series.items()})
+    yield from _training(card)
+
+
+def _training(card: Scorecard) -> Iterator[str]:
+    if card.majority_route:
+        yield "<h2>How much drivers agree</h2><p>Percent of repeated origin–destination pairs"
+        yield "whose commonest route has at most this share of their trips.</p>"
+        yield _figures({"Pairs": {key: 100 * share for key, share in card.majority_route.items()}})
+    if histogram := card.time_differences:
+        yield "<h2>Hours between two uses of a road or turn</h2>"
+        series = {name.capitalize(): histogram[name] for name in ("observed", "fitted")}
+        yield _chart([f"{hour:.0f}" for hour in histogram["hours"]], series)
+    for model in card.models.values():
+        if model.notes or model.curve:
+            yield f"<h2>{escape(model.title)}</h2>"
+        yield "<ul>" + "".join(f"<li>{escape(note)}</li>" for note in model.notes) + "</ul>"
+        if model.curve:
+            losses = {
+                f"Loss on {side}": [at[side] for at in model.curve]
+                for side in ("train", "validation")
+            }
+            yield _chart([f"{at['step']:.0f}" for at in model.curve], losses)
+
+
+def _figures(rows: Mapping[str, Mapping[str, float]]) -> str:
+    return pd.DataFrame.from_dict(rows, orient="index").to_html(border=0, float_format="%.1f")
+
+
+def _chart(ticks: Sequence[str], series: Mapping[str, Sequence[float]]) -> str:
+    """Lines over evenly spaced ticks, on an axis from zero."""
+    top = max(max(values) for values in series.values()) or 1.0
+    xs = np.linspace(80, 560, len(ticks))
+    marks = [
+        f'<text x="{x:.0f}" y="245" text-anchor="middle">{escape(tick)}</text>'
+        for x, tick in zip(xs, ticks, strict=True)
+    ]
+    for share in np.linspace(0, 1, 5):
+        y = 220 - 200 * share
+        marks.append(
+            f'<path d="M50 {y}H580" stroke="#ddd"/><text y="{y + 4}">{top * share:.3g}</text>'
+        )
+    for place, ((title, values), colour) in enumerate(
+        zip(series.items(), cycle(_COLOURS), strict=False)
+    ):
+        points = " ".join(
+            f"{x:.0f},{220 - 200 * y / top:.1f}" for x, y in zip(xs, values, strict=True)
+        )
+        dashes = 4 * (place // len(_COLOURS))
+        marks.append(
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes}"/>'
+        )
+        marks.append(f'<text x="600" y="{14 + 13 * place}" fill="{colour}">{escape(title)}</text>')
+    return f'<svg role="img" viewBox="0 0 880 255">{"".join(marks)}</svg>'

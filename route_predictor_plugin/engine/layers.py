@@ -1,0 +1,105 @@
+"""The layers that a study can export."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .analysis.spreading import choice_model
+from .analysis.unusual import surprise, unusualness
+from .answers import Prediction
+from .arrays import Ragged
+from .errors import InputError
+from .evaluation.scorecard import all_scores, best_on_validation
+from .evaluation.scoring import MEASURES, scored_trips, test_trip_names
+from .frames import line_frame
+from .matching.layers import fixes_layer, matched_layer, problems_layer, roads_layer
+from .progress import silent
+from .roads.drawing import road_lines, route_lines
+from .routes import Routes
+from .storage.contents import Contents
+
+_ROUTE_FIGURES = ("length_m", "probability", "precision", "recall", "travel_time_s")
+
+
+def make_layer(contents: Contents, name: str) -> pd.DataFrame:
+    if name not in _LAYERS:
+        raise InputError(f"There is no layer '{name}'; choose from {', '.join(_LAYERS)}.")
+    return _LAYERS[name](contents)
+
+
+def routes_layer(predictions: Sequence[Prediction]) -> pd.DataFrame:
+    """Predicted routes. `reference` says what precision and recall were measured against."""
+    routes = [(each, route) for each in predictions for route in each.routes]
+    if not routes:
+        raise InputError("There are no routes to export; predict some first.")
+    table = pd.DataFrame({"model": [route.model for _, route in routes]})
+    for name in _ROUTE_FIGURES:
+        table[name] = np.array([getattr(route, name) for _, route in routes], float)
+    ranges = [route.travel_time_range_s or (None, None) for _, route in routes]
+    table[["time_low_s", "time_high_s"]] = np.array(ranges, float)
+    table["reference"] = [each.reference.description for each, _ in routes]
+    table["departure"] = [each.at or "" for each, _ in routes]
+    table["driver"] = [each.driver or "" for each, _ in routes]
+    return line_frame(Ragged.from_rows([route.line for _, route in routes], float), table)
+
+
+def spread_layer(prediction: Prediction, name: str) -> pd.DataFrame:
+    """A prediction's `road_use` or its `alternatives`."""
+    table = pd.DataFrame([vars(each) for each in getattr(prediction, name)])
+    if table.empty:
+        raise InputError("Where drivers go needs the route-choice model; train it first.")
+    return line_frame(Ragged.from_rows(list(table.pop("line")), float), table)
+
+
+def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -> pd.DataFrame:
+    network, table = contents.network, routes.table
+    lines = route_lines(
+        network, routes.roads, table["start_m"].to_numpy(), table["end_m"].to_numpy()
+    )
+    facts = table[["trip", "driver", "departure"]].assign(
+        length_m=routes.driven_m(network.length_m)
+    )
+    return line_frame(lines, facts.assign(**figures))
+
+
+def _scores_layer(contents: Contents) -> pd.DataFrame:
+    """Each test trip, with the scores of the best model on validation, and every model's F1."""
+    scored = all_scores(contents, silent)
+    best = best_on_validation(scored)
+    figures = scored[best].test[list(MEASURES)].assign(model=best, trip=test_trip_names(contents))
+    others = {f"f1_{name.replace('-', '_')}": each.test["f1"] for name, each in scored.items()}
+    return _journeys_layer(contents, scored_trips(contents, "test"), figures.assign(**others))
+
+
+def _unusual_layer(contents: Contents) -> pd.DataFrame:
+    """Every journey as it was driven, the most unusual first."""
+    routes = contents.journeys.routes(contents.network, contents.matched)
+    nats, length_m = (
+        surprise(choice_model(contents), routes),
+        routes.driven_m(contents.network.length_m),
+    )
+    score = unusualness(nats, length_m, nats, length_m)
+    order = np.argsort(-score, kind="stable")
+    figures = {"rank": np.arange(len(order)) + 1, "score": score[order], "surprise": nats[order]}
+    return _journeys_layer(contents, routes.take(order), pd.DataFrame(figures))
+
+
+def _costs_layer(contents: Contents) -> pd.DataFrame:
+    """Each road's cost per metre, as a factor on the median of its class. Below 1 is sought out."""
+    network, trips = contents.network, contents.observed.trips
+    rate = pd.Series(choice_model(contents).daypart_costs(-1) / network.length_m)
+    factor = rate / rate.groupby(network.classes[0]).transform("median")
+    table = network.table[["id", "class"]].assign(factor=factor, trips=trips)
+    return line_frame(road_lines(network, np.arange(network.roads)), table)
+
+
+_LAYERS: dict[str, Callable[[Contents], pd.DataFrame]] = {
+    "matched": matched_layer,
+    "fixes": fixes_layer,
+    "roads": roads_layer,
+    "problems": problems_layer,
+    "scores": _scores_layer,
+    "unusual": _unusual_layer,
+    "costs": _costs_layer,
+}
