@@ -56,7 +56,7 @@ def import_routes(
 
     read = len(columns["roads"])
     report = [describe_counts(road_counts), f"Imported {len(kept):,} of {read:,} routes."]
-    report += [f"Dropped {count:,} routes {reason}." for reason, count in dropped.items()]
+    report += [f"Dropped routes {reason}: {count:,}." for reason, count in dropped.items()]
     counts = {"roads": road_counts, "routes": {"read": read, "used": len(kept), **dropped}}
     facts = {"settings": asdict(settings), "report": report, "counts": counts}
     progress("Saving the study", 0.0)

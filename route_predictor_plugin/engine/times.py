@@ -199,7 +199,7 @@ def _dates_s(found: dict[str, pa.Array]) -> tuple[Floats, Floats]:
     is_day_first = b_is_word | (_mask(pc.equal(found["mark"], ".")) & ~a_is_word)
     is_bare = _mask(pc.and_(pc.equal(found["a"], ""), pc.not_equal(found["hour"], "")))
     cases = [is_bare, a > 31, a_is_word, is_day_first]
-    settled = [0.0, _midnight_s(a, b, c), month_first, day_first]
+    settled = [np.zeros(len(a)), _midnight_s(a, b, c), month_first, day_first]
     return np.select(cases, settled, day_first), np.select(cases, settled, month_first)
 
 

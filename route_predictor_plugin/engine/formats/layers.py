@@ -38,8 +38,10 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
                 # As timestamps, times that were stored with no zone would come out as UTC.
                 datetime_as_string=True,
             )
+        rows = 0
         with stream as (_, reader):
             for batch in reader:
+                rows += len(batch)
                 found = dict(zip(batch.schema.names, batch.columns, strict=True))
                 columns = {field: found[field] for field in wanted}
                 columns[FEATURE_ID] = batch.column(0)
@@ -47,9 +49,23 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
                     wkb = arrow_column(batch.columns[-1])
                     columns[GEOMETRY] = _straightened(wkb, batch.column(0), path, layer)
                 yield pa.table(columns)
+        if bounds is None and rows < info["features"]:
+            # Arrow batches just stop where a file is cut short. Read this way, it raises.
+            pyogrio.raw.read(path, layer=layer, columns=own_fields[:1], read_geometry=False)
+
+    def read_osm(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
+        """Not in Arrow batches: there is no count by which to notice a broken download."""
+        meta, ids, wkb, cells = pyogrio.raw.read(
+            path, layer=layer, columns=wanted, bbox=bounds, return_fids=True
+        )
+        yield pa.table(
+            [*cells, ids, pa.array(wkb, pa.binary())], [*meta["fields"], FEATURE_ID, GEOMETRY]
+        )
 
     fields = own_fields + [id_field] * bool(id_field and id_field not in own_fields)
-    return Table(path.name, fields, read, has_geometry, info["crs"])
+    return Table(
+        path.name, fields, read_osm if info["driver"] == "OSM" else read, has_geometry, info["crs"]
+    )
 
 
 @contextmanager

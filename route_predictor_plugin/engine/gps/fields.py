@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from ...settings import GpsSettings
 from ..errors import InputError
+from ..formats.geometry import shapes_of
 from ..formats.table import GEOMETRY, Table, arrow_column, is_text, listed
 from ..tables import chosen_field, find_column, texts
 
@@ -25,8 +27,10 @@ _DRIVERS = (
 _TIMES = (
     *("timestamp", "datetime", "time", "gps_time", "time_utc", "utc_time", "timestamp_utc", "utc"),
     *("local_time", "recorded_at", "unix_time", "epoch", "timestamp_ms", "time_ms", "time_s", "ts"),
-    *("t", "seconds", "elapsed", "elapsed_s", "start_time", "start", "begin", "departure"),
+    *("t", "seconds", "elapsed", "elapsed_s", "start_time", "begin", "departure"),
 )
+#: The field that goes with each start time. QGIS's "Points to path" writes the second pair.
+_END_TIMES = {"start_time": "end_time", "begin": "end"}
 _DATES = ("date", "gps_date", "start_date")
 _STATUSES = ("occupied", "is_occupied", "occupancy", "hired", "has_passenger")
 _SEQUENCES = ("sequence", "seq", "point_index", "vertex_index", "point_order")
@@ -66,8 +70,8 @@ def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
     trip = chosen_field(table, settings.trip, *_TRIPS)
     if settings.trip is None and not trip and (name := find_column(table.fields, "id")):
         # A plain "id" may number the rows, which are fixes unless they are lines.
-        is_shared = len(sample()) > 2 * len(set(texts(sample()[name]))) if len(sample()) else False
-        trip = name if polyline or (is_shared and not driver) else None
+        is_shared = len(sample()) and len(sample()) > 2 * len(texts(sample()[name]).unique())
+        trip = name if polyline or _holds_lines(sample()) or (is_shared and not driver) else None
     time, date = (
         chosen_field(table, settings.time, *_TIMES),
         chosen_field(table, settings.date, *_DATES),
@@ -83,7 +87,7 @@ def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
         driver,
         time,
         date if time and date != time else None,
-        find_column(table.fields, "end_time", "end", "arrival") if time else None,
+        _end_time(table, time),
         find_column(table.fields, *_SEQUENCES),
         chosen_field(table, named, *(() if trip else _STATUSES)),
     )
@@ -95,6 +99,16 @@ def check_positions(table: Table, fields: GpsFields) -> None:
             f"{table.name} has no longitude and latitude among its fields"
             f" ({listed(table.fields)}); name their columns as x and y."
         )
+
+
+def _end_time(table: Table, time: str | None) -> str | None:
+    ends = (end for start, end in _END_TIMES.items() if find_column([time or ""], start))
+    return find_column(table.fields, *ends)
+
+
+def _holds_lines(sample: pa.Table) -> bool:
+    shapes = shapes_of(sample[GEOMETRY]) if GEOMETRY in sample.column_names else []
+    return bool((shapely.get_num_coordinates(shapes) > 1).any())
 
 
 def _holds_times(sample: pa.Table, field: str) -> bool:

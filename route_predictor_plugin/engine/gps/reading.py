@@ -75,6 +75,11 @@ class Gps:
         _check_fates(Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped, settings.mode)
         bounds, used, drivers = map(np.concatenate, zip(*summaries, strict=True))
         self.extent = _extent(bounds[used > 0], used[used > 0])
+        if self.settings.status and "=" not in self.settings.status:
+            self.notes.append(
+                f"Trips end where '{self.settings.status}' changes, and all its values are kept; to"
+                f" keep one, set status to {self.settings.status}={max(scan.statuses)}."
+            )
         self.notes += [*_time_notes(scan, timing), _driver_note(drivers[used > 0])]
 
     def batches(self) -> Iterator[Trips]:
@@ -118,7 +123,7 @@ def _read_files(scan: Scan, source: Any, progress: Progress) -> list[str]:
     if len(skipped) > 10:
         notes.append(f"Also skipped {listed(list(skipped)[10:], 100)}.")
     if empty := scan.tally["empty rows"]:
-        notes.append(f"{empty:,} rows hold no fixes.")
+        notes.append(f"Rows that hold no fixes: {empty:,}.")
     return notes
 
 

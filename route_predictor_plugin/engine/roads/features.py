@@ -180,6 +180,8 @@ def _lines_in_degrees(shapes: Array, crs: CRS, name: str) -> Array:
         kind = shapes[types >= 0][0].geom_type.lower().removeprefix("multi")
         raise InputError(f"{name} holds {kind}s, not lines; choose a line layer for the roads.")
 
+    shapes[~is_line] = None
+
     def convert(xy: Floats) -> Floats:
         lonlat = to_lonlat(crs, xy)
         if len(xy) and np.isnan(lonlat).mean() > 0.5:
@@ -190,7 +192,7 @@ def _lines_in_degrees(shapes: Array, crs: CRS, name: str) -> Array:
         return lonlat
 
     with np.errstate(invalid="ignore"):
-        return shapely.transform(np.where(is_line, shapes, None), convert)
+        return shapely.transform(shapes, convert)
 
 
 def _reach(bounds: Floats, extent: Bounds) -> Array:

@@ -31,7 +31,7 @@ def follow_ids(network: Network, feature_of_road: Ints, named: Ragged) -> Ragged
     features = _Features(feature_of_road, roads, rank, network.opposite)
     # A route through k roads of one feature leaves room to lengthen its ends by the others.
     routes, offsets = np.empty(2 * states.sum(), np.int32), np.zeros(named.rows + 1, np.int64)
-    _follow_all(named, features, network.turns, states.max(initial=0), Ragged(routes, offsets))
+    _follow_all(named, features, network.turns, int(states.max(initial=0)), Ragged(routes, offsets))
     return Ragged(routes[: offsets[-1]].copy(), offsets)
 
 

@@ -77,6 +77,7 @@ def test_each_mode_has_its_own_limits():
 def test_a_status_ends_trips_and_one_value_can_be_kept():
     fixes = drive(east(12), occupied=[1] * 4 + [0] * 3 + [1] * 5)
     assert Read(fixes).sizes == [4, 3, 5]
+    assert "set status to occupied=1" in Read(fixes).notes
     assert Read(fixes, status="").sizes == [12]
     for table in (fixes, fixes.astype({"occupied": bool}), fixes.astype({"occupied": float})):
         read = Read(table, status="Occupied = 1")

@@ -137,6 +137,12 @@ def test_lines_with_no_fields_are_a_trip_each():
     assert "no times" in read.notes
 
 
+def test_a_plain_id_names_trips_unless_it_numbers_the_fixes():
+    assert Read(road_layer(east(3), east(4), id=["a", "b"])).trips["trip"].tolist() == ["a", "b"]
+    assert Read(drive(east(6), id=[1, 1, 1, 2, 2, 2])).sizes == [3, 3]
+    assert Read(drive(east(6), id=range(6))).sizes == [6]
+
+
 @pytest.mark.parametrize("name", ["g.csv", "g.parquet"])
 def test_a_polyline_column_is_read(clean, tmp_path, name):
     spell = json.dumps if name == "g.csv" else list
@@ -147,7 +153,7 @@ def test_a_polyline_column_is_read(clean, tmp_path, name):
     rows.to_csv(tmp_path / name) if name == "g.csv" else rows.to_parquet(tmp_path / name)
     read = Read(tmp_path / name, interval_s=10)
     assert_same_fixes(read, clean)
-    assert "1 rows hold no fixes" in read.notes
+    assert "hold no fixes: 1" in read.notes
 
 
 def write_gpx(path, fixes, tag="trkpt"):

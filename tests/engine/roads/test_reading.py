@@ -219,6 +219,13 @@ def test_a_damaged_or_missing_file_is_named(tmp_path, name):
         read_roads(tmp_path / name)
 
 
+def test_a_shapefile_that_was_cut_short_is_refused(streets, tmp_path):
+    streets.to_file(tmp_path / "r.shp")
+    (tmp_path / "r.dbf").write_bytes((tmp_path / "r.dbf").read_bytes()[:-3000])
+    with pytest.raises(InputError, match="could not be read"):
+        read_roads(tmp_path / "r.shp")
+
+
 def test_too_many_roads_are_refused(monkeypatch):
     monkeypatch.setattr(features, "MAX_FEATURES", 1)
     with pytest.raises(InputError, match="limit of 1 roads"):

@@ -1,6 +1,7 @@
 import pyogrio
 import pytest
 
+from route_predictor_plugin.engine import InputError
 from tests.engine.inputs import degrees, read_roads, road_layer
 
 #: Each way's tags, and in how many directions a car, a bicycle and a walker may travel it.
@@ -51,6 +52,12 @@ def test_each_mode_gets_its_own_ways_from_raw_osm(osm_file, tmp_path, column, mo
         network, counts = read_roads(source, mode=mode)
         assert network.table["id"].value_counts().to_dict() == expected
         assert counts["not roads"] == 4
+
+
+def test_an_osm_file_that_was_cut_short_is_refused(osm_file, tmp_path):
+    (tmp_path / "cut.osm").write_bytes(osm_file.read_bytes()[:-900])
+    with pytest.raises(InputError, match="could not be read"):
+        read_roads(tmp_path / "cut.osm")
 
 
 def test_an_attribute_is_found_among_the_packed_tags(osm_file):
