@@ -31,7 +31,7 @@ def add_roads_nearby(
                 step.candidates += 1
                 candidate.road, candidate.along_m = number, along_m
                 candidate.x, candidate.y, candidate.distance_m = place.x, place.y, place.distance_m
-                candidate.time_s, candidate.ignores = step.time_s, False
+                candidate.ignores = False
                 candidate.previous, candidate.label = previous, ANEW
                 candidate.cost = anew + (1 + step.weight) / 2 * misfit
                 candidate.arrival = step.weight * misfit
@@ -70,11 +70,9 @@ def add_standing(model: Model, search: Search, states: Array) -> None:
         step.candidates += 1
         candidate.previous, candidate.label = each, UNMOVED
         candidate.distance_m, candidate.ignores = away_m, away_m > model.radius_m
-        if candidate.ignores:
-            candidate.cost += model.outlier
-        else:
-            candidate.cost += step.weight * emission(model, away_m)
-            candidate.time_s = step.time_s
+        candidate.cost += (
+            model.outlier if candidate.ignores else step.weight * emission(model, away_m)
+        )
 
 
 @kernel(_nrt=False)

@@ -52,6 +52,9 @@ def on_cluster(address: str, matcher: Matcher) -> Iterator[Match]:
             return join(client.gather(futures), chunks)
         except (OSError, distributed.KilledWorker, distributed.CancelledError) as error:
             raise _unusable(address, error) from error
+        finally:
+            with suppress(OSError, RuntimeError):
+                client.cancel(futures)
 
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
@@ -75,7 +78,7 @@ def _wait(client: Any, futures: list[Any], progress: Progress) -> None:
     while waiting := [future for future in futures if not future.done()]:
         progress("", 1 - len(waiting) / len(futures))
         with suppress(TimeoutError):
-            distributed.wait(waiting, _POLL_S)
+            waiting[-1].result(_POLL_S)
         deserted_s = 0.0 if client.nthreads() else deserted_s + _POLL_S
         if deserted_s > _NO_WORKERS_S:
             raise OSError("it has no workers")

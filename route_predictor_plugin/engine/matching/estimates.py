@@ -18,7 +18,7 @@ _FIRST_GUESS_M = 12.0  #: Wide, since a guess that is too narrow never sees the 
 _MEAN_ERROR = 0.884  #: The mean size of an error, in units of the scale of the model's Student's t.
 _USUAL_DETOUR = 0.1  #: As a share of the mode's usual speed.
 _PRIOR_FIXES, _PRIOR_S, _PRIOR_M = 20, 1800.0, 5000.0  #: What the usual values count as.
-_QUIET_COST_PER_M = 0.001  #: For a class that gets 1/e of the usual traffic.
+_QUIET_COST_PER_M = 0.002  #: For a class that gets 1/e of the usual traffic.
 _QUIETEST = 3.0
 
 

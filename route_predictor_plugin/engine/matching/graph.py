@@ -8,7 +8,7 @@ from ..arrays import Array, Floats
 from ..roads.network import U_TURN, Network
 from ..roads.snapping import Grid
 
-RIGHT_ANGLE_COST = 0.9
+RIGHT_ANGLE_COST = 0.75
 U_TURN_COST = 2.5  #: At a junction or a dead end.
 MID_STREET_U_TURN_COST = 5.5  #: Anywhere else, also where two lines merely meet end to end.
 

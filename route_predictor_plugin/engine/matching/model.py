@@ -19,11 +19,10 @@ class Model(NamedTuple):
     memory_m: float = 120.0  #: and the distance over which it fades.
     detour_share: float = 0.05  #: How the scale of detours grows with the distance between fixes.
     stretch: float = 1.5  #: A route may be this many times the straight distance, and some more.
-    outlier: float = 13.0  #: The cost of ignoring a fix. Two in a row cannot be ignored.
+    outlier: float = 12.0  #: The cost of ignoring a fix. Two in a row cannot be ignored.
     off_road: float = 6.0  #: The cost of a fix off the network,
     off_road_per_m: float = 0.02  #: of each metre there,
-    leaving: float = 12.0  #: of leaving the network or joining it,
-    ending_off: float = 5.0  #: and what is spared of that at either end of a trip.
+    leaving: float = 12.0  #: and of leaving the network, or of joining it.
     beam: float = 12.0  #: A state that costs this much more than the best is dropped.
 
 
@@ -44,8 +43,9 @@ def move_to(model: Model, step: Any, x: float, y: float, moved_m: float, waited_
     # weight·e² + drift·(e − last)².
     r = model.memory * math.exp(-moved_m / model.memory_m)
     step.weight, step.drift = (1 - r) / (1 + r), r / (1 - r * r)
-    # Close fixes can all favour a wrong road for a while, so the right one needs more room.
-    step.beam = model.beam * (1 + 1.5 * r)
+    # Close fixes can all favour a wrong road for a while, so the right one needs more room,
+    # and a jump between them must cost more.
+    step.beam, step.leaving = model.beam * (1 + 1.5 * r), model.leaving * (1 + r)
 
 
 @kernel(_nrt=False)

@@ -13,6 +13,9 @@ from .graph import MID_STREET_U_TURN_COST, Graph
 from .model import Model, distance_m, progress_m
 from .workspace import Search
 
+#: A route holds whole roads. Where a U-turn leaves more than this of one undriven, it breaks.
+_MOST_UNDRIVEN_M = 400.0
+
 
 @kernel(_nrt=False)
 def connect(graph: Graph, model: Model, search: Search, states: Array) -> None:
@@ -25,12 +28,16 @@ def connect(graph: Graph, model: Model, search: Search, states: Array) -> None:
         if state.road < 0:
             continue
         road = graph.roads[state.road]
-        cost = state.cost + step.per_m * progress_m(step, state.x, state.y)
-        left_m = model.stretch * distance_m(step, state.x, state.y) + 4 * model.noise_m
-        left_m += model.stretch * model.usual_speed_mps * (step.time_s - state.time_s)
+        away_m = distance_m(step, state.x, state.y)
+        left_m = model.stretch * away_m + 4 * model.noise_m
+        if state.ignores:  # An outlier gives no direction, and bears out no detour.
+            cost = state.cost - step.per_m * away_m
+        else:
+            cost = state.cost + step.per_m * progress_m(step, state.x, state.y)
+            left_m += model.stretch * model.usual_speed_mps * step.took_s
         here = _drive(graph, search, state.road, state.along_m, cost, left_m, -1, each)
-        if road.opposite >= 0:
-            back_m, cost = road.length_m - state.along_m, cost + MID_STREET_U_TURN_COST
+        back_m, cost = road.length_m - state.along_m, cost + MID_STREET_U_TURN_COST
+        if road.opposite >= 0 and back_m < _MOST_UNDRIVEN_M:
             _drive(graph, search, road.opposite, back_m, cost, left_m, here, each)
 
     while step.queued and search.keys[0] < step.stop:

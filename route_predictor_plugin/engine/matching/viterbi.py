@@ -42,7 +42,7 @@ def decode(
     step, begin = search.step[0], len(paths.roads)
     for trip in range(len(fixes.offsets) - 2, -1, -1):
         first, last = fixes.offsets[trip], fixes.offsets[trip + 1] - 1
-        step.first_state, step.last_state, step.trail, step.time_s = 0, 1, 0, 0.0
+        step.first_state, step.last_state, step.trail, step.took_s = 0, 1, 0, 0.0
         history.states[0].road, history.states[0].cost = OFF_ROAD, 0.0
         for fix in range(first, last + 1):
             x, y, before = fixes.xy[fix, 0], fixes.xy[fix, 1], max(fix - 1, first)
@@ -52,14 +52,14 @@ def decode(
             if math.isnan(waited_s):
                 hop_m = math.hypot(x - fixes.xy[before, 0], y - fixes.xy[before, 1])
                 waited_s = hop_m / model.usual_speed_mps
-            step.time_s += waited_s
+            step.took_s += waited_s
             if moved_m < model.spacing_m and first < fix < last:
                 paths.position[fix] = PASSED
                 continue
             move_to(model, step, x, y, moved_m, max(waited_s, 0.0))
-            off, off_cost = _cheapest_off_road(step, history.states, model.leaving)
+            off, off_cost = _cheapest_off_road(step, history.states, step.leaving)
             off_cost += model.off_road_per_m * moved_m
-            joining = model.leaving - (model.ending_off if fix == first else 0.0)
+            joining = step.leaving if fix > first else 0.0
             add_roads_nearby(graph, model, search, off, off_cost + joining)
             paths.position[fix] = UNFIT if step.candidates else FAR
             connect(graph, model, search, history.states)
@@ -68,7 +68,8 @@ def decode(
             add_off_road(model, search, off, off_cost)
             if not _keep_best(search, history):
                 return -1
-        final, _ = _cheapest_off_road(step, history.states, model.ending_off)
+            step.took_s = 0.0
+        final, _ = _cheapest_off_road(step, history.states, 0.0)
         begin = _trace_back(history, final, first, last, paths, begin)
         if begin < 0:
             return -1

@@ -18,10 +18,9 @@ ANEW, UNMOVED = -1, -2
 #: `cost` is that of the whole trip so far; `arrival` is the part that the place itself adds.
 #: `previous` is the state at the fix before, and `trail[first:last]` lists the roads entered
 #: since, latest first. While the state is a candidate, `label` ends that path, and `next` is
-#: another candidate on its road. `ignores` says that its fix is an outlier: it was last seen at
-#: `time_s`.
+#: another candidate on its road. `ignores` says that its fix is an outlier.
 _STATE = np.dtype(
-    [(name, "f8") for name in ("cost", "arrival", "x", "y", "along_m", "distance_m", "time_s")]
+    [(name, "f8") for name in ("cost", "arrival", "x", "y", "along_m", "distance_m")]
     + [(name, "i4") for name in ("road", "previous", "label", "next", "first", "last")]
     + [("ignores", "?")],
     align=True,
@@ -35,8 +34,8 @@ _MARK = np.dtype([("search", "i8"), ("cost", "f8"), ("candidate", "i8")])
 #: The step to one fix: its terms (see `model.move_to`), the `best` cost of a candidate, the key at
 #: which the search can `stop`, how full the arrays are, and the states at the fix before.
 _STEP = np.dtype(
-    [(name, "f8") for name in ("x", "y", "dx", "dy", "moved_m", "time_s")]
-    + [(name, "f8") for name in ("per_m", "weight", "drift", "beam", "best", "stop")]
+    [(name, "f8") for name in ("x", "y", "dx", "dy", "moved_m", "took_s")]
+    + [(name, "f8") for name in ("per_m", "weight", "drift", "leaving", "beam", "best", "stop")]
     + [(name, "i8") for name in ("search", "candidates", "labels", "queued", "trail")]
     + [(name, "i8") for name in ("first_state", "last_state")]
 )

@@ -1,0 +1,167 @@
+import json
+
+import geopandas as gpd
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+
+from route_predictor_plugin.engine import InputError, Study
+from route_predictor_plugin.engine.gps import reading
+from route_predictor_plugin.engine.matching import matcher
+from tests.engine.matching.towns import gps_table, grid_streets, road_layer
+
+ROADS = road_layer(grid_streets(6))
+WAYS = [[(50, a), (b, a), (b, 550)] for a in range(0, 401, 100) for b in range(200, 601, 100)]
+
+
+def routes_of(study):
+    return study.layer("matched").set_index("trip").sort_index()
+
+
+def files_of(study):
+    return {path: path.read_bytes() for path in study.folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study.match(ROADS, gps_table(WAYS), tmp_path / "study")
+
+
+def test_every_fix_and_trip_is_accounted_for(tmp_path):
+    gps = gps_table([*WAYS[:5], [(900, 0), (900, 600)], [(50, 0), (1200, 0)], [(0, 0), (20, 0)]])
+    gps.loc[3, ["longitude", "latitude"]] = 0
+    gps = pd.concat([gps, gps[10:12]])
+    study = Study.match(ROADS, gps, tmp_path / "study")
+
+    counts = study.contents.facts["counts"]
+    reasons = study.layer("fixes")["reason"].value_counts().to_dict()
+    assert counts["fixes"] == {"read": len(gps), "used": reasons.pop(""), "dropped": reasons}
+    assert (reasons["no position"], reasons["repeated"]) == (1, 2)
+    dropped = {"far from roads": 1, "trip too short": 1}
+    assert counts["trips"] == {"read": 8, "used": 6, "dropped": dropped}
+
+
+def test_one_trip_matches_and_exports(tmp_path):
+    study = Study.match(ROADS, gps_table([[(50, 0), (250, 0)]]), tmp_path / "study")
+    study.export("matched", tmp_path / "matched.gpkg")
+    (route,) = gpd.read_file(tmp_path / "matched.gpkg").itertuples()
+    assert (route.trip, route.driver, route.roads) == ("trip0", "cab0", "r0,r2,r4")
+    assert (route.departure, route.duration_s) == (pd.Timestamp("2024-05-06 08:00"), 20)
+    assert route.length_m == pytest.approx(200, abs=6)
+
+
+def test_when_nothing_matches_the_reasons_are_ranked_and_the_study_is_untouched(study):
+    before = files_of(study)
+    gps = gps_table([[(0, 0), (20, 0)], [(900, 0), (900, 600)], [(800, 0), (800, 600)]])
+    with pytest.raises(InputError, match=r"2 far from roads, 1 trip too short.*cover the trips"):
+        Study.match(ROADS, gps, study.folder)
+    assert files_of(study) == before
+
+
+def test_a_route_far_from_its_fixes_is_poor_and_stays_out_of_training(tmp_path):
+    beside = gps_table([[(100, -24), (500, -24)]], name="beside", start="2024-06-01", step_s=2)
+    study = Study.match(ROADS, pd.concat([gps_table(WAYS), beside]), tmp_path / "study")
+    routes = routes_of(study)
+    assert routes.index[routes["poor"]].tolist() == ["beside0"]
+    assert "beside0" not in set(study.contents.side(routes.loc["beside0", "split"]).table["trip"])
+
+
+def test_row_order_crs_threads_and_batches_do_not_change_the_routes(
+    sample_files, matched_study, tmp_path, monkeypatch
+):
+    roads, gps = (gpd.read_file(sample_files[name], use_arrow=True) for name in ("roads", "gps"))
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 5)
+    monkeypatch.setattr(matcher, "CHUNK_FIXES", 700)
+    monkeypatch.setattr(reading, "BATCH_FIXES", 30_000)
+    other = Study.match(
+        roads.sample(frac=1, random_state=0).to_crs(3857),
+        gps.sample(frac=1, random_state=1).to_crs(3035),
+        tmp_path / "study",
+    )
+    ours, theirs = matched_study.contents.matched, other.contents.matched
+    np.testing.assert_array_equal(ours.roads.values, theirs.roads.values)
+    np.testing.assert_allclose(ours.entered_s, theirs.entered_s, atol=0.01)
+    pd.testing.assert_frame_equal(ours.table, theirs.table, atol=0.01)
+
+
+def test_held_out_trips_change_no_estimate_and_no_training_route(study, tmp_path):
+    routes = routes_of(study)
+    held_out = routes.index[routes["split"] != "train"]
+    gps = gps_table(WAYS)
+    gps = gps.mask(gps["trip"].isin(held_out), gps_table(WAYS, noise_m=15))
+    other = Study.match(ROADS, gps, tmp_path / "other")
+    assert len(held_out)
+    assert other.contents.facts["estimates"] == study.contents.facts["estimates"]
+    pd.testing.assert_frame_equal(routes_of(other).query("split == 'train'"), routes.drop(held_out))
+
+
+def test_copies_of_a_trip_and_its_parts_stay_on_one_side(tmp_path):
+    copies = [gps_table(WAYS, name=f"copy{n}-", start=f"2024-0{n}-01") for n in (1, 2, 3)]
+    copies.append(gps_table([way[::-1] for way in WAYS], name="copy1-", start="2024-01-09"))
+    routes = Study.match(ROADS, pd.concat(copies), tmp_path / "study").contents.matched.table
+    sides = routes.groupby(routes["trip"].str.extract(r"-(\d+)")[0])["split"]
+    assert (sides.size() == 4).all()
+    assert (sides.nunique() == 1).all()
+    assert routes["split"].nunique() > 1
+
+
+def test_a_study_names_no_source(tmp_path):
+    ROADS.to_file(tmp_path / "secret-roads.gpkg")
+    gpd.GeoSeries([ROADS.union_all().envelope], crs=4326).to_file(tmp_path / "secret-area.gpkg")
+    gps_table(WAYS[:2]).to_csv(tmp_path / "secret-gps.csv")
+    roads, gps, area = (tmp_path / f"secret-{n}" for n in ("roads.gpkg", "gps.csv", "area.gpkg"))
+    study = Study.match(roads, gps, tmp_path / "study", area=area)
+    assert "secret" not in json.dumps(study.contents.facts)
+
+
+@pytest.mark.parametrize("split", ["trip", "date", "driver"])
+def test_adding_matches_only_new_trips_and_moves_no_earlier_one(tmp_path, split):
+    gps = gps_table(WAYS)
+    early = gps["time"] < "2024-05-06 20:00"
+    study = Study.match(ROADS, gps[early], tmp_path / "study", split=split)
+    before, estimates = routes_of(study), study.contents.facts["estimates"]
+
+    after = routes_of(study.add(gps))
+
+    assert (len(before), len(after)) == (12, 25)
+    pd.testing.assert_frame_equal(after.loc[before.index], before)
+    assert study.contents.facts["estimates"] == estimates
+    assert study.contents.facts["counts"]["fixes"] == {
+        "read": len(gps) + early.sum(),
+        "used": len(gps),
+        "dropped": {"already in study": early.sum()},
+    }
+    assert study.layer("fixes")["trip"].value_counts().to_dict() == dict(gps["trip"].value_counts())
+    if split == "driver":
+        assert (after.groupby("driver")["split"].nunique() == 1).all()
+
+
+def test_adding_nothing_new_changes_nothing(study):
+    before, gps = files_of(study), gps_table(WAYS)
+    study.add(gps.sample(frac=1, random_state=0))
+    study.add(gps.assign(trip="other-" + gps["trip"], driver="other"))
+    study.add(gps.groupby("trip").head(6))
+    assert files_of(study) == before
+
+
+def test_a_new_trip_with_an_old_id_is_added_under_a_free_one(study):
+    for month in (6, 7):
+        study.add(gps_table(WAYS[5:6], start=f"2024-0{month}-01"))
+    assert {"trip0", "trip0 (2)", "trip0 (3)"} < set(routes_of(study).index)
+
+
+def test_adding_uses_the_stored_fields_unless_told_otherwise(tmp_path):
+    first, second, third = (gps_table(WAYS[:1], name=f"t{n}", start=f"202{n}") for n in (1, 2, 3))
+    study = Study.match(ROADS, first.assign(pilot="ann"), tmp_path / "study", driver="pilot")
+    study.add(second.assign(pilot="bo")).add(third.assign(crew="cy"), driver="crew")
+    assert study.contents.drivers == ["ann", "bo", "cy"]
+
+
+def test_gps_that_cannot_be_added_leaves_the_study_as_it_was(study):
+    before = files_of(study)
+    with pytest.raises(InputError, match="1 far from roads"):
+        study.add(gps_table([[(900, 0), (900, 600)]], start="2025"))
+    with pytest.raises(InputError, match="made with split = trip"):
+        study.add(gps_table(WAYS, start="2025"), split="date")
+    assert files_of(study) == before
