@@ -11,7 +11,8 @@ import shapely
 
 from route_predictor_plugin.engine.errors import InputError, OutputExistsError
 from route_predictor_plugin.engine.formats import geopackage
-from route_predictor_plugin.engine.outputs import EXTENSIONS, write_csv, write_layer
+from route_predictor_plugin.engine.outputs import EXTENSIONS, write_layer
+from route_predictor_plugin.engine.saving import write_csv
 from route_predictor_plugin.engine.tables import numbers, read_table
 from tests.engine.inputs import START, east, road_layer
 

@@ -186,7 +186,7 @@ def _check_fates(fates: Counter[Fate], mode: str) -> None:
 
 def _extent(bounds: Floats, used: Ints) -> Bounds:
     middle = np.tile(np.quantile(bounds[:, :2], 0.5, axis=0, method="lower"), 2)
-    away = np.abs(bounds - middle).max(axis=1)
+    away = np.abs((bounds - middle + 180) % 360 - 180).max(axis=1)
     usual = np.quantile(away, 0.5, method="lower")
     is_wild = away > 4 * usual + np.where(used < _STRAY_FIXES, _FAR_DEG, _ABROAD_DEG)
     (west, south), (east, north) = bounds[~is_wild, :2].min(0), bounds[~is_wild, 2:].max(0)

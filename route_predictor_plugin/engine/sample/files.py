@@ -10,7 +10,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import InputError, OutputExistsError
 from ..frames import point_frame
-from ..outputs import replacing, write_features
+from ..outputs import write_features
+from ..saving import replacing
 from .city import City
 
 MIN_SCALE, MAX_SCALE = 0.1, 400.0

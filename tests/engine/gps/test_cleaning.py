@@ -124,6 +124,12 @@ def test_the_extent_leaves_out_a_stray_trip_but_not_a_real_one_far_away():
     assert Read(joined(*town, drive(east(30, y=200_000), trip="d"))).gps.extent[3] > 42.9
 
 
+def test_trips_on_both_sides_of_the_180th_meridian_are_kept():
+    longitudes = np.concatenate([start + 0.001 * np.arange(6) for start in (179.9, 179.8, -179.9)])
+    fixes = drive(east(18), trip=np.repeat([1, 2, 3], 6)).assign(lon=longitudes, lat=-16.8)
+    assert Read(fixes).gps.extent[::2] == pytest.approx((-179.9, 179.905))
+
+
 def test_without_times_rows_keep_their_order_and_a_jump_ends_a_trip():
     fixes = drive([*east(6, step=-50), *east(5, y=3000, step=50)]).drop(columns="time")
     read = Read(fixes)
