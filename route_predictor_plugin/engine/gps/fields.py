@@ -107,8 +107,9 @@ def _end_time(table: Table, time: str | None) -> str | None:
 
 
 def _holds_lines(sample: pa.Table) -> bool:
-    shapes = shapes_of(sample[GEOMETRY]) if GEOMETRY in sample.column_names else []
-    return bool((shapely.get_num_coordinates(shapes) > 1).any())
+    if GEOMETRY not in sample.column_names:
+        return False
+    return bool((shapely.get_num_coordinates(shapes_of(sample[GEOMETRY])) > 1).any())
 
 
 def _holds_times(sample: pa.Table, field: str) -> bool:
