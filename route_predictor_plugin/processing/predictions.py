@@ -165,7 +165,9 @@ def _route_pairs(run: Run, verb: str, layer: str, **more: Any) -> dict[str, Any]
     write = partial(run.call, verb, study=run.study, closed=_roads(run, "CLOSED"), **tables, **more)
     results, answer = output.from_engine(write)
     if answer["unrouted_pairs"]:
-        sentence = tr("{unrouted:,g} of {total:,g} trips could not be routed. Row {row}: {reason}")
+        sentence = tr(
+            "{unrouted:,.10g} of {total:,.10g} trips were not routed. Row {row}: {reason}."
+        )
         run.feedback.pushWarning(sentence.format_map(answer | answer["unrouted_pairs"][0]))
     totals = {name.upper(): answer[name] for name in ("total", "routed", "unrouted")}
     listed = unrouted.from_rows(answer["unrouted_pairs"], _UNROUTED, has_lines=False)

@@ -126,7 +126,7 @@ class AddGps(Algorithm):
         _add_gps(self)
         add_settings(self, GpsSettings)
         self.addOutput(QgsProcessingOutputFolder("STUDY", tr("Study")))
-        self.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Number of routes")))
+        self.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Usable routes")))
 
     def work(self, run: Run) -> dict[str, Any]:
         settings = read_settings(run, GpsSettings)
@@ -152,7 +152,7 @@ def _add_new_study(algorithm: Algorithm) -> None:
     folder = QgsProcessingParameterFolderDestination("STUDY", tr("Study"))
     add(algorithm, folder, tr("A new or empty folder. A temporary one goes when QGIS closes."))
     add_layer(algorithm, "OUTPUT", tr("Matched routes"), tr("One line each."), optional=True)
-    algorithm.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Number of routes")))
+    algorithm.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Usable routes")))
 
 
 def _make_study(run: Run, verb: str, arguments: dict[str, Any]) -> dict[str, Any]:

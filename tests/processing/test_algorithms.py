@@ -105,7 +105,8 @@ def test_the_scores_are_the_studys(trained_study, tmp_path):
 
 def test_a_route_avoids_a_closure_from_a_point_in_any_crs(trained_study, driven):
     origin, destination = driven[0][0], driven[0][-1]
-    [before] = trained_study.predict(origin, destination, models=["choice"]).routes
+    asked = {"at": "2024-03-05T08:30:00", "models": ["choice"]}
+    [before] = trained_study.predict(origin, destination, **asked).routes
     spot = halfway(QgsGeometry.fromPolylineXY([QgsPointXY(*place) for place in before.line]))
     degrees, metres = map(QgsCoordinateReferenceSystem, ("EPSG:4326", "EPSG:3857"))
     start = QgsCoordinateTransform(degrees, metres, QgsProject.instance()).transform(*origin)
@@ -113,13 +114,13 @@ def test_a_route_avoids_a_closure_from_a_point_in_any_crs(trained_study, driven)
         "predict",
         **ends(driven[0]) | {"FROM": QgsReferencedPointXY(start, metres)},
         STUDY=str(trained_study.folder),
-        AT="2024-03-05T08:30:00",
+        AT=asked["at"],
         MODELS=["choice"],
         CLOSED=memory_layer("Point", [spot]),
         **dict.fromkeys(("OUTPUT", "ROAD_USE", "ALTERNATIVES"), "TEMPORARY_OUTPUT"),
     )
     closed = trained_study.find_roads([[tuple(spot.asPoint())]]).roads
-    [after] = trained_study.predict(origin, destination, models=["choice"], closed=closed).routes
+    [after] = trained_study.predict(origin, destination, **asked, closed=closed).routes
     [route] = results["OUTPUT"].getFeatures()
     assert route["length_m"] == pytest.approx(after.length_m, abs=0.1)
     assert after.roads != before.roads

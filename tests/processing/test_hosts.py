@@ -3,32 +3,31 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import processing
 import pyogrio
 import pytest
-from processing.gui.AlgorithmDialog import AlgorithmDialog
 from qgis.core import (
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelOutput,
-    QgsProject,
 )
 from qgis.core import QgsProcessingModelChildParameterSource as Source
 from staging import make_profile
 
 
-def test_the_toolbox_opens_each_dialog_and_loads_the_result(provider, trained_study, qtbot):
-    dialogs = {each.name(): AlgorithmDialog(each.create()) for each in provider.algorithms()}
-    for dialog in dialogs.values():
-        qtbot.addWidget(dialog)
-    dialog = dialogs["export"]
-    dialog.setParameters({"STUDY": str(trained_study.folder), "LAYER": "costs"})
-    with qtbot.waitSignal(dialog.algorithmFinished, timeout=120_000):
-        dialog.runAlgorithm()
-    qtbot.waitUntil(lambda: QgsProject.instance().count() == 1)
-    [layer] = QgsProject.instance().mapLayers().values()
-    assert layer.featureCount() == len(trained_study.layer("costs"))
+def test_the_toolbox_runs_with_its_own_defaults_and_loads_the_results(tmp_path):
+    # QGIS does not start without a DISPLAY, even off screen.
+    screen = {"QT_QPA_PLATFORM": "offscreen", "DISPLAY": "unused"}
+    variables = os.environ | make_profile(tmp_path) | screen
+    script = Path(__file__).with_name("toolbox_user.py")
+    command = ["qgis", "--nologo", "--noversioncheck", "--code", script]
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True, timeout=300)
+    seen = json.loads((tmp_path / "seen.json").read_text(encoding="utf-8"))
+    assert "fault" not in seen, seen["fault"]
+    [matched] = [count for name, count in seen["features"].items() if "matched" in name.lower()]
+    assert seen["features"]["Sample GPS"] > matched == pytest.approx(seen["routes"], rel=0.1)
 
 
 def add_step(model, key, **parameters):
@@ -56,7 +55,8 @@ def test_a_saved_model_chains_the_main_job(tmp_path):
     assert model.toFile(str(tmp_path / "job.model3"))
     reopened = QgsProcessingModelAlgorithm()
     assert reopened.fromFile(str(tmp_path / "job.model3"))
-    routes = processing.run(reopened, {"routes": "TEMPORARY_OUTPUT"})["routes"]
+    [name] = [each.name() for each in reopened.destinationParameterDefinitions()]
+    routes = processing.run(reopened, {name: "TEMPORARY_OUTPUT"})[name]
     assert routes.uniqueValues(routes.fields().indexOf("model")) == {"shortest", "choice"}
 
 
