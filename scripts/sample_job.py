@@ -3,7 +3,8 @@
 import sys
 from pathlib import Path
 
-from route_predictor_plugin.engine import Study, cli
+from route_predictor_plugin.engine import Study
+from route_predictor_plugin.engine.cli import main as command_line
 
 
 def main(folder: Path) -> None:
@@ -21,7 +22,7 @@ def main(folder: Path) -> None:
 
 
 def _run(*arguments: str | Path) -> None:
-    if status := cli.main([str(each) for each in arguments]):
+    if status := command_line([str(each) for each in arguments]):
         sys.exit(status)
 
 

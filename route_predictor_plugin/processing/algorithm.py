@@ -94,6 +94,10 @@ class Algorithm(QgsProcessingAlgorithm):
             else LayerSource.of_parameter(self, parameters, name, context)
             for name in self._source_names()
         }
+        for name, source in self._sources.items():
+            # A model checks no values, and a lost closure would give a wrong answer in silence.
+            if source is None and parameters.get(name):
+                raise QgsProcessingException(self.invalidSourceError(parameters, name))
         return True
 
     def processAlgorithm(

@@ -18,6 +18,7 @@ from qgis.core import (
 )
 
 from ..bridge.messages import tr
+from ..bridge.sources import crs_text
 from ..settings import Setting, describe
 from .algorithm import Run
 
@@ -115,9 +116,7 @@ def _value(run: Run, setting: Setting) -> Any:
     name = setting.name.upper()
     if setting.kind == "crs":
         # A name that QGIS does not know goes to the engine as typed, to be refused there.
-        return run.value("Crs", name).toWkt(Qgis.CrsWktVariant.Preferred) or run.value(
-            "String", name
-        )
+        return crs_text(run.value("Crs", name)) or run.value("String", name)
     if setting.kind == "list":
         return run.value("EnumStrings" if setting.choices else "Strings", name)
     return run.value({"integer": "Int", "number": "Double"}.get(setting.kind, "String"), name)

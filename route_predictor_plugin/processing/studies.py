@@ -141,10 +141,12 @@ def _add_gps(algorithm: Algorithm) -> None:
 
 
 def _gps(run: Run) -> LayerSource | str:
-    gps = run.value("File", "GPS_FOLDER") or run.sources["GPS"]
-    if gps is None:
+    given = [each for each in (run.sources["GPS"], run.value("File", "GPS_FOLDER")) if each]
+    if not given:
         raise QgsProcessingException(tr("No GPS was given; choose a layer, a file or a folder."))
-    return gps
+    if len(given) > 1:
+        raise QgsProcessingException(tr("Both a GPS layer and a folder were given; clear one."))
+    return given[0]
 
 
 def _add_new_study(algorithm: Algorithm) -> None:

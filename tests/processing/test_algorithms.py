@@ -10,6 +10,7 @@ from qgis.core import (
     QgsFeature,
     QgsGeometry,
     QgsPointXY,
+    QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
@@ -192,6 +193,15 @@ def test_a_study_is_not_replaced_unasked(sample_files, matched_study):
     files = {name.upper(): str(path) for name, path in sample_files.items()}
     with pytest.raises(QgsProcessingException, match="Replace existing outputs"):
         run("match", **files, STUDY=str(matched_study.folder))
+
+
+def test_a_closure_that_does_not_open_is_never_ignored(provider, trained_study, driven):
+    given = ends(driven[0]) | {"STUDY": str(trained_study.folder), "OUTPUT": "memory:"}
+    feedback = QgsProcessingFeedback()
+    # As in a model, nothing has checked the values beforehand.
+    unchecked = provider.algorithm("predict").run
+    assert not unchecked(given | {"CLOSED": "absent.gpkg"}, QgsProcessingContext(), feedback)[1]
+    assert "absent.gpkg" in feedback.textLog()
 
 
 def test_a_missing_input_is_named(sample_files):

@@ -13,7 +13,7 @@ def outside(tmp_path_factory):
     The tests share one cache for uv, since PyPI's torch is gigabytes. UV_CACHE_DIR keeps it.
     """
     prefix = str(development().prefix)
-    ours = ("PYTHON", "CONDA_", "_CONDA_", "QGIS_", "ROUTE_PREDICTOR_")
+    ours = ("PYTHON", "CONDA_", "_CONDA_", "QGIS_", "QT_", "ROUTE_PREDICTOR_")
     variables = {k: v for k, v in os.environ.items() if prefix not in v and not k.startswith(ours)}
     paths = os.environ["PATH"].split(os.pathsep)
     path = os.pathsep.join(each for each in paths if not Path(each).is_relative_to(prefix))

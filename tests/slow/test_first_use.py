@@ -20,14 +20,14 @@ def test_a_stock_qgis_goes_from_the_zip_to_predicted_routes(outside, folder):
     variables = outside | {
         "ZIP": str(build_zip(folder)),
         "SEEN": str(folder / "seen.json"),
-        "QT_QPA_PLATFORM": "offscreen",
-        "DISPLAY": "unused",  # QGIS does not start without one, even off screen.
         "ROUTE_PREDICTOR_CACHE": str(folder / "kernels"),
         "ROUTE_PREDICTOR_TORCH": "pypi",
     }
     script = Path(__file__).with_name("first_use.py")
     options = ["--nologo", "--noversioncheck", "--profiles-path", folder, "--code", script]
-    command = [sys.executable, "-c", STOCK_QGIS, folder / "qgis", *options]
+    # QGIS 3.40 crashes off screen, where there is no clipboard.
+    screen = ["xvfb-run", "--auto-servernum"] if sys.platform == "linux" else []
+    command = [*screen, sys.executable, "-c", STOCK_QGIS, folder / "qgis", *options]
     subprocess.run(command, cwd=ROOT / "scripts", env=variables, check=True, timeout=2400)
     seen = json.loads((folder / "seen.json").read_text(encoding="utf-8"))
     print(*seen["log"], sep="\n")
