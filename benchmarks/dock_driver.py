@@ -15,6 +15,7 @@ import qgis.utils
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QAction
 
 PLUGIN = "route_predictor_plugin"
 
@@ -24,14 +25,18 @@ class Driver:
         self.plan = plan
         self.figures: dict[str, Any] = {}
         self.canvas = qgis.utils.iface.mapCanvas()
-        self.stalls_ms: dict[str, float] = {}
+        self.stalls_ms: dict[str, dict[str, int]] = {}
+        self.last_tick: dict[str, float] = {}
         self.phase = "opening the dock"
-        self.last_tick = self.drawn_at = self.answered_at = self.started_at = time.perf_counter()
+        self.drawn_at = self.answered_at = self.started_at = time.perf_counter()
         self.pulse = QTimer(timeout=self.tick, timerType=Qt.TimerType.PreciseTimer)
 
     def tick(self) -> None:
-        now, before = time.perf_counter(), self.stalls_ms.get(self.phase, 0)
-        self.stalls_ms[self.phase] = max(before, round(1000 * (now - self.last_tick)))
+        """By the clock, and in the main thread's CPU time, which other programs do not inflate."""
+        now = {"wall": time.perf_counter(), "cpu": time.thread_time()}
+        longest = self.stalls_ms.setdefault(self.phase, dict.fromkeys(now, 0))
+        for clock, before in self.last_tick.items():
+            longest[clock] = max(longest[clock], round(1000 * (now[clock] - before)))
         self.last_tick = now
 
     def until(self, condition: Callable[[], object]) -> float:
@@ -67,7 +72,7 @@ class Driver:
         self.phase = "showing the scores"
         self.dock.pages.setCurrentIndex(2)
         self.figures["scores_s"] = self.until(self.is_idle)
-        self.figures["longest_stall_ms"] = max(self.stalls_ms.values())
+        self.figures["longest_stall_ms"] = max(each["wall"] for each in self.stalls_ms.values())
         self.figures["stalls_ms"] = self.stalls_ms
 
     def load(self) -> None:
@@ -82,9 +87,12 @@ class Driver:
             raise RuntimeError("The plugin did not load.")
         self.figures["plugin_load_s"] = round(time.perf_counter() - start, 3)
         self.until(lambda: time.perf_counter() > start + 2 and not self.canvas.isDrawing())
-        self.last_tick = time.perf_counter()
+        self.tick()
         self.pulse.start(5)
-        self.dock = qgis.utils.plugins[PLUGIN].open_dock()
+        plugin = qgis.utils.plugins[PLUGIN]
+        qgis.utils.iface.mainWindow().findChild(QAction, "RoutePredictorAction").trigger()
+        self.until(lambda: plugin.dock is not None and plugin.dock.isVisible())
+        self.dock = plugin.dock
         self.page = self.dock.predict_page
         self.page.query.answered.connect(lambda: setattr(self, "answered_at", time.perf_counter()))
         self.canvas.renderStarting.connect(lambda: setattr(self, "started_at", time.perf_counter()))

@@ -1,10 +1,13 @@
 """Wires the plugin into QGIS, and undoes it. The dock is built when it is first opened."""
 
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsApplication
-from qgis.PyQt.QtCore import QCoreApplication, QLocale, Qt, QTranslator
+from qgis.PyQt.QtCore import QCoreApplication, QLocale, Qt, QTimer, QTranslator
 from qgis.PyQt.QtWidgets import QAction
 
 from .bridge.messages import TITLE
@@ -13,6 +16,8 @@ from .icon import plugin_icon
 if TYPE_CHECKING:
     from .gui.dock import Dock
 
+_GUI_MODULES = ("workspace", "data_page", "dock")
+
 
 class RoutePredictorPlugin:
     def __init__(self, iface: Any) -> None:
@@ -20,6 +25,8 @@ class RoutePredictorPlugin:
         self.dock: Dock | None = None
         self._action: QAction | None = None
         self._provider: Any = None
+        self._steps: list[Callable[[], object]] = []
+        self._stepper = QTimer(singleShot=True, interval=10, timeout=self._step)
         self._translator = QTranslator()
         folder = str(Path(__file__).with_name("resources") / "i18n")
         if self._translator.load(QLocale(QgsApplication.locale()), "route_predictor", "_", folder):
@@ -42,6 +49,7 @@ class RoutePredictorPlugin:
         self.iface.addPluginToMenu(TITLE, self._action)
 
     def unload(self) -> None:
+        self._stepper.stop()
         if self.dock is not None:
             self.dock.shut_down()
             self.iface.removeDockWidget(self.dock)
@@ -56,24 +64,36 @@ class RoutePredictorPlugin:
         self.dock = self._action = self._provider = None
 
     def open_dock(self) -> "Dock":
+        dock = self._built_dock()
+        if self.iface.mainWindow().dockWidgetArea(dock) == Qt.DockWidgetArea.NoDockWidgetArea:
+            self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
+            width = 24 * dock.fontMetrics().height()
+            self.iface.mainWindow().resizeDocks([dock], [width], Qt.Orientation.Horizontal)
+        dock.setUserVisible(True)
+        return dock
+
+    def open_sample(self) -> None:
+        """Open the dock, and match and train on the sample city."""
+        self.open_dock().data_page.try_sample()
+
+    def _built_dock(self) -> "Dock":
         from .gui.dock import Dock
 
         if self.dock is None:
             self.dock = Dock(self.iface)
             if self._action is not None:
                 self.dock.openedStateChanged.connect(self._action.setChecked)
-            self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
-            width = 24 * self.dock.fontMetrics().height()
-            self.iface.mainWindow().resizeDocks([self.dock], [width], Qt.Orientation.Horizontal)
-        self.dock.setUserVisible(True)
         return self.dock
 
-    def open_sample(self) -> None:
-        """Open the dock, and match and train on the sample city."""
-        self.open_dock().data_page.try_sample()
-
     def _toggle(self, is_wanted: bool) -> None:
-        if is_wanted:
-            self.open_dock()
-        elif self.dock is not None:
+        """Open in steps, with the window free between them: together they would stall it."""
+        modules = [partial(import_module, f".gui.{name}", __package__) for name in _GUI_MODULES]
+        self._steps = [*modules, self._built_dock, self.open_dock] if is_wanted else []
+        self._stepper.start()
+        if not is_wanted and self.dock is not None:
             self.dock.hide()
+
+    def _step(self) -> None:
+        if self._steps:
+            self._steps.pop(0)()
+            self._stepper.start()

@@ -8,10 +8,10 @@ Kind = Literal["text", "integer", "number", "choice", "list", "road field", "gps
 #: Each model's name and title, in the order of training: the quick ones first.
 MODELS = {
     "shortest": "Shortest path",
+    "quickest": "Quickest path",
     "choice": "Route choice",
     "br2": "BR²",
     "neuromlr": "NeuroMLR",
-    "quickest": "Quickest path",
     "pooled": "Pooled turn counts",
     "choice-features": "Route choice, features only",
     "br2-no-time": "BR² without temporal dependency",

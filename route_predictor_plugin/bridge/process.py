@@ -21,6 +21,7 @@ IsCancelled: TypeAlias = Callable[[], bool]
 
 _CHILD = Path(__file__).with_name("child.py")
 _POLL_S = 0.05
+_BACKGROUND_NICENESS = 5
 _SAMPLE_ROWS = 2000
 #: The arguments whose columns the engine can name, and the key that it names them under.
 _COLUMNS = {"roads": "road_columns", "gps": "gps_columns"}
@@ -45,14 +46,15 @@ def run_job(
 
     An argument may be a `LayerSource`. Raises `EngineError`, also when it is cancelled.
     """
-    with closing(EngineProcess()) as process:
+    with closing(EngineProcess(is_background=True)) as process:
         return process.call(verb, arguments, on_progress, is_cancelled)
 
 
 class EngineProcess:
     """One child, with a temporary folder of its own. It takes one call at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_background: bool = False) -> None:
+        """One in the background uses every core, but gives way to the window and to clicks."""
         engine = find_engine()
         if engine is None:
             sentence = tr("The engine is not installed; open the Route Predictor panel to do so.")
@@ -60,6 +62,8 @@ class EngineProcess:
         self.scratch = Path(tempfile.mkdtemp(prefix="route-predictor-"))
         self._log = self.scratch / "engine.log"
         self._logged_bytes = 0
+        flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+        flags |= getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0) if is_background else 0
         try:
             with self._log.open("ab") as log_file:
                 self._child = subprocess.Popen(
@@ -69,12 +73,15 @@ class EngineProcess:
                     stderr=log_file,
                     env=engine.variables
                     | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.scratch)),
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                    creationflags=flags,
                 )
         except OSError as error:
             shutil.rmtree(self.scratch, ignore_errors=True)
             sentence = tr("The engine could not be started ({}); install it again.")
             raise EngineError(sentence.format(error), "Died") from error
+        if is_background and hasattr(os, "setpriority"):
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, self._child.pid, _BACKGROUND_NICENESS)
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         for pump in (self._write_requests, self._read_replies):

@@ -80,13 +80,13 @@ class Jobs(QObject):
         return any(topic in (None, each) for each, _, _ in self._running.values())
 
     def abandon(self, topic: str | None = None) -> None:
-        """Cancel the jobs on a topic, or all of them, and call none of them back."""
+        """Cancel the jobs on a topic, and call none back. With no topic, wait for all to end."""
         jobs = [job for job, (each, _, _) in self._running.items() if topic in (None, each)]
         for job in jobs:
             del self._running[job]
             self.ended.emit(job)
             job.cancel()
-        for job in jobs:
+        for job in jobs if topic is None else ():
             job.waitForFinished(_STOP_WAIT_MS)
         self.changed.emit()
 

@@ -15,8 +15,7 @@ from ..settings import ImportSettings, MatchSettings, TrainSettings
 from .answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
 from .options import checked
 from .progress import Progress, silent
-from .storage.contents import Contents
-from .storage.folder import read_parts
+from .storage.contents import Contents, read_study
 
 FilePath: TypeAlias = str | os.PathLike[str]
 #: A path, or a DataFrame or GeoDataFrame. Roads can also be a networkx graph, as from OSMnx.
@@ -32,12 +31,12 @@ class Study:
 
     def __init__(self, folder: FilePath) -> None:
         self.folder = Path(folder).expanduser().absolute()
-        self._contents = Contents(read_parts(self.folder))
+        self._contents = Contents(read_study(self.folder))
 
     @property
     def contents(self) -> Contents:
         """What the folder holds now, whoever wrote it."""
-        self._contents = self._contents.refreshed(read_parts(self.folder))
+        self._contents = self._contents.refreshed(read_study(self.folder))
         return self._contents
 
     @staticmethod

@@ -1,5 +1,6 @@
 """Draws what a click answers: routes, their reference, evidence, road use and closures."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -75,11 +76,15 @@ def draw_road_use(road_use: Sequence[Mapping[str, Any]]) -> None:
 
 
 def draw_alternatives(alternatives: Sequence[Mapping[str, Any]]) -> None:
-    rows = [
-        (each["line"], [f"{rank}: {formats.percent(each['share'])}", each["share"]])
-        for rank, each in enumerate(alternatives, 1)
-    ]
-    fields = {"label": "string(0)", "share": "double"}
+    """Each is labelled on a stretch that is its alone."""
+    uses = Counter(place for each in alternatives for place in set(map(tuple, each["line"])))
+    rows = []
+    for rank, each in enumerate(alternatives, 1):
+        fewest = min(uses[tuple(place)] for place in each["line"])
+        own = [place for place in each["line"] if uses[tuple(place)] == fewest]
+        label = tr("Route {}: {}").format(rank, formats.percent(each["share"]))
+        rows.append((each["line"], [label, each["share"], *own[len(own) // 2]]))
+    fields = {"label": "string(0)"} | dict.fromkeys(("share", "label_lon", "label_lat"), "double")
     draw("alternatives", tr("Different routes"), fields, rows, _style_alternatives)
 
 
@@ -106,8 +111,8 @@ def style_change(layer: QgsVectorLayer, largest: float) -> None:
     width = f'0.3 + 7 * abs("change") / {largest!r}'
     least = _LEAST_CHANGE * largest
     rules = [
-        (tr("Less traffic"), f'"change" <= -{least!r}', line(symbols.SKY, 2, width=width)),
-        (tr("More traffic"), f'"change" >= {least!r}', line(symbols.ORANGE, 2, width=width)),
+        (tr("Less traffic"), f'"change" <= -{least!r}', line("#80cdc1", 2, width=width)),
+        (tr("More traffic"), f'"change" >= {least!r}', line("#e7298a", 2, width=width)),
     ]
     use_rules(layer, rules)
     layer.setOpacity(0.8)
@@ -163,7 +168,11 @@ def _style_alternatives(layer: QgsVectorLayer) -> None:
     text.buffer().setEnabled(True)
     labels = QgsPalLayerSettings()
     labels.fieldName = "label"
-    labels.placement = Qgis.LabelPlacement.Horizontal
+    labels.placement = Qgis.LabelPlacement.AroundPoint
+    labels.dist = 2
+    labels.geometryGenerator = 'make_point("label_lon", "label_lat")'
+    labels.geometryGeneratorType = Qgis.GeometryType.Point
+    labels.geometryGeneratorEnabled = True
     labels.setFormat(text)
     layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
     layer.setLabelsEnabled(True)

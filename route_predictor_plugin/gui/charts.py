@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qgis.PyQt.QtCore import QLineF, QLocale, QPointF, QRectF, QSize, Qt
-from qgis.PyQt.QtGui import QColor, QPainter, QPalette, QPen, QPolygonF
+from qgis.PyQt.QtGui import QColor, QPainter, QPalette, QPen, QPolygonF, QTextOption
 from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
 
 from .widgets import tooltip
 
-_CENTRED = Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop
+_FEW_LABELS = 8
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Chart(QWidget):
     def plot(self, labels: Sequence[str], series: Sequence[Series]) -> None:
         self.labels, self.series = labels, series
         self.setAccessibleDescription(self._as_text())
-        self.setToolTip(tooltip(self._as_text()).replace("\n", "<br>") if len(labels) < 9 else "")
+        if len(labels) <= _FEW_LABELS:
+            self.setToolTip(tooltip(self._as_text()).replace("\n", "<br>"))
         self.setVisible(bool(self._values))
         self.updateGeometry()
         self.update()
@@ -48,7 +49,7 @@ class Chart(QWidget):
 
     def heightForWidth(self, width: int) -> int:
         legend_lines = self._legend(width)[-1].y() / self._line if self.series else 0
-        return round(self._line * (12 + legend_lines))
+        return round(self._line * (9.5 + legend_lines + self._label_lines))
 
     def paintEvent(self, event: object) -> None:
         if not self._values:
@@ -58,11 +59,11 @@ class Chart(QWidget):
         top = self._paint_heading(painter) + self._line
         ticks = _ticks(self._values, from_zero=not all(each.is_line for each in self.series))
         left = max(self.fontMetrics().horizontalAdvance(_short(tick)) for tick in ticks) + 6
-        label_lines = max(label.count("\n") for label in self.labels) + 1.4
         area = QRectF(
-            left, top, self.width() - left - 4, self.height() - top - label_lines * self._line
+            left, top, self.width() - left - 4, self.height() - top - self._label_lines * self._line
         )
         self._paint_axes(painter, area, ticks)
+        self._paint_labels(painter, area)
         for series in self.series:
             self._paint_series(painter, area, ticks, series)
         painter.end()
@@ -70,6 +71,10 @@ class Chart(QWidget):
     @property
     def _line(self) -> int:
         return self.fontMetrics().height()
+
+    @property
+    def _label_lines(self) -> float:
+        return min(max((len(label.split()) for label in self.labels), default=1), 4) + 0.2
 
     @property
     def _values(self) -> list[float]:
@@ -114,17 +119,20 @@ class Chart(QWidget):
             painter.setPen(ink)
             box = QRectF(0, y - self._line / 2, area.left() - 4, self._line)
             painter.drawText(box, Qt.AlignmentFlag.AlignRight, _short(tick))
+
+    def _paint_labels(self, painter: QPainter, area: QRectF) -> None:
+        """Of many labels some are left out; a few are wrapped, in smaller type if need be."""
         slot = area.width() / len(self.labels)
-        widest = max(self.fontMetrics().size(0, label).width() for label in self.labels)
-        every = math.ceil((widest + 8) / slot) if len(self.labels) > 8 else 1
-        if widest > slot * every:
-            small = self.font()
-            small.setPixelSize(max(8, int(self.fontInfo().pixelSize() * (slot - 3) / widest)))
-            painter.setFont(small)
+        words = (word for label in self.labels for word in label.split())
+        needed = max(map(self.fontMetrics().horizontalAdvance, words)) + 6
+        every = math.ceil(needed / slot) if len(self.labels) > _FEW_LABELS else 1
+        font = self.font()
+        font.setPixelSize(int(self.fontInfo().pixelSize() * min(0.92, slot * every / needed)))
+        painter.setFont(font)
         for index in range(0, len(self.labels), every):
-            middle = area.left() + (index + 0.5) * slot
-            box = QRectF(middle - widest, area.bottom() + 2, 2 * widest, 3 * self._line)
-            painter.drawText(box, _CENTRED, self.labels[index])
+            left = area.left() + (index + 0.5 - every / 2) * slot
+            box = QRectF(left, area.bottom() + 2, slot * every, self.height() - area.bottom())
+            painter.drawText(box, self.labels[index], QTextOption(Qt.AlignmentFlag.AlignHCenter))
 
     def _paint_series(
         self, painter: QPainter, area: QRectF, ticks: list[float], series: Series

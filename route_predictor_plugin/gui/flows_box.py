@@ -105,4 +105,4 @@ class FlowsBox(QWidget):
             for each in unrouted:
                 by_reason.setdefault(each["reason"], []).append(str(each["row"]))
             for reason, numbers in by_reason.items():
-                log(tr("{} Rows: {}").format(reason, ", ".join(numbers)))
+                log(tr("Not routed, as {}: rows {}").format(reason, ", ".join(numbers)))

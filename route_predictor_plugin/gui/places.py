@@ -50,12 +50,15 @@ def geometry_of(line: Line) -> QgsGeometry:
     return QgsGeometry(QgsLineString([place[0] for place in line], [place[1] for place in line]))
 
 
-def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line:
-    """Raises QgsCsException if the layer's CRS is wrong for its coordinates."""
+def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:
+    """None if the layer's CRS does not fit its coordinates."""
     line = QgsGeometry(geometry)
     line.convertToStraightSegment()
-    line.transform(transform(layer.crs(), WGS84))
-    return [(vertex.x(), vertex.y()) for vertex in line.vertices()]
+    try:
+        line.transform(transform(layer.crs(), WGS84))
+    except QgsCsException:
+        return None
+    return [(each.x(), each.y()) for each in line.vertices()] if layer.crs().isValid() else None
 
 
 def length_m(line: Line) -> float:

@@ -2,7 +2,7 @@
 
 from qgis.gui import QgsDateTimeEdit
 from qgis.PyQt.QtCore import QDateTime, Qt
-from qgis.PyQt.QtWidgets import QComboBox, QWidget
+from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
 
 from ..bridge.messages import tr
 from . import answer_layers, dialogs, keeping, project_layers
@@ -47,15 +47,20 @@ class PredictPage(QWidget):
         self._connect()
 
     def _lay_out(self) -> None:
-        swap = icon_button("/mActionReverseLine.svg", tr("Swap the markers"), self.query.swap)
+        swap = QToolButton(text=tr("Swap"), toolTip=tr("Swap the origin and the destination"))
+        swap.clicked.connect(self.query.swap)
         clear = icon_button("/mActionDeleteSelected.svg", tr("Clear the markers"), self.query.clear)
         column(
             self._controls,
             row(self.place_button, swap, clear),
-            form((tr("Dep&arture"), self.departure), (tr("Driver"), self.driver)),
+            # Above the readout, whose height changes: the arrows must stay under the mouse.
+            form(
+                (tr("Dep&arture"), self.departure),
+                (tr("Driver"), self.driver),
+                (tr("Score against"), self.reference),
+            ),
             self.readout,
             row(self.keep_button, self.export_button),
-            group(tr("Score against"), self.reference),
             group(tr("Where drivers go"), self.spread),
             group(tr("What if it closes"), self.closures),
             group(tr("Flows"), self.flows, is_collapsed=True),
@@ -65,6 +70,7 @@ class PredictPage(QWidget):
     def _connect(self) -> None:
         query = self.query
         self.tool.clicked.connect(query.click)
+        self.place_button.toggled.connect(self._show_hint)
         self.tool.moved.connect(query.move)
         self.tool.dismissed.connect(query.clear)
         self.departure.valueChanged.connect(self._send_departure)
@@ -151,9 +157,12 @@ class PredictPage(QWidget):
             )
         elif query.is_waiting and query.prediction is None:
             hint = tr("Working…")
+        elif not self.place_button.isChecked():
+            hint = tr("Press Place markers to click or drag a trip.")
+        elif query.start is not None and query.start["onward"]:
+            hint = tr("Click the destination. Held-out trips go on in gold.")
         elif query.start is not None:
-            onward = tr("Now click the destination. Held-out trips that pass here: {}.")
-            hint = onward.format(len(query.start["onward"]))
+            hint = tr("Click the destination. No held-out trip passes here.")
         elif query.ends:
             hint = tr("Drag a marker, or click to start another trip.")
         else:

@@ -50,7 +50,9 @@ class Readout(QWidget):
         models = [route["model"] for route in routes]
         self.problem.say(self._query.problem)
         self.table.blockSignals(True)
-        self.table.fill([_cells(route) for route in routes], [*map(symbols.swatch, models)])
+        is_typical = prediction is not None and prediction["reference"]["kind"] == "typical"
+        rows = [_cells(route, is_typical=is_typical) for route in routes]
+        self.table.fill(rows, [*map(symbols.swatch, models)])
         self.table.selectRow(models.index(self._model) if self._model in models else 0)
         self.table.blockSignals(False)
         self.reference.say(prediction["reference"]["description"] if prediction else "")
@@ -75,23 +77,26 @@ class Readout(QWidget):
             answer_layers.draw_evidence(route["evidence"] if route else [])
 
 
-def _cells(route: Mapping[str, Any]) -> list[str]:
+def _cells(route: Mapping[str, Any], *, is_typical: bool) -> list[str]:
+    """Scores that are not this route's own stand in brackets."""
+    scores = [formats.percent(route[name]) for name in ("precision", "recall")]
     return [
         route["title"],
         formats.kilometres(route["length_m"]),
         formats.minutes(route["travel_time_s"], route["travel_time_range_s"]),
-        *(formats.percent(route[name]) for name in ("probability", "precision", "recall")),
+        formats.percent(route["probability"]),
+        *(f"({score})" if is_typical else score for score in scores),
     ]
 
 
 def _details(route: Mapping[str, Any]) -> str:
     stretches = [(length_m(each["line"]), each["trips"]) for each in route["evidence"]]
     total_m = sum(length for length, _ in stretches)
-    text = f"{route['title']}: {route['probability_means']}"
+    text = tr("{}'s probability: {}").format(route["title"], route["probability_means"])
     if not total_m:
         return text
     backed_m = sum(length for length, trips in stretches if trips >= WELL_BACKED_TRIPS)
     unseen_m = sum(length for length, trips in stretches if trips == 0)
-    evidence = tr("At least {} training trips back {} of its length, and none backs {}.")
+    evidence = tr("Evidence: {1} of its length has {0} or more training trips, and {2} has none.")
     shares = formats.percent(backed_m / total_m), formats.percent(unseen_m / total_m)
-    return f"{text} {evidence.format(WELL_BACKED_TRIPS, *shares)}"
+    return f"{text}\n{evidence.format(WELL_BACKED_TRIPS, *shares)}"

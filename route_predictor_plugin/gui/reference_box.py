@@ -1,38 +1,27 @@
 """Chooses what to score against: a test trip, or a line of the user's own."""
 
-from qgis.core import Qgis, QgsCsException, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
+from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
 from qgis.gui import QgsMapTool
-from qgis.PyQt.QtWidgets import QLabel, QSpinBox, QWidget
+from qgis.PyQt.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ..bridge.messages import tr
 from . import project_layers
 from .map_tools import ClickTool
-from .places import Line, Place, bring_into_view, line_of, point_of
+from .places import Place, bring_into_view, line_of, point_of
 from .query import Query
 from .study_layers import StudyLayers
 from .widgets import button, column, icon_button, row
 from .workspace import Workspace
 
 
-def selected_lines(workspace: Workspace) -> list[Line]:
-    """The lines selected in the active layer. With none, say how to select some."""
+def layer_with_selection(workspace: Workspace) -> QgsVectorLayer | None:
+    """The active layer, if lines are selected in it. If not, say how to select some."""
     layer = workspace.iface.activeLayer()
     is_lines = isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Line
-    shapes = [each.geometry() for each in layer.getSelectedFeatures()] if is_lines else []
-    parts = [
-        part
-        for shape in shapes
-        if not shape.isEmpty()
-        for part in (shape.mergeLines() if shape.isMultipart() else shape).asGeometryCollection()
-    ]
-    if not parts:
-        workspace.warn(tr("No line is selected; make its layer the active one, and select it."))
-        return []
-    try:
-        return [line_of(part, layer) for part in parts]
-    except QgsCsException:
-        workspace.warn(tr("The selection lies outside its layer's CRS; set the layer's CRS."))
-        return []
+    if is_lines and layer.selectedFeatureCount():
+        return layer
+    workspace.warn(tr("No line is selected; make its layer the active one, and select it."))
+    return None
 
 
 class ReferenceBox(QWidget):
@@ -42,16 +31,18 @@ class ReferenceBox(QWidget):
         self._canvas = workspace.iface.mapCanvas()
         self._in_view: str | None = None
         self._last = 0
-        self.number = QSpinBox(specialValueText=tr("none"), keyboardTracking=False)
-        label = QLabel(tr("&Test trip"))
-        label.setBuddy(self.number)
+        self.number = QSpinBox(prefix=tr("test trip") + " ", keyboardTracking=False)
+        self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self.number.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.number.setToolTip(tr("Step through the test trips, which no model was trained on"))
+        self.setFocusProxy(self.number)
         self.previous = icon_button("/mActionArrowLeft.svg", tr("Previous test trip"), self._back)
         self.next = icon_button("/mActionArrowRight.svg", tr("Next test trip"), self._forward)
-        self.pick_button = button(tr("Click a test trip"), self.pick, tr("Pick one on the map"))
+        self.pick_button = button(tr("Click a trip"), self.pick, tr("Pick a test trip on the map"))
         self.tool = ClickTool(self._canvas, self.pick_button)
         tip = tr("Score against the line that is selected in the active layer, as it was drawn")
-        self.line_button = button(tr("My selected line"), self._use_line, tip)
-        stepper = row(label, self.previous, self.number, self.next)
+        self.line_button = button(tr("My line"), self._use_line, tip)
+        stepper = row(self.previous, self.number, self.next)
         stepper.setStretchFactor(self.number, 1)
         buttons = row(self.pick_button, self.line_button)
         column(self, stepper, buttons).setContentsMargins(0, 0, 0, 0)
@@ -92,6 +83,7 @@ class ReferenceBox(QWidget):
         self.number.setRange(0, len(trips))
         self.number.setSuffix(" " + tr("of {}").format(len(trips)))
         self.number.setValue(number)
+        self.number.setSpecialValueText(tr("my line") if self._query.line else tr("trips nearby"))
         self.number.blockSignals(False)
         for control in (self.previous, self.number, self.next):
             control.setEnabled(bool(trips))
@@ -132,8 +124,13 @@ class ReferenceBox(QWidget):
             self._query.open_trip(self._in_view)
 
     def _use_line(self) -> None:
-        lines = selected_lines(self._workspace)
-        if len(lines) > 1:
-            self._workspace.warn(tr("Several lines are selected; select one, from start to end."))
-        elif lines:
-            self._query.use_line(lines[0])
+        if (layer := layer_with_selection(self._workspace)) is None:
+            return
+        shape = next(layer.getSelectedFeatures()).geometry()
+        parts = (shape.mergeLines() if shape.isMultipart() else shape).asGeometryCollection()
+        if layer.selectedFeatureCount() > 1 or len(parts) != 1 or not shape.length():
+            self._workspace.warn(tr("The selection is not one unbroken line; select one that is."))
+        elif (line := line_of(parts[0], layer)) is None:
+            self._workspace.warn(tr("The line's CRS is missing or wrong; set that of its layer."))
+        else:
+            self._query.use_line(line)

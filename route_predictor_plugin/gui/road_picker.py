@@ -8,10 +8,11 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
 from ..bridge.messages import tr
+from ..bridge.sources import LayerSource
 from . import answer_layers
 from .map_tools import ClickTool
 from .places import Line, Place
-from .reference_box import selected_lines
+from .reference_box import layer_with_selection
 from .widgets import button, icon_button, row
 from .workspace import Workspace
 
@@ -47,17 +48,17 @@ class RoadPicker(QWidget):
         self._find([[place]], toggles=True)
 
     def _add_selected(self) -> None:
-        if lines := selected_lines(self._workspace):
-            self._find(lines, toggles=False)
+        if (layer := layer_with_selection(self._workspace)) is not None:
+            self._find(LayerSource.of_layer(layer, selected_only=True), toggles=False)
 
-    def _find(self, shapes: list[Line], *, toggles: bool) -> None:
-        asked_of = self._workspace.folder
+    def _find(self, shapes: list[Line] | LayerSource, *, toggles: bool) -> None:
+        asked_of = self._workspace.version
 
         def found(answer: Mapping[str, Any]) -> None:
             lines = dict(zip(answer["roads"], answer["lines"], strict=True))
             if toggles and lines.keys() <= self._lines.keys():
                 self._set({road: self._lines[road] for road in self._lines.keys() - lines.keys()})
-            elif asked_of == self._workspace.folder:
+            elif asked_of == self._workspace.version:
                 self._set(self._lines | lines)
 
         if self._workspace.summary is not None:

@@ -52,8 +52,8 @@ class ScoresPage(QWidget):
             self._results,
             *(self.table, self.caption, self.differences),
             row(self.map_button, self.export_button),
-            group(tr("The selected model"), self.details, self.curve),
-            group(tr("Charts"), *self.charts.values(), self.histogram, self.majority),
+            group(tr("Charts"), *self.charts.values(), self.curve, self.histogram, self.majority),
+            group(tr("What the selected model learned"), self.details),
         ).setContentsMargins(0, 0, 0, 0)
         column(self, self.verdict, self._results).addStretch()
         self.table.currentCellChanged.connect(self._show_details)
@@ -108,7 +108,10 @@ class ScoresPage(QWidget):
             return
         scores = list(self.card["models"].values())[self.table.currentRow()]
         self.details.say(_summary(scores), *(f"• {note}" for note in scores["notes"]))
-        curve = scores["curve"]
+        curved = (each for each in (scores, *self.card["models"].values()) if each["curve"])
+        shown = next(curved, scores)
+        curve = shown["curve"]
+        self.curve.title = tr("{}: loss by training step").format(shown["title"])
         sides = (
             ("train", tr("Training"), symbols.SKY),
             ("validation", tr("Validation"), symbols.VERMILION),

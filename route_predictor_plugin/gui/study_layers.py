@@ -55,8 +55,7 @@ class StudyLayers(QObject):
             self._writing.clear()
 
     def _path(self, name: str) -> Path:
-        summary = self._workspace.summary or {"version": ""}
-        stamp = self._workspace.stamp if name in _FROM_MODELS else summary["version"][-8:]
+        stamp = self._workspace.stamp if name in _FROM_MODELS else self._workspace.version[-8:]
         return Path(self._workspace.folder, "layers", f"{name}-{stamp}.gpkg")
 
     def _load(self, name: str, path: Path) -> None:

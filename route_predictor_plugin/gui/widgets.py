@@ -84,6 +84,9 @@ class Table(QTableWidget):
         self.setVisible(bool(rows))
         self.updateGeometry()
 
+    def sizeHintForRow(self, row: int) -> int:
+        return super().sizeHintForRow(row) + self.fontMetrics().height() // 3
+
     def sizeHint(self) -> QSize:
         rows = range(min(self.rowCount(), self._most_rows))
         height = self.horizontalHeader().sizeHint().height() + sum(map(self.rowHeight, rows))

@@ -11,7 +11,7 @@ from qgis.core import Qgis, QgsProject
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..bridge.live import LiveEngine
-from ..bridge.messages import TITLE, EngineError, log, tr
+from ..bridge.messages import TITLE, EngineError, tr
 from ..bridge.tasks import Jobs, Work, engine_work
 from . import dialogs
 
@@ -56,6 +56,11 @@ class Workspace(QObject):
     @property
     def is_opening(self) -> bool:
         return bool(self._seen_stamp) and self.summary is None and not self.problem
+
+    @property
+    def version(self) -> str:
+        """Of the study's routes, whose roads' numbers mean nothing in another."""
+        return self.summary["version"] if self.summary else ""
 
     def shut_down(self) -> None:
         self._watch.stop()
@@ -145,7 +150,6 @@ class Workspace(QObject):
             self._push(error.message, Qgis.MessageLevel.Warning, 0)
 
     def _push(self, sentence: str, level: Qgis.MessageLevel, duration_s: int) -> None:
-        log(sentence, level)
         text = html.escape(sentence, quote=False)
         self.iface.messageBar().pushMessage(TITLE, text, level, duration_s)
 

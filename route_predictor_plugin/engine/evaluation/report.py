@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..answers import Scorecard
 from ..errors import InputError
-from ..outputs import replacing, write_csv
+from ..saving import replacing, write_csv
 from .scoring import MEASURES
 
 _COLOURS = ("#555555", "#0072b2", "#009e73", "#d55e00", "#e69f00", "#cc79a7", "#56b4e9")

@@ -139,7 +139,9 @@ def places_near(grid: Grid, x: float, y: float, radius_m: float, places: Array) 
 
 
 @kernel(_nrt=False)
-def _insert(places: Array, count: int, piece: Any, on_m: float, is_past: bool, distance_m: float) -> int:
+def _insert(
+    places: Array, count: int, piece: Any, on_m: float, is_past: bool, distance_m: float
+) -> int:
     """Keep the places in order of distance. When they are full, the farthest goes."""
     slot = count
     while slot > 0 and places[slot - 1].distance_m > distance_m:

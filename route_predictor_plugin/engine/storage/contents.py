@@ -12,7 +12,7 @@ from ..journeys import Journeys, find_journeys
 from ..observed import Observed, observe
 from ..roads.network import Network
 from ..routes import Routes
-from .folder import Part, Writer
+from .folder import MANIFEST, Part, Writer, damaged, read_parts
 
 Derived = TypeVar("Derived")
 
@@ -48,6 +48,13 @@ def draft_routes(
     sides = (journeys.routes(network, matched, side) for side in ("train", "validation"))
     part.save_arrays(observe(network, *sides)._asdict(), "observed")
     return part
+
+
+def read_study(folder: Path) -> dict[str, Part]:
+    parts = read_parts(folder)
+    if not {"network", "routes"} <= parts.keys():
+        raise damaged(folder, MANIFEST)
+    return parts
 
 
 class Contents:

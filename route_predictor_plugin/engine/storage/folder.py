@@ -79,7 +79,7 @@ class Part:
                 return content
         if self.version not in {part.version for part in read_parts(self.study).values()}:
             raise StudyError(f"The study {self.study} changed while it was read; try again.")
-        raise _damaged(self.study, f"parts/{self.version}/{file}")
+        raise damaged(self.study, f"parts/{self.version}/{file}")
 
     def _write(self, file: str, content: bytes) -> None:
         _write_to_disk(self.folder / file, content)
@@ -95,7 +95,7 @@ def read_parts(study: Path) -> dict[str, Part]:
         is_newer = manifest["format"] > FORMAT
         parts = [] if is_newer else [Part(study, entry) for entry in manifest["parts"]]
     except (ValueError, KeyError, TypeError) as error:
-        raise _damaged(study, MANIFEST) from error
+        raise damaged(study, MANIFEST) from error
     if is_newer:
         raise StudyError(f"The study {study} is from a newer Route Predictor; update to open it.")
     return {part.name: part for part in parts}
@@ -183,7 +183,7 @@ def _write_to_disk(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _damaged(study: Path, file: str) -> StudyError:
+def damaged(study: Path, file: str) -> StudyError:
     return StudyError(
         f"The study {study} is damaged ({file} is missing or altered); restore it from a copy, or"
         " match again into a new folder."

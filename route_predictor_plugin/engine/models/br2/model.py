@@ -83,6 +83,8 @@ class Frequencies(Model):
         candidates = cls.candidates(table, len(names))
         trials = [model(added, smoothing) for smoothing in _SMOOTHINGS for added in candidates]
         some = training.validation.sample(_TUNING_TRIPS)
+        if not len(some):
+            return trials[0].weights
         fits = [trial.log_probability(Queries.of(some), some.roads).sum() for trial in trials]
         return trials[int(np.argmax(fits))].weights
 

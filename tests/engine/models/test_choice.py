@@ -1,0 +1,206 @@
+from collections import Counter
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from route_predictor_plugin.engine.clock import hour_stamp
+from route_predictor_plugin.engine.models import registry
+from route_predictor_plugin.engine.models.base import Queries
+from route_predictor_plugin.engine.models.choice import features
+from route_predictor_plugin.engine.models.choice.bulk import Bulk
+from route_predictor_plugin.engine.models.choice.factors import Pairs, analyse, factorise
+from route_predictor_plugin.engine.models.choice.likelihood import Driven, Likelihood, softened
+from route_predictor_plugin.engine.models.choice.model import Choice
+from route_predictor_plugin.engine.models.choice.spread import Doors, spread
+from route_predictor_plugin.engine.sample.city import City
+from tests.engine.matching.towns import grid_streets, network_of
+from tests.engine.studies import random_town, route_through, routes_of, training_on, turn_graph
+
+
+def enumerate_walks(graph, origin, destination, limit):
+    """Every walk that ends on first reaching the destination and costs under the limit."""
+    to_go = nx.shortest_path_length(graph, target=destination, weight="weight")
+    walks, stack = {}, [((origin,), 0.0)]
+    while stack:
+        walk, cost = stack.pop()
+        if walk[-1] == destination:
+            walks[walk] = np.exp(-cost)
+        else:
+            onward = [((*walk, b), cost + edge["weight"]) for b, edge in graph[walk[-1]].items()]
+            stack += [(w, c) for w, c in onward if c + to_go.get(w[-1], np.inf) < limit]
+    return walks
+
+
+def door(road):
+    return Doors(np.array([road], np.int32), np.zeros(1))
+
+
+@pytest.fixture(scope="module")
+def small():
+    network = network_of(grid_streets(2))
+    costs = np.random.default_rng(0).uniform(1.5, 3.5, len(network.turns.target))
+    origin, destination = (
+        route_through(network, *ends)[0] for ends in ([(0, 0), (100, 0)], [(100, 200), (200, 200)])
+    )
+    walks = enumerate_walks(turn_graph(network, costs), origin, destination, 38)
+    return network, costs, origin, destination, walks
+
+
+def test_sums_and_expected_use_agree_with_enumeration(small):
+    network, costs, origin, destination, walks = small
+    total = sum(walks.values())
+    turn_use, road_use = np.zeros(len(costs)), np.zeros(network.roads)
+    for walk, weight in walks.items():
+        np.add.at(
+            turn_use, network.turn_between(np.array(walk[:-1]), np.array(walk[1:])), weight / total
+        )
+        np.add.at(road_use, list(walk), weight / total)
+
+    pair = Pairs(np.array([origin]), np.array([destination]), np.ones(1), np.zeros(1))
+    sums = factorise(analyse(network), costs).sums(pair)
+    chain = spread(network, costs, door(origin), door(destination), np.zeros(network.roads, bool))
+
+    assert [sums.log_sum[0], chain.log_sum] == pytest.approx([np.log(total)] * 2, abs=1e-4)
+    assert sums.use == pytest.approx(turn_use, abs=2e-4)
+    assert chain.road_use(network.roads) == pytest.approx(np.minimum(road_use, 1), abs=2e-4)
+
+
+def test_sampled_routes_come_as_often_as_enumeration_says(small):
+    network, costs, origin, destination, walks = small
+    chain = spread(network, costs, door(origin), door(destination), np.zeros(network.roads, bool))
+    sampled = chain.sample(20_000, np.random.default_rng(0))
+    counts = Counter(tuple(sampled.row(row)) for row in range(sampled.rows))
+    for walk, weight in Counter(walks).most_common(5):
+        assert counts[walk] / sampled.rows == pytest.approx(weight / sum(walks.values()), abs=0.01)
+
+
+def test_the_gradient_agrees_with_differences_of_the_enumerated_likelihood():
+    network, rng = network_of(grid_streets(2, 300)), np.random.default_rng(1)
+    points = [(0, 0), (300, 0), (300, 300), (600, 300), (600, 600)]
+    rows = [route_through(network, *points), route_through(network, *points[:0:-1])]
+    times = np.array(["2024-01-01T08:00", "2024-01-01T12:00"], "M8[s]")
+    driven = Driven.of(network, routes_of(network, rows, departure=times), 4)
+    streets = features.along_streets(network)
+    terms = (
+        features.road_terms(network, np.arange(network.roads), streets),
+        features.turn_terms(network),
+    )
+    likelihood = Likelihood(
+        network, analyse(network), *terms, features.daypart_terms(network, streets), 4
+    )
+    weights = rng.normal(0, 0.1, sum(likelihood.sizes))
+
+    def loss(weights):
+        total = 0
+        for route, part in zip(rows, driven.daypart, strict=True):
+            graph = turn_graph(network, likelihood.prices(weights).row(network, part))
+            walks = enumerate_walks(graph, route[0], route[-1], 45)
+            total += softened(np.log(sum(walks.values()) / walks[tuple(route)]))
+        return total
+
+    gradient = likelihood.gradient(weights, driven, np.ones(2))
+    for direction in rng.normal(0, 1e-5, (4, len(weights))):
+        difference = (loss(weights + direction) - loss(weights - direction)) / 2
+        assert gradient @ direction == pytest.approx(difference, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
+    network, rng = random_town(seed), np.random.default_rng(seed)
+    costs, closed = rng.uniform(1.5, 3, len(network.turns.target)), rng.random(network.roads) < 0.05
+    steps = np.zeros((network.roads,) * 2)
+    steps[network.turns.source, network.turns.target] = np.exp(-costs)
+    steps[closed], steps[:, closed] = 0, 0
+    walks = np.linalg.inv(np.eye(network.roads) - steps)
+    origin, destination = rng.integers(network.roads, size=(2, 300))
+    origin, destination = origin[origin != destination], destination[origin != destination]
+    log_sums = Bulk(network, analyse(network), costs, closed).log_sums(origin, destination)
+    expected = walks[origin, destination] / walks[destination, destination]
+    assert np.exp(log_sums) == pytest.approx(expected, rel=1e-6, abs=1e-15)
+
+
+def test_costs_too_low_to_sum_are_noticed():
+    network = network_of(grid_streets(3))
+    assert factorise(analyse(network), np.full(len(network.turns.target), 0.5)) is None
+
+
+def test_a_trip_of_300_km_neither_underflows_nor_overflows():
+    """At each of 1,000 junctions the road forks into two, so the sum has a closed form."""
+    forks = [[(x, 0), (x + 150, y), (x + 300, 0)] for x in range(0, 300_000, 300) for y in (9, -9)]
+    network = network_of(one_way=[*forks, [(-9, 0), (0, 0)], [(300_000, 0), (300_009, 0)]])
+    costs = np.where(network.turns.target % 2, 4.0, 3.0)
+    bulk = Bulk(network, analyse(network), costs, np.zeros(network.roads, bool))
+    ends = np.array([2000]), np.array([2001])
+    assert bulk.log_sums(*ends)[0] == pytest.approx(1000 * np.logaddexp(-3, -4) - 4)
+    use = bulk.road_use(*ends, np.array([10.0]))
+    assert use[:2000:2] == pytest.approx(10 / (1 + np.exp(-1)), rel=1e-5)
+    assert use[2000:] == pytest.approx(10, rel=1e-5)
+
+
+def test_trips_too_long_for_floating_point_still_teach():
+    step = 10_000
+    forks = [
+        [(x, 0), (x + step / 2, y), (x + step, 0)]
+        for x in range(0, 30 * step, step)
+        for y in (900, -900)
+    ]
+    network = network_of(one_way=forks, classes=["primary", "secondary"] * 30)
+    routes = routes_of(network, [range(1, 60, 2)] * 30)
+    training = training_on(network, routes)
+    model, query = (
+        Choice(network, training.observed, Choice.fit(training)),
+        Queries.of(routes).take([0]),
+    )
+    assert model.road_use(query, np.zeros(60, bool))[1::2].min() > 0.6
+
+
+@pytest.fixture(scope="module")
+def city():
+    return City()
+
+
+def use_of(study, roads, rows, **changes):
+    """The expected metres on some roads, over some test trips asked with another driver or hour."""
+    model, network = registry.load(study.contents, "choice"), study.contents.network
+    queries = Queries.of(study.contents.side("test")).take(rows)
+    queries = replace(
+        queries, **{name: np.full(len(rows), value) for name, value in changes.items()}
+    )
+    uses = [
+        model.road_use(queries.take([row]), np.zeros(network.roads, bool))
+        for row in range(len(rows))
+    ]
+    return np.sum(uses, 0) @ (network.length_m * roads)
+
+
+def test_the_sample_citys_rush_hour_detour_is_recovered(trained_study, city):
+    calm, rush = hour_stamp(np.array(["2024-04-02T12:00", "2024-04-02T08:00"], "M8[s]"))
+    use = [use_of(trained_study, city.jammed, np.arange(300), stamp=each) for each in (calm, rush)]
+    assert use[1] < 0.7 * use[0]
+
+
+def test_the_sample_citys_drivers_who_avoid_the_ring_road_are_recovered(trained_study, city):
+    ring = (city.network.table["class"] == "trunk").to_numpy()
+    use = {"none": [], "avoids the ring road": [], "avoids left turns": []}
+    for driver, habit in list(city.habits.items())[:10]:
+        use[habit].append(use_of(trained_study, ring, np.arange(80), driver=driver))
+    assert max(use["avoids the ring road"]) < 0.6 * min(use["none"])
+
+
+def test_a_named_attribute_is_weighed_and_put_in_words(city):
+    trips = city.trips.assign(split="train")[["driver", "departure"]]
+    true = city.routes()
+    rows = np.flatnonzero(true.lengths > 2)
+    routes = routes_of(
+        city.network, [true.row(row) for row in rows], **trips.iloc[rows].reset_index(drop=True)
+    )
+    notes = Choice.fit(training_on(city.network, routes), local=False).facts["notes"]
+    [toll] = [note for note in notes if "toll yes" in note]
+    assert float(toll.split("costs ")[1].split()[0]) > 1.5
+    left, right = (
+        next(float(note.split()[7]) for note in notes if note.startswith(f"A {side} turn"))
+        for side in ("left", "right")
+    )
+    assert left > right

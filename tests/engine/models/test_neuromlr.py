@@ -1,0 +1,161 @@
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+
+from route_predictor_plugin.engine.clock import UNKNOWN_HOUR, hour_stamp
+from route_predictor_plugin.engine.errors import InputError
+from route_predictor_plugin.engine.models import devices
+from route_predictor_plugin.engine.models.base import Queries
+from route_predictor_plugin.engine.models.neuromlr import net
+from route_predictor_plugin.engine.models.neuromlr.batches import Batches
+from route_predictor_plugin.engine.models.neuromlr.greedy import greedy_routes
+from route_predictor_plugin.engine.models.neuromlr.junctions import Junctions
+from route_predictor_plugin.engine.models.neuromlr.model import Greedy, NeuroMLR
+from route_predictor_plugin.engine.models.neuromlr.traffic import Traffic, estimate_traffic
+from tests.engine.matching.towns import grid_streets, network_of
+from tests.engine.studies import random_town, route_through, routes_of, training_on
+
+TOWN = network_of(grid_streets(3))
+START = [(0, 0), (100, 0)]
+#: The long way to each of two destinations, which part at the first junction.
+WAYS = [
+    route_through(TOWN, *START, (100, 100), (100, 200), (200, 200), (200, 100), (300, 100)),
+    route_through(TOWN, *START, (200, 0), (200, 100), (100, 100), (0, 100), (0, 200)),
+]
+DEVICES = sorted({"cpu", devices.choose_device().type})
+
+
+def test_tables_give_the_same_as_an_mlp_on_concatenated_inputs():
+    torch.manual_seed(0)
+    scorer, junctions, traffic = net.Scorer(), torch.randn(9, 128), torch.randn(2, 10)
+    torch.nn.init.normal_(scorer.traffic.weight)
+    owner, onto = torch.tensor([0, 0, 1, 1, 1]), torch.tensor([4, 5, 6, 7, 8])
+    decisions = net.Decisions(
+        torch.tensor([[0, 1, 2, 3], [3, 2, 8, 0]]), torch.tensor([1, 0]), owner, onto
+    )
+
+    inputs = junctions[torch.column_stack([decisions.junctions[owner], onto])].flatten(1)
+    rows = inputs @ torch.hstack(scorer.first.weight.split(128)).T
+    rows = rows + scorer.traffic(traffic[decisions.traffic[owner]])
+    for layer in scorer.hidden:
+        rows = layer(rows.relu())
+    expected = torch.cat(
+        [-each.log_softmax(0) for each in scorer.last(rows.relu())[:, 0].split([2, 3])]
+    )
+
+    assert torch.allclose(
+        scorer(scorer.tables(junctions, traffic), decisions, 2), expected, atol=1e-5
+    )
+
+
+def test_the_convolution_and_its_gradient_are_those_of_the_normalised_adjacency():
+    network = random_town(0, 3)
+    graph = nx.Graph(zip(network.tail, network.head, strict=True))
+    linked = nx.to_numpy_array(graph, range(network.junctions)) + np.eye(network.junctions)
+    dense = torch.tensor(linked / np.sqrt(np.outer(linked.sum(0), linked.sum(0)))).float()
+    rows, weights = torch.randn(2, network.junctions, 4).unbind()
+    result = net.Convolution(Junctions.of(network).convolution())(rows.requires_grad_())
+    assert torch.allclose(result, dense @ rows, atol=1e-5)
+    assert torch.allclose(
+        torch.autograd.grad(result, rows, weights)[0], dense.T @ weights, atol=1e-5
+    )
+
+
+def test_lipschitz_embeddings_follow_the_mean_distance_to_and_from_each_anchor():
+    network = random_town(1, 3)
+    graph = nx.DiGraph()
+    graph.add_weighted_edges_from(
+        zip(network.tail, network.head, network.length_m / 1000, strict=True)
+    )
+    km = nx.floyd_warshall_numpy(graph, range(network.junctions))
+    nearness = 1 / (1 + (km + km.T) / 2)
+    expected = (nearness - nearness.mean(0)) / nearness.std(0)
+    for column in Junctions.of(network).lipschitz(5, np.random.default_rng(0)).T:
+        assert column == pytest.approx(expected[:, column.argmax()], abs=1e-4)
+
+
+def test_parallel_roads_can_be_told_apart():
+    network = network_of(one_way=[[(0, 0), (50, y), (100, 0)] for y in (0, 30, 60)])
+    assert len(set(Junctions.of(network).far)) == 3
+
+
+def test_a_batch_holds_each_decision_with_all_its_options_and_one_taken():
+    routes, junctions = routes_of(TOWN, WAYS), Junctions.of(TOWN)
+    rng, cpu = np.random.default_rng(0), torch.device("cpu")
+    decisions, taken = Batches(TOWN, junctions, Traffic.none(), routes, 99, rng, cpu).batch(3)
+    found = torch.column_stack(
+        [decisions.junctions, decisions.onto[taken], decisions.owner.bincount()]
+    )
+    tail, head = TOWN.tail, TOWN.head
+    expected = [
+        [tail[a], head[a], tail[way[-1]], head[way[-1]], head[b], (tail == head[a]).sum()]
+        for way in WAYS
+        for a, b in zip(way, way[1:], strict=False)
+    ]
+    assert sorted(found.tolist()) == sorted(expected)
+
+
+def fit(device="cpu", **switches):
+    training = training_on(TOWN, routes_of(TOWN, WAYS * 10), device=device, effort=1.5)
+    return training.observed, NeuroMLR.fit(training, **switches)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    "switches", [{}, {"attention": True}, {"gcn": False}, {"lipschitz": False}]
+)
+def test_every_variant_learns_routes_that_depend_on_the_destination(device, switches):
+    observed, weights = fit(device, **switches)
+    queries = Queries.of(routes_of(TOWN, WAYS))
+    for search in (NeuroMLR, Greedy):
+        routes = search(TOWN, observed, weights).routes(queries)
+        assert [list(routes.row(row)) for row in range(2)] == WAYS
+    assert np.exp(NeuroMLR(TOWN, observed, weights).log_probability(queries, routes)).min() > 0.5
+    assert "without traffic" in weights.facts["notes"][0]
+
+
+def test_training_carries_on_with_smaller_batches_when_memory_runs_out(monkeypatch):
+    sizes, forward = [], net.Scorer.forward
+
+    def cramped(self, tables, decisions, hours):
+        if len(decisions.traffic) > 60:
+            raise torch.OutOfMemoryError
+        sizes.append(len(decisions.traffic))
+        return forward(self, tables, decisions, hours)
+
+    monkeypatch.setattr(net.Scorer, "forward", cramped)
+    curve = fit()[1].facts["curve"]
+    assert 25 < max(sizes) <= 60
+    assert curve[-1]["validation"] < curve[0]["validation"] / 2
+
+
+def test_a_greedy_route_that_does_not_arrive_is_cut_at_its_nearest_approach():
+    street = [[(x, 0), (x + 400, 0)] for x in range(0, 4000, 400)]
+    network = network_of(one_way=[*street, [(400, 0), (1200, 300)], [(1200, 300), (1200, 400)]])
+    query = Queries.of(routes_of(network, [[0, 10, 11]]))
+
+    def price(_, road):
+        return (network.turns.target[network.turns.leaving(road).values] > 9) * 1.0
+
+    assert list(greedy_routes(network, query.ends, price, np.zeros(12, bool)).values) == [0, 1, 2]
+
+
+def test_a_query_sees_the_traffic_of_the_hour_before_or_a_typical_one(matched_study):
+    contents = matched_study.contents
+    traffic = estimate_traffic(contents.network, contents.observed, contents.side("train"))
+    times = ["2024-03-05T09:30", "2031-03-04T09:30", "2031-03-04T13:30", "2031-03-04T18:30"]
+    seen, morning, noon, evening = traffic.rows(hour_stamp(np.array(times, "M8[s]")))
+    assert traffic.stamps[seen] == hour_stamp([np.datetime64("2024-03-05T08:00")])[0]
+    jam, calm, later_jam = traffic.vectors[[morning, noon, evening]]
+    assert np.linalg.norm(jam - later_jam) < np.linalg.norm(jam - calm)
+    assert not traffic.vectors[traffic.rows(np.array([UNKNOWN_HOUR]))].any()
+
+
+def test_a_gpu_that_is_present_but_unusable_is_explained(monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(devices.shutil, "which", lambda name: name)
+    assert "has no CUDA" in devices.describe_device()["problem"]
+    with pytest.raises(InputError, match="has no CUDA"):
+        devices.choose_device("cuda")
