@@ -16,11 +16,11 @@ _ROUND_TRIP_M = 300.0  #: and at least this far.
 
 
 class Journeys(NamedTuple):
-    """Each journey is `count` roads of a matched route, from its `first`."""
+    """Each journey is `size` roads of a matched route, from its `first`."""
 
     route: Ints
     first: Ints
-    count: Ints
+    size: Ints
     side: Ints  #: A place in `SIDES`.
 
     def routes(self, network: Network, matched: Routes, side: str | None = None) -> Routes:

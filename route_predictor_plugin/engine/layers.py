@@ -54,12 +54,8 @@ def spread_layer(prediction: Prediction, name: str) -> pd.DataFrame:
 
 def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -> pd.DataFrame:
     network, table = contents.network, routes.table
-    lines = route_lines(
-        network, routes.roads, table["start_m"].to_numpy(), table["end_m"].to_numpy()
-    )
-    facts = table[["trip", "driver", "departure"]].assign(
-        length_m=routes.driven_m(network.length_m)
-    )
+    lines = route_lines(network, routes.roads, *routes.ends_m)
+    facts = table[["trip", "driver", "departure"]].assign(length_m=routes.length_m(network))
     return line_frame(lines, facts.assign(**figures))
 
 
@@ -77,7 +73,7 @@ def _unusual_layer(contents: Contents) -> pd.DataFrame:
     routes = contents.journeys.routes(contents.network, contents.matched)
     nats, length_m = (
         surprise(choice_model(contents), routes),
-        routes.driven_m(contents.network.length_m),
+        routes.length_m(contents.network),
     )
     score = unusualness(nats, length_m, nats, length_m)
     order = np.argsort(-score, kind="stable")

@@ -97,9 +97,8 @@ def observe(network: Network, train: Routes, validation: Routes) -> Observed:
 
 def _spread(observed: Observed, network: Network, validation: Routes) -> Floats:
     table = validation.table
-    ends = table["start_m"].to_numpy(), table["end_m"].to_numpy()
     period = period_of(table["departure"])
-    expected_s = observed.travel_time_s(network, validation.roads, *ends, period)
+    expected_s = observed.travel_time_s(network, validation.roads, *validation.ends_m, period)
     taken_s = table["duration_s"].to_numpy()
     timed = (taken_s > 0) & (expected_s > 0)
     if timed.sum() < _MIN_TRIPS_FOR_RANGE:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .arrays import Floats, Ints, Ragged
+from .roads.network import Network
 
 SIDES = ("train", "validation", "test")
 
@@ -52,7 +53,10 @@ class Routes:
             return self
         return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
 
-    def driven_m(self, length_m: Floats) -> Floats:
-        """The length of each route, from its start on the first road to its end on the last."""
-        unused_m = self.table["start_m"] + length_m[self.roads.lasts] - self.table["end_m"]
-        return self.roads.sums(length_m[self.roads.values]) - unused_m.to_numpy()
+    @property
+    def ends_m(self) -> tuple[Floats, Floats]:
+        """Where each route starts on its first road, and where it ends on its last."""
+        return self.table["start_m"].to_numpy(), self.table["end_m"].to_numpy()
+
+    def length_m(self, network: Network) -> Floats:
+        return network.length_along(self.roads, *self.ends_m)

@@ -21,8 +21,8 @@ def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
         contents = Contents(writer.parts)
         if (trips := len(contents.side("train"))) < MIN_TRAINING_TRIPS:
             raise InputError(
-                f"Training needs at least {MIN_TRAINING_TRIPS} well-matched training trips, and this"
-                f" study has {trips}; add more GPS."
+                f"Training needs at least {MIN_TRAINING_TRIPS} well-matched training trips, and"
+                f" this study has {trips}; add more GPS."
             )
         if settings.device not in ("auto", "cpu"):
             from .models.devices import choose_device

@@ -1,5 +1,6 @@
 """Small networks and studies made by hand."""
 
+import itertools
 import shutil
 
 import networkx as nx
@@ -46,7 +47,7 @@ def road_from(network, tail, head):
 
 
 def route_through(network, *points):
-    return [road_from(network, a, b) for a, b in zip(points, points[1:], strict=False)]
+    return [road_from(network, a, b) for a, b in itertools.pairwise(points)]
 
 
 def routes_of(network, rows, entered_s=None, **columns):

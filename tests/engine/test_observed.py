@@ -20,7 +20,7 @@ def trips(hours, seconds_per_road):
 
 
 def expected_s(observed, routes):
-    ends = routes.table["start_m"].to_numpy(), routes.table["end_m"].to_numpy()
+    ends = routes.ends_m
     return observed.travel_time_s(STREET, routes.roads, *ends, period_of(routes.table["departure"]))
 
 

@@ -77,7 +77,7 @@ def test_a_study_with_no_held_out_trips_trains_and_predicts(matched_study, tmp_p
 
 def test_too_few_trips_are_refused(matched_study, tmp_path):
     study = study_of(tmp_path, matched_study.contents.network, some_trips(matched_study, 1))
-    with pytest.raises(InputError, match="at least 20 .* add more GPS"):
+    with pytest.raises(InputError, match=r"at least 20 .* add more GPS"):
         study.train()
 
 
@@ -107,7 +107,8 @@ def test_opening_training_and_scoring_import_no_geometry_library(matched_study, 
 import sys
 sys.modules.update(dict.fromkeys(["shapely", "pyproj", "pyogrio", "geopandas", "qgis"]))
 from route_predictor_plugin.engine.cli import main
-sys.exit(main(["train", {str(tmp_path)!r}, "--effort", "0.01"]) or main(["evaluate", {str(tmp_path)!r}]))
+study = {str(tmp_path)!r}
+sys.exit(main(["train", study, "--effort", "0.01"]) or main(["evaluate", study]))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

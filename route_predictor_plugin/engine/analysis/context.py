@@ -28,7 +28,7 @@ def _parse(text: str) -> datetime:
         return datetime.fromisoformat(text)
     except ValueError as error:
         raise InputError(
-            f"'{text}' is not a departure time that can be read; write it as 2024-03-18T08:30 or 08:30."
+            f"'{text}' cannot be read as a departure; write it as 2024-03-18T08:30 or 08:30."
         ) from error
 
 

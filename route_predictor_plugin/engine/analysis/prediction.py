@@ -168,9 +168,7 @@ def _nearby(
         return reference, _readout(contents, routes, found.roads)
 
     test, nobody = scored_trips(contents, "test"), f"No held-out trip passes {near}"
-    groups = contents.once(
-        "test lengths", lambda: by_length(test.driven_m(contents.network.length_m))
-    )
+    groups = contents.once("test lengths", lambda: by_length(test.length_m(contents.network)))
     group = by_length(Answered(contents, query, next(iter(routes.values()))).length_m)[0]
     alike = np.flatnonzero(groups == group)
     readout = {

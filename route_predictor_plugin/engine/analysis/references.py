@@ -54,7 +54,7 @@ class HeldOut:
         return self._cut(start, end)
 
     def between(self, origin_xy: Floats, destination_xy: Floats) -> tuple[Stretches, float]:
-        """The trips that pass one place and later the other, cut to that stretch; and the radius."""
+        """The trips that pass one place and later the other, cut to there; and the radius."""
         for radius_m in RADII_M:
             start = self._nearest_passes(self._passes(origin_xy, radius_m))
             end = self._passes(destination_xy, radius_m)

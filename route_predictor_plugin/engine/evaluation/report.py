@@ -75,7 +75,8 @@ def _all_figures(card: Scorecard) -> pd.DataFrame:
 
 
 def _page(card: Scorecard) -> Iterator[str]:
-    yield '<!doctype html><html lang="en"><meta charset="utf-8"><title>Route Predictor scores</title>'
+    yield '<!doctype html><html lang="en"><meta charset="utf-8">'
+    yield "<title>Route Predictor scores</title>"
     yield f"<style>{_STYLE}</style><h1>Route Predictor scores</h1><p>{escape(card.verdict)}</p>"
     yield "<p>Percent, by length, with 95% intervals. The two given end roads count.</p>"
     yield score_table(card).to_html(border=0)
@@ -150,9 +151,7 @@ def _chart(ticks: Sequence[str], series: Mapping[str, Sequence[float]]) -> str:
         points = " ".join(
             f"{x:.0f},{220 - 200 * y / top:.1f}" for x, y in zip(xs, values, strict=True)
         )
-        dashes = 4 * (place // len(_COLOURS))
-        marks.append(
-            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes}"/>'
-        )
+        pen = f'stroke="{colour}" stroke-dasharray="{4 * (place // len(_COLOURS))}"'
+        marks.append(f'<polyline points="{points}" fill="none" stroke-width="2" {pen}/>')
         marks.append(f'<text x="600" y="{14 + 13 * place}" fill="{colour}">{escape(title)}</text>')
     return f'<svg role="img" viewBox="0 0 880 255">{"".join(marks)}</svg>'

@@ -30,7 +30,7 @@ def scorecard(contents: Contents, progress: Progress) -> Scorecard:
     best = best_on_validation(scored)
     network, train, test = contents.network, contents.side("train"), scored_trips(contents, "test")
     groups = {
-        "length": by_length(test.driven_m(network.length_m)),
+        "length": by_length(test.length_m(network)),
         "popularity": by_popularity(contents.observed.trips, train, test),
         "novelty": by_novelty(network, train, test),
     }

@@ -28,14 +28,12 @@ def matched_layer(contents: Contents) -> pd.DataFrame:
     """One line for each route."""
     network, routes = contents.network, contents.matched
     table = routes.table
-    lines = route_lines(
-        network, routes.roads, table["start_m"].to_numpy(), table["end_m"].to_numpy()
-    )
+    lines = route_lines(network, routes.roads, *routes.ends_m)
     columns = table[["trip", "part", "driver", "split", "departure"]].assign(
         arrival=table["departure"]
         + table["duration_s"].round().to_numpy().astype("timedelta64[s]"),
         duration_s=table["duration_s"],
-        length_m=routes.driven_m(network.length_m).round(1),
+        length_m=routes.length_m(network).round(1),
         fit_m=table["fit_m"].round(1) if "fit_m" in table else np.nan,
         **table[["poor", "cut_start", "cut_end"]],
         roads=_road_ids(network, routes.roads),

@@ -62,16 +62,13 @@ def find_routes(network: Network, ends: Ends, costs: Costs, closed: Bools) -> Ra
         table = np.empty((count, len(turns.target)), np.float32)
     else:
         table = np.atleast_2d(costs.turns).astype(np.float32, copy=False)
-    while active := np.count_nonzero(searches.queued):
+    while active := int(np.count_nonzero(searches.queued)):
         budget = min(max(_BEAM, costs.batch_roads // active), network.roads)
         query, road = _advance_all(turns, table, closed, searches, budget)
         if callable(costs.turns) and len(road):
             _fill(turns, table, query, road, costs.turns(query, road))
-    routes = [_trace(searches, query) for query in range(count)]
-    for query, road in enumerate(road_within(ends)):
-        if road >= 0:
-            routes[query] = np.array([road])
-    return Ragged.from_rows(routes)
+    within = enumerate(road_within(ends))
+    return Ragged.from_rows([_trace(searches, row) if own < 0 else [own] for row, own in within])
 
 
 def road_within(ends: Ends) -> Ints:
@@ -106,7 +103,7 @@ def _begin(network: Network, ends: Ends, costs: Costs) -> _Searches:
 def _advance_all(
     turns: Turns, table: Floats, closed: Bools, searches: _Searches, budget: int
 ) -> tuple[Ints, Ints]:
-    active = np.flatnonzero(searches.queued)
+    active: Ints = np.flatnonzero(searches.queued)
     queries = np.empty(len(active) * (budget + _BEAM), np.int32)
     roads = np.empty_like(queries)
     total = 0

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from route_predictor_plugin.engine.routes import Routes
@@ -14,7 +16,7 @@ def fork(tmp_path_factory):
 
     The one held-out trip eastwards takes the north way. Each road takes 40 s.
     """
-    lines = {(a, b) for way in (NORTH, SOUTH) for a, b in zip(way, way[1:], strict=False)}
+    lines = {(a, b) for way in (NORTH, SOUTH) for a, b in itertools.pairwise(way)}
     network = network_of([*map(list, sorted(lines)), [(0, 900), (400, 900)]])
     north, south = route_through(network, *NORTH), route_through(network, *SOUTH)
     train = [north, south, south, south] * 50

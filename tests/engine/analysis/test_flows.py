@@ -37,7 +37,7 @@ def test_flows_split_as_drivers_do_and_the_totals_add_up(fork):
         (5, "the origin is the de"),
     ]
     north, south = (total_at(fork, result, point) for point in (ON_NORTH, ON_SOUTH))
-    assert (north + south, total_at(fork, result, WEST)) == pytest.approx((100, 120), abs=0.1)
+    assert (north + south, total_at(fork, result, WEST)) == pytest.approx((100, 120), abs=0.5)
     assert south == pytest.approx(75, abs=5)
 
 

@@ -98,13 +98,14 @@ def test_reports_hold_the_scores_and_no_driver_and_need_no_other_file(trained_st
     )
     with pytest.raises(OutputExistsError):
         trained_study.report(tmp_path / "scores.html")
-    with pytest.raises(InputError, match="csv or .html"):
+    with pytest.raises(InputError, match=r"csv or \.html"):
         trained_study.report(tmp_path / "scores.pdf")
 
 
 def test_a_road_class_stays_text_in_the_report(tmp_path):
-    town = network_of(grid_streets(4), classes=["<img src=x>"] * 60 + ["b"] * 20)
-    sides = [routes_of(town, [DETOUR, STRAIGHT] * 15, split=side) for side in ("train", "test")]
+    street = [[(x, 0), (x + 100, 0)] for x in range(0, 1500, 100)]
+    town = network_of(one_way=street, classes=["<img src=x>"] * 15)
+    sides = [routes_of(town, [range(15)] * 30, split=side) for side in ("train", "test")]
     study = study_of(tmp_path / "study", town, Routes.concatenate(sides)).train(models="choice")
     study.report(tmp_path / "scores.html")
     page = (tmp_path / "scores.html").read_text(encoding="utf-8")

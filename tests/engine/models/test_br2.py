@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -54,7 +54,7 @@ def test_the_histogram_counts_every_pair_of_uses_once(wandering):
     walks, hours, table = wandering
     uses = {}
     for walk, hour in zip(walks, hours, strict=True):
-        for item in [*walk, *zip(walk, walk[1:], strict=False)]:
+        for item in [*walk, *pairwise(walk)]:
             uses.setdefault(item, []).append(hour)
     pairs = np.zeros(25)
     for a, b in (pair for each in uses.values() for pair in combinations(each, 2)):

@@ -1,3 +1,5 @@
+import itertools
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -91,7 +93,7 @@ def test_a_batch_holds_each_decision_with_all_its_options_and_one_taken():
     expected = [
         [tail[a], head[a], tail[way[-1]], head[way[-1]], head[b], (tail == head[a]).sum()]
         for way in WAYS
-        for a, b in zip(way, way[1:], strict=False)
+        for a, b in itertools.pairwise(way)
     ]
     assert sorted(found.tolist()) == sorted(expected)
 

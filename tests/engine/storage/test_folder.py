@@ -67,7 +67,7 @@ def test_a_full_disk_leaves_the_study_as_it_was(tmp_path, monkeypatch, writes):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fill_up)
-    with pytest.raises(StudyError, match="No space left.*free some disk space"):
+    with pytest.raises(StudyError, match=r"No space left.*free some disk space"):
         store(tmp_path, 2)
     assert (values(tmp_path), files(tmp_path)) == ([1, 1], before)
 
@@ -120,7 +120,8 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, damage):
         ('{"format": 1, "par', "damaged"),
         ("[]", "damaged"),
         (
-            '{"format": 1, "parts": [{"version": "../x", "inputs": [], "facts": {}, "checksums": {}}]}',
+            '{"format": 1, "parts": [{"version": "../x", "inputs": [], "facts": {},'
+            ' "checksums": {}}]}',
             "damaged",
         ),
     ],

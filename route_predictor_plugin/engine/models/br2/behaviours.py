@@ -39,7 +39,7 @@ def count_behaviours(network: Network, routes: Ragged, hour: Ints, driver: Ints)
     uses = routes, Ragged(turns.values + np.int32(network.roads), turns.offsets)
     items = network.roads + len(network.turns.target)
     trips = np.lexsort((driver, hour))
-    starts = offsets_of(sum(np.bincount(each.values, minlength=items) for each in uses))
+    starts = offsets_of(np.add(*(np.bincount(each.values, minlength=items) for each in uses)))
     return Behaviours(*_tally(_trips_by_item(uses, trips, starts), hour[trips], driver[trips]))
 
 

@@ -17,6 +17,7 @@ LANES = 32  #: Destinations solved together, so that the inner loops are vector 
 _LEAST_PIVOT = 0.05  #: Below this, loops carry most of the weight, and the sum is near diverging.
 _LEAST_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
 _LEAST_WORK = 1_000_000  #: Entries times blocks that are worth a thread of their own.
+_Row = int | np.uint32
 _FAST = {"fastmath": {"contract", "reassoc", "nsz"}}
 
 
@@ -211,7 +212,7 @@ def _solve_transposed(pattern: Pattern, entries: Floats, x: Floats, live: Bools)
 
 
 @kernel(inline="always")
-def _subtract(x: Floats, row: int, factor: float, other: int) -> None:
+def _subtract(x: Floats, row: _Row, factor: float, other: _Row) -> None:
     for lane in range(x.shape[1]):
         x[row, lane] -= factor * x[other, lane]
 

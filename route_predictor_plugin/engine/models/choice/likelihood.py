@@ -35,9 +35,7 @@ class Driven:
     def of(cls, network: Network, routes: Routes, dayparts: int) -> "Driven":
         """Cuts routes too long for floating point. A piece of a logit route is a logit route."""
         turns = network.turns_along(routes.roads)
-        pieces = (
-            np.ceil(routes.driven_m(network.length_m) / _PIECE_M).clip(1, turns.lengths).astype(int)
-        )
+        pieces = np.ceil(routes.length_m(network) / _PIECE_M).clip(1, turns.lengths).astype(int)
         route = np.repeat(np.arange(len(routes)), pieces)
         share = (np.arange(len(route)) - (np.cumsum(pieces) - pieces)[route]) / pieces[route]
         starts = turns.offsets[route] + (share * turns.lengths[route]).round().astype(int)

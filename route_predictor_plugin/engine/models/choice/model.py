@@ -10,6 +10,7 @@ from ..base import Model, Queries, Training, Weights, additive_costs, priced_alo
 from .bulk import Bulk
 from .factors import Pattern, analyse
 from .features import daypart
+from .precedents import Precedents
 from .spread import DivergenceError, Doors, Spread, spread
 
 _TIE_BREAK = 1.0  #: Metres per unit of cost, so that roads all sure or all unused still differ.
@@ -32,6 +33,10 @@ class Choice(Model):
     @cached_property
     def _drivers(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.weights.facts["drivers"]) if name}
+
+    @cached_property
+    def _precedents(self) -> Precedents:
+        return Precedents(*(self.weights.arrays[name] for name in Precedents._fields))
 
     @cached_property
     def _pattern(self) -> Pattern:
@@ -91,7 +96,9 @@ class Choice(Model):
         length_m, routes = self.network.length_m, []
         for row in range(len(queries)):
             query = queries.take(slice(row, row + 1))
-            doubt = length_m * (1 - self.road_use(query, closed)) ** 2
+            ends = query.ends.origins[0, 0], query.ends.destinations[0, 0]
+            use = self._precedents.blend(self.network, self.road_use(query, closed), *ends, closed)
+            doubt = length_m * (1 - use) ** 2
             roads = doubt + _TIE_BREAK * self.road_costs(query.stamp[0], query.driver[0])
             turns = roads[self.network.turns.target] + _TIE_BREAK * self.weights.arrays["turns"]
             costs = additive_costs(self.network, query.ends, turns, roads)

@@ -11,6 +11,7 @@ from ..base import Training, Weights
 from .factors import analyse, factorise
 from .features import DAYPARTS, along_streets, daypart_terms, road_terms, turn_terms
 from .likelihood import Driven, Likelihood, Prices, softened
+from .precedents import Precedents
 from .tastes import fit_tastes
 from .words import preferences
 
@@ -102,9 +103,11 @@ def train(training: Training, *, local: bool) -> Weights:
     if local and len(drivers) == 1:
         notes.append("Trained without drivers.")
     arrays = {"roads": prices.roads, "turns": prices.turns, "tastes": tastes}
+    arrays = {name: each.astype(np.float32) for name, each in arrays.items()}
+    precedents = training.train.roads.take(np.arange(len(training.train) * local))
     facts = {"drivers": list(drivers) if tastes.any() else [], "notes": notes}
     tuned = {"shrinkage": shrinkages[best], "temperature": temperature}
-    return Weights({name: each.astype(np.float32) for name, each in arrays.items()}, facts | tuned)
+    return Weights(arrays | Precedents.of(network, precedents)._asdict(), facts | tuned)
 
 
 def _descend(

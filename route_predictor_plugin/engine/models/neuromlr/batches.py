@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...arrays import Array, grouped, spans
+from ...arrays import Array, Ints, grouped, spans
 from ...clock import hour_stamp
 from ...roads.network import Network
 from ...routes import Routes
@@ -14,7 +14,7 @@ from .traffic import Traffic
 
 
 class Batches:
-    """The decisions of some routes, shuffled. Roads with one way on decide nothing, and are left out.
+    """The decisions of some routes, shuffled. A road with one way on decides nothing.
 
     Every batch takes the same number of decisions with two options, with three, and so on. So all
     batches have one shape, and the layout of their ragged options is worked out once.
@@ -35,7 +35,7 @@ class Batches:
         options = np.diff(turns.offsets).astype(np.int16)[roads.values]
         options[roads.offsets[1:] - 1] = 0
         self._by_options = grouped(options, 2)
-        self._kinds = 2 + np.flatnonzero(self._by_options.lengths[2:])
+        self._kinds: Ints = 2 + np.flatnonzero(self._by_options.lengths[2:])
         for kind in self._kinds:
             rng.shuffle(self._by_options.row(kind))
         self.decisions = int(self._by_options.lengths[2:].sum())
