@@ -1,6 +1,7 @@
 """Answers a click: each model's route, scored against the best reference there is."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from ..clock import hour_stamp
 from ..errors import InputError, NoRouteError
 from ..evaluation.groups import by_length
 from ..evaluation.scoring import is_scored, scored_trips, scores, test_trip_names
+from ..kernels import map_chunks
 from ..models import registry
 from ..models.base import Queries
 from ..overlap import overlap
@@ -58,13 +60,15 @@ def predict(
     ends = Ends(*snap(contents, origin, "origin"), *snap(contents, destination, "destination"))
     xy = [network.point_at(roads[:, 0], along_m[:, 0]) for roads, along_m in (ends[:2], ends[2:])]
     if np.hypot(*(xy[1] - xy[0])[0]) < _SAME_PLACE_M:
-        raise InputError("The origin and the destination are the same place; move one of them.")
+        raise NoRouteError("The origin and the destination are the same place; move one of them.")
     at = clock_time(contents, request.at)
     driver = "" if request.driver is None else str(request.driver)
     query = Queries(ends, hour_stamp([np.datetime64(at or "NaT", "s")]), np.array([driver], object))
     _check_way(contents, query, closed)
     names = chosen_models(contents, request.models)
-    routes = {name: registry.load(contents, name).routes(query, closed) for name in names}
+    models = [registry.load(contents, name) for name in names]
+    found = map_chunks(lambda place, _: models[place].routes(query, closed), len(models), 1)
+    routes = dict(zip(names, found, strict=True))
     if line is not None:
         reference, readout = _own_line(contents, routes, line)
     elif closed.any():
@@ -100,14 +104,15 @@ def warm(contents: Contents) -> None:
     """Load all that a click needs, by answering one from the longest road onto a next one."""
     network = contents.network
     road = np.array([np.argmax(network.length_m * (np.diff(network.turns.offsets) > 0))])
-    onward = network.turns.target[network.turns.offsets[road]]
-    places = [
-        place_on(contents, each, network.length_m[each] * share)
-        for each, share in ((road, 0.2), (onward, 0.5))
-    ]
-    has_choice = "choice" in registry.trained(contents)
-    start(contents, places[0])
-    predict(contents, places[0], places[1], Request(None, None, None, (), has_choice), None)
+    onward = network.turns.target[network.turns.leaving(road).values]
+    origin = place_on(contents, road, 0.2 * network.length_m[road])
+    start(contents, origin)
+    request = Request(None, None, None, (), "choice" in registry.trained(contents))
+    # On an odd network, the places may snap to other roads, with no way between them.
+    with suppress(NoRouteError):
+        if len(onward):
+            destination = place_on(contents, onward, 0.5 * network.length_m[onward])
+            predict(contents, origin, destination, request, None)
 
 
 def chosen_models(contents: Contents, names: Sequence[str] | None) -> list[str]:
@@ -240,7 +245,7 @@ def _route(
         line=as_lines(answered.lines)[0],
         roads=route.values.tolist(),
         length_m=float(answered.length_m[0]),
-        probability=known(np.exp(model.log_probability(query, route, closed)[0])),
+        probability=known(np.exp(model.log_probabilities(query, route, closed)[0])),
         probability_means=model.probability_means,
         travel_time_s=known(answered.time_s[0]),
         travel_time_range_s=(low_s, high_s) if np.isfinite(low_s) else None,

@@ -32,8 +32,7 @@ def choice_model(contents: Contents) -> Choice:
 
 def road_use(contents: Contents, query: Queries, closed: Bools) -> list[RoadUse]:
     model = choice_model(contents)
-    use = model.road_use(query, closed)
-    before = model.road_use(query, np.zeros_like(closed)) if closed.any() else use
+    before, use = (model.road_use(query, each) for each in (np.zeros_like(closed), closed))
     roads = np.flatnonzero(np.maximum(use, before) >= _LEAST_USE)
     lines = as_lines(road_lines(contents.network, roads))
     columns = roads.tolist(), lines, use[roads].tolist(), (use - before)[roads].tolist()

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..saving import replacing, write_csv
 from .scoring import MEASURES
 
-_COLOURS = ("#555555", "#0072b2", "#009e73", "#d55e00", "#e69f00", "#cc79a7", "#56b4e9")
+_COLOURS = ("#555555", "#009e73", "#d55e00", "#0072b2", "#56b4e9", "#cc79a7", "#e69f00")
 _STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:60em;margin:2em auto;padding:0 1em}
 table{border-collapse:collapse;margin:1em 0}td,th{padding:.2em .8em;border-bottom:1px solid #ccc;
 text-align:right}th:first-child{text-align:left}svg{max-width:100%;font-size:12px}"""

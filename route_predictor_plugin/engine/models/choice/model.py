@@ -24,6 +24,9 @@ class Choice(Model):
         " possible routes."
     )
 
+    #: The last query and its spread: one click asks for it several times.
+    _last: tuple[object, tuple[Spread | None, Costs]] | None = None
+
     @classmethod
     def fit(cls, training: Training, *, local: bool = True) -> Weights:
         from .training import train
@@ -68,6 +71,13 @@ class Choice(Model):
 
     def spread(self, query: Queries, closed: Bools) -> tuple[Spread | None, Costs]:
         """The distribution over one query's routes, and the costs that it follows from."""
+        arrays = *query.ends, query.stamp, closed
+        key, last = (query.driver[0], *(each.tobytes() for each in arrays)), self._last
+        if last is None or last[0] != key:
+            last = self._last = key, self._spread(query, closed)
+        return last[1]
+
+    def _spread(self, query: Queries, closed: Bools) -> tuple[Spread | None, Costs]:
         costs, ends = self.costs(query), query.ends
         turns, first, last = (np.asarray(each) for each in (costs.turns, costs.first, costs.last))
         while True:

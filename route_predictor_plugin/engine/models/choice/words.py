@@ -8,6 +8,7 @@ from ...roads.network import TURN_KINDS, Network
 from .likelihood import Prices
 
 _MIN_ROADS = 10  #: Driven roads of a class, or turns of a kind, that are needed to speak of it.
+_NOUNS = ("way", "street", "road", "link", "path", "track", "steps", "ramp")
 _NOTABLE = 0.1  #: As a logarithm of a factor on cost.
 
 
@@ -16,7 +17,7 @@ def preferences(
 ) -> list[str]:
     """Medians over the roads that training trips drove. No sentence is about a single driver."""
     classes, names = network.classes
-    titles = [f"{name.replace('_', ' ')} road" if name else "road of no class" for name in names]
+    titles = [_title(name.replace("_", " ")) for name in names]
     if len(names) == 1:
         titles = ["road"]
     is_driven = trips > 0
@@ -40,13 +41,20 @@ def preferences(
         for label, effect in effects.items()
         if abs(effect) > _NOTABLE
     ]
-    for each in np.flatnonzero(np.abs(tastes).max(0, initial=0) > _NOTABLE):
-        low, high = np.exp(np.quantile(tastes[:, each], [0.1, 0.9]))
-        sentences.append(
-            f"Drivers differ on {titles[each]}: for four in five it costs {low:.2f} to {high:.2f}"
-            " times the usual."
-        )
+    if len(tastes):
+        sentences += [
+            f"Drivers differ on {title}: for four in five it costs {np.exp(low):.2f} to"
+            f" {np.exp(high):.2f} times the usual."
+            for title, low, high in zip(titles, *np.quantile(tastes, [0.1, 0.9], 0), strict=True)
+            if high - low > 2 * _NOTABLE
+        ]
     return sentences
+
+
+def _title(name: str) -> str:
+    if not name:
+        return "road of no class"
+    return name if name.lower().endswith(_NOUNS) else f"{name} road"
 
 
 def _round(metres: float) -> str:

@@ -1,6 +1,6 @@
 """NeuroMLR's answers, with its two searches and the variants of its ablations."""
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,16 +8,18 @@ import torch
 from ...arrays import Bools, Floats, Ints, Ragged
 from ...observed import Observed
 from ...roads.network import Network
-from ...roads.search import Costs, Pricer
+from ...roads.search import Costs, Pricer, find_routes
 from ..base import Model, Queries, Training, Weights, priced_along
-from ..devices import torch_threads
+from ..devices import choose_device, torch_threads
 from ..shortest import Shortest
+from .bulk import MOST_TURNS, BulkPricer
 from .greedy import greedy_routes
 from .junctions import Junctions
 from .net import Decisions, Variant, make_scorer
 from .traffic import Traffic
 
 _BATCH_ROADS = 192  #: About as much work as the overhead of one call to torch.
+_BULK_QUERIES = 4  #: Fewer, such as a click, never wake the GPU.
 
 
 class NeuroMLR(Model):
@@ -27,6 +29,9 @@ class NeuroMLR(Model):
         "The chance that a driver on this first road, heading for this destination, takes exactly"
         " these turns."
     )
+    # The chunks fill the cores, and each call to torch is too small to share out.
+    routes = torch_threads(1)(Model.routes)
+    log_probabilities = torch_threads(1)(Model.log_probabilities)
 
     def __init__(self, network: Network, observed: Observed, weights: Weights) -> None:
         super().__init__(network, observed, weights)
@@ -51,8 +56,7 @@ class NeuroMLR(Model):
 
     def pricer(self, queries: Queries) -> Pricer:
         network, near, far = self.network, self.junctions.near, self.junctions.far
-        goal, hour = queries.ends.destinations[:, 0], self.traffic.rows(queries.stamp)
-        ends = np.column_stack([near[goal], far[goal]])
+        ends, hour = self._inputs(queries)
 
         def price(query: Ints, road: Ints) -> Floats:
             turns = network.turns.leaving(road)
@@ -72,12 +76,26 @@ class NeuroMLR(Model):
         return -priced_along(self.network, self.costs(aimed), routes)
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
-        return super().search(self._aimed(queries, closed), closed)
+        aimed = self._aimed(queries, closed)
+        if len(queries) < _BULK_QUERIES or self.bulk is None:
+            return super().search(aimed, closed)
+        costs = self.bulk.costs(*self._inputs(aimed), len(self.traffic.vectors))
+        return find_routes(self.network, aimed.ends, Costs(costs), closed)
 
-    def routes(self, queries: Queries, closed: Bools | None = None, **options: Any) -> Ragged:
-        # The chunks fill the cores, and each call to torch is too small to share out.
-        with torch_threads(1):
-            return super().routes(queries, closed, **options)
+    @cached_property
+    def bulk(self) -> BulkPricer | None:
+        """Only on CUDA, as MPS may not be called from several threads."""
+        is_barred = self.weights.facts.get("settings", {}).get("device") == "cpu"
+        is_apt = not is_barred and len(self.network.turns.target) <= MOST_TURNS
+        if not is_apt or choose_device().type != "cuda":
+            return None
+        return BulkPricer(self.network, self.junctions, self.scorer, self.tables, "cuda")
+
+    def _inputs(self, queries: Queries) -> tuple[Ints, Ints]:
+        """Each query's two destination junctions, and its row of traffic."""
+        goal = queries.ends.destinations[:, 0]
+        ends = np.column_stack([self.junctions.near[goal], self.junctions.far[goal]])
+        return ends, self.traffic.rows(queries.stamp)
 
     def _aimed(self, queries: Queries, closed: Bools) -> Queries:
         """The network needs one last road: the one by which the shortest path arrives."""

@@ -20,7 +20,7 @@ from .traffic import Traffic, estimate_traffic
 _PEAK_RATE = 0.005
 _EMBEDDING_RATE = 0.05  #: Each junction is in few batches, so its vector must move faster.
 _SHORTENED = 0.5
-_EPOCHS = 45
+_EPOCHS = 28
 _CHECKS = 10
 _VALIDATION_TRIPS = 1000
 #: The most decisions to train on, by device. They keep a large city to minutes.
@@ -66,13 +66,13 @@ class Trainer:
         )
         self.dtype = training_dtype(device)
 
-    def loss(self, batches: Batches, step: int, shortened: float = 0.0) -> Tensor:
-        """The mean negative log-likelihood of one batch's decisions."""
+    def losses(self, batches: Batches, step: int, shortened: float = 0.0) -> Tensor:
+        """For each option of one batch, its negative log-likelihood if it was taken, or else 0."""
         decisions, taken = batches.batch(step, shortened)
         is_mixed = self.dtype != torch.float32
         with torch.autocast(self.device.type if is_mixed else "cpu", torch.bfloat16, is_mixed):
             tables = self.scorer.tables(self.encoder(), self.hours)
-            return (self.scorer(tables, decisions, len(self.hours)) * taken).sum() / batches.size
+            return self.scorer(tables, decisions, len(self.hours)) * taken
 
     def step(self, step: int) -> Tensor:
         """One update. When the device runs out of memory, go on with batches of half the size."""
@@ -85,7 +85,7 @@ class Trainer:
         while True:
             self.optimiser.zero_grad()
             try:
-                loss = self.loss(self.train, step, _SHORTENED)
+                loss = self.losses(self.train, step, _SHORTENED).sum() / self.train.size
                 loss.backward()
             except torch.OutOfMemoryError:
                 if not self.train.halve():
@@ -96,10 +96,13 @@ class Trainer:
                 return loss.detach()
 
     @torch.no_grad()
-    def validation_loss(self) -> float:
-        batches = self.validation
+    def validate(self) -> tuple[float, float]:
+        """The mean loss, and the share of decisions in which the road taken got under half."""
+        batches = self.validation if self.validation.decisions else self.train
         steps = range(min(math.ceil(batches.decisions / batches.size), 8))
-        return float(torch.stack([self.loss(batches, step) for step in steps]).mean())
+        losses = torch.cat([self.losses(batches, step) for step in steps])
+        count = len(steps) * batches.size
+        return float(losses.sum()) / count, int((losses > math.log(2)).sum()) / count
 
     @torch.no_grad()
     def arrays(self) -> dict[str, Array]:
@@ -109,22 +112,25 @@ class Trainer:
 
 
 def train(training: Training, variant: Variant) -> Weights:
-    """Run the schedule, and keep the weights that did best on validation."""
+    """Run the schedule, and keep the weights that missed the fewest validation decisions.
+
+    The validation loss is a worse guide: it rises with confidence while the routes still improve.
+    """
     with torch_threads(threads()), torch.random.fork_rng([]):
         torch.manual_seed(training.settings.seed)
         trainer = Trainer(training, variant)
         where, began = device_name(trainer.device), time.monotonic()
         curve: list[dict[str, float]] = []
-        losses, best = [], {}
+        losses, best, fewest = [], {}, math.inf
         for step in range(1, trainer.steps + 1):
             losses.append(trainer.step(step - 1))
             left_s = (time.monotonic() - began) * (trainer.steps - step) / step
             training.progress(step / trainer.steps, f"on {where}{_time_left(left_s) * (step > 9)}")
             if step * _CHECKS // trainer.steps > len(curve):
                 mean = float(torch.stack(losses).mean())
-                checked = trainer.validation_loss() if trainer.validation.decisions else mean
-                if all(checked < point["validation"] for point in curve):
-                    best = trainer.arrays()
+                checked, missed = trainer.validate()
+                if missed <= fewest:
+                    best, fewest = trainer.arrays(), missed
                 curve.append({"step": step, "train": mean, "validation": checked})
                 losses = []
     notes = []
