@@ -1,9 +1,5 @@
-"""Our matcher beside fastmm and Valhalla: `python -m benchmarks.matching DATA_FOLDER`.
+"""Our matcher beside fastmm and Valhalla, which come with the `benchmarks` extra."""
 
-The peers come with the `benchmarks` extra.
-"""
-
-import argparse
 import json
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +14,6 @@ import numba
 import numpy as np
 import pandas as pd
 
-from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.arrays import Floats, Ints, Ragged, spans
 from route_predictor_plugin.engine.matching.assembly import Matches
 from route_predictor_plugin.engine.matching.estimates import estimate
@@ -31,7 +26,6 @@ from route_predictor_plugin.engine.roads.snapping import RoadIndex
 from route_predictor_plugin.settings import RoadSettings
 
 from .matching_peers import PEERS
-from .matching_tracks import accuracy
 
 _CAR = MODES["car"]
 _PORTO_STEP_S, _TIMED_TRIPS = 15, 2000
@@ -68,15 +62,6 @@ def speed(data: Path, peers: Sequence[str] = tuple(PEERS)) -> dict[str, Any]:
             by_cores.append(_least_s(partial(matcher.match, every, _times(every))))
     figures["ours"]["gain_on_two_cores"] = by_cores[0] / by_cores[1]
     return figures
-
-
-def cabs(data: Path) -> dict[str, float]:
-    """From San Francisco's files to a matched study."""
-    roads, gps = (data / "san_francisco" / name for name in ("roads.shp.zip", "cabs.csv.gz"))
-    with TemporaryDirectory() as folder:
-        start_s = time.process_time()
-        _, wall_s = _timed(partial(Study.match, roads, gps, folder, status="occupied=1"))
-    return {"wall_s": wall_s, "cpu_s": time.process_time() - start_s}
 
 
 def thinned_porto(data: Path) -> dict[str, float]:
@@ -167,22 +152,3 @@ def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 def _least_s(work: Callable[[], Any]) -> float:
     return min(_timed(work)[1] for _ in range(3))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="folder with porto, san_francisco and kubicka")
-    parser.add_argument("--only", nargs="+", choices=("speed", "cabs", "thinned", "accuracy"))
-    parser.add_argument("--peers", nargs="*", choices=tuple(PEERS), default=tuple(PEERS))
-    given = parser.parse_args()
-    parts = {
-        "speed": partial(speed, peers=given.peers),
-        "cabs": cabs,
-        "thinned": thinned_porto,
-        "accuracy": partial(accuracy, peers=given.peers),
-    }
-    print(json.dumps({name: parts[name](given.data) for name in given.only or parts}, indent=1))
-
-
-if __name__ == "__main__":
-    main()

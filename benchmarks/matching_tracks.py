@@ -87,11 +87,9 @@ def accuracy(data: Path, peers: Sequence[str] = tuple(PEERS)) -> dict[str, Any]:
                 scores[name][step_s].append(mismatch)
     halves = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}
     return {
-        name: {
-            f"{step_s} s": {half: float(np.mean(each[rows])) for half, rows in halves.items()}
-            for step_s, each in steps.items()
-        }
+        f"{name}, {step_s} s": {half: float(np.mean(each[rows])) for half, rows in halves.items()}
         for name, steps in scores.items()
+        for step_s, each in steps.items()
     }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .analysis.spreading import choice_model
-from .analysis.unusual import surprise, unusualness
+from .analysis.unusual import unusualness
 from .answers import Prediction
 from .arrays import Ragged
 from .errors import InputError
@@ -71,14 +71,10 @@ def _scores_layer(contents: Contents) -> pd.DataFrame:
 def _unusual_layer(contents: Contents) -> pd.DataFrame:
     """Every journey as it was driven, the most unusual first."""
     routes = contents.journeys.routes(contents.network, contents.matched)
-    nats, length_m = (
-        surprise(choice_model(contents), routes),
-        routes.length_m(contents.network),
-    )
-    score = unusualness(nats, length_m, nats, length_m)
-    order = np.argsort(-score, kind="stable")
-    figures = {"rank": np.arange(len(order)) + 1, "score": score[order], "surprise": nats[order]}
-    return _journeys_layer(contents, routes.take(order), pd.DataFrame(figures))
+    figures = unusualness(contents, routes).sort_values("score", ascending=False, kind="stable")
+    ranked = routes.take(figures.index.to_numpy())
+    figures.insert(0, "rank", np.arange(len(figures)) + 1)
+    return _journeys_layer(contents, ranked, figures.reset_index(drop=True))
 
 
 def _costs_layer(contents: Contents) -> pd.DataFrame:

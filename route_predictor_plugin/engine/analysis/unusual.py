@@ -1,14 +1,27 @@
 """How improbable each driven route is, allowing for its length."""
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Floats
 from ..clock import hour_stamp
 from ..models.choice.features import daypart
 from ..models.choice.model import Choice
 from ..routes import Routes
+from ..storage.contents import Contents
+from .spreading import choice_model
 
 _TRIPS_PER_BIN, _MOST_BINS = 50, 20
+_USUAL_TRIPS = 4000
+
+
+def unusualness(contents: Contents, routes: Routes) -> pd.DataFrame:
+    """Each route's `surprise`, and its `score`: that as a multiple of the usual for its length."""
+    model, network = choice_model(contents), contents.network
+    usual = contents.side("train").sample(_USUAL_TRIPS)
+    nats = surprise(model, routes)
+    expected = _median_at(routes.length_m(network), surprise(model, usual), usual.length_m(network))
+    return pd.DataFrame({"score": (1 + nats) / (1 + expected), "surprise": nats})
 
 
 def surprise(model: Choice, routes: Routes) -> Floats:
@@ -25,10 +38,7 @@ def surprise(model: Choice, routes: Routes) -> Floats:
     return result
 
 
-def unusualness(
-    nats: Floats, length_m: Floats, usual_nats: Floats, usual_length_m: Floats
-) -> Floats:
-    """Surprise as a multiple of the median surprise of the usual trips of the same length."""
+def _median_at(length_m: Floats, usual_nats: Floats, usual_length_m: Floats) -> Floats:
     bins = np.array_split(
         np.argsort(usual_length_m), np.clip(len(usual_nats) // _TRIPS_PER_BIN, 1, _MOST_BINS)
     )
@@ -36,5 +46,4 @@ def unusualness(
         [np.median(each[rows]) for rows in bins] for each in (usual_length_m, usual_nats)
     )
     # Past the longest bin, the usual surprise grows in step with length.
-    expected = np.interp(length_m, middles_m, medians) * np.maximum(length_m / middles_m[-1], 1)
-    return (1 + nats) / (1 + expected)
+    return np.interp(length_m, middles_m, medians) * np.maximum(length_m / middles_m[-1], 1)

@@ -1,0 +1,83 @@
+"""Runs the benchmarks, prints their tables, and keeps the figures as JSON in the work folder."""
+
+import argparse
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from . import accuracy, interfaces, matching, matching_tracks, planning, training
+from .cities import REAL, SCALES, Cities
+from .matching_peers import PEERS
+
+_ALL_CITIES = ("sample", *REAL, "metropolis")
+Part = tuple[Callable[[Cities, str], dict[str, Any]], tuple[str, ...]]
+
+
+def _parts(peers: Sequence[str] = (), through: Sequence[str] = ()) -> dict[str, Part]:
+    """Each part's function, and the cities that it runs on."""
+
+    def on_data(function: Callable[[Path], dict[str, Any]], city: str) -> Part:
+        return lambda cities, _: function(cities.data), (city,)
+
+    def plain(cities: Cities, city: str) -> dict[str, Any]:
+        return training.against_plain(cities.fixed(city), to_the_end=city == "porto")
+
+    return {
+        "matching-speed": on_data(partial(matching.speed, peers=peers), "porto"),
+        "matching-accuracy": on_data(partial(matching_tracks.accuracy, peers=peers), "tracks"),
+        "matching-thinned": on_data(matching.thinned_porto, "porto"),
+        "first-use": (interfaces.first_use, ("sample",)),
+        "defaults": (interfaces.defaults, REAL),
+        "plain": (plain, REAL),
+        "accuracy": (accuracy.fixed_routes, REAL),
+        "ablations": (accuracy.matched_routes, REAL),
+        "planning": (planning.planning, REAL),
+        "interfaces": (partial(interfaces.interfaces, through=through), _ALL_CITIES),
+    }
+
+
+def _show(title: str, figures: dict[str, Any]) -> None:
+    nested = {name: each for name, each in figures.items() if isinstance(each, dict)}
+    print(f"\n## {title}")
+    if nested == figures and not any(map(_has_tables, nested.values())):
+        print(pd.DataFrame.from_dict(figures, orient="index").round(4).to_string(na_rep=""))
+        return
+    for name, value in figures.items():
+        if name not in nested:
+            print(f"{name}: {round(value, 3) if isinstance(value, float) else value}")
+    for name, each in nested.items():
+        _show(f"{title}: {name}", each)
+
+
+def _has_tables(figures: dict[str, Any]) -> bool:
+    return any(isinstance(each, dict) for each in figures.values())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("data", type=Path, help="folder with porto, san_francisco and kubicka")
+    parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="for studies")
+    parser.add_argument("--cities", nargs="+", choices=(*REAL, *SCALES, "tracks"))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=[*PEERS])
+    through = interfaces.INTERFACES
+    parser.add_argument("--through", nargs="+", choices=through, default=through)
+    parser.add_argument("--only", nargs="+", choices=_parts())
+    given = parser.parse_args()
+    cities, parts = (
+        Cities(given.data.resolve(), given.work.resolve()),
+        _parts(given.peers, given.through),
+    )
+    cities.work.mkdir(parents=True, exist_ok=True)
+    for name in given.only or parts:
+        measure, where = parts[name]
+        for city in (each for each in where if each in (given.cities or where)):
+            figures = measure(cities, city)
+            (cities.work / f"{name} {city}.json").write_text(json.dumps(figures, indent=1))
+            _show(f"{name}, {city}", figures)
+
+
+main()

@@ -1,0 +1,46 @@
+"""Times one verb of `Study`, or some clicks, in a fresh Python that has imported the engine."""
+
+import json
+import sys
+import time
+
+import numpy as np
+
+from route_predictor_plugin.engine import Study
+from route_predictor_plugin.engine.errors import NoRouteError
+
+_CLICKS = 200
+
+
+def clicks(study: Study) -> dict[str, float]:
+    """The 95th percentile in milliseconds, between the ends of test trips, with all models."""
+    study.warm()
+    names = study.summary().test_trips[:_CLICKS]
+    times_ms: dict[str, list[float]] = {"click": [], "with road use": [], "with a closure": []}
+    for trip in [study.predict_trip(name, models=["choice"]) for name in names]:
+        route = trip.routes[0].roads
+        closure = {"spread": True, "closed": route[len(route) // 2 :][:1]}
+        for times, options in zip(times_ms.values(), ({}, {"spread": True}, closure), strict=True):
+            # Another driver each time, so that nothing is remembered from the click before.
+            driver = study.contents.drivers[len(options) + len(times) % 5]
+            began_s = time.perf_counter()
+            try:
+                study.predict(trip.origin, trip.destination, at=trip.at, driver=driver, **options)
+            except NoRouteError:
+                continue
+            times.append(1000 * (time.perf_counter() - began_s))
+    return {name: float(np.percentile(times, 95)) for name, times in times_ms.items()}
+
+
+def main(verb: str, arguments: str) -> None:
+    began_s = time.perf_counter()
+    if verb == "clicks":
+        print(json.dumps(clicks(Study("study"))))
+        return
+    owner = Study if verb in ("match", "import_routes") else Study("study")
+    getattr(owner, verb)(**json.loads(arguments))
+    print(time.perf_counter() - began_s)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

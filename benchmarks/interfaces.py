@@ -1,0 +1,120 @@
+"""Times every job through the command line, Python, Processing and the dock, with peak memory.
+
+Each runs in a new process. Python's time leaves out importing `Study`; the others count it all.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import psutil
+
+from route_predictor_plugin.engine import Study
+
+from .cities import Cities
+from .jobs import EFFORT, Job, asking_jobs, making_jobs
+
+INTERFACES = ("command", "python", "processing", "dock")
+_HERE = Path(__file__).resolve().parent
+_IN_PYTHON = [sys.executable, "-P", str(_HERE / "in_python.py")]
+
+
+class Run(NamedTuple):
+    printed: str
+    wall_s: float
+    peak_gb: float  #: Of the largest process, looked at twenty times a second.
+
+
+def run(command: Sequence[str], folder: Path, **variables: str) -> Run:
+    began_s, peak = time.perf_counter(), 0
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen(command, cwd=folder, env=os.environ | variables, **pipes) as process:
+        while process.returncode is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, *(each.memory_info().rss for each in family))
+            with suppress(subprocess.TimeoutExpired):
+                printed, errors = process.communicate(timeout=0.05)
+    if process.returncode:
+        raise RuntimeError(f"{command} failed:\n{errors}")
+    return Run(printed, time.perf_counter() - began_s, peak / 1e9)
+
+
+def interfaces(cities: Cities, city: str, through: Sequence[str] = INTERFACES) -> dict[str, Any]:
+    inputs, figures = cities.inputs(city), {}
+    seconds: dict[str, dict[str, float]] = defaultdict(dict)
+    with TemporaryDirectory(dir=cities.work) as scratch:
+        folder = Path(scratch)
+
+        def time_all(jobs: dict[str, Job], interface: str) -> None:
+            for name, job in jobs.items():
+                for output in folder.glob("out*"):
+                    shutil.rmtree(output) if output.is_dir() else output.unlink()
+                done = _run_job(job, interface, folder)
+                peak_gb = max(done.peak_gb, seconds[name].pop("peak GB", 0))
+                seconds[name] |= {interface: done.wall_s, "peak GB": peak_gb}
+                print(f"{city}, {interface}, {name}: {done.wall_s:.1f} s", file=sys.stderr)
+
+        scripted = [each for each in through if each != "dock"] or ["command"]
+        # The metropolis takes long to match and train, and all the interfaces run the same code.
+        for interface in scripted[:1] if city == "metropolis" else scripted:
+            shutil.rmtree(folder / "study", ignore_errors=True)
+            time_all(making_jobs(inputs), interface)
+        jobs = asking_jobs(Study(folder / "study"), folder)
+        for interface in scripted:
+            time_all(jobs, interface)
+        figures["seconds"] = dict(seconds)
+        figures["clicks, ms"] = json.loads(run([*_IN_PYTHON, "clicks", ""], folder).printed)
+        if "dock" in through:
+            given = ["--roads", str(inputs.roads), "--gps", str(inputs.gps), f"--effort={EFFORT}"]
+            given += [f"--{name}={value}" for name, value in inputs.settings.items()]
+            given = ["--study", "study"] if city == "metropolis" else given
+            dock = run([sys.executable, str(_HERE / "dock.py"), *given], folder)
+            figures["dock"] = json.loads(dock.printed)
+    return figures
+
+
+def defaults(cities: Cities, city: str) -> dict[str, float]:
+    """Training and scoring the default models on the fixed routes, from the command line."""
+    with TemporaryDirectory(dir=cities.work) as scratch:
+        study = cities.fixed(city, Path(scratch, "study"))
+        done = run(["route-predictor", "train", "study"], Path(scratch))
+        models = study.evaluate().models
+        figures = {f"{name}, s": models[name].training_s for name in ("choice", "br2", "neuromlr")}
+        # The accuracy table need not train them again.
+        if not (kept := cities.work / f"{city} fixed").exists():
+            study.folder.rename(kept)
+    return figures | {"all, trained and scored, s": done.wall_s, "peak GB": done.peak_gb}
+
+
+def first_use(cities: Cities, city: str) -> dict[str, float]:
+    """Seconds from the command line with nothing compiled, and then again."""
+    figures = {}
+    with TemporaryDirectory(dir=cities.work) as scratch:
+        jobs = list(making_jobs(cities.inputs(city)).items())[::2]
+        for when in ("first", "again"):
+            for name, job in jobs:
+                command = ["route-predictor", *job.command]
+                done = run(command, Path(scratch), ROUTE_PREDICTOR_CACHE=f"{scratch}/kernels")
+                figures[f"{name}, {when}"] = done.wall_s
+    return figures
+
+
+def _run_job(job: Job, interface: str, folder: Path) -> Run:
+    if interface == "command":
+        return run(["route-predictor", *job.command], folder)
+    if interface == "python":
+        done = run([*_IN_PYTHON, job.python[0], json.dumps(job.python[1])], folder)
+        return done._replace(wall_s=float(done.printed))
+    name, parameters = job.processing
+    given = (f"--{key}={value}" for key, value in parameters.items())
+    return run(["qgis_process", "run", f"routepredictor:{name}", *given], folder)

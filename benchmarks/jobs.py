@@ -1,0 +1,118 @@
+"""The jobs that are timed, as each interface asks for them, and the files that they read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from route_predictor_plugin.engine import Study
+from route_predictor_plugin.engine.frames import line_frame
+from route_predictor_plugin.engine.roads.drawing import road_lines
+from route_predictor_plugin.settings import LAYERS
+
+from .cities import Inputs
+from .planning import pairs_of
+
+EFFORT = 0.1  #: NeuroMLR's steps are the same through every interface, so a few will do.
+_ROUTED_PAIRS, _LOADED_PAIRS, _IMPORTED_ROUTES = 200, 100_000, 10_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """Paths are relative to a folder that holds `study` and the files of `asking_jobs`."""
+
+    python: tuple[str, dict[str, Any]]  #: A verb of `Study`, and its arguments.
+    command: list[str]
+    processing: tuple[str, dict[str, Any]]
+
+
+def making_jobs(inputs: Inputs) -> dict[str, Job]:
+    roads, gps, settings = str(inputs.roads), str(inputs.gps), inputs.settings
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    parameters = {"STUDY": "study", "GPS": gps} | {k.upper(): v for k, v in settings.items()}
+    return {
+        "match": Job(
+            ("match", {"roads": roads, "gps": gps, "folder": "study", **settings}),
+            ["match", roads, gps, "-o", "study", *flags],
+            ("match", {"ROADS": roads, **parameters}),
+        ),
+        "add GPS that it has": Job(
+            ("add", {"gps": gps}), ["add", "study", gps], ("addgps", parameters)
+        ),
+        f"train, at effort {EFFORT}": Job(
+            ("train", {"effort": EFFORT}),
+            ["train", "study", f"--effort={EFFORT}"],
+            ("train", {"STUDY": "study", "EFFORT": EFFORT}),
+        ),
+    }
+
+
+def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
+    """Jobs for a trained study. Writes their inputs, made from its own trips, into the folder."""
+    _write_tables(study, folder)
+    trip = study.predict_trip(study.summary().test_trips[0], models=["choice"])
+    route = trip.routes[0].roads
+    closed = route[len(route) // 2 :][:1]
+    shape = road_lines(study.contents.network, np.array(closed))
+    line_frame(shape, pd.DataFrame({"road": closed})).to_file(folder / "closed.gpkg")
+    start, end = ("{},{}".format(*each) for each in (trip.origin, trip.destination))
+    places = {"origin": trip.origin, "destination": trip.destination}
+    predict = ["predict", "study", f"--from={start}", f"--to={end}", "-o", "out.gpkg"]
+    shared = {"STUDY": "study", "OUTPUT": "out.gpkg"}
+    spread = {"CLOSED": "closed.gpkg", "ROAD_USE": "out use.gpkg"}
+    jobs = {
+        "import routes": Job(
+            ("import_routes", {"roads": "roads.gpkg", "routes": "routes.csv", "folder": "out"}),
+            ["import-routes", "roads.gpkg", "routes.csv", "-o", "out"],
+            ("importroutes", {"ROADS": "roads.gpkg", "ROUTES": "routes.csv", "STUDY": "out"}),
+        ),
+        "score report": Job(
+            ("report", {"output": "out.html"}),
+            ["evaluate", "study", "-o", "out.html"],
+            ("score", {"STUDY": "study", "HTML": "out.html"}),
+        ),
+        "first route": Job(
+            ("predict", places), predict, ("predict", shared | {"FROM": start, "TO": end})
+        ),
+        "closure and road use": Job(
+            ("predict", places | {"closed": closed, "spread": True}),
+            [*predict, "--close", "closed.gpkg", "--road-use", "out use.gpkg"],
+            ("predict", shared | spread | {"FROM": start, "TO": end}),
+        ),
+        f"routes of {_ROUTED_PAIRS} pairs": Job(
+            ("predict_pairs", {"pairs": "few.csv", "output": "out.gpkg"}),
+            ["predict-pairs", "study", "few.csv", "-o", "out.gpkg"],
+            ("predictpairs", shared | {"PAIRS": "few.csv"}),
+        ),
+        f"flows of {_LOADED_PAIRS:,} pairs": Job(
+            ("flows", {"pairs": "many.csv", "output": "out.gpkg"}),
+            ["flows", "study", "many.csv", "-o", "out.gpkg"],
+            ("flows", shared | {"PAIRS": "many.csv"}),
+        ),
+    }
+    return jobs | {
+        f"export {layer}": Job(
+            ("export", {"name": layer, "output": "out.gpkg"}),
+            ["export", "study", layer, "-o", "out.gpkg"],
+            ("export", shared | {"LAYER": layer}),
+        )
+        for layer in LAYERS
+    }
+
+
+def _write_tables(study: Study, folder: Path) -> None:
+    contents, rng = study.contents, np.random.default_rng(0)
+    network, trips = contents.network, contents.side("test")
+    numbers = np.arange(network.roads)
+    links = pd.DataFrame({"road_id": numbers, "u": network.tail, "v": network.head})
+    line_frame(road_lines(network, numbers), links).to_file(folder / "roads.gpkg")
+    routes = contents.side("train").sample(_IMPORTED_ROUTES).roads
+    lists = [routes.row(row).tolist() for row in range(routes.rows)]
+    pd.DataFrame({"roads": lists}).to_csv(folder / "routes.csv", index_label="trip_id")
+    pairs = pairs_of(contents, trips)
+    pairs.head(_ROUTED_PAIRS).to_csv(folder / "few.csv", index=False)
+    # Moved by up to 300 m, so that the pairs drawn twice do not share their roads.
+    many = pairs.drop(columns="departure").sample(_LOADED_PAIRS, replace=True, random_state=0)
+    (many + rng.uniform(-0.003, 0.003, many.shape)).to_csv(folder / "many.csv", index=False)

@@ -1,0 +1,143 @@
+"""How well the planner's answers agree with held-out trips."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import mannwhitneyu
+
+from route_predictor_plugin.engine import Study
+from route_predictor_plugin.engine.analysis.demand import read_demand
+from route_predictor_plugin.engine.analysis.spreading import choice_model
+from route_predictor_plugin.engine.analysis.unusual import unusualness
+from route_predictor_plugin.engine.arrays import Floats, Ints, Ragged
+from route_predictor_plugin.engine.clock import period_of
+from route_predictor_plugin.engine.evaluation.scoring import scored_trips
+from route_predictor_plugin.engine.models import registry
+from route_predictor_plugin.engine.models.base import Queries
+from route_predictor_plugin.engine.observed import passages
+from route_predictor_plugin.engine.roads.projection import to_degrees
+from route_predictor_plugin.engine.roads.search import Ends
+from route_predictor_plugin.engine.routes import Routes
+from route_predictor_plugin.engine.storage.contents import Contents
+
+from .cities import Cities, with_models
+
+_LEAST_USE, _BINS = 0.05, 10
+_DETOUR_ADDS = (0.25, 0.75)  #: As shares of the trip's length.
+_DETOUR_TRIES = 8
+
+
+def planning(cities: Cities, city: str, side: str = "test") -> dict[str, float]:
+    study = with_models(cities.matched(city), ["choice"])
+    contents = study.contents
+    every, sampled = contents.side(side), scored_trips(contents, side)
+    figures = _calibration(contents, sampled) | _flows(study, every)
+    return figures | _travel_times(contents, every) | _detours(contents, sampled)
+
+
+def pairs_of(contents: Contents, routes: Routes) -> pd.DataFrame:
+    """The routes' ends and departures, as an origin–destination table."""
+    network, table = contents.network, routes.table[["departure"]].copy()
+    ends = zip(
+        ("from", "to"), (routes.roads.firsts, routes.roads.lasts), routes.ends_m, strict=True
+    )
+    for name, roads, along_m in ends:
+        lonlat = to_degrees(network.centre, network.point_at(roads, along_m))
+        table[[f"{name}_lon", f"{name}_lat"]] = lonlat
+    return table
+
+
+def _calibration(contents: Contents, routes: Routes) -> dict[str, float]:
+    """The two given end roads are left out: they would flatter the top bin."""
+    model, queries = choice_model(contents), Queries.of(routes)
+    stated, used = [], []
+    for row in range(len(routes)):
+        driven = routes.roads.row(row)
+        use = model.road_use(queries.take(np.array([row])), np.zeros(model.network.roads, bool))
+        roads = np.setdiff1d(np.flatnonzero(use >= _LEAST_USE), driven[[0, -1]])
+        stated.append(use[roads])
+        used.append(np.isin(roads, driven))
+    chance = np.concatenate(stated)
+    bins = np.digitize(chance, np.linspace(0, 1, _BINS + 1)[1:-1])
+    gaps = pd.Series(chance - np.concatenate(used)).groupby(bins).mean().abs()
+    return {"road use, mean gap (points)": 100 * gaps.mean(), "worst bin": 100 * gaps.max()}
+
+
+def _flows(study: Study, routes: Routes) -> dict[str, float]:
+    contents = study.contents
+    pairs, roads = pairs_of(contents, routes), contents.network.roads
+    layer = study.flows(pairs).layer
+    shortest = registry.load(contents, "shortest").routes(
+        read_demand(contents, pairs, None).queries
+    )
+    real = np.bincount(routes.roads.values, minlength=roads)
+    ours, theirs = (
+        float(np.sqrt(np.mean((flow - real) ** 2)))
+        for flow in (
+            np.bincount(layer["road"], layer["flow"], roads),
+            np.bincount(shortest.values, minlength=roads),
+        )
+    )
+    return {"flow RMSE": ours, "by shortest paths": theirs, "ratio": ours / theirs}
+
+
+def _travel_times(contents: Contents, routes: Routes) -> dict[str, float]:
+    network, observed = contents.network, contents.observed
+    routes = routes.take(np.flatnonzero(routes.table["duration_s"] > 0))
+    taken_s, classes = routes.table["duration_s"].to_numpy(), network.classes[0]
+    _, road, _, took_s = passages(network, contents.side("train"))
+    sums = pd.DataFrame({"s": took_s, "m": network.length_m[road]}).groupby(classes[road]).sum()
+    pace = (sums["s"] / sums["m"]).reindex(classes).fillna(sums["s"].sum() / sums["m"].sum())
+    by_class = observed._replace(
+        time_s=pace.to_numpy() * network.length_m, slowdown=np.ones_like(observed.slowdown)
+    )
+    asked = network, routes.roads, *routes.ends_m, period_of(routes.table["departure"])
+    ours_s, theirs_s = observed.travel_time_s(*asked), by_class.travel_time_s(*asked)
+    low_s, high_s = observed.range_s(ours_s).T
+    return {
+        "travel time, mean error (s)": float(np.abs(ours_s - taken_s).mean()),
+        "by class speeds (s)": float(np.abs(theirs_s - taken_s).mean()),
+        "within the 80% range": 100 * float(((low_s <= taken_s) & (taken_s <= high_s)).mean()),
+    }
+
+
+def _detours(contents: Contents, routes: Routes) -> dict[str, float]:
+    """Trips with a detour put in, against the same trips as driven, real detours and all."""
+    rows, roads = with_detours(contents, routes)
+    driven = routes.take(rows)
+    injected = replace(driven, roads=roads, entered_s=np.zeros(len(roads.values)))
+    plain, odd = (unusualness(contents, each)["score"] for each in (driven, injected))
+    return {"detour AUC": mannwhitneyu(odd, plain).statistic / len(rows) ** 2, "detours": len(rows)}
+
+
+def with_detours(contents: Contents, routes: Routes) -> tuple[Ints, Ragged]:
+    """Replace the middle half of each route by the shortest way over a random road to one side."""
+    network, rng = contents.network, np.random.default_rng(0)
+    roads, length_m = routes.roads, routes.length_m(network)
+    leave, rejoin = roads.lengths // 4, 3 * roads.lengths // 4
+    before, after = (roads.values[roads.offsets[:-1] + each] for each in (leave, rejoin))
+    xy, found = network.junction_xy[network.head], {}
+    for _ in range(_DETOUR_TRIES):
+        aside = rng.normal(size=(len(routes), 2)) * 0.2 * length_m[:, None]
+        via = np.array([_nearest(xy, each) for each in (xy[before] + xy[after]) / 2 + aside])
+        out, back = _shortest(contents, before, via), _shortest(contents, via, after)
+        for row in np.flatnonzero((out.lengths > 1) & (back.lengths > 1)):
+            own = roads.row(row)
+            parts = own[: leave[row]], out.row(row), back.row(row)[1:], own[rejoin[row] + 1 :]
+            route = np.concatenate(parts)
+            adds = (network.length_m[route].sum() - network.length_m[own].sum()) / length_m[row]
+            if _DETOUR_ADDS[0] <= adds <= _DETOUR_ADDS[1]:
+                found.setdefault(row, route)
+    return np.array(list(found)), Ragged.from_rows(list(found.values()))
+
+
+def _nearest(xy: Floats, point: Floats) -> int:
+    return int(np.abs(xy - point).sum(1).argmin())
+
+
+def _shortest(contents: Contents, origins: Ints, destinations: Ints) -> Ragged:
+    none = np.full(len(origins), -1)
+    given = origins, 0.0 * none, destinations, 0.0 * none
+    ends = Ends(*(np.column_stack([each, none]) for each in given))
+    return registry.load(contents, "shortest").routes(Queries(ends, none, none.astype(str)))

@@ -1,0 +1,94 @@
+"""NeuroMLR's training beside the plain method: `python -m benchmarks.training STUDY`.
+
+It needs only a study folder and the engine's training libraries, so it runs on a bare GPU server.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from unittest.mock import patch
+
+import numba
+import torch
+
+from route_predictor_plugin.engine import Study
+from route_predictor_plugin.engine.evaluation.scoring import score_routes, scored_trips
+from route_predictor_plugin.engine.models.base import Model, Queries, Training
+from route_predictor_plugin.engine.models.devices import choose_device, device_name, torch_threads
+from route_predictor_plugin.engine.models.neuromlr.model import NeuroMLR
+from route_predictor_plugin.engine.models.neuromlr.net import Variant
+from route_predictor_plugin.engine.models.neuromlr.training import Trainer
+from route_predictor_plugin.settings import TrainSettings
+
+from .plain_neuromlr import PlainNeuroMLR
+
+_WARM_STEPS, _TIMED_STEPS = 5, 40
+_EFFORTS = (0.1, 0.15, 0.2, 0.3, 0.5, 1.0)
+
+
+def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
+    """On one core, or on the GPU. `to_the_end` also trains the plain method for all its epochs."""
+    contents, device = study.contents, choose_device()
+    sides = contents.side("train"), contents.side("validation")
+    training = Training(contents.network, contents.observed, *sides, TrainSettings(), _ignore)
+    with torch_threads(1), patch.object(numba.config, "NUMBA_NUM_THREADS", 1):
+        torch.manual_seed(0)
+        trainer = Trainer(training, Variant())
+        trips = len(training.train) * trainer.train.size / trainer.train.decisions
+        ours = _trips_per_s((trainer.step(n), trips)[1] for n in range(_WARM_STEPS + _TIMED_STEPS))
+        plain = _trips_per_s(PlainNeuroMLR(training, device).batches())
+        figures = {"device": device_name(device), "trips/s": ours, "plain trips/s": plain}
+        figures["faster per epoch"] = ours / plain
+        return figures | (_race(study, training, device) if to_the_end else {})
+
+
+def _race(study: Study, training: Training, device: torch.device) -> dict[str, float]:
+    """The time of our least effort that reaches the plain method's final F1 on validation."""
+    checked = scored_trips(study.contents, "validation")
+
+    def f1(model: Model) -> float:
+        routes = model.routes(Queries.of(checked))
+        return 100 * float(score_routes(training.network, routes, checked.roads)["f1"].mean())
+
+    began_s, plain = _now_s(), PlainNeuroMLR(training, device)
+    sum(plain.batches())
+    figures = {"plain s": _now_s() - began_s, "plain F1": f1(plain)}
+    for effort in _EFFORTS:
+        began_s = _now_s()
+        weights = NeuroMLR.fit(replace(training, settings=TrainSettings(effort=effort)))
+        figures |= {"effort": effort, "s": _now_s() - began_s}
+        figures["F1"] = f1(NeuroMLR(training.network, training.observed, weights))
+        if figures["F1"] >= figures["plain F1"]:
+            return figures | {"faster to that F1": figures["plain s"] / figures["s"]}
+    return figures
+
+
+def _trips_per_s(steps: Iterable[float]) -> float:
+    steps = iter(steps)
+    sum(islice(steps, _WARM_STEPS))
+    began_s = _now_s()
+    return sum(islice(steps, _TIMED_STEPS)) / (_now_s() - began_s)
+
+
+def _now_s() -> float:
+    """The clock, once the GPU has caught up; on a CPU, the time of the one core that works."""
+    if not torch.accelerator.is_available():
+        return time.process_time()
+    torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", type=Path)
+    parser.add_argument("--to-the-end", action="store_true", help="also race to the same accuracy")
+    given = parser.parse_args()
+    print(json.dumps(against_plain(Study(given.study), to_the_end=given.to_the_end), indent=1))
