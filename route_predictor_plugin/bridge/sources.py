@@ -129,6 +129,9 @@ class LayerSource:
             features.close()
             # Only deleting the writer closes its file, and a traceback would keep it alive.
             del sink, writer
+        # The writer commits as it closes, and says nothing if that fails.
+        if open_layer(path, self.name).featureCount() != written:
+            raise self._failure(tr("the copy is incomplete"))
         return path
 
     def _read(self, request: QgsFeatureRequest) -> Generator[QgsFeature, None, None]:
@@ -174,6 +177,11 @@ class LayerSource:
             " space in the temporary folder."
         )
         return EngineError(sentence.format(self.name, cause), "InputError")
+
+
+def open_layer(path: str | Path, title: str) -> QgsVectorLayer:
+    """A file as a layer, without the search for a default style."""
+    return QgsVectorLayer(str(path), title, "ogr", QgsVectorLayer.LayerOptions(False))
 
 
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str:

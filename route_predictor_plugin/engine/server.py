@@ -5,6 +5,7 @@ an open study. It gets any number of `{"stage": ..., "fraction": ...}`, then eit
 `{"result": ...}` or `{"error": ..., "kind": ...}`.
 """
 
+import gc
 import inspect
 import time
 import traceback
@@ -55,7 +56,17 @@ def _call(verb: str, arguments: dict[str, Any], progress: Progress) -> Any:
     if "progress" in inspect.signature(function).parameters:
         arguments["progress"] = progress
     result = function(**arguments)
+    if verb == "warm":
+        _spare_from_collection()
     return result.summary() if isinstance(result, Study) else result
+
+
+def _spare_from_collection() -> None:
+    """A full collection over torch's objects would hold up a click for 200 ms."""
+    if gc.get_freeze_count():  # What was spared before may be garbage by now.
+        gc.unfreeze()
+        gc.collect()
+    gc.freeze()
 
 
 @lru_cache(maxsize=1)
@@ -94,9 +105,13 @@ def _export_routes(predictions: list[dict[str, Any]], output: str, overwrite: bo
 
 
 def _prediction(plain: dict[str, Any]) -> Prediction:
-    routes = [PredictedRoute(**route | {"evidence": []}) for route in plain["routes"]]
-    parts: dict[str, Any] = {"routes": routes, "road_use": [], "alternatives": []}
-    return Prediction(**plain | parts | {"reference": Reference(**plain["reference"])})
+    parts: dict[str, Any] = {
+        "routes": [PredictedRoute(**route | {"evidence": []}) for route in plain["routes"]],
+        "reference": Reference(**plain["reference"]),
+        "road_use": [],
+        "alternatives": [],
+    }
+    return Prediction(**plain | parts)
 
 
 _OTHER_VERBS: dict[str, Callable[..., Any]] = {

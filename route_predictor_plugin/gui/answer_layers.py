@@ -47,7 +47,8 @@ def draw_routes(prediction: Mapping[str, Any]) -> None:
     answered = {f"route/{route['model']}" for route in routes}
     drawn = {project_layers.role_of(each) for each in project_layers.find("route")}
     project_layers.empty(*drawn - answered)
-    for index, route in enumerate(routes):
+    # A new layer goes on top, and the legend is to read as the table does.
+    for index, route in reversed(list(enumerate(routes))):
         style = partial(_style_route, model=route["model"])
         rows = [route_row(route, prediction)]
         layer = draw(f"route/{route['model']}", route["title"], ROUTE_FIELDS, rows, style)

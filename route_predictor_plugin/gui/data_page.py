@@ -124,7 +124,8 @@ class DataPage(QWidget):
         if summary is not None and summary["version"] == self._awaits_routes:
             self._awaits_routes = ""
             west, south, east, north = summary["extent"]
-            bring_into_view([(west, south), (east, north)], workspace.iface.mapCanvas())
+            canvas = workspace.iface.mapCanvas()
+            bring_into_view([(west, south), (east, north)], canvas, always=True)
             self._layers.show("matched", self._hide_gps)
         if summary is not None and self._awaits_model and set(summary["models"]) - {"shortest"}:
             self._awaits_model = False

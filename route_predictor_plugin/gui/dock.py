@@ -52,13 +52,8 @@ class Dock(QgsDockWidget):
         self.setup.shut_down()
         self.workspace.shut_down()
         self.data_page.inputs.shut_down()
-        for part in (*self.findChildren(SourcePicker), *self._tools):
+        for part in (*self.findChildren(SourcePicker), *self.predict_page.tools):
             part.shut_down()
-
-    @property
-    def _tools(self) -> list[Any]:
-        page = self.predict_page
-        return [page.tool, page.reference.tool, page.closures.tool, page.flows.through.tool]
 
     def _add_page(self, page: QWidget, title: str) -> None:
         area = QgsScrollArea()
@@ -79,9 +74,9 @@ class Dock(QgsDockWidget):
         is_shown = self.pages.currentIndex() == PREDICT and self.isVisible()
         if self.workspace.summary is None:
             self._release_map()
-        elif is_shown and not any(tool.isActive() for tool in self._tools):
+        elif is_shown and not any(tool.isActive() for tool in self.predict_page.tools):
             self.predict_page.tool.start()
 
     def _release_map(self) -> None:
-        for tool in self._tools:
+        for tool in self.predict_page.tools:
             tool.canvas().unsetMapTool(tool)

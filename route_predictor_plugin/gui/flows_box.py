@@ -9,14 +9,16 @@ from qgis.core import Qgis
 from qgis.PyQt.QtWidgets import QWidget
 
 from ..bridge.messages import log, tr
+from ..bridge.sources import open_layer
 from ..bridge.tasks import engine_work
 from . import formats, project_layers, symbols
 from .query import Query
 from .road_picker import RoadPicker
 from .source_picker import SourcePicker
-from .study_layers import open_layer, own_folder
+from .study_layers import own_folder
 from .study_styles import style_flows
-from .widgets import Table, Text, button, column, form
+from .table import Table
+from .widgets import Text, button, column, form
 from .workspace import SHOWING, Workspace
 
 _MOST_LISTED = 200

@@ -18,7 +18,7 @@ class JobRow(QWidget):
         job.staged.connect(self._show)
 
     def _show(self, stage: str, fraction: float) -> None:
-        self.stage.say(stage or self.stage.text())
+        self.stage.say(stage or self.stage.said)
         # A stage that has counted nothing yet gets the moving bar, not one that seems stuck.
         self._bar.setMaximum(100 if fraction else 0)
         self._bar.setValue(round(100 * fraction))

@@ -8,11 +8,12 @@ from typing import Any
 from qgis.core import QgsCoordinateTransformContext, QgsVectorFileWriter
 
 from ..bridge.messages import EngineError, tr
+from ..bridge.sources import open_layer
 from ..settings import MODELS
 from . import project_layers
 from .answer_layers import ROUTE_FIELDS, route_row
 from .project_layers import Row
-from .study_layers import open_layer, own_folder
+from .study_layers import own_folder
 from .study_styles import style_kept
 from .workspace import SAVING, Workspace
 

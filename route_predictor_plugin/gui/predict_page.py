@@ -42,6 +42,12 @@ class PredictPage(QWidget):
         self.spread = SpreadBox(query)
         self.closures = RoadPicker(workspace, "closed", tr("Closed roads"), "#d7191c")
         self.flows = FlowsBox(workspace, query)
+        self._tool_hints = {
+            self.reference.tool: tr("Click a test trip on the map."),
+            self.closures.tool: tr("Click a road to close it, and again to open it."),
+            self.flows.through.tool: tr("Click the roads whose flows you want to trace."),
+        }
+        self.tools = [self.tool, *self._tool_hints]
         self._controls = QWidget()
         self._lay_out()
         self._connect()
@@ -70,7 +76,8 @@ class PredictPage(QWidget):
     def _connect(self) -> None:
         query = self.query
         self.tool.clicked.connect(query.click)
-        self.place_button.toggled.connect(self._show_hint)
+        for tool in self.tools:
+            tool.button().toggled.connect(self._show_hint)
         self.tool.moved.connect(query.move)
         self.tool.dismissed.connect(query.clear)
         self.departure.valueChanged.connect(self._send_departure)
@@ -158,7 +165,8 @@ class PredictPage(QWidget):
         elif query.is_waiting and query.prediction is None:
             hint = tr("Working…")
         elif not self.place_button.isChecked():
-            hint = tr("Press Place markers to click or drag a trip.")
+            hints = (each for tool, each in self._tool_hints.items() if tool.button().isChecked())
+            hint = next(hints, tr("Press Place markers to click or drag a trip."))
         elif query.start is not None and query.start["onward"]:
             hint = tr("Click the destination. Held-out trips go on in gold.")
         elif query.start is not None:

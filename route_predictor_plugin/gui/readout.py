@@ -10,7 +10,8 @@ from . import answer_layers, formats, project_layers, symbols
 from .answer_layers import WELL_BACKED_TRIPS
 from .places import length_m
 from .query import Query
-from .widgets import Table, Text, column
+from .table import Table
+from .widgets import Text, column
 
 
 class Readout(QWidget):
@@ -33,7 +34,7 @@ class Readout(QWidget):
         self.reference = Text(is_bold=True)
         self.notes = Text()
         self.details = Text()
-        self.evidence = QCheckBox(tr("Show the evidence alo&ng this route"))
+        self.evidence = QCheckBox(tr("Show this route's evide&nce"))
         self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
         parts = (self.problem, self.table, self.reference, self.notes, self.details, self.evidence)
         column(self, *parts).setContentsMargins(0, 0, 0, 0)

@@ -6,8 +6,8 @@ from pathlib import Path
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 
 from ..bridge.messages import tr
+from ..bridge.sources import open_layer
 from ..bridge.tasks import Work, engine_work
-from .study_layers import open_layer
 from .study_styles import style_sample
 
 

@@ -9,7 +9,8 @@ from ..bridge.messages import EngineError, tr
 from ..bridge.tasks import engine_work
 from . import dialogs, formats, symbols
 from .charts import Chart, Series
-from .widgets import Table, Text, button, column, group, row
+from .table import Table
+from .widgets import Text, button, column, group, row
 from .workspace import Workspace
 
 _SCORING = "scoring"
@@ -36,7 +37,7 @@ class ScoresPage(QWidget):
         self.differences = Table(
             [(tr("Against the best"), ""), (tr("F1 difference"), paired), (tr("Result"), "")]
         )
-        self.caption, self.details, self.majority = Text(), Text(), Text()
+        self.caption, self.details, self.learned, self.majority = Text(), Text(), Text(), Text()
         self.charts = {
             "length": Chart(tr("F1 by trip length")),
             "popularity": Chart(tr("F1 by popularity of origin and destination")),
@@ -47,13 +48,14 @@ class ScoresPage(QWidget):
         tip = tr("Show each test trip's score, and click one to open it in Predict")
         self.map_button = button(tr("Show on the map"), pick_trip, tip)
         self.export_button = button(tr("E&xport…"), self._export, "", "/mActionFileSaveAs.svg")
+        self._learned_box = group(tr("What the selected model learned"), self.learned)
         self._results = QWidget()
         column(
             self._results,
-            *(self.table, self.caption, self.differences),
+            *(self.table, self.caption, self.details, self.differences),
             row(self.map_button, self.export_button),
             group(tr("Charts"), *self.charts.values(), self.curve, self.histogram, self.majority),
-            group(tr("What the selected model learned"), self.details),
+            self._learned_box,
         ).setContentsMargins(0, 0, 0, 0)
         column(self, self.verdict, self._results).addStretch()
         self.table.currentCellChanged.connect(self._show_details)
@@ -107,7 +109,9 @@ class ScoresPage(QWidget):
         if self.card is None or self.table.currentRow() < 0:
             return
         scores = list(self.card["models"].values())[self.table.currentRow()]
-        self.details.say(_summary(scores), *(f"• {note}" for note in scores["notes"]))
+        self.details.say(_summary(scores))
+        self.learned.say(*scores["notes"])
+        self._learned_box.setVisible(bool(scores["notes"]))
         curved = (each for each in (scores, *self.card["models"].values()) if each["curve"])
         shown = next(curved, scores)
         curve = shown["curve"]

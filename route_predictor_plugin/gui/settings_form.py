@@ -1,6 +1,6 @@
 """An editor for each setting of `settings.py`, and the values that the user gave."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -61,7 +61,7 @@ class SettingsForm(QObject):
             widget.blockSignals(True)
             if setting.kind == "crs":
                 widget.setCrs(QgsCoordinateReferenceSystem())
-            elif _field_list(setting) or setting.name.endswith("_layer"):
+            elif _field_list(setting) or setting.kind == "list" or setting.name.endswith("_layer"):
                 widget.clear()
             widget.blockSignals(False)
 
@@ -80,6 +80,9 @@ class SettingsForm(QObject):
                     if field:
                         combo.addItem(field, field)
                 combo.setCurrentIndex(combo.findData(shown))
+        attributes = self.widget("attributes")
+        fields = {field: field for field in proposal.get("road_fields") or ()}
+        _list(attributes, fields, attributes.checkedItemsData())
 
     def _editor(self, setting: Setting) -> _Editor:
         if _field_list(setting):
@@ -91,7 +94,7 @@ class SettingsForm(QObject):
             return self._crs(setting)
         if setting.limits is not None:
             return _number(setting, setting.limits)
-        if setting.kind == "list" and setting.choices:
+        if setting.kind == "list":
             return _several(setting)
         if setting.choices:
             combo = narrow(QComboBox())
@@ -145,7 +148,13 @@ def _number(setting: Setting, limits: tuple[float, float]) -> _Editor:
 
 def _several(setting: Setting) -> _Editor:
     combo = narrow(QgsCheckableComboBox())
-    for choice in setting.choices:
-        state = Qt.CheckState.Checked if choice in setting.default else Qt.CheckState.Unchecked
-        combo.addItemWithCheckState(tr(MODELS.get(choice, choice)), state, choice)
+    combo.setDefaultText(tr("(none)"))
+    _list(combo, {each: tr(MODELS.get(each, each)) for each in setting.choices}, setting.default)
     return _Editor(setting, combo, lambda: list(combo.checkedItemsData()))
+
+
+def _list(combo: QgsCheckableComboBox, titles: Mapping[str, str], checked: Collection[str]) -> None:
+    combo.clear()
+    for value, title in titles.items():
+        state = Qt.CheckState.Checked if value in checked else Qt.CheckState.Unchecked
+        combo.addItemWithCheckState(title, state, value)

@@ -5,14 +5,15 @@ from qgis.PyQt.QtWidgets import QCheckBox, QWidget
 from ..bridge.messages import tr
 from . import answer_layers, formats, project_layers
 from .query import Query
-from .widgets import Table, column
+from .table import Table
+from .widgets import column
 
 
 class SpreadBox(QWidget):
     def __init__(self, query: Query) -> None:
         super().__init__()
         self._query = query
-        self.switch = QCheckBox(tr("Show every road that drivers &use"))
+        self.switch = QCheckBox(tr("Show each road's &use"))
         self.switch.setToolTip(tr("The wider a road is drawn, the likelier a trip is to use it"))
         self.table = Table(
             [

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QObject
 
 from ..bridge.messages import tr
+from ..bridge.sources import open_layer
 from ..bridge.tasks import engine_work
 from ..settings import LAYERS
 from . import project_layers
@@ -62,6 +62,9 @@ class StudyLayers(QObject):
         layer = next(iter(project_layers.find(f"study/{name}")), None)
         if layer is None:
             layer = open_layer(path, tr(LAYERS[name]))
+            if not layer.featureCount():
+                self._workspace.tell(tr("{}: this study has none.").format(layer.name()))
+                return
             layer.setReadOnly(True)
             style_study_layer(name, layer)
             project_layers.add(layer, f"study/{name}")
@@ -79,7 +82,3 @@ class StudyLayers(QObject):
                 if not file.name.startswith(self._path(name).name):
                     with suppress(OSError):
                         file.unlink()
-
-
-def open_layer(path: Path, title: str) -> QgsVectorLayer:
-    return QgsVectorLayer(str(path), title, "ogr", QgsVectorLayer.LayerOptions(False))

@@ -20,17 +20,18 @@ from ..settings import MODELS
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, GREEN, VERMILION, ORANGE = "#0072b2", "#009e73", "#d55e00", "#e69f00"
-PINK, SKY, YELLOW, GREY = "#cc79a7", "#56b4e9", "#f0e442", "#6b6b6b"
-PURPLE = "#5e3c99"
+PINK, SKY = "#cc79a7", "#56b4e9"
+GREY, PURPLE, WINE = "#6b6b6b", "#5e3c99", "#882255"
 
-_MODEL_COLOURS = (GREY, BLUE, GREEN, VERMILION, ORANGE, PINK, SKY)
+#: In the order of MODELS. No default model is orange: it would fade into the gold reference.
+_MODEL_COLOURS = (GREY, PINK, GREEN, VERMILION, BLUE, ORANGE, WINE)
 _DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
 
 
 def model_pen(model: str) -> tuple[str, Qt.PenStyle]:
     """A colour, and a dash that tells apart the models beyond the seventh."""
     if model not in MODELS:  # A second search of a model, such as NeuroMLR's greedy one.
-        return ORANGE, _DASHES[2]
+        return SKY, _DASHES[2]
     lap, index = divmod(list(MODELS).index(model), len(_MODEL_COLOURS))
     return _MODEL_COLOURS[index], _DASHES[lap % len(_DASHES)]
 

@@ -1,24 +1,20 @@
-"""Small builders that keep the pages alike, narrow, and free of rich text."""
+"""Small builders that keep the pages alike and narrow, and keep users' text from being markup."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from qgis.core import QgsApplication
 from qgis.gui import QgsCollapsibleGroupBoxBasic
-from qgis.PyQt.QtCore import QSize, Qt
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import (
-    QAbstractItemView,
     QComboBox,
     QFormLayout,
     QHBoxLayout,
-    QHeaderView,
     QLabel,
     QLayout,
     QPushButton,
     QSizePolicy,
-    QTableWidget,
-    QTableWidgetItem,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -26,11 +22,12 @@ from qgis.PyQt.QtWidgets import (
 
 
 class Text(QLabel):
-    """Wrapping plain text, which takes no room while it is empty."""
+    """Wrapping paragraphs, never read as markup. It takes no room while it is empty."""
 
     def __init__(self, text: str = "", *, is_bold: bool = False) -> None:
         super().__init__()
-        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.said = ""
+        self.setTextFormat(Qt.TextFormat.RichText)
         self.setWordWrap(True)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         # A long path has nowhere to wrap, and must not widen the dock.
@@ -41,64 +38,11 @@ class Text(QLabel):
         self.say(text)
 
     def say(self, *paragraphs: str) -> None:
-        self.setText("\n".join(filter(None, paragraphs)))
-        if self.parentWidget() is not None or not self.text():
-            self.setVisible(bool(self.text()))
-
-
-class Table(QTableWidget):
-    """A read-only table that is as tall as its rows, up to `most_rows`."""
-
-    def __init__(self, headers: Sequence[tuple[str, str]], *, most_rows: int = 16) -> None:
-        super().__init__(0, len(headers))
-        self._most_rows = most_rows
-        for column, (title, tip) in enumerate(headers):
-            self.setHorizontalHeaderItem(column, QTableWidgetItem(title))
-            self.horizontalHeaderItem(column).setToolTip(tip)
-        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.setTabKeyNavigation(False)
-        self.setShowGrid(False)
-        self.setAlternatingRowColors(True)
-        self.verticalHeader().hide()
-        self.horizontalHeader().setHighlightSections(False)
-        self.horizontalHeader().setMinimumSectionSize(0)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.hide()
-
-    def fill(self, rows: Sequence[Sequence[str]], icons: Sequence[QIcon] = ()) -> None:
-        self.setRowCount(len(rows))
-        for row, cells in enumerate(rows):
-            for column, text in enumerate(cells):
-                item = QTableWidgetItem(text)
-                item.setToolTip(tooltip(text))
-                if column:
-                    item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
-                elif icons:
-                    item.setIcon(icons[row])
-                self.setItem(row, column, item)
-        self.setVisible(bool(rows))
-        self.updateGeometry()
-
-    def sizeHintForRow(self, row: int) -> int:
-        return super().sizeHintForRow(row) + self.fontMetrics().height() // 3
-
-    def sizeHint(self) -> QSize:
-        rows = range(min(self.rowCount(), self._most_rows))
-        height = self.horizontalHeader().sizeHint().height() + sum(map(self.rowHeight, rows))
-        return QSize(super().sizeHint().width(), height + 2 * self.frameWidth())
-
-    def minimumSizeHint(self) -> QSize:
-        return self.sizeHint()
-
-    def resizeEvent(self, event: object) -> None:
-        super().resizeEvent(event)
-        self.resizeRowsToContents()
-        self.updateGeometry()
+        self.said = "\n".join(filter(None, paragraphs))
+        opening = f'<p style="margin: 0 0 {self.fontMetrics().height() // 4}px">'
+        self.setText("".join(opening + html.escape(each) for each in self.said.splitlines()))
+        if self.parentWidget() is not None or not self.said:
+            self.setVisible(bool(self.said))
 
 
 def tooltip(text: str) -> str:
@@ -148,6 +92,7 @@ def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
 def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:
     layout = QFormLayout()
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    layout.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapLongRows)
     for label, part in rows:
         layout.addRow(label, part)
     return layout

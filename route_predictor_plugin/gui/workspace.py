@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..bridge.live import LiveEngine
 from ..bridge.messages import TITLE, EngineError, tr
-from ..bridge.tasks import Jobs, Work, engine_work
+from ..bridge.tasks import Jobs, Work
 from . import dialogs
 
 #: Topics of jobs. The first two go on when the project changes, since their work is on disk.
@@ -110,19 +110,20 @@ class Workspace(QObject):
         *,
         topic: str | None = None,
     ) -> None:
-        """Ask the warm engine about the open study."""
-        arguments = {"study": self.folder, **arguments}
-        self.engine.ask(verb, arguments, on_result, on_error or self.fail, topic=topic)
+        """Ask the warm engine about the open study. One that was stopped must stay so."""
+        if self.is_ready:
+            arguments = {"study": self.folder, **arguments}
+            self.engine.ask(verb, arguments, on_result, on_error or self.fail, topic=topic)
 
     def run(self, title: str, work: Work, on_result: Callable[[Any], None], *, topic: str) -> None:
         self.jobs.start(title, work, on_result, self.fail, topic=topic)
 
     def save(self, verb: str, arguments: Mapping[str, Any], output: str) -> None:
-        """Have the engine write a file, and ask before it replaces anything."""
+        """Have the warm engine write a small file, and ask before it replaces anything."""
 
         def start(overwrite: bool) -> None:
-            work = engine_work(verb, {**arguments, "output": output, "overwrite": overwrite})
-            self.jobs.start(tr("Exporting"), work, done, failed, topic=SAVING)
+            asked = {**arguments, "output": output, "overwrite": overwrite}
+            self.engine.ask(verb, asked, done, failed)
 
         def done(result: None) -> None:
             self.tell(tr("Exported to {}").format(output))

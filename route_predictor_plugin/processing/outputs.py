@@ -26,6 +26,7 @@ from qgis.core import (
 )
 
 from ..bridge.messages import cancelled, tr
+from ..bridge.sources import open_layer
 from .algorithm import Run
 from .parameters import add
 
@@ -90,7 +91,7 @@ class Output:
         return {self._name: address}, answer
 
     def from_file(self, path: str | Path) -> dict[str, str]:
-        layer = QgsVectorLayer(str(path), "", "ogr")
+        layer = open_layer(path, "")
         return self._fill(layer.fields(), layer.wkbType(), layer.crs(), layer.getFeatures())
 
     def from_rows(

@@ -17,6 +17,7 @@ from qgis.PyQt.QtCore import QMetaType, QUrl
 from route_predictor_plugin.bridge.messages import EngineError
 from route_predictor_plugin.bridge.process import EngineProcess
 from route_predictor_plugin.bridge.sources import LayerSource
+from tests.bridge.faults import full_disk
 
 TIMES = pd.to_datetime(["2024-03-31 01:30:00", "2024-03-31 02:30:00", "2024-03-31 03:30:00"])
 
@@ -96,6 +97,15 @@ def test_writing_stops_when_cancelled(layer, tmp_path):
     with pytest.raises(EngineError) as caught:
         LayerSource.of_layer(layer).write(tmp_path / "copy", lambda: True)
     assert caught.value.kind == "Cancelled"
+
+
+@pytest.mark.parametrize("room_bytes", [4096, 150_000])
+def test_a_copy_that_fills_the_disk_is_not_taken_for_a_short_layer(tmp_path, room_bytes):
+    points = gpd.points_from_xy(range(9000), range(9000))
+    gpd.GeoDataFrame(geometry=points, crs=3857).to_file(tmp_path / "many.fgb")
+    source = LayerSource.of_layer(QgsVectorLayer(str(tmp_path / "many.fgb"), "many"))
+    with full_disk(room_bytes), pytest.raises(EngineError, match="free space"):
+        source.write(tmp_path / "copy", lambda: False)
 
 
 def test_a_source_that_breaks_off_is_not_taken_for_a_short_one(layer, tmp_path):

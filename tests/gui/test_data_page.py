@@ -33,7 +33,7 @@ def test_from_nothing_to_exported_routes(analyst, answer, tmp_path, monkeypatch)
     assert len(set(stages)) > 3
     assert any("choice" in each and "neuromlr" not in each for each in models_seen if each)
     assert len(features("study/matched")) > 100
-    assert analyst.data.report.text() == "\n".join(workspace.summary["report"])
+    assert analyst.data.report.said == "\n".join(workspace.summary["report"])
     assert analyst.dock.pages.currentIndex() == PREDICT
 
     analyst.look("EPSG:3857")
@@ -69,6 +69,17 @@ def test_fields_are_proposed_and_only_her_changes_are_sent(analyst, sample_files
         defaults = {each.name: each.default for each in describe(group)}
         for name, value in inputs.settings.values(group).items():
             assert (tuple(value) if isinstance(value, list) else value) == defaults[name]
+
+
+def test_road_attributes_are_ticked_among_the_roads_fields(analyst, sample_files):
+    _, roads = load(analyst, sample_files)
+    inputs, field = analyst.data.inputs, roads.fields().names()[-1]
+    inputs.settings.widget("attributes").setCheckedItems([field])
+    inputs.propose()
+    analyst.wait()
+    assert inputs.settings.values(MatchSettings)["attributes"] == [field]
+    inputs.roads.set_layer(None)
+    assert inputs.settings.values(MatchSettings)["attributes"] == []
 
 
 def test_a_study_is_replaced_only_if_she_agrees_and_the_input_is_good(

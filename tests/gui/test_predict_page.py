@@ -6,6 +6,7 @@ import pytest
 import shapely
 from qgis.core import QgsFeature, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QDateTime, Qt
+from qgis.PyQt.QtGui import QTextDocumentFragment
 from qgis.PyQt.QtTest import QTest
 
 from route_predictor_plugin.engine import Study
@@ -30,7 +31,8 @@ def route_of(planner, model):
 
 
 def middle_of_a_long_road(route):
-    line = route["line"][2:-2]
+    line = route["line"]
+    line = line[len(line) // 4 : -len(line) // 4]
     first, second = max(pairwise(line), key=lambda x: shapely.LineString(x).length)
     return (first[0] + second[0]) / 2, (first[1] + second[1]) / 2
 
@@ -47,7 +49,7 @@ def select_line(planner, line):
 
 def test_two_clicks_draw_each_models_route_side_by_side_between_snapped_markers(planner, ends):
     planner.click(ends[0])
-    assert "destination" in planner.predict.hint.text()
+    assert "destination" in planner.predict.hint.said
     assert len(features("reference")) == len(planner.query.start["onward"])
     planner.click(ends[1])
 
@@ -63,7 +65,7 @@ def test_two_clicks_draw_each_models_route_side_by_side_between_snapped_markers(
     strokes = [each.renderer().symbol().symbolLayer(1) for each in project_layers.find("route")]
     assert len({each.offset() for each in strokes}) == len(direct.routes)
     assert len({each.color().name() for each in strokes}) == len(direct.routes)
-    assert planner.predict.readout.reference.text() == direct.reference.description
+    assert planner.predict.readout.reference.said == direct.reference.description
 
 
 def test_the_routes_follow_a_drag_to_its_last_place(planner, ends):
@@ -107,14 +109,14 @@ def test_an_odd_click_gets_a_route_or_a_reason(planner, ends):
         planner.query.click(origin)
         planner.query.click(destination)
         planner.wait()
-        problem = planner.predict.readout.problem.text()
+        problem = planner.predict.readout.problem.said
         assert bool(problem) != bool(features("route"))
         assert "fault of its own" not in problem
     assert problem
 
     planner.query.click(far)
     planner.wait()
-    assert planner.predict.readout.problem.text()
+    assert planner.predict.readout.problem.said
     planner.click(*ends)
     assert features("route")
 
@@ -128,8 +130,8 @@ def test_departure_and_driver_are_sent_and_an_unknown_driver_is_named(planner, e
     QTest.keyClick(planner.predict.driver.lineEdit(), Qt.Key.Key_Return)
     planner.wait()
     assert planner.query.prediction["at"].startswith("2024-03-31T02:30")
-    assert "<b>nobody" in planner.predict.readout.notes.text()
-    assert planner.predict.readout.notes.textFormat() == Qt.TextFormat.PlainText
+    shown = QTextDocumentFragment.fromHtml(planner.predict.readout.notes.text()).toPlainText()
+    assert "<b>nobody" in shown
 
 
 def test_a_test_trip_sets_everything_until_a_marker_moves(planner):
@@ -154,7 +156,7 @@ def test_a_test_trip_sets_everything_until_a_marker_moves(planner):
 
 
 def test_a_route_scored_against_itself_as_her_own_line_is_perfect(planner, ends):
-    planner.iface.setActiveLayer(None)
+    QgsProject.instance().removeAllMapLayers()
     planner.press(planner.predict.reference.line_button)
     assert "No line is selected" in planner.messages.pop()
     planner.click(*ends)
@@ -185,6 +187,7 @@ def test_every_model_goes_around_a_closed_road_until_it_is_clicked_again(planner
     spot = middle_of_a_long_road(route_of(planner, "choice"))
     planner.press(closures.click_button)
     planner.click(spot)
+    assert not planner.query.problem
     assert set(closures.roads) & set(before["choice"])
     assert not any(set(closures.roads) & set(each) for each in roads_by_model(planner).values())
     changes = [each["change"] for each in features("change")]
@@ -209,7 +212,7 @@ def test_flows_add_up_and_unrouted_pairs_are_listed(planner, ends, tmp_path):
     planner.click(spot)
     flows.pairs.set_layer(layer)
     planner.press(flows.run_button)
-    assert flows.totals.text() == "Of 34 trips, 30 were routed and 4 were not."
+    assert flows.totals.said == "Of 34 trips, 30 were routed and 4 were not."
     assert [row[1:] for row in cells(flows.unrouted)] == [["2", "4"]]
     assert len(project_layers.find("flows")) == 2
     assert 15 <= max(each["flow"] for each in features("flows")) < 31
@@ -241,15 +244,34 @@ def test_export_asks_before_it_replaces_a_file(planner, ends, answer, tmp_path, 
     assert len(exported) == len(features("route"))
 
 
+def test_export_keeps_the_other_layers_of_a_geopackage(planner, ends, answer, tmp_path):
+    planner.click(*ends)
+    path = tmp_path / "hers.gpkg"
+    gpd.GeoDataFrame(geometry=[shapely.Point(1, 2)], crs=4326).to_file(path, layer="stops")
+    answer("file_to_write", str(path))
+    asked = answer("choose", 0)
+    for questions in (0, 1):
+        planner.press(planner.predict.export_button)
+        assert len(asked) == questions
+    sizes = {name: len(gpd.read_file(path, layer=name)) for name, _ in pyogrio.list_layers(path)}
+    assert sizes == {"stops": 1, "routes": len(features("route"))}
+
+
 def test_every_layer_of_a_study_is_styled_from_fields_that_it_has(planner):
-    for name in LAYERS:
+    for name in LAYERS.keys() - {"problems"}:
         planner.data.layer_actions[name].trigger()
         planner.wait()
         (layer,) = project_layers.find(f"study/{name}")
         context = planner.render_context()
-        assert layer.isValid()
         assert layer.renderer().usedAttributes(context) <= set(layer.fields().names())
     assert not planner.messages
+
+
+def test_a_layer_with_nothing_in_it_is_said_to_be_so(planner):
+    planner.data.layer_actions["problems"].trigger()
+    planner.wait()
+    assert planner.messages == ["Network problems: this study has none."]
+    assert not project_layers.find("study/problems")
 
 
 def test_the_scores_page_shows_the_engines_scores_and_opens_a_clicked_trip(
@@ -259,7 +281,7 @@ def test_the_scores_page_shows_the_engines_scores_and_opens_a_clicked_trip(
     planner.dock.pages.setCurrentIndex(SCORES)
     planner.wait()
     card = Study(planner.workspace.folder).evaluate()
-    assert page.verdict.text() == card.verdict
+    assert page.verdict.said == card.verdict
     shown = {row[0]: row[1].split()[0] for row in cells(page.table)}
     assert shown[f"{card.models[card.best].title} ★"] == f"{100 * card.models[card.best].f1:.1f}"
     assert len(shown) == len(card.models)
@@ -305,4 +327,4 @@ def test_every_page_fits_in_360_pixels(planner, ends):
             group.setCollapsed(False)
         planner.wait()
         assert planner.dock.width() == 360
-        assert area.horizontalScrollBar().maximum() == 0
+        assert area.horizontalScrollBar().maximum() == 0, type(area.widget())

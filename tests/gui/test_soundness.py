@@ -1,12 +1,18 @@
 import shutil
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
+import pyogrio
 import pytest
 from qgis.core import QgsApplication, QgsProject
 
+from route_predictor_plugin.engine.storage.folder import writing
+from route_predictor_plugin.gui import project_layers
 from route_predictor_plugin.gui.map_tools import Marker
 from route_predictor_plugin.gui.workspace import WRITING, study_stamp
+from tests.bridge.faults import full_disk
 from tests.gui.analyst import Analyst, engines, features
 
 
@@ -23,7 +29,7 @@ def start_training(analyst):
     analyst.data.inputs.settings.widget("models").setCheckedItems(["NeuroMLR"])
     analyst.data.steps["train"].trigger()
     (row,) = analyst.dock.job_list.rows.values()
-    analyst.until(lambda: row.stage.text() != "Training")
+    analyst.until(lambda: row.stage.said != "Training")
     (child,) = set(engines()) - before
     return row, child
 
@@ -73,7 +79,7 @@ def test_a_project_remembers_its_study_even_when_both_are_moved(analyst, folder,
 
     (tmp_path / "moved" / "étude 1" / "study.json").write_text("{")
     analyst.wait()
-    assert "damaged" in analyst.data.report.text()
+    assert "damaged" in analyst.data.report.said
     assert not features("route")
 
 
@@ -99,6 +105,44 @@ def test_training_outlives_a_project_but_nothing_outlives_the_plugin(analyst, fo
         assert features("route")
     finally:
         again.leave()
+
+
+def test_unloading_with_a_trip_on_the_map_starts_no_other_engine(analyst, folder):
+    analyst.open(folder)
+    analyst.click(analyst.place(0.3, 0.3), analyst.place(0.7, 0.7))
+    threads = set(threading.enumerate())
+    analyst.plugin.unload()
+    assert analyst.workspace.engine.is_idle
+    assert set(threading.enumerate()) <= threads
+    assert not engines()
+
+
+def test_a_second_writer_is_turned_away_and_a_newer_study_is_refused_by_name(analyst, folder):
+    analyst.open(folder)
+    stamp = study_stamp(folder)
+    with writing(Path(folder)):
+        analyst.data.steps["train"].trigger()
+        analyst.wait()
+    assert "Another job is writing" in analyst.messages.pop()
+    assert study_stamp(folder) == stamp
+
+    Path(folder, "study.json").write_text('{"format": 999}')
+    analyst.wait()
+    assert "étude 1 is from a newer Route Predictor" in analyst.data.report.said
+    assert not analyst.predict.place_button.isEnabled()
+
+
+def test_a_full_disk_is_reported_and_loses_no_kept_route(analyst, folder):
+    analyst.open(folder)
+    analyst.click(analyst.place(0.3, 0.3), analyst.place(0.7, 0.7))
+    analyst.press(analyst.predict.keep_button)
+    (kept,) = project_layers.find("kept")
+    path = kept.source()
+    project_layers.remove([kept])
+    with full_disk(4096):
+        analyst.press(analyst.predict.keep_button)
+    assert "could not be added" in analyst.messages.pop()
+    assert len(pyogrio.read_dataframe(path)) == 1
 
 
 def test_loading_the_plugin_imports_neither_the_dock_nor_the_engine():
