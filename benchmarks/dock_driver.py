@@ -28,7 +28,8 @@ class Driver:
         self.stalls_ms: dict[str, dict[str, int]] = {}
         self.last_tick: dict[str, float] = {}
         self.phase = "opening the dock"
-        self.drawn_at = self.answered_at = self.started_at = time.perf_counter()
+        self.drawn_at = self.received_at = self.answered_at = self.started_at = time.perf_counter()
+        self.drawings = 0
         self.pulse = QTimer(timeout=self.tick, timerType=Qt.TimerType.PreciseTimer)
 
     def tick(self) -> None:
@@ -62,11 +63,16 @@ class Driver:
         if not self.plan["study"]:
             self.match_and_train()
         self.reopen()
+        self.phase = "showing the matched routes"
+        self.dock.data_page.layer_actions["matched"].trigger()
+        self.rest(0.5)
         self.phase = "clicking"
         self.figures["click_to_drawn_ms"] = self.clicks()
         self.phase = "clicking with the road-use map"
         self.page.spread.switch.setChecked(True)
         self.figures["click_to_drawn_with_road_use_ms"] = self.clicks()
+        self.phase = "dragging with the road-use map"
+        self.figures["drawn_per_s_in_a_drag"] = self.drag()
         self.phase = "closing a road"
         self.figures["closure_ms"] = self.closures()
         self.phase = "showing the scores"
@@ -95,6 +101,10 @@ class Driver:
         self.dock = plugin.dock
         self.page = self.dock.predict_page
         self.page.query.answered.connect(lambda: setattr(self, "answered_at", time.perf_counter()))
+        self.dock.workspace.engine._answered.connect(
+            lambda: setattr(self, "received_at", time.perf_counter()),
+            Qt.ConnectionType.DirectConnection,
+        )
         self.canvas.renderStarting.connect(lambda: setattr(self, "started_at", time.perf_counter()))
         self.canvas.mapCanvasRefreshed.connect(self.note_drawn)
         self.until(lambda: QgsApplication.taskManager().countActiveTasks() == 0 and self.is_idle())
@@ -102,6 +112,7 @@ class Driver:
     def note_drawn(self) -> None:
         if self.started_at > self.answered_at:
             self.drawn_at = time.perf_counter()
+            self.drawings += 1
 
     def match_and_train(self) -> None:
         data, workspace = self.dock.data_page, self.dock.workspace
@@ -138,16 +149,20 @@ class Driver:
         self.figures["open_to_first_route_s"] = round(time.perf_counter() - start, 2)
         self.figures["models"] = [each["model"] for each in self.page.query.prediction["routes"]]
 
-    def click(self, place: Sequence[float]) -> float:
-        """The milliseconds until the map shows the answer."""
+    def pixel(self, place: Sequence[float]) -> QPoint:
         point = sys.modules[f"{PLUGIN}.gui.places"].point_of(place, self.canvas)
         pixel = self.canvas.getCoordinateTransform().transform(point)
-        start = time.perf_counter()
-        where = QPoint(round(pixel.x()), round(pixel.y()))
+        return QPoint(round(pixel.x()), round(pixel.y()))
+
+    def click(self, place: Sequence[float]) -> tuple[float, float] | None:
+        """The milliseconds until the map shows the routes, and QGIS's share of them."""
+        where, start = self.pixel(place), time.perf_counter()
         QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
         query = self.page.query
         self.until(lambda: self.drawn_at > self.answered_at > start or self.has_failed())
-        return 1000 * (self.drawn_at - start) if query.prediction else 0
+        if query.prediction is None:
+            return None
+        return 1000 * (self.drawn_at - start), 1000 * (self.drawn_at - self.received_at)
 
     def has_failed(self) -> bool:
         return self.is_idle() and self.page.query.prediction is None
@@ -167,30 +182,52 @@ class Driver:
     def clicks(self) -> dict[str, float]:
         times_ms = []
         for origin, destination in self.trip_ends(self.plan["clicks"]):
-            self.page.query.clear()
-            self.page.query.click(origin)
-            self.rest()
+            self.place([origin])
             times_ms.append(self.click(destination))
         return percentiles(times_ms)
+
+    def drag(self) -> float:
+        """Move the destination back along some routes, as a mouse does: 60 times a second."""
+        query, drawings, seconds = self.page.query, 0, 0.0
+        for ends in self.trip_ends(5):
+            self.place(ends)
+            if query.prediction is None:
+                continue
+            line = query.prediction["routes"][0]["line"]
+            path = [line[-1 - step * len(line) // 180] for step in range(90)]
+            start, before = time.perf_counter(), self.drawings
+            for step, place in enumerate(path, 1):
+                self.page.tool.moved.emit(1, place)
+                self.until(lambda due=start + step / 60: time.perf_counter() > due)
+            drawings += self.drawings - before
+            seconds += time.perf_counter() - start
+        return round(drawings / seconds, 1)
+
+    def place(self, ends: Sequence[Sequence[float]]) -> None:
+        self.page.query.clear()
+        for end in ends:
+            self.page.query.click(end)
+        self.rest()
 
     def closures(self) -> dict[str, float]:
         times_ms = []
         self.page.closures.tool.start()
         for ends in self.trip_ends(8):
             self.page.closures.clear()
-            self.page.query.clear()
-            for end in ends:
-                self.page.query.click(end)
-            self.rest()
-            line = self.page.query.prediction["routes"][-1]["line"]
-            times_ms.append(self.click(line[len(line) // 2]))
+            self.place(ends)
+            if self.page.query.prediction is not None:
+                line = self.page.query.prediction["routes"][-1]["line"]
+                times_ms.append(self.click(line[len(line) // 2]))
         return percentiles(times_ms)
 
 
-def percentiles(times_ms: list[float]) -> dict[str, float]:
+def percentiles(times_ms: list[tuple[float, float] | None]) -> dict[str, float]:
     answered = [each for each in times_ms if each]
-    cuts = statistics.quantiles(answered, n=20, method="inclusive")
-    return {"p50": round(cuts[9]), "p95": round(cuts[18]), "answered": len(answered)}
+    figures = {"answered": len(answered)}
+    for prefix, times in zip(("", "qgis_"), zip(*answered, strict=True), strict=True):
+        cuts = statistics.quantiles(times, n=20, method="inclusive")
+        figures |= {f"{prefix}p50": round(cuts[9]), f"{prefix}p95": round(cuts[18])}
+    return figures
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ from qgis.PyQt.QtCore import Qt
 
 from .messages import EngineError, cancelled, tr
 
-_BATCH_ROWS = 2000
+_BATCH_ROWS = 500  #: A batch holds Python's lock, which the window needs too.
 _TROUBLE = (Qgis.MessageLevel.Warning, Qgis.MessageLevel.Critical)
 #: The parts of a layer's address that leave the file's contents as any reader sees them.
 _PLAIN_PARTS = {"path", "layerName", "vsiPrefix", "databaseName"}

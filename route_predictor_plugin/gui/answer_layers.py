@@ -38,7 +38,7 @@ _LANE = "route_predictor/lane"
 
 
 def route_row(route: Mapping[str, Any], prediction: Mapping[str, Any]) -> Row:
-    asked = [prediction["reference"]["kind"], prediction["at"], prediction["driver"]]
+    asked = [prediction["reference"]["description"], prediction["at"], prediction["driver"]]
     return route["line"], [route[name] for name in ROUTE_FIELDS if name in route] + asked
 
 
@@ -171,6 +171,7 @@ def _style_alternatives(layer: QgsVectorLayer) -> None:
     labels.fieldName = "label"
     labels.placement = Qgis.LabelPlacement.AroundPoint
     labels.dist = 2
+    labels.placementSettings().setOverlapHandling(Qgis.LabelOverlapHandling.AllowOverlapIfRequired)
     labels.geometryGenerator = 'make_point("label_lon", "label_lat")'
     labels.geometryGeneratorType = Qgis.GeometryType.Point
     labels.geometryGeneratorEnabled = True

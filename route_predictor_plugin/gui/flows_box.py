@@ -28,7 +28,9 @@ class FlowsBox(QWidget):
     def __init__(self, workspace: Workspace, query: Query) -> None:
         super().__init__()
         self._workspace, self._query = workspace, query
-        self.pairs = SourcePicker(tr("Origins and destinations"), Qgis.LayerFilter.VectorLayer)
+        self.pairs = SourcePicker(
+            tr("Origins and destinations"), Qgis.LayerFilter.VectorLayer, own="study/matched"
+        )
         self.zones = SourcePicker(tr("Zones"), Qgis.LayerFilter.HasGeometry)
         self.through = RoadPicker(workspace, "chosen", tr("Traced roads"), symbols.BLUE)
         self.run_button = button(tr("Load onto the roads"), self._run, "", "/mActionStart.svg")
@@ -83,13 +85,12 @@ class FlowsBox(QWidget):
             "change": tr("Change from the closure: {}"),
             "flow_through": tr("Flows through the traced roads: {}"),
         }
-        for earlier in project_layers.find("flows"):
-            project_layers.reveal(earlier, is_visible=False)
         for field, title in titles.items():
             layer = open_layer(path, title.format(name))
             if field in layer.fields().names():
                 style_flows(layer, field)
                 project_layers.add(layer, "flows")
+                project_layers.reveal_alone(layer)
         totals = (formats.count(result[key]) for key in ("total", "routed", "unrouted"))
         unrouted = result["unrouted_pairs"]
         more = tr("The first {} of {} such pairs are below, and all are in the log.")

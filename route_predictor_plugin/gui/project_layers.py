@@ -30,7 +30,7 @@ def find(*roles: str) -> list[QgsVectorLayer]:
     return [
         layer
         for layer in QgsProject.instance().mapLayers().values()
-        if (role := role_of(layer)) and {role, role.partition("/")[0]} & set(roles)
+        if (role := role_of(layer)) and {role, _kind(role)} & set(roles)
     ]
 
 
@@ -52,6 +52,12 @@ def remove(layers: Iterable[QgsVectorLayer]) -> None:
 def reveal(layer: QgsVectorLayer, *, is_visible: bool = True) -> None:
     if node := QgsProject.instance().layerTreeRoot().findLayer(layer):
         node.setItemVisibilityChecked(is_visible)
+
+
+def reveal_alone(layer: QgsVectorLayer) -> None:
+    """Hide the others of its kind, which cover the same roads."""
+    for each in find(_kind(role_of(layer))):
+        reveal(each, is_visible=each is layer)
 
 
 def draw(
@@ -102,6 +108,9 @@ def _is_layer(node: Any) -> bool:
     return QgsLayerTree.isLayer(node) and node.layer() is not None
 
 
+def _kind(role: str) -> str:
+    return role.partition("/")[0]
+
+
 def _rank(role: str) -> int:
-    kind = role.partition("/")[0]
-    return _ORDER.index(kind) if kind in _ORDER else -1
+    return _ORDER.index(_kind(role)) if _kind(role) in _ORDER else -1

@@ -109,6 +109,8 @@ class Query(QObject):
         prediction: dict[str, Any] | None = None,
         error: EngineError | None = None,
     ) -> None:
+        if number != self._latest and self._workspace.iface.mapCanvas().isDrawing():
+            return  # Each answer restarts the drawing, so in a quick drag none would ever show.
         self.start, self.prediction = start, prediction
         self.problem = error.message if error else ""
         self.is_waiting = number != self._latest

@@ -17,8 +17,12 @@ from .widgets import narrow, row, tooltip
 class SourcePicker(QWidget):
     changed = pyqtSignal()
 
-    def __init__(self, title: str, kinds: Qgis.LayerFilter, *, takes_folder: bool = False) -> None:
+    def __init__(
+        self, title: str, kinds: Qgis.LayerFilter, *, takes_folder: bool = False, own: str = ""
+    ) -> None:
+        """Of the plugin's layers, only the one with the role `own` is offered."""
         super().__init__()
+        self._offered_roles = ("", own)
         self._title = title
         self._path = ""
         self.combo = QgsMapLayerComboBox()
@@ -98,7 +102,9 @@ class SourcePicker(QWidget):
 
     def _settle(self) -> None:
         layers = QgsProject.instance().mapLayers().values()
-        self.combo.setExceptedLayerList([layer for layer in layers if role_of(layer)])
+        self.combo.setExceptedLayerList(
+            [layer for layer in layers if role_of(layer) not in self._offered_roles]
+        )
         self._choose(self._chosen[0] if self.layer is not None else "", self._chosen[1])
 
     def _choose_file(self) -> None:

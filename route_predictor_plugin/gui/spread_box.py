@@ -51,7 +51,7 @@ class SpreadBox(QWidget):
             answer_layers.draw_alternatives(alternatives)
         else:
             project_layers.remove(project_layers.find("road use", "alternatives"))
-        if query.closed:
+        if query.closed and len(query.ends) == 2:
             answer_layers.draw_change(prediction["road_use"])
         else:
             project_layers.remove(project_layers.find("change"))

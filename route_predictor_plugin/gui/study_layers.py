@@ -68,7 +68,7 @@ class StudyLayers(QObject):
             layer.setReadOnly(True)
             style_study_layer(name, layer)
             project_layers.add(layer, f"study/{name}")
-        project_layers.reveal(layer)
+        project_layers.reveal_alone(layer)
 
     def _remove_stale(self) -> None:
         if self._workspace.summary is None:

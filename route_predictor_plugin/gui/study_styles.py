@@ -1,17 +1,17 @@
 """Styles for the layers that the engine writes."""
 
+import math
 from collections.abc import Callable
 
-from qgis.core import (
-    QgsExpression,
-    QgsSingleSymbolRenderer,
-    QgsVectorLayer,
-)
+from qgis.core import QgsExpression, QgsSingleSymbolRenderer, QgsVectorLayer
 
 from ..bridge.messages import tr
 from . import formats, symbols
 from .answer_layers import route_symbol, style_change
 from .symbols import dot, line, use_rules
+
+#: Each pan draws the matched routes again, and a click's routes wait for that.
+_MOST_DRAWN = 3000
 
 
 def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
@@ -51,9 +51,16 @@ def _largest(layer: QgsVectorLayer, field: str) -> float:
 
 
 def _matched(layer: QgsVectorLayer) -> None:
-    """Faint lines add up, so the busy streets stand out."""
-    opacity = min(0.8, max(0.03, 2.5 / max(layer.featureCount(), 1) ** 0.5))
-    layer.setRenderer(QgsSingleSymbolRenderer(line("#44546a", 0.45, opacity=opacity)))
+    """Faint lines add up, so the busy streets stand out. Of very many, a sample is drawn."""
+    every = math.ceil(layer.featureCount() / _MOST_DRAWN)
+    opacity = min(0.8, 2.5 / math.sqrt(layer.featureCount() / every))
+    symbol = line("#44546a", 0.45, opacity=opacity)
+    if every == 1:
+        layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+    else:
+        key = QgsExpression.quotedColumnRef(layer.fields()[layer.primaryKeyAttributes()[0]].name())
+        label = tr("1 in {} drawn; the table has all").format(every)
+        use_rules(layer, [(label, f"{key} % {every} = 0", symbol)])
     layer.setOpacity(0.5)
 
 

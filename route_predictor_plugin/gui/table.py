@@ -38,9 +38,9 @@ class Table(QTableWidget):
         self.verticalHeader().hide()
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setMinimumSectionSize(0)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        # Sized in `fill`: Qt would measure the whole table again after each cell.
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.hide()
 
     def fill(self, rows: Sequence[Sequence[str]], icons: Sequence[QIcon] = ()) -> None:
@@ -54,8 +54,10 @@ class Table(QTableWidget):
                 elif icons:
                     item.setIcon(icons[row])
                 self.setItem(row, column, item)
+        for column in range(1, self.columnCount()):
+            self.resizeColumnToContents(column)
         self.setVisible(bool(rows))
-        self.updateGeometry()
+        self._fit_rows()
 
     def sizeHintForRow(self, row: int) -> int:
         return super().sizeHintForRow(row) + self.fontMetrics().height() // 3
@@ -70,6 +72,9 @@ class Table(QTableWidget):
 
     def resizeEvent(self, event: object) -> None:
         super().resizeEvent(event)
+        self._fit_rows()
+
+    def _fit_rows(self) -> None:
         self.resizeRowsToContents()
         self.updateGeometry()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import Qgis, QgsProject
+from qgis.gui import QgsMessageBarItem
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..bridge.live import LiveEngine
@@ -151,8 +152,13 @@ class Workspace(QObject):
             self._push(error.message, Qgis.MessageLevel.Warning, 0)
 
     def _push(self, sentence: str, level: Qgis.MessageLevel, duration_s: int) -> None:
-        text = html.escape(sentence, quote=False)
-        self.iface.messageBar().pushMessage(TITLE, text, level, duration_s)
+        item = QgsMessageBarItem(TITLE, html.escape(sentence, quote=False), level, duration_s)
+        # The bar is one line tall, which would hide the remedy at the end of a long sentence.
+        font = item.fontMetrics()
+        room = max(self.iface.mapCanvas().width() - 12 * font.height(), 12 * font.height())
+        lines = 1 + font.horizontalAdvance(f"{TITLE}: {sentence}") // room
+        item.setMinimumHeight(round((lines + 0.8) * font.lineSpacing()))
+        self.iface.messageBar().pushItem(item)
 
     def _project_slots(self) -> list[tuple[Any, Callable[..., None]]]:
         project = QgsProject.instance()

@@ -1,3 +1,4 @@
+import time
 from itertools import pairwise
 
 import geopandas as gpd
@@ -7,7 +8,7 @@ import shapely
 from qgis.core import QgsFeature, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QDateTime, Qt
 from qgis.PyQt.QtGui import QTextDocumentFragment
-from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtTest import QSignalSpy, QTest
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui import formats, project_layers
@@ -79,6 +80,19 @@ def test_the_routes_follow_a_drag_to_its_last_place(planner, ends):
     planner.query.ask()
     planner.wait()
     assert planner.query.prediction == last
+
+
+def test_in_a_drag_only_the_last_answer_interrupts_the_maps_drawing(planner, ends, monkeypatch):
+    planner.click(*ends)
+    monkeypatch.setattr(planner.canvas, "isDrawing", lambda: True)
+    engine, answers = planner.workspace.engine, QSignalSpy(planner.query.answered)
+    planner.query.move(1, planner.place(0.6, 0.65))
+    while engine._waiting:  # Until the engine is at work on it, and it cannot be replaced.
+        time.sleep(0.001)
+    planner.query.move(1, planner.place(0.5, 0.65))
+    planner.wait()
+    assert len(answers) == 1
+    assert planner.query.prediction["destination"] == pytest.approx(planner.query.ends[1], abs=2e-3)
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3035"])
@@ -264,6 +278,11 @@ def test_every_layer_of_a_study_is_styled_from_fields_that_it_has(planner):
         (layer,) = project_layers.find(f"study/{name}")
         context = planner.render_context()
         assert layer.renderer().usedAttributes(context) <= set(layer.fields().names())
+        shown = QgsProject.instance().layerTreeRoot().checkedLayers()
+        assert [each for each in project_layers.find("study") if each in shown] == [layer]
+    offered = planner.predict.flows.pairs.combo
+    roles = {project_layers.role_of(x) for x in map(offered.layer, range(offered.count())) if x}
+    assert roles - {""} == {"study/matched"}
     assert not planner.messages
 
 
