@@ -27,13 +27,23 @@ def extension(path: Path) -> str:
     return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
 
 
+def local_path(source: str | os.PathLike[str]) -> Path:
+    """A database's address is not repeated in the message, as it may hold a password."""
+    if str(source).lower().startswith(("pg:", "postgres:", "postgresql:")):
+        raise InputError(
+            "A database cannot be named by its address; pick its layer in QGIS, or give an OGR"
+            " .vrt file that points to it."
+        )
+    return Path(source).expanduser().absolute()
+
+
 def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ()) -> Table:
     """`kinds` are the geometry types to look for, in a file with several layers."""
     if isinstance(source, pd.DataFrame):
         return _open_frame(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A {type(source).__name__} cannot be read; give a path or a data frame.")
-    path = Path(source).expanduser().absolute()
+    path = local_path(source)
     with reading(path.name):
         if not path.exists():
             raise InputError(f"There is no file {path}; check its name and folder.")

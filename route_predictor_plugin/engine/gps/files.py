@@ -6,7 +6,7 @@ from typing import Any
 
 from ...settings import GpsSettings
 from ..errors import InputError
-from ..formats.opening import CSV, PARQUET, SPREADSHEETS, extension, open_table
+from ..formats.opening import CSV, PARQUET, SPREADSHEETS, extension, local_path, open_table
 from ..formats.table import Table
 from .scanning import Origin
 
@@ -19,7 +19,7 @@ def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
     """Each file of a folder and its subfolders, or else the source itself."""
     if not isinstance(source, str | os.PathLike):
         return [(source, Origin())]
-    root = Path(source).expanduser().absolute()
+    root = local_path(source)
     if not root.is_dir() or root.suffix.lower() == ".gdb":
         is_ride = extension(root) in _RIDES
         return [(root, Origin(root.stem * is_ride, "", is_ride))]

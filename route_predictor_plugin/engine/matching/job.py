@@ -117,7 +117,8 @@ def _settings_for_more(stored: Mapping[str, Any], given: Mapping[str, Any]) -> M
                 f"This study was made with {name} = {getattr(study, name)}, which added GPS must"
                 " share; leave that setting out, or match into a new study."
             )
-    own = (named | {"gps_layer"}) & {each.name for each in fields(GpsSettings)}
+    # The layer and the CRS are facts about one file.
+    own = (named | {"gps_layer", "gps_crs"}) & {each.name for each in fields(GpsSettings)}
     return replace(study, **{name: getattr(wanted, name) for name in own})
 
 

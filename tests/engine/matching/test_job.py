@@ -158,6 +158,22 @@ def test_adding_uses_the_stored_fields_unless_told_otherwise(tmp_path):
     assert study.contents.drivers == ["ann", "bo", "cy"]
 
 
+def test_added_gps_keeps_its_own_crs(tmp_path):
+    first, second = (gps_table(WAYS[:1], name=f"t{n}", start=f"202{n}") for n in (1, 2))
+    points = gpd.points_from_xy(first.pop("longitude"), first.pop("latitude"), crs=4326)
+    first = gpd.GeoDataFrame(first, geometry=points.to_crs(3857))
+    study = Study.match(ROADS, first, tmp_path / "study", gps_crs="EPSG:3857").add(second)
+    assert len(routes_of(study)) == 2
+
+
+def test_a_database_address_is_refused_without_repeating_its_password(tmp_path):
+    for address in ("PG:dbname=gps password=secret", "postgresql://ann:secret@localhost/gps"):
+        for sources in ((ROADS, address), (address, gps_table(WAYS))):
+            with pytest.raises(InputError, match=r"\.vrt") as refusal:
+                Study.match(*sources, tmp_path / "study")
+            assert "secret" not in str(refusal.value)
+
+
 def test_gps_that_cannot_be_added_leaves_the_study_as_it_was(study):
     before = files_of(study)
     with pytest.raises(InputError, match="1 far from roads"):
