@@ -4,9 +4,6 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..clock import hour_stamp
-from ..models.choice.features import daypart
-from ..models.choice.model import Choice
 from ..routes import Routes
 from ..storage.contents import Contents
 from .spreading import choice_model
@@ -19,23 +16,9 @@ def unusualness(contents: Contents, routes: Routes) -> pd.DataFrame:
     """Each route's `surprise`, and its `score`: that as a multiple of the usual for its length."""
     model, network = choice_model(contents), contents.network
     usual = contents.side("train").sample(_USUAL_TRIPS)
-    nats = surprise(model, routes)
-    expected = _median_at(routes.length_m(network), surprise(model, usual), usual.length_m(network))
+    nats = model.surprise(routes)
+    expected = _median_at(routes.length_m(network), model.surprise(usual), usual.length_m(network))
     return pd.DataFrame({"score": (1 + nats) / (1 + expected), "surprise": nats})
-
-
-def surprise(model: Choice, routes: Routes) -> Floats:
-    """Each route's negative log-probability among all routes between its end roads, in nats."""
-    network, result = model.network, np.empty(len(routes))
-    parts = daypart(hour_stamp(routes.table["departure"]))
-    for part in np.unique(parts):
-        rows = np.flatnonzero(parts == part)
-        roads = routes.roads.take(rows)
-        turns = network.turns_along(roads)
-        cost = turns.sums(model.turn_costs(model.daypart_costs(part))[turns.values])
-        bulk = model.bulk(part, np.zeros(network.roads, bool))
-        result[rows] = np.maximum(cost + bulk.log_sums(roads.firsts, roads.lasts), 0)
-    return result
 
 
 def _median_at(length_m: Floats, usual_nats: Floats, usual_length_m: Floats) -> Floats:

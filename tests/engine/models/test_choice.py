@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from itertools import groupby
 
 import networkx as nx
 import numpy as np
@@ -8,15 +9,23 @@ import pytest
 from route_predictor_plugin.engine.clock import hour_stamp
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries
-from route_predictor_plugin.engine.models.choice import features
+from route_predictor_plugin.engine.models.choice import features, tiles
 from route_predictor_plugin.engine.models.choice.bulk import Bulk
+from route_predictor_plugin.engine.models.choice.driven import Driven
 from route_predictor_plugin.engine.models.choice.factors import Pairs, analyse, factorise
-from route_predictor_plugin.engine.models.choice.likelihood import Driven, Likelihood, softened
+from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, softened
 from route_predictor_plugin.engine.models.choice.model import Choice
 from route_predictor_plugin.engine.models.choice.spread import Doors, spread
 from route_predictor_plugin.engine.sample.city import City
 from tests.engine.matching.towns import grid_streets, network_of
-from tests.engine.studies import random_town, route_through, routes_of, training_on, turn_graph
+from tests.engine.studies import (
+    copy_of,
+    random_town,
+    route_through,
+    routes_of,
+    training_on,
+    turn_graph,
+)
 
 
 def enumerate_walks(graph, origin, destination, limit):
@@ -81,21 +90,21 @@ def test_the_gradient_agrees_with_differences_of_the_enumerated_likelihood():
     points = [(0, 0), (300, 0), (300, 300), (600, 300), (600, 600)]
     rows = [route_through(network, *points), route_through(network, *points[:0:-1])]
     times = np.array(["2024-01-01T08:00", "2024-01-01T12:00"], "M8[s]")
-    driven = Driven.of(network, routes_of(network, rows, departure=times), 4)
+    driven = Driven.of(
+        network, tiles.Tiles.of(network), routes_of(network, rows, departure=times), 4
+    )
     streets = features.along_streets(network)
     terms = (
         features.road_terms(network, np.arange(network.roads), streets),
         features.turn_terms(network),
     )
-    likelihood = Likelihood(
-        network, analyse(network), *terms, features.daypart_terms(network, streets), 4
-    )
+    likelihood = Likelihood(network, *terms, features.daypart_terms(network, streets), 4)
     weights = rng.normal(0, 0.1, sum(likelihood.sizes))
 
     def loss(weights):
         total = 0
         for route, part in zip(rows, driven.daypart, strict=True):
-            graph = turn_graph(network, likelihood.prices(weights).row(network, part))
+            graph = turn_graph(network, likelihood.prices(weights).rows(network)[part])
             walks = enumerate_walks(graph, route[0], route[-1], 45)
             total += softened(np.log(sum(walks.values()) / walks[tuple(route)]))
         return total
@@ -119,6 +128,39 @@ def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
     log_sums = Bulk(network, analyse(network), costs, closed).log_sums(origin, destination)
     expected = walks[origin, destination] / walks[destination, destination]
     assert np.exp(log_sums) == pytest.approx(expected, rel=1e-6, abs=1e-15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_on_tiles_each_piece_of_a_route_competes_with_the_routes_inside_its_tile(seed, monkeypatch):
+    monkeypatch.setattr(tiles, "MOST_ROADS", 40)
+    network, rng = random_town(seed), np.random.default_rng(seed)
+    costs, cut = rng.uniform(1.5, 3, len(network.turns.target)), tiles.Tiles.of(network)
+    graph = turn_graph(network, costs)
+    paths = nx.shortest_path(graph, max(nx.strongly_connected_components(graph), key=len).pop())
+    rows = [path for path in paths.values() if len(path) > 2]
+    steps = np.exp(-nx.to_numpy_array(graph, nonedge=np.inf))
+    walks = np.linalg.inv(np.eye(network.roads) - steps * np.equal.outer(cut.of_road, cut.of_road))
+    expected = np.zeros(len(rows))
+    for row, path in enumerate(rows):
+        for _, roads in groupby(path, cut.of_road.__getitem__):
+            piece = list(roads)
+            total = walks[piece[0], piece[-1]] / walks[piece[-1], piece[-1]]
+            expected[row] -= np.log(steps[piece[:-1], piece[1:]].prod() / total)
+
+    driven = Driven.of(network, cut, routes_of(network, rows), 0)
+
+    assert len(cut.patterns) == 4
+    assert len(driven) > len(rows)
+    found = np.bincount(driven.route, driven.surprise(costs[None]), len(rows))
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_training_on_tiles_still_finds_the_sample_citys_routes(
+    matched_study, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tiles, "MOST_ROADS", 1000)
+    scores = copy_of(matched_study, tmp_path).train(models="choice").evaluate().models
+    assert scores["choice"].f1 > scores["shortest"].f1 + 0.1
 
 
 def test_costs_too_low_to_sum_are_noticed():

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 from ...roads.network import Network
 from .factors import Factors, Pairs, Pattern, factorise, random_walk
-from .spread import DivergenceError, Doors, Spread, spread
+from .spread import Doors, Spread, spread
 
 
 class Bulk:
@@ -19,7 +19,10 @@ class Bulk:
 
     def __init__(self, network: Network, pattern: Pattern, costs: Floats, closed: Bools) -> None:
         self._network, self._pattern, self._costs, self._closed = network, pattern, costs, closed
-        self._factors = self._factorise(costs)
+        # Training proves only that the sums converge on each tile.
+        while (factors := self._factorise(self._costs)) is None:
+            self._costs = 1.05 * self._costs
+        self._factors = factors
 
     def log_sums(self, origin: Ints, destination: Ints) -> Floats:
         """Of e^(−cost) over each trip's routes; −inf where there is none."""
@@ -52,14 +55,13 @@ class Bulk:
     @cached_property
     def _walks(self) -> Factors:
         """Costs so low that nothing underflows: they tell a trip with no way from a long one."""
-        return self._factorise(-np.log(random_walk(self._network)), least_pivot=0.0)
-
-    def _factorise(self, costs: Floats, **options: float) -> Factors:
-        shut = np.where(self._closed[self._network.turns.target], np.inf, costs)
-        factors = factorise(self._pattern, shut, **options)
-        if factors is None:
-            raise DivergenceError
+        factors = self._factorise(-np.log(random_walk(self._network)), least_pivot=0.0)
+        assert factors is not None
         return factors
+
+    def _factorise(self, costs: Floats, **options: float) -> Factors | None:
+        shut = np.where(self._closed[self._network.turns.target], np.inf, costs)
+        return factorise(self._pattern, shut, **options)
 
     def _spread(self, origin: int, destination: int) -> Spread | None:
         doors = (Doors(np.array([road], np.int32), np.zeros(1)) for road in (origin, destination))

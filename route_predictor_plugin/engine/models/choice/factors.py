@@ -24,7 +24,8 @@ _FAST = {"fastmath": {"contract", "reassoc", "nsz"}}
 class Pattern(NamedTuple):
     """Where L and U have entries, row by row, with roads renumbered for little fill."""
 
-    place: Ints  #: Each road's row.
+    turns: Ints  #: The network's turns that it covers.
+    place: Ints  #: The row of each road of the network that it covers.
     offsets: Ints
     diagonal: Ints  #: Row i has L's entries before `diagonal[i]`, and U's from it.
     columns: Ints
@@ -43,7 +44,7 @@ class Pairs(NamedTuple):
 
 
 class Sums(NamedTuple):
-    use: Floats  #: Each turn's expected use, by all the pairs.
+    use: Floats  #: The expected use of each of the pattern's turns, by all the pairs.
     #: Of e^(−cost) over each pair's routes; −inf with no way, or one too long for floating point.
     log_sum: Floats
     weight: Floats  #: What each pair counted for.
@@ -54,12 +55,14 @@ def random_walk(network: Network) -> Floats:
     return 0.9999 / np.diff(network.turns.offsets)[network.turns.source]
 
 
-def analyse(network: Network) -> Pattern:
-    """Find an ordering, and the fill that it causes. Both serve any costs."""
-    turns, size = network.turns, network.roads
-    walk = random_walk(network)
+def analyse(network: Network, covered: Bools | None = None) -> Pattern:
+    """Find an ordering of some roads, or all, and the fill that it causes. Both serve any costs."""
+    covered = np.ones(network.roads, bool) if covered is None else covered
+    turns = np.flatnonzero(covered[network.turns.source] & covered[network.turns.target])
+    number, size = np.cumsum(covered) - 1, int(covered.sum())
+    ends = number[network.turns.source[turns]], number[network.turns.target[turns]]
     matrix = sparse.identity(size) - sparse.csr_array(
-        (walk, turns.target, turns.offsets), (size,) * 2
+        (random_walk(network)[turns], ends), (size,) * 2
     )
     factors = splu(
         sparse.csc_matrix(matrix),
@@ -71,10 +74,10 @@ def analyse(network: Network) -> Pattern:
     filled.sort_indices()
     place = factors.perm_c.astype(np.int64)
     keys = np.repeat(np.arange(size), np.diff(filled.indptr)) * size + filled.indices
-    source, target = place[turns.source], place[turns.target]
+    source, target = place[ends[0]], place[ends[1]]
     diagonal = np.searchsorted(keys, np.arange(size) * (size + 1))
     entry = np.searchsorted(keys, source * size + target)
-    arrays = place, filled.indptr, diagonal, filled.indices, source, target, entry
+    arrays = turns, place[number], filled.indptr, diagonal, filled.indices, source, target, entry
     # Unsigned, or numba would test each index for wrapping around.
     return Pattern(*(array.astype(np.uint32) for array in arrays))
 
@@ -110,7 +113,7 @@ class Factors(NamedTuple):
 
 def factorise(pattern: Pattern, costs: Floats, least_pivot: float = _LEAST_PIVOT) -> Factors | None:
     """None if the costs are so low that the sum diverges."""
-    turns, entries = np.exp(-costs.astype(float)), np.zeros(len(pattern.columns))
+    turns, entries = np.exp(-costs[pattern.turns].astype(float)), np.zeros(len(pattern.columns))
     entries[pattern.diagonal] = 1.0
     entries[pattern.entry] -= turns
     return Factors(pattern, entries, turns) if _eliminate(pattern, entries, least_pivot) else None
@@ -140,7 +143,7 @@ def _eliminate(pattern: Pattern, entries: Floats, least_pivot: float) -> bool:
 def _sum_blocks(
     pattern: Pattern, entries: Floats, pairs: Pairs, blocks: Ints, patience: float, sums: Sums
 ) -> None:
-    size = len(pattern.place)
+    size = len(pattern.diagonal)
     onward, visits = np.empty((size, LANES)), np.empty((size, LANES))
     for block in range(len(blocks) - 1):
         start, stop = blocks[block], blocks[block + 1]

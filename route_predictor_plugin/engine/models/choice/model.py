@@ -6,12 +6,15 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ragged
 from ...roads.search import Costs, find_routes, road_within
+from ...routes import Routes
 from ..base import Model, Queries, Training, Weights, additive_costs, priced_along
 from .bulk import Bulk
+from .driven import Driven
 from .factors import Pattern, analyse
 from .features import daypart
 from .precedents import Precedents
 from .spread import DivergenceError, Doors, Spread, spread
+from .tiles import Tiles
 
 _TIE_BREAK = 1.0  #: Metres per unit of cost, so that roads all sure or all unused still differ.
 
@@ -48,6 +51,16 @@ class Choice(Model):
     def bulk(self, part: int, closed: Bools) -> Bulk:
         """For many trips of an average driver, in one daypart."""
         return Bulk(self.network, self._pattern, self.turn_costs(self.daypart_costs(part)), closed)
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        return Tiles.of(self.network)
+
+    def surprise(self, routes: Routes) -> Floats:
+        """Each route's negative log-probability among all routes between its end roads, in nats."""
+        roads = self.weights.arrays["roads"]
+        driven = Driven.of(self.network, self._tiles, routes, len(roads) - 1)
+        return np.bincount(driven.route, driven.surprise(self.turn_costs(roads)), len(routes))
 
     def daypart_costs(self, part: int) -> Floats:
         """Each road's cost. The last row serves an unknown time, and any time if none was known."""

@@ -5,28 +5,31 @@ import pandas as pd
 
 from ...arrays import Floats, Ints
 from ...kernels import map_chunks
-from .likelihood import Driven, Likelihood, Prices, softened
+from ...roads.network import Network
+from .driven import Driven
+from .likelihood import Prices, softened
 
 _MOST_CLASSES = 5
-_MOST_DESTINATIONS = 2048
+_MOST_DESTINATIONS = 1024  #: For each tile.
 _MIN_TRIPS_EACH = 15  #: With fewer trips per driver, no taste can be told from chance.
 _NUDGE = 0.25
 _PENALTIES = (3.0, 10.0, 30.0, 100.0, 300.0, np.inf)
 
 
 def fit_tastes(
-    likelihood: Likelihood, prices: Prices, sides: tuple[Driven, Driven], drivers: tuple[Ints, Ints]
+    network: Network, prices: Prices, sides: tuple[Driven, Driven], drivers: tuple[Ints, Ints]
 ) -> Floats:
     """Log-factors, drivers × classes. `sides` and `drivers` give training, then validation.
 
     Each trip's loss is nearly a parabola in each factor, so three points give every driver's best
     factor at once. Validation picks each class's shrinkage, which may leave no taste at all.
     """
-    network, (classes, names) = likelihood.network, likelihood.network.classes
+    classes, names = network.classes
     tastes = np.zeros((drivers[0].max() + 1, len(names)))
     if len(tastes) < 2 or len(sides[0]) < _MIN_TRIPS_EACH * len(tastes) or not len(sides[1]):
         return tastes
-    common = pd.Series(sides[0].destination).value_counts().index[:_MOST_DESTINATIONS]
+    common = pd.Series(sides[0].destination).value_counts().index
+    common = common[: _MOST_DESTINATIONS * len(sides[0].tiles.patterns)]
     rows = np.flatnonzero(np.isin(sides[0].destination, common)), np.flatnonzero(drivers[1] >= 0)
     sides = sides[0].take(rows[0]), sides[1].take(rows[1])
     entered = network.turns.target[sides[0].turns.values]
@@ -34,8 +37,8 @@ def fit_tastes(
 
     def losses(nudged_class: int, nudge: float) -> list[Floats]:
         roads = prices.roads[-1:] * np.exp(nudge * (classes == nudged_class))
-        costs = Prices(roads, prices.turns).row(network, 0)
-        return [softened(side.surprise(likelihood.pattern, costs)) for side in sides]
+        costs = Prices(roads, prices.turns).rows(network)
+        return [softened(side.surprise(costs)) for side in sides]
 
     middle = losses(0, 0.0)
 

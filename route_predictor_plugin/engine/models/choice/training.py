@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats, grouped
+from ...roads.network import Network
 from ..base import Training, Weights
-from .factors import analyse, factorise
+from .driven import Driven
 from .features import DAYPARTS, along_streets, daypart_terms, road_terms, turn_terms
-from .likelihood import Driven, Likelihood, Prices, softened
+from .likelihood import Likelihood, Prices, softened
 from .precedents import Precedents
 from .tastes import fit_tastes
+from .tiles import Tiles
 from .words import preferences
 
 _SHARED_STEPS, _BRANCH_STEPS = 30, 25
@@ -30,8 +32,9 @@ class _Sampler:
         distinct, group = np.unique(keys, return_inverse=True)
         self._driven, self._groups = driven, grouped(group, len(distinct))
         self._chance = np.sqrt(self._groups.lengths)
+        wanted = _DESTINATIONS_PER_STEP * len(driven.tiles.patterns) ** 0.5
         for _ in range(10):
-            self._chance = np.minimum(self._chance * _DESTINATIONS_PER_STEP / self._chance.sum(), 1)
+            self._chance = np.minimum(self._chance * wanted / self._chance.sum(), 1)
         self._credit = rng.random(len(distinct))
 
     def draw(self) -> tuple[Driven, Floats]:
@@ -69,16 +72,17 @@ def train(training: Training, *, local: bool) -> Weights:
     dayparts = len(DAYPARTS) if is_timed else 0
     groups = road_terms(network, training.observed.trips, streets), turn_terms(network)
     road, turn = ([each for each in group if local or not each.is_local] for group in groups)
-    likelihood = Likelihood(
-        network, analyse(network), road, turn, daypart_terms(network, streets), dayparts
-    )
+    likelihood = Likelihood(network, road, turn, daypart_terms(network, streets), dayparts)
     sides = training.train, training.validation.sample(_VALIDATION_TRIPS)
-    driven, checked = (Driven.of(network, side, dayparts) for side in sides)
+    tiles = Tiles.of(network)
+    driven, checked = (Driven.of(network, tiles, side, dayparts) for side in sides)
 
     sampler = _Sampler(driven, np.random.default_rng(training.settings.seed))
     shrinkages = _SHRINKAGES if local else _SHRINKAGES[:1]
-    fits = _descend(likelihood, sampler, shrinkages, training.progress)
-    losses = [softened(likelihood.surprise(likelihood.prices(fit), checked)).sum() for fit in fits]
+    fits = _descend(likelihood, likelihood.start(tiles), sampler, shrinkages, training.progress)
+    losses = [
+        softened(checked.surprise(likelihood.prices(fit).rows(network))).sum() for fit in fits
+    ]
     best = int(np.argmin(losses))
     prices = likelihood.prices(fits[best])
 
@@ -87,8 +91,8 @@ def train(training: Training, *, local: bool) -> Weights:
     tastes = np.zeros((0, len(network.classes[1])))
     if len(drivers) > 1:
         known = driver[driven.route], checked_driver[checked.route]
-        tastes = fit_tastes(likelihood, prices, (driven, checked), known)
-    temperature = _calibrate(likelihood, prices, checked)
+        tastes = fit_tastes(network, prices, (driven, checked), known)
+    temperature = _calibrate(network, prices, checked)
 
     prices = Prices(prices.roads * temperature, prices.turns * temperature)
     named = zip(likelihood.terms, np.split(fits[best], np.cumsum(likelihood.sizes)), strict=False)
@@ -112,6 +116,7 @@ def train(training: Training, *, local: bool) -> Weights:
 
 def _descend(
     likelihood: Likelihood,
+    start: Floats,
     sampler: _Sampler,
     shrinkages: tuple[float, ...],
     progress: Callable[..., None],
@@ -134,13 +139,12 @@ def _descend(
             state = state.moved(gradient, rates * pace)
         return state
 
-    start = likelihood.start()
     shared = run(_Adam(start, start, 0 * start, 0 * start), shrinkages[0], np.ones(_SHARED_STEPS))
     fading = np.linspace(1, 0, _BRANCH_STEPS, endpoint=False)
     return [run(shared, shrinkage, fading).safe for shrinkage in shrinkages]
 
 
-def _calibrate(likelihood: Likelihood, prices: Prices, checked: Driven) -> float:
+def _calibrate(network: Network, prices: Prices, checked: Driven) -> float:
     """The factor on all costs that makes the validation trips likeliest.
 
     Softening the loss makes the fit too sure of itself. The factor also rises above 1 for as long
@@ -152,11 +156,10 @@ def _calibrate(likelihood: Likelihood, prices: Prices, checked: Driven) -> float
 
     best, least = 1.0, np.inf
     for factor in _TEMPERATURES:
-        loss = likelihood.surprise(scaled(factor), checked).sum()
+        loss = checked.surprise(scaled(factor).rows(network)).sum()
         if loss >= least:
             break
         best, least = factor, loss
-    for part in range(len(prices.roads)):
-        while factorise(likelihood.pattern, scaled(best).row(likelihood.network, part)) is None:
-            best *= 1.05
+    while not scaled(best).converge(network, checked.tiles):
+        best *= 1.05
     return best

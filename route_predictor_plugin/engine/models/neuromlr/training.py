@@ -22,6 +22,7 @@ _EMBEDDING_RATE = 0.05  #: Each junction is in few batches, so its vector must m
 _SHORTENED = 0.5
 _EPOCHS = 28
 _CHECKS = 10
+_LARGEST_BATCH = 131_072
 _VALIDATION_TRIPS = 1000
 #: The most decisions to train on, by device. They keep a large city to minutes.
 _MOST_DECISIONS = {"cpu": 50e6, "mps": 150e6, "cuda": 600e6}
@@ -142,8 +143,8 @@ def train(training: Training, variant: Variant) -> Weights:
 
 def _batch_size(junctions: int, roads_driven: int, device: torch.device) -> int:
     """Each step runs the GCN over all junctions, so a batch should be at least that much work."""
-    largest = 16_384 if device.type == "cpu" else 131_072
-    return int(np.clip(max(junctions * 0.8, roads_driven / 200), 1024, largest))
+    ample = min(roads_driven / 200, 16_384 if device.type == "cpu" else _LARGEST_BATCH)
+    return int(np.clip(max(junctions * 0.8, ample), 1024, _LARGEST_BATCH))
 
 
 def _time_left(seconds: float) -> str:
