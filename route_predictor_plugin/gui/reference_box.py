@@ -35,7 +35,6 @@ class ReferenceBox(QWidget):
         self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.number.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.number.setToolTip(tr("Step through the test trips, which no model was trained on"))
-        self.setFocusProxy(self.number)
         self.previous = icon_button("/mActionArrowLeft.svg", tr("Previous test trip"), self._back)
         self.next = icon_button("/mActionArrowRight.svg", tr("Next test trip"), self._forward)
         self.pick_button = button(tr("Click a trip"), self.pick, tr("Pick a test trip on the map"))

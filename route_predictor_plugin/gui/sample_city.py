@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
+from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QTimer
 
 from ..bridge.messages import tr
 from ..bridge.sources import open_layer
@@ -32,6 +33,9 @@ def load(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:
         if project.addMapLayer(layer, addToLegend=False) is not None:
             node = project.layerTreeRoot().insertLayer(0, layer)
             node.setItemVisibilityChecked(name == "roads")
+    if not loaded:
+        # In degrees the town would look squashed. QGIS first takes the CRS of the first layer.
+        QTimer.singleShot(0, lambda: project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857")))
     return layers["roads"], layers["gps"]
 
 

@@ -59,7 +59,7 @@ def _matched(layer: QgsVectorLayer) -> None:
         layer.setRenderer(QgsSingleSymbolRenderer(symbol))
     else:
         key = QgsExpression.quotedColumnRef(layer.fields()[layer.primaryKeyAttributes()[0]].name())
-        label = tr("1 in {} drawn; the table has all").format(every)
+        label = tr("1 in {} is drawn").format(every)
         use_rules(layer, [(label, f"{key} % {every} = 0", symbol)])
     layer.setOpacity(0.5)
 

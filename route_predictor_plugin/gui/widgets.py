@@ -3,8 +3,8 @@
 import html
 from collections.abc import Callable
 
-from qgis.core import QgsApplication
-from qgis.gui import QgsCollapsibleGroupBoxBasic
+from qgis.core import Qgis, QgsApplication
+from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMessageBarItem
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import (
@@ -15,10 +15,13 @@ from qgis.PyQt.QtWidgets import (
     QLayout,
     QPushButton,
     QSizePolicy,
+    QTextBrowser,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
+
+from ..bridge.messages import TITLE
 
 
 class Text(QLabel):
@@ -48,6 +51,19 @@ class Text(QLabel):
 def tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is rich text, so make it so, with the text escaped."""
     return f"<p>{html.escape(text)}</p>"
+
+
+def message_item(
+    sentence: str, level: Qgis.MessageLevel, duration_s: int, width: int
+) -> QgsMessageBarItem:
+    """As tall as its sentence: QGIS's one line would hide the remedy at the end."""
+    item = QgsMessageBarItem(TITLE, html.escape(sentence, quote=False), level, duration_s)
+    font, text = item.fontMetrics(), item.findChild(QTextBrowser)
+    buttons = 12 * font.height()
+    lines = 1 + font.horizontalAdvance(f"{TITLE}: {sentence}") // max(width - buttons, buttons)
+    heights = f"min-height: {lines + 0.9}em; max-height: {lines + 0.9}em"
+    text.setStyleSheet(f"{text.styleSheet()} QTextEdit {{ {heights} }}")
+    return item
 
 
 def button(text: str, on_click: Callable[[], object], tip: str = "", icon: str = "") -> QPushButton:

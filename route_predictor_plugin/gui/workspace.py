@@ -1,6 +1,5 @@
 """What the pages share: the open study, the engine, the jobs and the message bar."""
 
-import html
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import Qgis, QgsProject
-from qgis.gui import QgsMessageBarItem
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..bridge.live import LiveEngine
-from ..bridge.messages import TITLE, EngineError, tr
+from ..bridge.messages import EngineError, tr
 from ..bridge.tasks import Jobs, Work
 from . import dialogs
+from .widgets import message_item
 
 #: Topics of jobs. The first two go on when the project changes, since their work is on disk.
 WRITING, SAVING, SHOWING = "writing", "saving", "showing"
@@ -152,12 +151,7 @@ class Workspace(QObject):
             self._push(error.message, Qgis.MessageLevel.Warning, 0)
 
     def _push(self, sentence: str, level: Qgis.MessageLevel, duration_s: int) -> None:
-        item = QgsMessageBarItem(TITLE, html.escape(sentence, quote=False), level, duration_s)
-        # The bar is one line tall, which would hide the remedy at the end of a long sentence.
-        font = item.fontMetrics()
-        room = max(self.iface.mapCanvas().width() - 12 * font.height(), 12 * font.height())
-        lines = 1 + font.horizontalAdvance(f"{TITLE}: {sentence}") // room
-        item.setMinimumHeight(round((lines + 0.8) * font.lineSpacing()))
+        item = message_item(sentence, level, duration_s, self.iface.mapCanvas().width())
         self.iface.messageBar().pushItem(item)
 
     def _project_slots(self) -> list[tuple[Any, Callable[..., None]]]:

@@ -35,6 +35,8 @@ def test_from_nothing_to_exported_routes(analyst, answer, tmp_path, monkeypatch)
     assert len(features("study/matched")) > 100
     assert analyst.data.report.said == "\n".join(workspace.summary["report"])
     assert analyst.dock.pages.currentIndex() == PREDICT
+    assert not QgsProject.instance().crs().isGeographic()
+    assert QgsProject.instance().crs().isValid()
 
     analyst.look("EPSG:3857")
     analyst.click(analyst.place(0.3, 0.3), analyst.place(0.7, 0.7))

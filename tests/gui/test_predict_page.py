@@ -328,6 +328,19 @@ def test_the_keyboard_places_and_clears_markers(planner):
     assert planner.predict.tool.markers[0].place is None
 
 
+def test_tab_reaches_the_buttons_of_the_predict_page(planner, ends):
+    planner.click(*ends)
+    planner.dock.activateWindow()
+    planner.predict.place_button.setFocus()
+    reached = set()
+    for _ in range(60):
+        QTest.keyClick(planner.dock.focusWidget(), Qt.Key.Key_Tab)
+        reached.add(planner.dock.focusWidget())
+    page = planner.predict
+    assert reached >= {page.reference.previous, page.reference.next, page.keep_button}
+    assert reached >= {page.export_button, page.spread.switch, page.closures.click_button}
+
+
 def test_removing_our_layers_at_any_time_only_makes_the_next_answer_draw_them_again(planner, ends):
     planner.click(*ends)
     planner.query.swap()

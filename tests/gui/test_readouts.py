@@ -1,8 +1,11 @@
 import pytest
+from qgis.core import Qgis
+from qgis.PyQt.QtWidgets import QTextBrowser
 
 from route_predictor_plugin.gui import formats
 from route_predictor_plugin.gui.charts import Chart, Series
 from route_predictor_plugin.gui.scores_page import _difference
+from route_predictor_plugin.gui.widgets import message_item
 
 
 @pytest.mark.parametrize(
@@ -33,3 +36,14 @@ def test_bars_are_as_tall_as_their_values_and_a_gap_has_none(qtbot):
     ]
     assert heights[1] == 0
     assert heights[0] == pytest.approx(4 * heights[2], rel=0.1)
+
+
+def test_a_long_message_shows_whole_and_stays_text(qtbot):
+    sentence = "The layer '<b>mine</b>' " + "has a long story, and " * 10 + "a remedy."
+    item = message_item(sentence, Qgis.MessageLevel.Warning, 0, 700)
+    qtbot.addWidget(item)
+    item.resize(600, 10)
+    item.show()
+    text = item.findChild(QTextBrowser)
+    assert sentence in text.toPlainText()
+    assert text.verticalScrollBar().maximum() == 0
