@@ -185,7 +185,9 @@ def _extend(
 
 def _notes(facts: Mapping[str, Any], new: list[str], key: bytes) -> dict[str, Any]:
     """The notes on all the GPS read so far, and a mark by which to know the key again."""
-    notes = [*facts.get("notes", []), *(without_file_names(new) if key else new)]
+    notes, label = facts.get("notes", []), "Added GPS: " * ("notes" in facts)
+    new = list(without_file_names(new)) if key else new
+    notes = [*notes, *(label + note for note in new if note not in notes)]
     mark = pseudonym("mark of the key", key) if key else ""
     if facts.get("key_mark", mark) != mark:
         notes.append("GPS was added under another user's key, so its drivers count as new ones.")

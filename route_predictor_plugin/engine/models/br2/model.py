@@ -29,7 +29,8 @@ from .walk import all_mixes, one_mix
 _SMOOTHINGS = (1e-7, 1e-5, 1e-6, 1e-8)
 _RESTARTS = (0.1, 0.5)
 _TUNING_TRIPS = 1000
-_MAX_SOLVED_DRIVERS = 2000
+_MAX_SOLVED_DRIVERS = 8000
+_ITERATED_TUNING_TRIPS = 100  #: With more drivers, each trip costs a solve.
 _FACTORS = 30
 
 
@@ -75,18 +76,16 @@ class Frequencies(Model):
         missing = {"drivers": len(names) == 1, "times of day": trips["departure"].isna().all()}
         facts["notes"] = [f"Trained without {what}." for what, lacks in missing.items() if lacks]
 
-        def model(added: Weights, smoothing: float) -> Frequencies:
-            chosen = facts | added.facts | {"smoothing": smoothing}
-            weights = Weights(table._asdict() | added.arrays, chosen)
-            return cls(network, training.observed, weights)
-
-        candidates = cls.candidates(table, len(names))
-        trials = [model(added, smoothing) for smoothing in _SMOOTHINGS for added in candidates]
-        some = training.validation.sample(_TUNING_TRIPS)
-        if not len(some):
-            return trials[0].weights
-        fits = [trial.log_probability(Queries.of(some), some.roads).sum() for trial in trials]
-        return trials[int(np.argmax(fits))].weights
+        most = _TUNING_TRIPS if len(names) <= _MAX_SOLVED_DRIVERS else _ITERATED_TUNING_TRIPS
+        some, trials = training.validation.sample(most), []
+        for added in cls.candidates(table, len(names)):
+            weights = Weights(table._asdict() | added.arrays, facts | added.facts)
+            model = cls(network, training.observed, weights)
+            for smoothing in _SMOOTHINGS:
+                weights.facts["smoothing"] = smoothing
+                fit = model.log_probability(Queries.of(some), some.roads).sum() if len(some) else 0
+                trials.append((fit, Weights(weights.arrays, dict(weights.facts))))
+        return max(trials, key=lambda trial: trial[0])[1]
 
     def costs(self, queries: Queries) -> Costs:
         turns, smoothing = self.network.turns, self.weights.facts["smoothing"]
@@ -139,7 +138,7 @@ class WithoutTemporalDependency(Frequencies):
         if "mixes" not in self.weights.arrays:
             return one_mix(self.counts, start, self.weights.facts["restart"])
         rows = np.flatnonzero(start)
-        return start[rows] @ self.weights.arrays["mixes"][rows]
+        return start[rows].astype(np.float32) @ self.weights.arrays["mixes"][rows]
 
 
 class BR2(WithoutTemporalDependency):

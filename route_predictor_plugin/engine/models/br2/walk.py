@@ -12,14 +12,17 @@ from ...arrays import Floats
 from ...kernels import kernel, map_chunks, threads
 from .behaviours import Behaviours
 
+_MOST_CELLS = 2**27  #: Of the threads' own copies of K.
+
 
 def all_mixes(table: Behaviours, drivers: int, restarts: tuple[float, ...]) -> list[Floats]:
     """For each restart probability, the drivers × drivers matrix whose rows are the mixes."""
-    parts = threads()
+    parts = min(threads(), max(_MOST_CELLS // drivers**2, 1))
     half = sum(map_chunks(lambda part, _: _kinship(table, drivers, part, parts), parts, 1))
     kinship = np.asarray(half) + np.tril(half, -1).T
     totals = np.diag(kinship.sum(1))
-    return [c * (1 - c) * np.linalg.inv(totals - (1 - c) ** 2 * kinship) for c in restarts]
+    inverses = (c * (1 - c) * np.linalg.inv(totals - (1 - c) ** 2 * kinship) for c in restarts)
+    return [each.astype(np.float32) for each in inverses]
 
 
 def one_mix(counts: sparse.csr_array, start: Floats, restart: float) -> Floats:
@@ -27,10 +30,13 @@ def one_mix(counts: sparse.csr_array, start: Floats, restart: float) -> Floats:
     by_driver, by_behaviour = counts.sum(0), counts.sum(1)
 
     def apply(mix: Floats) -> Floats:
-        return by_driver * mix - (1 - restart) ** 2 * (counts.T @ (counts @ mix / by_behaviour))
+        # In any other type than the counts', scipy would copy them all for each product.
+        shares = counts @ mix.astype(counts.dtype) / by_behaviour
+        return by_driver * mix - (1 - restart) ** 2 * (counts.T @ shares)
 
     system = LinearOperator((len(start),) * 2, apply, dtype=float)
-    return restart * (1 - restart) * cg(system, start, M=sparse.diags_array(1 / by_driver))[0]
+    mix, _ = cg(system, start, M=sparse.diags_array(1 / by_driver), rtol=1e-4)
+    return restart * (1 - restart) * mix
 
 
 @kernel

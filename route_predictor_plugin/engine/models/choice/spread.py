@@ -141,9 +141,9 @@ def _chances(offsets: Ints, onto: Ints, costs: Floats, value: Floats) -> Floats:
             for step in range(offsets[node], offsets[node + 1]):
                 total = np.logaddexp(total, value[onto[step]] - costs[step])
             value[node] = max(value[node], total)
-        for node in np.flatnonzero(np.isfinite(value)):
-            for step in range(offsets[node], offsets[node + 1]):
-                chance[step] = np.exp(value[onto[step]] - costs[step] - value[node])
+        for live in np.flatnonzero(np.isfinite(value)):
+            for step in range(offsets[live], offsets[live + 1]):
+                chance[step] = np.exp(value[onto[step]] - costs[step] - value[live])
         factor, is_solved = _sweep(offsets, onto, chance)
         value += np.log(factor)
         if is_solved:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...arrays import Array, Ints, grouped, spans
+from ...arrays import Array, grouped, spans
 from ...clock import hour_stamp
 from ...roads.network import Network
 from ...routes import Routes
@@ -35,8 +35,8 @@ class Batches:
         options = np.diff(turns.offsets).astype(np.int16)[roads.values]
         options[roads.offsets[1:] - 1] = 0
         self._by_options = grouped(options, 2)
-        self._kinds: Ints = 2 + np.flatnonzero(self._by_options.lengths[2:])
-        for kind in self._kinds:
+        self._kinds = 2 + np.flatnonzero(self._by_options.lengths[2:])
+        for kind in self._kinds.tolist():
             rng.shuffle(self._by_options.row(kind))
         self.decisions = int(self._by_options.lengths[2:].sum())
         self._order = put(self._by_options.values, torch.int32)
