@@ -22,8 +22,6 @@ from .places import Line
 from .project_layers import Row, draw
 from .symbols import line, use_rules
 
-#: The layers that a new answer replaces.
-ANSWER_ROLES = ("route", "reference", "evidence", "road use", "alternatives", "change")
 ROUTE_FIELDS = {
     **dict.fromkeys(("model", "title"), "string(0)"),
     **dict.fromkeys(("length_m", "travel_time_s", "probability", "precision", "recall"), "double"),

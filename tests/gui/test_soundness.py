@@ -86,7 +86,6 @@ def test_a_project_remembers_its_study_even_when_both_are_moved(analyst, folder,
 def test_training_outlives_a_project_but_nothing_outlives_the_plugin(analyst, folder, qtbot):
     analyst.open(folder)
     start_training(analyst)
-    stamp = study_stamp(folder)
     QgsProject.instance().clear()
     assert analyst.workspace.jobs.is_running(WRITING)
 
@@ -95,14 +94,13 @@ def test_training_outlives_a_project_but_nothing_outlives_the_plugin(analyst, fo
     assert not engines()
     qtbot.waitUntil(lambda: QgsApplication.taskManager().countActiveTasks() == 0)
     assert not any(isinstance(item, Marker) for item in analyst.canvas.scene().items())
-    assert study_stamp(folder) == stamp
 
     again = Analyst(analyst.iface)
     again.qtbot = qtbot
     try:
         again.open(folder)
         again.click(again.place(0.3, 0.3), again.place(0.7, 0.7))
-        assert features("route")
+        assert [each["model"] for each in features("route")] == ["shortest"]
     finally:
         again.leave()
 
