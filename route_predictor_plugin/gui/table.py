@@ -41,6 +41,7 @@ class Table(QTableWidget):
         # Sized in `fill`: Qt would measure the whole table again after each cell.
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().sectionResized.connect(self._fit_names)
         self.hide()
 
     def fill(self, rows: Sequence[Sequence[str]], icons: Sequence[QIcon] = ()) -> None:
@@ -70,9 +71,9 @@ class Table(QTableWidget):
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint()
 
-    def resizeEvent(self, event: object) -> None:
-        super().resizeEvent(event)
-        self._fit_rows()
+    def _fit_names(self, column: int) -> None:
+        if column == 0:  # Only names wrap.
+            self._fit_rows()
 
     def _fit_rows(self) -> None:
         self.resizeRowsToContents()
