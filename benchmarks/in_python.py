@@ -9,7 +9,7 @@ import numpy as np
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.errors import NoRouteError
 
-_CLICKS = 200
+_CLICKS = 150
 
 
 def clicks(study: Study) -> dict[str, float]:

@@ -65,13 +65,15 @@ def test_the_histogram_counts_every_pair_of_uses_once(wandering):
 
 
 def trained(kind, rows, drivers, hours):
-    routes = routes_of(TOWN, rows, driver=drivers, departure=MONDAY + 3600 * np.array(hours))
+    routes = routes_of(TOWN, rows, driver=drivers, departure=MONDAY + np.array(hours, "m8[h]"))
     training = training_on(TOWN, routes)
     return kind(TOWN, training.observed, kind.fit(training))
 
 
 def ask(model, driver, hour):
-    query = Queries.of(routes_of(TOWN, [NORTH], driver=driver, departure=MONDAY + 3600 * hour))
+    query = Queries.of(
+        routes_of(TOWN, [NORTH], driver=driver, departure=MONDAY + np.timedelta64(hour, "h"))
+    )
     return list(model.routes(query).values), query
 
 
