@@ -23,7 +23,7 @@ from .split import assign_sides
 from .storage.contents import draft_network, draft_routes
 from .storage.folder import writing
 from .tables import coded, find_column, texts
-from .times import FIRST_DATE_S, TimeReader, clock_times, spreadsheet_clock_s, zone_at
+from .times import read_departures
 
 _COLUMNS = {
     "roads": ("roads", "road_ids", "edges", "edge_ids", "links", "cpath", "route", "path"),
@@ -131,25 +131,13 @@ def _trip_table(
     trip = texts(columns["trip"]).to_pandas() if "trip" in columns else row_numbers
     table = pd.DataFrame({"key": trip.mask(trip == "", "row " + row_numbers)})
     table["driver"] = texts(columns.get("driver", pa.nulls(rows))).to_pandas()
-    table["departure"] = _departures(columns.get("departure", pa.nulls(rows)), network)
+    table["departure"] = read_departures(columns.get("departure", pa.nulls(rows)), network.centre)
     if "split" in columns and settings.split == "trip":
         table["split"] = _given_sides(columns["split"])
     else:
         table["split"] = assign_sides(table, settings)
     table["part"] = table.groupby("key", sort=False).cumcount().astype(np.int32)
     return table.rename(columns={"key": "trip"})
-
-
-def _departures(column: pa.Array, network: Network) -> Array:
-    reader = TimeReader(None)
-    stamps = reader.read(column, "departure")
-    seconds = stamps.month_first if reader.order == "month-first" else stamps.day_first
-    # A departure is no count of seconds, so a small number with a fraction is a spreadsheet's day.
-    if np.nanmax(seconds, initial=0) < FIRST_DATE_S and (seconds % 1 > 0).any():
-        return clock_times(spreadsheet_clock_s(seconds).round(), None)
-    is_zoned = ~stamps.is_clock & np.isfinite(seconds)
-    zone = zone_at(*network.centre) if is_zoned.any() else None
-    return np.where(is_zoned, clock_times(seconds, zone), clock_times(seconds, None))
 
 
 def _given_sides(column: pa.Array) -> Array:

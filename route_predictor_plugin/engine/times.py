@@ -1,6 +1,7 @@
 """Reads times in the spellings that users bring, and moves them between UTC and a city's clock."""
 
 from contextlib import suppress
+from datetime import date
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -123,6 +124,25 @@ class TimeReader:
         is_number, epoch_s = ~np.isnan(values), _epoch_s(values, field)
         both = (np.where(is_number, epoch_s, days + clock_s) for days in (day_first, month_first))
         return Stamps(next(both), next(both), is_clock & ~is_number | _is_days(values))
+
+
+def read_departures(
+    column: Any, centre: tuple[float, float], zone: str | None = None, day: date | None = None
+) -> Array:
+    """Times on the clock of `zone`, or else of the place. A bare time of day falls on `day`."""
+    reader = TimeReader(None)
+    stamps = reader.read(column, "departure")
+    seconds = stamps.month_first if reader.order == "month-first" else stamps.day_first
+    if day:
+        midnight_s = (day - date(1970, 1, 1)).days * DAY_S
+        seconds = seconds + midnight_s * (stamps.is_clock & (seconds < DAY_S))
+    # A departure is no count of seconds, so a small number with a fraction is a spreadsheet's day.
+    if np.nanmax(seconds, initial=0) < FIRST_DATE_S and (seconds % 1 > 0).any():
+        return clock_times(spreadsheet_clock_s(seconds).round(), None)
+    is_zoned, plain = ~stamps.is_clock & np.isfinite(seconds), clock_times(seconds, None)
+    if not is_zoned.any():
+        return plain
+    return np.where(is_zoned, clock_times(seconds, zone or zone_at(*centre)), plain)
 
 
 def _mask(flags: pa.Array) -> Bools:

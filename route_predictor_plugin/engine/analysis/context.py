@@ -1,35 +1,32 @@
 """A query's departure and driver, and whether any trips stand behind them."""
 
-from datetime import date, datetime, time
-from zoneinfo import ZoneInfo
+from datetime import date, datetime
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from ..arrays import Ints
+from ..arrays import Array, Ints
 from ..clock import UNKNOWN_HOUR, hour_stamp
 from ..errors import InputError
 from ..storage.contents import Contents
+from ..tables import texts
+from ..times import read_departures
+
+
+def departures(contents: Contents, column: Any) -> Array:
+    """On the city's clock; NaT for an empty cell. A time of day alone means today."""
+    zone, cells = contents.facts["settings"].get("time_zone"), np.asarray(texts(column))
+    times = read_departures(column, contents.network.centre, zone, date.today())
+    for text in cells[np.isnat(times) & (cells != "")][:1]:
+        raise InputError(
+            f"'{text}' cannot be read as a departure; write it as 2024-03-18T08:30 or 08:30."
+        )
+    return times
 
 
 def clock_time(contents: Contents, at: str | datetime | None) -> datetime | None:
-    """A departure on the city's clock. A time of day alone means today."""
-    if isinstance(at, str):
-        at = _parse(at.strip()) if at.strip() else None
-    zone = contents.facts["settings"].get("time_zone")
-    if at and at.tzinfo and zone:
-        at = at.astimezone(ZoneInfo(zone))
-    return at.replace(tzinfo=None, microsecond=0) if at else None
-
-
-def _parse(text: str) -> datetime:
-    try:
-        if ":" in text[:3]:
-            return datetime.combine(date.today(), time.fromisoformat(text.zfill(5)))
-        return datetime.fromisoformat(text)
-    except ValueError as error:
-        raise InputError(
-            f"'{text}' cannot be read as a departure; write it as 2024-03-18T08:30 or 08:30."
-        ) from error
+    return departures(contents, pa.array([str(at)]))[0].item() if at else None
 
 
 def missing_context(contents: Contents, stamp: int, driver: str) -> list[str]:

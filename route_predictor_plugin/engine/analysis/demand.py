@@ -15,7 +15,7 @@ from ..models.base import Queries
 from ..roads.search import Ends
 from ..storage.contents import Contents
 from ..tables import find_column, numbers, read_table, texts
-from .context import clock_time
+from .context import departures
 from .picking import REACH_M, snap_all
 
 MAX_PAIRS = 5_000_000
@@ -152,6 +152,4 @@ def _stamps(contents: Contents, table: pd.DataFrame) -> Array:
     column = find_column(table, "departure", "at")
     if column is None:
         return np.full(len(table), UNKNOWN_HOUR)
-    codes, distinct = pd.factorize(table[column].astype("str").fillna(""))
-    times = [np.datetime64(clock_time(contents, text) or "NaT", "s") for text in distinct]
-    return hour_stamp(times)[codes]
+    return hour_stamp(departures(contents, table[column]))

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -93,14 +95,34 @@ def test_a_click_with_no_route_gets_a_sentence(fork, origin, destination, messag
         fork.predict(origin, destination)
 
 
+@pytest.mark.parametrize(
+    "at",
+    [
+        "2024-03-18T08:30",
+        "18.03.2024 08:30",
+        "3/18/2024 8:30 AM",
+        "2024-03-18T09:30+01:00",
+        datetime(2024, 3, 18, 8, 30),
+    ],
+)
+def test_a_departure_can_be_spelled_as_in_the_gps(matched_study, at):
+    trip = matched_study.predict_trip(matched_study.summary().test_trips[0])
+    assert matched_study.predict(trip.origin, trip.destination, at=at).at == "2024-03-18T08:30:00"
+
+
+def test_a_bare_time_means_today_and_a_doubtful_one_is_refused(fork):
+    assert fork.predict(WEST, EAST, at="8:30").at.endswith("T08:30:00")
+    for at, message in (("8", "08:30"), ("soon", "not a time"), ("01/02/2024 8:30", "year first")):
+        with pytest.raises(InputError, match=message):
+            fork.predict(WEST, EAST, at=at)
+
+
 def test_an_unknown_driver_or_an_empty_hour_is_said_so(trained_study):
     known = trained_study.predict_trip(trained_study.summary().test_trips[0])
     ends = known.origin, known.destination
     assert trained_study.predict(*ends, at=known.at, driver=known.driver).notes == []
     notes = trained_study.predict(*ends, at="2:30", driver="nobody").notes
     assert ["driver nobody" in notes[0], "2:00 and 3:00" in notes[1]] == [True, True]
-    with pytest.raises(InputError, match="write it as"):
-        trained_study.predict(*ends, at="01/02/2024")
 
 
 def test_road_use_and_alternatives_follow_the_drivers_shares(fork):
