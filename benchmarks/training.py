@@ -7,7 +7,6 @@ import argparse
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
@@ -27,7 +26,6 @@ from route_predictor_plugin.settings import TrainSettings
 from .plain_neuromlr import PlainNeuroMLR
 
 _WARM_STEPS, _TIMED_STEPS = 5, 40
-_EFFORTS = (0.1, 0.15, 0.2, 0.3, 0.5, 1.0)
 
 
 def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
@@ -47,7 +45,7 @@ def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
 
 
 def _race(study: Study, training: Training, device: torch.device) -> dict[str, float]:
-    """The time of our least effort that reaches the plain method's final F1 on validation."""
+    """Train both to the end, and score both on the validation trips."""
     checked = scored_trips(study.contents, "validation")
 
     def f1(model: Model) -> float:
@@ -57,14 +55,11 @@ def _race(study: Study, training: Training, device: torch.device) -> dict[str, f
     began_s, plain = _now_s(), PlainNeuroMLR(training, device)
     sum(plain.batches())
     figures = {"plain s": _now_s() - began_s, "plain F1": f1(plain)}
-    for effort in _EFFORTS:
-        began_s = _now_s()
-        weights = NeuroMLR.fit(replace(training, settings=TrainSettings(effort=effort)))
-        figures |= {"effort": effort, "s": _now_s() - began_s}
-        figures["F1"] = f1(NeuroMLR(training.network, training.observed, weights))
-        if figures["F1"] >= figures["plain F1"]:
-            return figures | {"faster to that F1": figures["plain s"] / figures["s"]}
-    return figures
+    began_s = _now_s()
+    weights = NeuroMLR.fit(training)
+    figures["s"] = _now_s() - began_s
+    figures["F1"] = f1(NeuroMLR(training.network, training.observed, weights))
+    return figures | {"faster in all": figures["plain s"] / figures["s"]}
 
 
 def _trips_per_s(steps: Iterable[float]) -> float:
@@ -89,6 +84,6 @@ def _ignore(*_: object) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
-    parser.add_argument("--to-the-end", action="store_true", help="also race to the same accuracy")
+    parser.add_argument("--to-the-end", action="store_true", help="also train both to the end")
     given = parser.parse_args()
     print(json.dumps(against_plain(Study(given.study), to_the_end=given.to_the_end), indent=1))

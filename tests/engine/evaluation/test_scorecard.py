@@ -104,7 +104,7 @@ def test_reports_hold_the_scores_and_no_driver_and_need_no_other_file(trained_st
 
 def test_a_road_class_stays_text_in_the_report(tmp_path):
     street = [[(x, 0), (x + 100, 0)] for x in range(0, 1500, 100)]
-    town = network_of(one_way=street, classes=["<img src=x>"] * 15)
+    town = network_of(one_way=street, classes=["<img src=x>"] * 14 + ["b"])
     sides = [routes_of(town, [range(15)] * 30, split=side) for side in ("train", "test")]
     study = study_of(tmp_path / "study", town, Routes.concatenate(sides)).train(models="choice")
     study.report(tmp_path / "scores.html")
