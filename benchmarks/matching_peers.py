@@ -5,7 +5,10 @@ its answer. Only `match` is timed.
 """
 
 import json
+import os
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,19 @@ import numpy as np
 from route_predictor_plugin.engine.arrays import Floats
 from route_predictor_plugin.engine.roads.network import Network
 from route_predictor_plugin.engine.roads.projection import to_degrees, to_metres
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """fastmm logs thousands of lines from C++, and has no switch for it."""
+    kept = os.dup(1)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 class Fastmm:
@@ -25,10 +41,14 @@ class Fastmm:
         for road, (tail, head) in enumerate(zip(network.tail, network.head, strict=True)):
             shape = list(map(tuple, network.shapes.row(road).tolist()))
             self._network.add_edge(road, source=int(tail), target=int(head), geom=shape)
-        self._network.finalize()
-        self._matcher = fastmm.FastMapMatch(
-            self._network, fastmm.SHORTEST, max_distance_between_candidates=3000, cache_dir=folder
-        )
+        with _silenced():
+            self._network.finalize()
+            self._matcher = fastmm.FastMapMatch(
+                self._network,
+                fastmm.SHORTEST,
+                max_distance_between_candidates=3000,
+                cache_dir=folder,
+            )
 
     def tune(self, step_s: int) -> None:
         self._gps_error_m = {1: 200, 60: 30}.get(step_s, 60)

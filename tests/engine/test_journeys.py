@@ -25,7 +25,7 @@ def test_a_round_trip_is_split_at_its_farthest_point_on_every_side(side):
     )
     assert [list(found.roads.row(n)) for n in range(2)] == [route[:4], route[4:]]
     assert list(found.table["duration_s"]) == [40, 45]
-    assert list(found.table["departure"]) == [start, start + 40]
+    assert list(found.table["departure"]) == [start, start + np.timedelta64(40, "s")]
     assert list(found.entered_s) == [0, 10, 20, 30] * 2
 
 
