@@ -78,8 +78,8 @@ def warm_up(on_progress: OnProgress, is_cancelled: IsCancelled) -> None:
         study = Path(folder, "study")
         files = call(0.0, "sample", folder=folder, scale=0.25)
         call(0.1, "match", roads=files["roads"], gps=files["gps"], folder=study)
-        summary = call(0.5, "train", study=study, effort=0.01)
-        call(0.9, "predict_trip", study=study, trip=summary["test_trips"][0], spread=True)
+        call(0.5, "train", study=study, effort=0.01)
+        call(0.9, "warm", study=study)
 
 
 @dataclass(frozen=True)
