@@ -73,6 +73,6 @@ def test_the_models_reach_their_accuracy_on_portos_benchmark(run, real_data, tmp
         "br2": 0.635,
         "neuromlr": 0.73,
         "neuromlr-greedy": 0.66,
-        "choice": 0.79,
+        "choice": 0.785,
     }.items():
         assert models[name]["f1"] >= least

@@ -1,6 +1,6 @@
 """Fits the costs by penalised likelihood, and tunes them on the validation trips."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -79,10 +79,14 @@ def train(training: Training, *, local: bool) -> Weights:
 
     sampler = _Sampler(driven, np.random.default_rng(training.settings.seed))
     shrinkages = _SHRINKAGES if local else _SHRINKAGES[:1]
-    fits = _descend(likelihood, likelihood.start(tiles), sampler, shrinkages, training.progress)
-    losses = [
-        softened(checked.surprise(likelihood.prices(fit).rows(network))).sum() for fit in fits
-    ]
+    fits, losses = [], []
+    for fit in _descend(
+        likelihood, likelihood.start(tiles), sampler, shrinkages, training.progress
+    ):
+        fits.append(fit)
+        losses.append(softened(checked.surprise(likelihood.prices(fit).rows(network))).sum())
+        if losses[-1] < losses[0]:
+            break  # If less shrinkage is better, more will be worse.
     best = int(np.argmin(losses))
     prices = likelihood.prices(fits[best])
 
@@ -120,7 +124,7 @@ def _descend(
     sampler: _Sampler,
     shrinkages: tuple[float, ...],
     progress: Callable[..., None],
-) -> list[Floats]:
+) -> Iterator[Floats]:
     """The weights for each shrinkage. They share the first steps, which all would take alike."""
     rates, penalties, is_local = (
         np.repeat([getattr(each, name) for each in likelihood.terms], likelihood.sizes)
@@ -141,7 +145,7 @@ def _descend(
 
     shared = run(_Adam(start, start, 0 * start, 0 * start), shrinkages[0], np.ones(_SHARED_STEPS))
     fading = np.linspace(1, 0, _BRANCH_STEPS, endpoint=False)
-    return [run(shared, shrinkage, fading).safe for shrinkage in shrinkages]
+    return (run(shared, shrinkage, fading).safe for shrinkage in shrinkages)
 
 
 def _calibrate(network: Network, prices: Prices, checked: Driven) -> float:
