@@ -62,7 +62,8 @@ def interfaces(cities: Cities, city: str, through: Sequence[str] = INTERFACES) -
                 done = _run_job(job, interface, folder)
                 peak_gb = max(done.peak_gb, seconds[name].pop("peak GB", 0))
                 seconds[name] |= {interface: done.wall_s, "peak GB": peak_gb}
-                print(f"{city}, {interface}, {name}: {done.wall_s:.1f} s", file=sys.stderr)
+                took = f"{done.wall_s:.1f} s, {done.peak_gb:.2f} GB"
+                print(f"{city}, {interface}, {name}: {took}", file=sys.stderr)
 
         scripted = [each for each in through if each != "dock"] or ["command"]
         # The metropolis takes long to match and train, and all the interfaces run the same code.

@@ -37,7 +37,8 @@ class Fastmm:
         import fastmm
 
         self._fastmm, self._centre = fastmm, network.centre
-        self._network = fastmm.Network()
+        with _silenced():
+            self._network = fastmm.Network()
         for road, (tail, head) in enumerate(zip(network.tail, network.head, strict=True)):
             shape = list(map(tuple, network.shapes.row(road).tolist()))
             self._network.add_edge(road, source=int(tail), target=int(head), geom=shape)
