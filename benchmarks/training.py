@@ -37,7 +37,7 @@ def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
         torch.manual_seed(0)
         trainer = Trainer(training, Variant())
         trips = len(training.train) * trainer.train.size / trainer.train.decisions
-        ours = _trips_per_s((trainer.step(n), trips)[1] for n in range(_WARM_STEPS + _TIMED_STEPS))
+        ours = _trips_per_s((trainer.step(), trips)[1] for _ in range(_WARM_STEPS + _TIMED_STEPS))
         plain = _trips_per_s(PlainNeuroMLR(training, device).batches())
         figures = {"device": device_name(device), "trips/s": ours, "plain trips/s": plain}
         figures["faster per epoch"] = ours / plain

@@ -1,13 +1,15 @@
 """Chooses where torch runs, and proves that it can."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
 
 from ..errors import InputError
 from ..kernels import threads
+
+_WARM_CALLS = 3  #: What torch sets up on first use must be in place before a recording.
 
 
 def choose_device(wanted: str = "auto") -> torch.device:
@@ -50,6 +52,26 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def repeated(work: Callable[[], None], device: torch.device) -> Iterator[None]:
+    """Do the work each time that the iterator is advanced.
+
+    On CUDA it is recorded as a graph and replayed, as Python launches its kernels more slowly than
+    the GPU runs them. So the work must keep its shapes, and all that changes, in tensors there.
+    """
+    while device.type != "cuda":
+        yield work()
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    for _ in range(_WARM_CALLS):
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            work()
+        yield torch.cuda.current_stream().wait_stream(side)
+    with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+        work()
+    while True:
+        yield graph.replay()
 
 
 def _problem(kind: str) -> str | None:

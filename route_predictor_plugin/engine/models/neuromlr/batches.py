@@ -71,7 +71,7 @@ class Batches:
         self._owner = put(np.repeat(np.arange(self.size), options))
         self._rank = put(spans(np.zeros_like(options), options))
 
-    def batch(self, step: int, shortened: float = 0.0) -> tuple[Decisions, Tensor]:
+    def batch(self, step: int | Tensor, shortened: float = 0.0) -> tuple[Decisions, Tensor]:
         """The decisions of one step, and for each option whether the driver took it.
 
         A share `shortened` of them aim at a random later road of their route, not at its last.

@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import asdict
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,14 +13,17 @@ from torch import Tensor
 from ...arrays import Array
 from ...kernels import threads
 from ..base import Training, Weights
-from ..devices import choose_device, device_name, torch_threads, training_dtype
+from ..devices import choose_device, device_name, repeated, torch_threads, training_dtype
 from .batches import Batches
 from .junctions import Junctions
 from .net import WIDTH, Encoder, Variant, make_scorer
 from .traffic import Traffic, estimate_traffic
 
-_PEAK_RATE = 0.005
-_EMBEDDING_RATE = 0.05  #: Each junction is in few batches, so its vector must move faster.
+Result = TypeVar("Result")
+
+#: At their peak, for the junctions' vectors and for the layers. A junction is in few batches, so
+#: its vector must move faster.
+_RATES = (0.05, 0.005)
 _SHORTENED = 0.5
 _EPOCHS = 28
 _CHECKS = 10
@@ -57,51 +62,66 @@ class Trainer:
         self.scorer = make_scorer(variant).to(device)
         self.hours = torch.tensor(self.traffic.vectors, device=device)
         layers = [*self.encoder.layers.parameters(), *self.scorer.parameters()]
-        self.optimiser = torch.optim.AdamW(
-            [
-                {"params": [self.encoder.embedding], "weight_decay": 0.05},
-                {"params": layers, "weight_decay": 0.1},
-            ],
+        groups = [
+            {"params": [self.encoder.embedding], "weight_decay": 0.05},
+            {"params": layers, "weight_decay": 0.1},
+        ]
+        self._optimiser = torch.optim.AdamW(
+            [group | {"lr": torch.zeros((), device=device)} for group in groups],
             betas=(0.9, 0.98),
             fused=True,
+            capturable=device.type == "cuda",
         )
-        self.dtype = training_dtype(device)
+        self._is_mixed = training_dtype(device) != torch.float32
+        self._step = torch.zeros((), dtype=torch.int64, device=device)
+        self.losses = torch.zeros(self.steps, device=device)  #: The mean loss of each step so far.
+        self._updates = repeated(self._update, device)
 
-    def losses(self, batches: Batches, step: int, shortened: float = 0.0) -> Tensor:
-        """For each option of one batch, its negative log-likelihood if it was taken, or else 0."""
-        decisions, taken = batches.batch(step, shortened)
-        is_mixed = self.dtype != torch.float32
-        with torch.autocast(self.device.type if is_mixed else "cpu", torch.bfloat16, is_mixed):
-            tables = self.scorer.tables(self.encoder(), self.hours)
-            return self.scorer(tables, decisions, len(self.hours)) * taken
+    def step(self) -> None:
+        self._within_memory(lambda: next(self._updates))
 
-    def step(self, step: int) -> Tensor:
-        """One update. When the device runs out of memory, go on with batches of half the size."""
-        done = (step + 0.5) / self.steps
-        cycle = min(done / 0.15, (1 - done) / 0.85)
-        for group, rate in zip(
-            self.optimiser.param_groups, (_EMBEDDING_RATE, _PEAK_RATE), strict=True
-        ):
-            group["lr"] = rate * cycle
+    def validate(self) -> tuple[float, float]:
+        """The mean loss, and the share of decisions in which the road taken got under half."""
+        return self._within_memory(self._validate)
+
+    def _within_memory(self, work: Callable[[], Result]) -> Result:
+        """When the device runs out of memory, go on with batches of half the size."""
         while True:
-            self.optimiser.zero_grad()
             try:
-                loss = self.losses(self.train, step, _SHORTENED).sum() / self.train.size
-                loss.backward()
+                return work()
             except torch.OutOfMemoryError:
                 if not self.train.halve():
                     raise
-                self.validation.halve()
-            else:
-                self.optimiser.step()
-                return loss.detach()
+            self.validation.halve()
+            self._optimiser.zero_grad()
+            self._updates = repeated(self._update, self.device)
+
+    def _update(self) -> None:
+        """One step of the schedule. It reads nothing back from the device."""
+        done = (self._step + 0.5) / self.steps
+        cycle = torch.minimum(done / 0.15, (1 - done) / 0.85)
+        for group, rate in zip(self._optimiser.param_groups, _RATES, strict=True):
+            group["lr"].copy_(rate * cycle)
+        self._optimiser.zero_grad()
+        loss = self._losses(self.train, self._step, _SHORTENED).sum() / self.train.size
+        loss.backward()
+        self._optimiser.step()
+        self.losses.scatter_(0, self._step[None], loss.detach()[None])
+        self._step += 1
+
+    def _losses(self, batches: Batches, step: int | Tensor, shortened: float = 0.0) -> Tensor:
+        """For each option of one batch, its negative log-likelihood if it was taken, or else 0."""
+        decisions, taken = batches.batch(step, shortened)
+        kind = self.device.type if self._is_mixed else "cpu"
+        with torch.autocast(kind, torch.bfloat16, self._is_mixed, cache_enabled=False):
+            tables = self.scorer.tables(self.encoder(), self.hours)
+            return self.scorer(tables, decisions, len(self.hours)) * taken
 
     @torch.no_grad()
-    def validate(self) -> tuple[float, float]:
-        """The mean loss, and the share of decisions in which the road taken got under half."""
+    def _validate(self) -> tuple[float, float]:
         batches = self.validation if self.validation.decisions else self.train
         steps = range(min(math.ceil(batches.decisions / batches.size), 8))
-        losses = torch.cat([self.losses(batches, step) for step in steps])
+        losses = torch.cat([self._losses(batches, step) for step in steps])
         count = len(steps) * batches.size
         return float(losses.sum()) / count, int((losses > math.log(2)).sum()) / count
 
@@ -122,18 +142,18 @@ def train(training: Training, variant: Variant) -> Weights:
         trainer = Trainer(training, variant)
         where, began = device_name(trainer.device), time.monotonic()
         curve: list[dict[str, float]] = []
-        losses, best, fewest = [], {}, math.inf
+        best, fewest, checked_at = {}, math.inf, 0
         for step in range(1, trainer.steps + 1):
-            losses.append(trainer.step(step - 1))
+            trainer.step()
             left_s = (time.monotonic() - began) * (trainer.steps - step) / step
             training.progress(step / trainer.steps, f"on {where}{_time_left(left_s) * (step > 9)}")
             if step * _CHECKS // trainer.steps > len(curve):
-                mean = float(torch.stack(losses).mean())
+                mean = float(trainer.losses[checked_at:step].mean())
                 checked, missed = trainer.validate()
                 if missed <= fewest:
                     best, fewest = trainer.arrays(), missed
                 curve.append({"step": step, "train": mean, "validation": checked})
-                losses = []
+                checked_at = step
     notes = []
     if variant.traffic and not len(trainer.traffic.stamps):
         notes.append("Trained without traffic: too few hours have speeds from training trips.")
