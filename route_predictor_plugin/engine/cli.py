@@ -162,7 +162,8 @@ def _roads(study: Study, shapes: list[tuple[float, float] | Path]) -> list[int]:
 
 
 def _export(given: argparse.Namespace) -> str:
-    Study(given.study).export(given.layer, given.output, overwrite=given.overwrite)
+    study = Study(given.study)
+    study.export(given.layer, given.output, overwrite=given.overwrite, progress=given.progress)
     return f"Wrote {given.output}"
 
 

@@ -1,22 +1,33 @@
-"""Tables with a geometry, in longitude and latitude."""
+"""Layers as GeoDataFrames, for callers in Python."""
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
 
-from .arrays import Floats, Ragged
-
-_CRS = "EPSG:4326"
+from .arrays import Ragged, offsets_of
+from .streams import CRS, Layer, layer_of_lines
 
 
 def line_frame(lines: Ragged, table: pd.DataFrame) -> gpd.GeoDataFrame:
     """Give each row of a table its line, which has at least two vertices."""
-    geometry = shapely.linestrings(lines.values, indices=lines.owners) if lines.rows else []
-    return gpd.GeoDataFrame(table.reset_index(drop=True), geometry=geometry, crs=_CRS)
+    return frame_of(layer_of_lines(lines, table))
 
 
-def point_frame(lonlat: Floats, table: pd.DataFrame) -> gpd.GeoDataFrame:
-    """Give each row of a table its point. A row whose position is NaN gets no geometry."""
-    geometry = shapely.points(lonlat)
-    geometry[pd.isna(lonlat).any(axis=1)] = None
-    return gpd.GeoDataFrame(table.reset_index(drop=True), geometry=geometry, crs=_CRS)
+def frame_of(layer: Layer) -> gpd.GeoDataFrame:
+    make = shapely.points if layer.kind == "Point" else shapely.linestrings
+    tables, geometries = [], []
+    for table, shapes in layer.batches:
+        tables.append(table)
+        geometries.append(np.full(shapes.rows, None))
+        if len(shapes.values):
+            make(shapes.values, indices=shapes.owners, out=geometries[-1])
+    whole = pd.concat(tables, ignore_index=True)
+    return gpd.GeoDataFrame(whole, geometry=np.concatenate(geometries), crs=CRS)
+
+
+def layer_of_frame(frame: gpd.GeoDataFrame) -> Layer:
+    """The way back from `line_frame`."""
+    counts = shapely.get_num_coordinates(frame.geometry.array)
+    lines = Ragged(shapely.get_coordinates(frame.geometry.array), offsets_of(counts))
+    return layer_of_lines(lines, pd.DataFrame(frame.drop(columns=frame.active_geometry_name)))

@@ -8,27 +8,27 @@ import pandas as pd
 from .analysis.spreading import choice_model
 from .analysis.unusual import unusualness
 from .answers import Prediction
-from .arrays import Ragged
+from .arrays import Ints, Ragged
 from .errors import InputError
 from .evaluation.scorecard import all_scores, best_on_validation
 from .evaluation.scoring import MEASURES, scored_trips, test_trip_names
-from .frames import line_frame
 from .matching.layers import fixes_layer, matched_layer, problems_layer, roads_layer
 from .progress import silent
-from .roads.drawing import road_lines, route_lines
+from .roads.drawing import most_vertices, road_lines, route_lines
 from .routes import Routes
 from .storage.contents import Contents
+from .streams import Batch, Layer, layer_of_lines, line_layer
 
 _ROUTE_FIGURES = ("length_m", "probability", "precision", "recall", "travel_time_s")
 
 
-def make_layer(contents: Contents, name: str) -> pd.DataFrame:
+def make_layer(contents: Contents, name: str) -> Layer:
     if name not in _LAYERS:
         raise InputError(f"There is no layer '{name}'; choose from {', '.join(_LAYERS)}.")
     return _LAYERS[name](contents)
 
 
-def routes_layer(predictions: Sequence[Prediction]) -> pd.DataFrame:
+def routes_layer(predictions: Sequence[Prediction]) -> Layer:
     """Predicted routes. `reference` says what precision and recall were measured against."""
     routes = [(each, route) for each in predictions for route in each.routes]
     if not routes:
@@ -41,25 +41,34 @@ def routes_layer(predictions: Sequence[Prediction]) -> pd.DataFrame:
     table["reference"] = [each.reference.description for each, _ in routes]
     table["departure"] = [each.at or "" for each, _ in routes]
     table["driver"] = [each.driver or "" for each, _ in routes]
-    return line_frame(Ragged.from_rows([route.line for _, route in routes], float), table)
+    return layer_of_lines(Ragged.from_rows([route.line for _, route in routes], float), table)
 
 
-def spread_layer(prediction: Prediction, name: str) -> pd.DataFrame:
+def spread_layer(prediction: Prediction, name: str) -> Layer:
     """A prediction's `road_use` or its `alternatives`."""
     table = pd.DataFrame([vars(each) for each in getattr(prediction, name)])
     if table.empty:
         raise InputError("Where drivers go needs the route-choice model; train it first.")
-    return line_frame(Ragged.from_rows(list(table.pop("line")), float), table)
+    return layer_of_lines(Ragged.from_rows(list(table.pop("line")), float), table)
 
 
-def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -> pd.DataFrame:
-    network, table = contents.network, routes.table
-    lines = route_lines(network, routes.roads, *routes.ends_m)
-    facts = table[["trip", "driver", "departure"]].assign(length_m=routes.length_m(network))
-    return line_frame(lines, facts.assign(**figures))
+def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -> Layer:
+    """One line for each row of `figures`, whose index says which route that is."""
+    network = contents.network
+
+    def batch(rows: Ints) -> Batch:
+        some = routes.take(figures.index[rows].to_numpy())
+        table = some.table[["trip", "driver"]].assign(
+            departure=some.table["departure"].dt.as_unit("s"),
+            length_m=some.length_m(network),
+            **figures.iloc[rows].reset_index(drop=True),
+        )
+        return Batch(table, route_lines(network, some.roads, *some.ends_m))
+
+    return line_layer(most_vertices(network, routes.roads)[figures.index], batch)
 
 
-def _scores_layer(contents: Contents) -> pd.DataFrame:
+def _scores_layer(contents: Contents) -> Layer:
     """Each test trip, with the scores of the best model on validation, and every model's F1."""
     scored = all_scores(contents, silent)
     best = best_on_validation(scored)
@@ -68,25 +77,24 @@ def _scores_layer(contents: Contents) -> pd.DataFrame:
     return _journeys_layer(contents, scored_trips(contents, "test"), figures.assign(**others))
 
 
-def _unusual_layer(contents: Contents) -> pd.DataFrame:
+def _unusual_layer(contents: Contents) -> Layer:
     """Every journey as it was driven, the most unusual first."""
     routes = contents.journeys.routes(contents.network, contents.matched)
     figures = unusualness(contents, routes).sort_values("score", ascending=False, kind="stable")
-    ranked = routes.take(figures.index.to_numpy())
     figures.insert(0, "rank", np.arange(len(figures)) + 1)
-    return _journeys_layer(contents, ranked, figures.reset_index(drop=True))
+    return _journeys_layer(contents, routes, figures)
 
 
-def _costs_layer(contents: Contents) -> pd.DataFrame:
+def _costs_layer(contents: Contents) -> Layer:
     """Each road's cost per metre, as a factor on the median of its class. Below 1 is sought out."""
     network, trips = contents.network, contents.observed.trips
     rate = pd.Series(choice_model(contents).daypart_costs(-1) / network.length_m)
     factor = rate / rate.groupby(network.classes[0]).transform("median")
     table = network.table[["id", "class"]].assign(factor=factor, trips=trips)
-    return line_frame(road_lines(network, np.arange(network.roads)), table)
+    return layer_of_lines(road_lines(network, np.arange(network.roads)), table)
 
 
-_LAYERS: dict[str, Callable[[Contents], pd.DataFrame]] = {
+_LAYERS: dict[str, Callable[[Contents], Layer]] = {
     "matched": matched_layer,
     "fixes": fixes_layer,
     "roads": roads_layer,

@@ -1,86 +1,100 @@
 """Writes a layer in the format that its file's extension names."""
 
-import io
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TypeVar
 
 from .errors import InputError
-from .formats import geopackage, shapefile
-from .saving import check_output, replacing, scratch, write_csv
+from .formats import geopackage, gpx, shapefile
+from .formats.delimited import with_text_geometry, write_delimited
+from .formats.encoding import with_wkb
+from .formats.geoparquet import write_geoparquet
+from .progress import Progress, silent
+from .saving import check_output, explaining, replacing, scratch
+from .streams import Batch, Layer
+
+Encoded = TypeVar("Encoded")
 
 EXTENSIONS = (".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv")
 _SYNONYMS = {".json": ".geojson", ".geoparquet": ".parquet"}
-_STREAMED = {
-    ".geojson": {"driver": "GeoJSON", "COORDINATE_PRECISION": "8"},
+_DRIVERS = {
+    ".gpkg": ("GPKG", {}),
+    ".shp": ("ESRI Shapefile", shapefile.OPTIONS),
+    ".geojson": ("GeoJSON", {"COORDINATE_PRECISION": "8"}),
     # Its index would reorder the rows, and refuses those with no geometry.
-    ".fgb": {"driver": "FlatGeobuf", "SPATIAL_INDEX": "NO"},
+    ".fgb": ("FlatGeobuf", {"SPATIAL_INDEX": "NO"}),
 }
 
 
-def write_layer(frame: pd.DataFrame, path: Path, *, name: str, overwrite: bool = False) -> None:
-    """Write a GeoDataFrame in WGS 84, in the format that the extension names.
+class Output:
+    """Where a layer is to go, checked before any long work.
 
     In a GeoPackage that exists, only the layer `name` is added or replaced.
     """
-    kind = _SYNONYMS.get(path.suffix.lower(), path.suffix.lower())
-    if kind not in EXTENSIONS:
-        raise InputError(
-            f"'{path.name}' names no format; end it with one of {', '.join(EXTENSIONS)}."
-        )
-    frame = frame.to_crs("EPSG:4326").reset_index(drop=True)
-    if kind == ".gpkg" and geopackage.is_geopackage(path):
-        with scratch(path) as draft:
-            _write_with_gdal(frame, draft, kind, name)
-            geopackage.copy_layer(draft, path, name, overwrite=overwrite)
-        return
-    if kind == ".shp":
-        path = path.with_suffix(kind)  # GDAL writes a shapefile's extensions in lower case.
-    parts = [path.with_suffix(part) for part in shapefile.PARTS if kind == ".shp"]
-    for part in parts:
-        check_output(part, overwrite=overwrite)
-    with replacing(path, overwrite=overwrite) as draft:
-        if kind == ".csv":
-            write_csv(_with_text_geometry(frame), draft)
-        elif kind == ".parquet":
-            frame.to_parquet(draft, index=False)
-        elif kind == ".gpx":
-            from .formats.gpx import write_gpx
 
-            write_gpx(frame, draft)
+    def __init__(self, path: str | os.PathLike[str], name: str, *, overwrite: bool = False) -> None:
+        path = Path(path).expanduser()
+        self._format = _SYNONYMS.get(path.suffix.lower(), path.suffix.lower())
+        if self._format not in EXTENSIONS:
+            raise InputError(
+                f"'{path.name}' names no format; end it with one of {', '.join(EXTENSIONS)}."
+            )
+        self._path, self._name, self._overwrite = path, name, overwrite
+        self._parts: list[Path] = []
+        if self._format == ".shp":  # GDAL writes a shapefile's extensions in lower case.
+            self._path, *self._parts = map(path.with_suffix, (".shp", *shapefile.PARTS))
+        with explaining(path):
+            if self._is_shared():
+                geopackage.check_layer(path, name, overwrite=overwrite)
+            else:
+                for file in (self._path, *self._parts):
+                    check_output(file, overwrite=overwrite)
+
+    def write(self, layer: Layer, progress: Progress = silent) -> None:
+        """The layer appears whole, or not at all."""
+        if self._is_shared():
+            with scratch(self._path) as draft:
+                self._draft(layer, draft, progress)
+                geopackage.copy_layer(draft, self._path, self._name, overwrite=self._overwrite)
+            return
+        with replacing(self._path, overwrite=self._overwrite) as draft:
+            self._draft(layer, draft, progress)
+            for part in self._parts:  # An index left from the old file would hide new features.
+                if not draft.with_suffix(part.suffix).exists():
+                    part.unlink(missing_ok=True)
+
+    def _is_shared(self) -> bool:
+        return self._format == ".gpkg" and geopackage.is_geopackage(self._path)
+
+    def _draft(self, layer: Layer, path: Path, progress: Progress) -> None:
+        if self._format == ".csv":
+            write_delimited(_encoded(layer, with_text_geometry, progress), path)
+        elif self._format == ".gpx":
+            gpx.write_gpx(_encoded(layer, gpx.elements, progress), path)
+        elif self._format == ".parquet":
+            write_geoparquet(layer.kind, _encoded(layer, with_wkb, progress), path)
         else:
-            _write_with_gdal(frame, draft, kind, name)
-        for part in parts:  # An index left from the old file would hide features of the new.
-            if not draft.with_suffix(part.suffix).exists():
-                part.unlink(missing_ok=True)
+            from .formats.gdal import write_with_gdal  # GDAL takes a while to load.
+
+            tables = _encoded(layer, with_wkb, progress)
+            if self._format == ".shp":
+                tables = shapefile.fitted(layer, tables)
+            write_with_gdal(layer.kind, tables, path, self._name, *_DRIVERS[self._format])
 
 
-def _with_text_geometry(frame: pd.DataFrame) -> pd.DataFrame:
-    shapes, table = frame.geometry, pd.DataFrame(frame.drop(columns=frame.active_geometry_name))
-    if set(shapes.geom_type.dropna()) == {"Point"}:
-        return table.assign(longitude=shapes.x, latitude=shapes.y)
-    return table.assign(WKT=shapes.to_wkt(rounding_precision=8))
-
-
-def _write_with_gdal(frame: pd.DataFrame, path: Path, kind: str, name: str) -> None:
-    if kind == ".shp":
-        write_features(shapefile.fitted(frame), path, driver="ESRI Shapefile", encoding="UTF-8")
-    elif kind == ".gpkg":
-        write_features(frame, path, layer=name, driver="GPKG")
-    else:
-        # Through memory, because not all of GDAL's writers notice a full disk.
-        content = io.BytesIO()
-        write_features(frame, content, layer=name, **_STREAMED[kind])
-        path.write_bytes(content.getbuffer())
-
-
-def write_features(frame: pd.DataFrame, target: Path | io.BytesIO, **options: Any) -> None:
-    """Have GDAL write straight to a path, such as `replacing` gives."""
-    import pyogrio
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    try:
-        pyogrio.write_dataframe(frame, target, **options)
-    except (DataSourceError, DataLayerError) as error:
-        raise OSError(error) from error
+def _encoded(
+    layer: Layer, encode: Callable[[str, Batch], Encoded], progress: Progress
+) -> Iterator[Encoded]:
+    """Each batch, which a thread makes and encodes while the one before it is written."""
+    batches = ((len(batch.table), encode(layer.kind, batch)) for batch in layer.batches)
+    written = 0
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while made := coming.result():
+            coming = pool.submit(next, batches, None)
+            progress("Writing the layer", written / max(layer.rows, 1))
+            yield made[1]
+            written += made[0]
+    progress("Finishing the file", 0.0)

@@ -1,7 +1,6 @@
 """Saves a file whole or not at all, and never over another without leave."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +10,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from .errors import InputError, OutputExistsError
-
-#: What a spreadsheet would run: a cell that opens with one of these, and is no plain number.
-_FORMULA = re.compile(r"^(?![-+]?[\d.]+$)(?=[\t\r]|\s*[-=+@])")
+from .formats.delimited import write_delimited
+from .formats.encoding import attributes
 
 
 @contextmanager
@@ -43,9 +41,18 @@ def check_output(path: Path, *, overwrite: bool) -> None:
 @contextmanager
 def scratch(path: Path) -> Iterator[Path]:
     """The same name in a temporary folder on the same disk."""
+    with (
+        explaining(path),
+        TemporaryDirectory(prefix=".route-predictor-", dir=path.parent) as folder,
+    ):
+        yield Path(folder, path.name)
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Turn a failure to write into a sentence."""
     try:
-        with TemporaryDirectory(prefix=".route-predictor-", dir=path.parent) as folder:
-            yield Path(folder, path.name)
+        yield
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(
@@ -55,14 +62,5 @@ def scratch(path: Path) -> Iterator[Path]:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write straight to a path, such as `replacing` gives. No text can become a formula."""
-
-    def defused(cell: object) -> object:
-        return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
-
-    table = pd.DataFrame(frame).rename(columns=defused)
-    for name, column in table.items():
-        if column.dtype.kind == "O":
-            risky = {cell: defused(cell) for cell in column.unique() if defused(cell) is not cell}
-            table[name] = column.astype(object).replace(risky) if risky else column
-    table.to_csv(path, index=False)
+    """Write straight to a path, such as `replacing` gives."""
+    write_delimited([attributes(frame)], path)

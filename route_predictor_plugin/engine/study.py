@@ -210,13 +210,21 @@ class Study:
 
     def layer(self, name: str) -> pd.DataFrame:
         """One of `settings.LAYERS`, as a GeoDataFrame."""
+        from .frames import frame_of
         from .layers import make_layer
 
-        return make_layer(self.contents, name)
+        return frame_of(make_layer(self.contents, name))
 
-    def export(self, name: str, output: FilePath, *, overwrite: bool = False) -> None:
+    def export(
+        self, name: str, output: FilePath, *, overwrite: bool = False, progress: Progress = silent
+    ) -> None:
         """Write one of `settings.LAYERS`, in the format that the file's extension names."""
-        _write(self.layer(name), output, name, overwrite)
+        from .layers import make_layer
+        from .outputs import Output
+
+        checked_output = Output(output, name, overwrite=overwrite)
+        progress("Making the layer", 0.0)
+        checked_output.write(make_layer(self.contents, name), progress)
 
     @staticmethod
     def export_routes(
@@ -224,9 +232,10 @@ class Study:
     ) -> None:
         """Write predicted routes, with their model, length, probability, precision and recall."""
         from .layers import routes_layer
+        from .outputs import Output
 
         many = [predictions] if isinstance(predictions, Prediction) else predictions
-        _write(routes_layer(many), output, "routes", overwrite)
+        Output(output, "routes", overwrite=overwrite).write(routes_layer(many))
 
     @staticmethod
     def export_spread(
@@ -234,8 +243,9 @@ class Study:
     ) -> None:
         """Write the "road_use" or the "alternatives" of a prediction made with `spread`."""
         from .layers import spread_layer
+        from .outputs import Output
 
-        _write(spread_layer(prediction, name), output, name, overwrite)
+        Output(output, name, overwrite=overwrite).write(spread_layer(prediction, name))
 
     def graph(self) -> Any:
         """The network as a networkx MultiDiGraph, laid out as OSMnx does."""
@@ -244,8 +254,9 @@ class Study:
         return to_networkx(self.contents.network)
 
 
-def _write(layer: pd.DataFrame, output: FilePath | None, name: str, overwrite: bool) -> None:
-    from .outputs import write_layer
+def _write(frame: pd.DataFrame, output: FilePath | None, name: str, overwrite: bool) -> None:
+    from .frames import layer_of_frame
+    from .outputs import Output
 
     if output is not None:
-        write_layer(layer, Path(output).expanduser(), name=name, overwrite=overwrite)
+        Output(output, name, overwrite=overwrite).write(layer_of_frame(frame))

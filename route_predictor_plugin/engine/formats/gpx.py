@@ -1,48 +1,70 @@
 """Writes GPX. pyogrio cannot: it fills GPX's own fields with ours, by their position."""
 
 import re
-from collections.abc import Iterator
-from html import escape
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-import shapely
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Floats
+from ..streams import Batch
+from .encoding import attributes, by_row, joined
 
 #: Attributes go in GDAL's namespace, from which QGIS reads them as fields.
 _OPENING = (
-    '<?xml version="1.0" encoding="UTF-8"?>\n<gpx version="1.1" creator="Route Predictor"'
-    ' xmlns="http://www.topografix.com/GPX/1/1" xmlns:ogr="http://osgeo.org/gdal">\n'
+    b'<?xml version="1.0" encoding="UTF-8"?>\n<gpx version="1.1" creator="Route Predictor"'
+    b' xmlns="http://www.topografix.com/GPX/1/1" xmlns:ogr="http://osgeo.org/gdal">\n'
 )
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_ESCAPES = {r"[\x00-\x08\x0b\x0c\x0e-\x1f]": "", "&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_EXPONENT_BELOW = 1e-6  #: Arrow writes smaller numbers with an exponent, which GPX forbids.
 
 
-def write_gpx(frame: pd.DataFrame, path: Path) -> None:
-    """Points become waypoints, and lines tracks. Rows with no geometry are left out."""
-    is_point = frame.geom_type == "Point"
-    is_line = frame.geom_type.isin(("LineString", "MultiLineString"))
-    with path.open("w", encoding="utf-8") as file:
+def elements(kind: str, batch: Batch) -> pa.Array:
+    """Points as waypoints, or lines as tracks. Rows with no geometry are left out."""
+    shapes, details = batch.shapes, _details(attributes(batch.table))
+    lon, lat = map(_decimal, shapes.values.T)
+    if kind == "Point":
+        place = by_row(joined('lat="', lat, '" lon="', lon), shapes)
+        return joined("<wpt ", place, '">', details, "</wpt>").drop_null()
+    points = by_row(joined('<trkpt lat="', lat, '" lon="', lon, '"/>'), shapes)
+    return joined("<trk>", details, "<trkseg>", points, "</trkseg></trk>").drop_null()
+
+
+def write_gpx(batches: Iterable[pa.Array], path: Path) -> None:
+    """Write batches of `elements`."""
+    with path.open("wb") as file:
         file.write(_OPENING)
-        for point, details in _features(frame[is_point]):
-            file.write(f'<wpt lat="{point.y:.8f}" lon="{point.x:.8f}">{details}</wpt>\n')
-        for line, details in _features(frame[is_line]):
-            file.write(f"<trk>{details}{''.join(map(_segment, shapely.get_parts(line)))}</trk>\n")
-        file.write("</gpx>\n")
+        for batch in batches:
+            whole = pa.ListArray.from_arrays([0, len(batch)], batch)
+            file.write(pc.binary_join(whole, "\n")[0].as_buffer())
+            file.write(b"\n")
+        file.write(b"</gpx>\n")
 
 
-def _features(frame: pd.DataFrame) -> Iterator[tuple[Any, str]]:
-    """Each row's geometry, and its name and attributes as XML."""
-    table = frame.drop(columns=frame.active_geometry_name)
-    tags = [re.sub(r"^(?=\d)|[^\w]", "_", name, flags=re.ASCII) for name in table]
-    label = next((name for name in ("name", "model", "trip") if name in tags), None)
-    for shape, (_, *cells) in zip(frame.geometry, table.itertuples(name=None), strict=True):
-        filled = ((tag, cell) for tag, cell in zip(tags, cells, strict=True) if pd.notna(cell))
-        values = {tag: escape(_NOT_XML.sub("", str(cell))) for tag, cell in filled}
-        name = f"<name>{values[label]}</name>" if label in values else ""
-        fields = "".join(f"<ogr:{tag}>{value}</ogr:{tag}>" for tag, value in values.items())
-        yield shape, f"{name}<extensions>{fields}</extensions>"
+def _details(table: pa.Table) -> pa.Array:
+    """Each row's name and attributes as XML."""
+    values = {
+        re.sub(r"^(?=\d)|[^\w]", "_", name, flags=re.ASCII): _escaped(column.combine_chunks())
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+    label = next((values[name] for name in ("name", "model", "trip") if name in values), None)
+    name = "" if label is None else _element("name", label)
+    fields = (_element(f"ogr:{tag}", value) for tag, value in values.items())
+    return joined(name, "<extensions>", *fields, "</extensions>")
 
 
-def _segment(line: Any) -> str:
-    points = (f'<trkpt lat="{y:.8f}" lon="{x:.8f}"/>' for x, y in shapely.get_coordinates(line))
-    return f"<trkseg>{''.join(points)}</trkseg>"
+def _element(tag: str, text: pa.Array) -> pa.Array:
+    return joined(f"<{tag}>", text, f"</{tag}>").fill_null("")
+
+
+def _escaped(column: pa.Array) -> pa.Array:
+    if column.type != pa.string():
+        return column.cast(pa.string())
+    for pattern, replacement in _ESCAPES.items():
+        column = pc.replace_substring_regex(column, pattern, replacement)
+    return column
+
+
+def _decimal(degrees: Floats) -> pa.Array:
+    return pa.array(degrees * (abs(degrees) >= _EXPONENT_BELOW)).cast(pa.string())

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Array, Floats, Ints
 from ..storage.folder import Part, Writer
 
 _PREFIX = "fixes"
@@ -31,11 +31,20 @@ def save_fixes(part: Part, trip: Ints, lonlat: Floats, **columns: Floats) -> Non
     part.facts["batches"] += 1
 
 
-def load_fixes(part: Part) -> Iterator[tuple[pd.DataFrame, Floats]]:
-    """Each batch's columns, with those of its trips, and its longitudes and latitudes."""
+def count_fixes(part: Part) -> int:
+    return sum(len(columns["trip"]) for columns in _batches(part))
+
+
+def load_fixes(part: Part, most: int) -> Iterator[tuple[pd.DataFrame, Floats]]:
+    """So many fixes at a time: their columns, with those of their trips, and their places."""
     roster = part.table()[["trip", "driver"]]
-    for batch in range(part.facts["batches"]):
-        columns = part.arrays(f"batch-{batch}")
-        units = columns.pop("lonlat")
-        table = roster.take(columns.pop("trip")).reset_index(drop=True).assign(**columns)
-        yield table, np.where(units == _NOWHERE, np.nan, units / _UNITS_PER_DEGREE)
+    for stored in _batches(part):
+        for start in range(0, len(stored["trip"]), most):
+            columns = {name: column[start : start + most] for name, column in stored.items()}
+            units = columns.pop("lonlat")
+            table = roster.take(columns.pop("trip")).reset_index(drop=True).assign(**columns)
+            yield table, np.where(units == _NOWHERE, np.nan, units / _UNITS_PER_DEGREE)
+
+
+def _batches(part: Part) -> Iterator[dict[str, Array]]:
+    return (part.arrays(f"batch-{batch}") for batch in range(part.facts["batches"]))

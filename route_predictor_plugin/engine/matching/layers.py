@@ -3,65 +3,73 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Floats, Ragged
+from ..arrays import Floats, Ints, Ragged
 from ..errors import InputError
-from ..frames import line_frame, point_frame
+from ..formats.encoding import by_row
 from ..gps.trips import Fate
-from ..roads.drawing import road_lines, route_lines
+from ..roads.drawing import most_vertices, road_lines, route_lines
 from ..roads.network import Network
 from ..roads.projection import to_degrees
 from ..routes import Routes
 from ..storage.contents import Contents
-from .fixes import fixes_parts, load_fixes
+from ..streams import Batch, Layer, layer_of_lines, line_layer, points
+from .fixes import count_fixes, fixes_parts, load_fixes
 
+_BATCH_FIXES = 125_000
 _BREAK_CELL_M = 200.0
 _WIDEST_BREAK_M = 1500.0  #: A trip that comes back farther on has simply left the map.
 _MANY_BREAKS = 3
 _YEAR_S = 365 * 86_400  #: Smaller times count from the start of a trip, not from 1970.
 
 
-def matched_layer(contents: Contents) -> pd.DataFrame:
+def matched_layer(contents: Contents) -> Layer:
     """One line for each route."""
-    network, routes = contents.network, contents.matched
-    table = routes.table
-    lines = route_lines(network, routes.roads, *routes.ends_m)
-    columns = table[["trip", "part", "driver", "split", "departure"]].assign(
-        arrival=table["departure"]
-        + table["duration_s"].round().to_numpy().astype("timedelta64[s]"),
-        duration_s=table["duration_s"],
-        length_m=routes.length_m(network).round(1),
-        fit_m=table["fit_m"].round(1) if "fit_m" in table else np.nan,
-        **table[["poor", "cut_start", "cut_end"]],
-        roads=_road_ids(network, routes.roads),
-    )
-    return line_frame(lines, columns)
-
-
-def _road_ids(network: Network, routes: Ragged) -> pd.Series:
-    """The user's ids, with commas. Consecutive pieces of one feature count once."""
+    network, matched = contents.network, contents.matched
     codes, ids = pd.factorize(network.table["id"])
+    id_text = pa.array(np.asarray(ids, object), pa.string())
+
+    def batch(rows: Ints) -> Batch:
+        routes = matched.take(rows)
+        table, departure = routes.table, routes.table["departure"].dt.as_unit("s")
+        columns = table[["trip", "part", "driver", "split"]].assign(
+            departure=departure,
+            arrival=departure + table["duration_s"].round().to_numpy().astype("timedelta64[s]"),
+            duration_s=table["duration_s"],
+            length_m=routes.length_m(network).round(1),
+            fit_m=table["fit_m"].round(1) if "fit_m" in table else np.nan,
+            **table[["poor", "cut_start", "cut_end"]],
+            roads=_road_ids(network, routes.roads, codes, id_text),
+        )
+        return Batch(columns, route_lines(network, routes.roads, *routes.ends_m))
+
+    return line_layer(most_vertices(network, matched.roads), batch)
+
+
+def _road_ids(network: Network, routes: Ragged, codes: Ints, ids: pa.Array) -> pd.Series:
+    """The user's ids, with commas. Consecutive pieces of one feature count once."""
     features = codes[routes.values]
     is_next = np.diff(features, prepend=-1) != 0
     is_next[1:] |= network.opposite[routes.values[:-1]] == routes.values[1:]
     is_next[routes.offsets[:-1]] = True
     listed = Ragged(features, routes.offsets).keep(is_next)
-    text = pa.array(np.asarray(ids, object), pa.large_string()).take(listed.values)
-    lists = pa.LargeListArray.from_arrays(listed.offsets, text)
-    return pc.binary_join(lists, pa.scalar(",", pa.large_string())).to_pandas()
+    return by_row(ids.take(listed.values), listed, ",").to_pandas()
 
 
-def fixes_layer(contents: Contents) -> pd.DataFrame:
+def fixes_layer(contents: Contents) -> Layer:
     """One point for each fix, where it was recorded: with its place on the road, or its reason."""
-    batches = [batch for part in fixes_parts(contents.parts) for batch in load_fixes(part)]
-    if not batches:
+    parts, network = fixes_parts(contents.parts), contents.network
+    if not parts:
         raise InputError("The routes of this study were imported, so it has no fixes to show.")
-    table = pd.concat([table for table, _ in batches], ignore_index=True)
-    lonlat = np.concatenate([lonlat for _, lonlat in batches])
-    network, used = contents.network, (table["fate"] == Fate.USED).to_numpy()
+    rows = sum(map(count_fixes, parts))
+    stored = (batch for part in parts for batch in load_fixes(part, _BATCH_FIXES))
+    return Layer("Point", rows, rows, (_fixes_batch(network, *batch) for batch in stored))
+
+
+def _fixes_batch(network: Network, table: pd.DataFrame, lonlat: Floats) -> Batch:
+    used = (table["fate"] == Fate.USED).to_numpy()
     snapped = np.full_like(lonlat, np.nan)
     road, along_m = table["road"].to_numpy(), table["along_m"].to_numpy()
     snapped[used] = to_degrees(network.centre, network.point_at(road[used], along_m[used]))
@@ -74,25 +82,27 @@ def fixes_layer(contents: Contents) -> pd.DataFrame:
         snap_lon=snapped[:, 0].round(7),
         snap_lat=snapped[:, 1].round(7),
     )
-    return point_frame(lonlat, columns)
+    return Batch(columns, points(lonlat))
 
 
-def roads_layer(contents: Contents) -> pd.DataFrame:
+def roads_layer(contents: Contents) -> Layer:
     """One line for each road, with its use by all the routes and its speed on training trips."""
     network, routes, observed = contents.network, contents.matched.roads, contents.observed
-    trip = pd.factorize(contents.matched.table["trip"])[0]
-    passes = pd.unique(trip[routes.owners].astype(np.int64) * network.roads + routes.values)
+    trip = pd.factorize(contents.matched.table["trip"])[0].astype(np.int32)
+    passes = np.ones(len(routes.values), bool), (trip[routes.owners], routes.values)
+    # Repeats merge on the way to CSR, so a trip counts once on each road.
+    used = coo_array(passes, (len(trip), network.roads)).tocsr().indices
     speed_kmh = 3.6 * network.length_m / observed.time_s
     columns = network.table[["id", "class"]].assign(
         length_m=network.length_m.round(1),
-        trips=np.bincount(passes % network.roads, minlength=network.roads),
+        trips=np.bincount(used, minlength=network.roads),
         train_trips=observed.trips,
         speed_kmh=np.where(observed.trips > 0, speed_kmh, np.nan).round(1),
     )
-    return line_frame(road_lines(network, np.arange(network.roads)), columns)
+    return layer_of_lines(road_lines(network, np.arange(network.roads)), columns)
 
 
-def problems_layer(contents: Contents) -> pd.DataFrame:
+def problems_layer(contents: Contents) -> Layer:
     """Roads cut off from the rest, and a line across each place where many trips break."""
     network = contents.network
     problem = _connection_problems(network)
@@ -102,7 +112,7 @@ def problems_layer(contents: Contents) -> pd.DataFrame:
     cut_off = pd.DataFrame({"kind": problem[roads], "road": ids[roads], "trips": passes[roads]})
     gaps, breaks = _breaks(network, contents.matched)
     lines = Ragged.concatenate([gaps, road_lines(network, roads)])
-    return line_frame(lines, pd.concat([breaks, cut_off]).astype({"kind": str, "road": str}))
+    return layer_of_lines(lines, pd.concat([breaks, cut_off]).astype({"kind": str, "road": str}))
 
 
 def _connection_problems(network: Network) -> Floats:

@@ -1,12 +1,17 @@
 """Routes and roads as lines in longitude and latitude."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
-from ..arrays import Floats, Ints, Ragged
+from ..arrays import Floats, Ints, Ragged, offsets_of, spans
 from .network import Network
 from .projection import to_degrees
 
 _DECIMALS = 8  # A millimetre.
+_FEW_VERTICES = 100_000  #: For more, the whole network is projected, once.
+
+_projected: WeakKeyDictionary[Network, Floats] = WeakKeyDictionary()
 
 
 def route_lines(
@@ -15,23 +20,50 @@ def route_lines(
     """Each non-empty route's vertices, from `start_m` on its first road to `end_m` on its last."""
     start_m = np.zeros(routes.rows) if start_m is None else start_m
     end_m = network.length_m[routes.lasts] if end_m is None else end_m
+    first, last = routes.offsets[:-1], routes.offsets[1:] - 1
     # Every road gives its vertices but the first, which the road before it has given.
-    vertices = network.shapes.positions(routes.values)
-    counts = network.shapes.lengths[routes.values]
-    road_start = network.chainage_m[network.shapes.offsets[routes.values]]
-    along_m = network.chainage_m[vertices] - np.repeat(road_start, counts)
-    low, high = np.zeros(len(counts)), np.full(len(counts), np.inf)
-    low[routes.offsets[:-1]], high[routes.offsets[1:] - 1] = start_m, end_m - 1e-6
-    inner = (along_m > np.repeat(low, counts)) & (along_m < np.repeat(high, counts))
-    lines = Ragged(vertices, np.concatenate(([0], np.cumsum(counts)))[routes.offsets]).keep(inner)
-    ends = [network.point_at(routes.firsts, start_m), network.point_at(routes.lasts, end_m)]
-    places = np.column_stack([lines.offsets[:-1], lines.offsets[1:]]).ravel()
-    xy = np.insert(network.shapes.values[lines.values], places, np.hstack(ends).reshape(-1, 2), 0)
-    lonlat = to_degrees(network.centre, xy).round(_DECIMALS)
-    return Ragged(lonlat, lines.offsets + 2 * np.arange(routes.rows + 1))
+    start = network.shapes.offsets[routes.values] + 1
+    stop = network.shapes.offsets[routes.values + 1]
+    # An end road gives those inside the route, and the one beyond, which the end then replaces.
+    start[first] = _vertex_after(network, routes.firsts, start_m) - 1
+    beyond = _vertex_after(network, routes.lasts, end_m - 1e-6)
+    stop[last] = np.maximum(beyond, start[last] + (first == last)) + 1
+    is_on_junction = (first < last) & (start_m >= network.length_m[routes.firsts])
+    stop[first[is_on_junction]] -= 1
+    offsets = offsets_of(stop - start)[routes.offsets]
+    lonlat = _places(network, spans(start, stop - start))
+    lonlat[offsets[:-1]] = _degrees(network, network.point_at(routes.firsts, start_m))
+    lonlat[offsets[1:] - 1] = _degrees(network, network.point_at(routes.lasts, end_m))
+    return Ragged(lonlat, offsets)
+
+
+def most_vertices(network: Network, routes: Ragged) -> Ints:
+    """How many vertices each non-empty route has, from end to end of its roads."""
+    steps = (network.shapes.lengths - 1).astype(np.int32)
+    return np.add.reduceat(steps[routes.values], routes.offsets[:-1], dtype=np.int32) + 1
 
 
 def road_lines(network: Network, roads: Ints) -> Ragged:
     """Each road's vertices."""
-    shapes = network.shapes.take(roads)
-    return Ragged(to_degrees(network.centre, shapes.values).round(_DECIMALS), shapes.offsets)
+    offsets = network.shapes.offsets
+    counts = offsets[roads + 1] - offsets[roads]
+    return Ragged(_places(network, network.shapes.positions(roads)), offsets_of(counts))
+
+
+def _vertex_after(network: Network, roads: Ints, along_m: Floats) -> Ints:
+    """The first vertex past a distance along each road, or else its last."""
+    first, last = network.shapes.offsets[roads], network.shapes.offsets[roads + 1] - 1
+    after = np.searchsorted(network.chainage_m, network.chainage_m[first] + along_m, "right")
+    return np.clip(after, first + 1, last)
+
+
+def _places(network: Network, vertices: Ints) -> Floats:
+    if len(vertices) <= _FEW_VERTICES:
+        return _degrees(network, network.shapes.values[vertices])
+    if network not in _projected:
+        _projected[network] = _degrees(network, network.shapes.values)
+    return _projected[network].take(vertices, axis=0)
+
+
+def _degrees(network: Network, xy: Floats) -> Floats:
+    return to_degrees(network.centre, xy).round(_DECIMALS)

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import InputError, OutputExistsError
-from ..frames import point_frame
-from ..outputs import write_features
+from ..formats.encoding import with_wkb
+from ..formats.gdal import write_with_gdal
+from ..frames import layer_of_frame
 from ..saving import replacing
+from ..streams import Batch, Layer, points
 from .city import City
 
 MIN_SCALE, MAX_SCALE = 0.1, 400.0
@@ -45,9 +46,10 @@ def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str
                 if path.suffix == ".parquet":
                     _write_parquet(city, draft, label)
                 else:
-                    frame = city.streets if name == "roads" else _points(city.fixes())
-                    layer = f"simulated_{name}"
-                    write_features(frame, draft, layer=layer, use_arrow=True, DESCRIPTION=label)
+                    layer = layer_of_frame(city.streets) if name == "roads" else _fixes(city)
+                    tables = (with_wkb(layer.kind, batch) for batch in layer.batches)
+                    options = {"DESCRIPTION": label}
+                    write_with_gdal(layer.kind, tables, draft, f"simulated_{name}", "GPKG", options)
     return paths
 
 
@@ -60,9 +62,10 @@ def _label_of(path: Path) -> str | None:
         return None
 
 
-def _points(fixes: pd.DataFrame) -> pd.DataFrame:
-    position = ["longitude", "latitude"]
-    return point_frame(fixes[position].to_numpy(), fixes.drop(columns=position))
+def _fixes(city: City) -> Layer:
+    fixes, position = city.fixes(), ["longitude", "latitude"]
+    batch = Batch(fixes.drop(columns=position), points(fixes[position].to_numpy()))
+    return Layer("Point", len(fixes), len(fixes), iter([batch]))
 
 
 def _write_parquet(city: City, path: Path, label: str) -> None:
