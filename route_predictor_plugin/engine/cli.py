@@ -1,6 +1,8 @@
 """The `route-predictor` command. It only wraps `Study`."""
 
 import argparse
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -16,6 +18,8 @@ from .answers import PairsResult
 from .arguments import make_parser, settings_of
 from .errors import InputError, OutputExistsError
 from .study import Study
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class ProgressBars:
@@ -36,6 +40,8 @@ class ProgressBars:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit with 0; with 2 and one sentence for bad input; with 130 when interrupted."""
+    if arguments is None:  # The process is ours.
+        _collect_less()
     try:
         given = make_parser().parse_args(arguments)
         with closing(ProgressBars()) as given.progress:
@@ -50,6 +56,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     print(printed)
     return 0
+
+
+def _collect_less() -> None:
+    """The libraries' objects live to the end, so looking for garbage among them is time lost."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _sample(given: argparse.Namespace) -> str:

@@ -1,17 +1,13 @@
-"""The layers that a study can export."""
+"""The layers that a study can export. Those that need a model import it themselves."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .analysis.spreading import choice_model
-from .analysis.unusual import unusualness
 from .answers import Prediction
 from .arrays import Ints, Ragged
 from .errors import InputError
-from .evaluation.scorecard import all_scores, best_on_validation
-from .evaluation.scoring import MEASURES, scored_trips, test_trip_names
 from .matching.layers import fixes_layer, matched_layer, problems_layer, roads_layer
 from .progress import silent
 from .roads.drawing import most_vertices, road_lines, route_lines
@@ -70,6 +66,9 @@ def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -
 
 def _scores_layer(contents: Contents) -> Layer:
     """Each test trip, with the scores of the best model on validation, and every model's F1."""
+    from .evaluation.scorecard import all_scores, best_on_validation
+    from .evaluation.scoring import MEASURES, scored_trips, test_trip_names
+
     scored = all_scores(contents, silent)
     best = best_on_validation(scored)
     figures = scored[best].test[list(MEASURES)].assign(model=best, trip=test_trip_names(contents))
@@ -79,6 +78,8 @@ def _scores_layer(contents: Contents) -> Layer:
 
 def _unusual_layer(contents: Contents) -> Layer:
     """Every journey as it was driven, the most unusual first."""
+    from .analysis.unusual import unusualness
+
     routes = contents.journeys.routes(contents.network, contents.matched)
     figures = unusualness(contents, routes).sort_values("score", ascending=False, kind="stable")
     figures.insert(0, "rank", np.arange(len(figures)) + 1)
@@ -87,6 +88,8 @@ def _unusual_layer(contents: Contents) -> Layer:
 
 def _costs_layer(contents: Contents) -> Layer:
     """Each road's cost per metre, as a factor on the median of its class. Below 1 is sought out."""
+    from .analysis.spreading import choice_model
+
     network, trips = contents.network, contents.observed.trips
     rate = pd.Series(choice_model(contents).daypart_costs(-1) / network.length_m)
     factor = rate / rate.groupby(network.classes[0]).transform("median")

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy  # Each of its parts loads when it is first used.
 
 from ..arrays import Floats, Ints, Ragged
 from ..errors import InputError
@@ -91,7 +90,7 @@ def roads_layer(contents: Contents) -> Layer:
     trip = pd.factorize(contents.matched.table["trip"])[0].astype(np.int32)
     passes = np.ones(len(routes.values), bool), (trip[routes.owners], routes.values)
     # Repeats merge on the way to CSR, so a trip counts once on each road.
-    used = coo_array(passes, (len(trip), network.roads)).tocsr().indices
+    used = scipy.sparse.coo_array(passes, (len(trip), network.roads)).tocsr().indices
     speed_kmh = 3.6 * network.length_m / observed.time_s
     columns = network.table[["id", "class"]].assign(
         length_m=network.length_m.round(1),
@@ -118,10 +117,10 @@ def problems_layer(contents: Contents) -> Layer:
 def _connection_problems(network: Network) -> Floats:
     """An island has no link with the main network. A trap can only be entered, or only left."""
     links = np.ones(network.roads), (network.tail, network.head)
-    graph = coo_array(links, (network.junctions,) * 2).tocsr()
+    graph = scipy.sparse.coo_array(links, (network.junctions,) * 2).tocsr()
     problem = np.full(network.roads, "", object)
     for name, connection in (("one-way trap", "strong"), ("island", "weak")):
-        part = connected_components(graph, connection=connection)[1]
+        part = scipy.sparse.csgraph.connected_components(graph, connection=connection)[1]
         main = np.bincount(part[network.tail], network.length_m).argmax()
         problem[(part[network.tail] != main) | (part[network.head] != main)] = name
     return problem

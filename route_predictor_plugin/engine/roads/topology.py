@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy  # Each of its parts loads when it is first used.
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from ..arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
 
@@ -88,8 +86,8 @@ def pieces_by_position(lines: Ragged, levels: Ints, join_m: float) -> Pieces:
 
 
 def _groups(count: int, one: Ints, other: Ints) -> Ints:
-    links = coo_array((np.ones(len(one)), (one, other)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
+    links = scipy.sparse.coo_array((np.ones(len(one)), (one, other)), shape=(count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def _spots(lines: Ragged) -> tuple[Ints, Floats]:
@@ -124,7 +122,7 @@ def _join_ends(lines: Ragged, join_m: float) -> Ragged:
     is_node = degree > 2
     is_node[spot[_ends(lines)]] = True
     nodes = np.flatnonzero(is_node)
-    tree = KDTree(xy[nodes])
+    tree = scipy.spatial.KDTree(xy[nodes])
     dangling = nodes[degree[nodes] == 1]
     gap_m, nearest = (found[:, 0] for found in tree.query(xy[dangling], [2]))
     noise = nodes[tree.query_pairs(min(_NOISE_M, join_m), output_type="ndarray")]
