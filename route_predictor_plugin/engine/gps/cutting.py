@@ -43,8 +43,8 @@ def cut_trips(fixes: Ordered, tracks: pd.DataFrame, mode: Mode, zone: str | None
     bounds, used = _bounds(course, offsets)
     if used.max() > MAX_TRIP_FIXES:
         raise InputError(
-            f"A trip has {used.max():,} fixes, over the limit of {MAX_TRIP_FIXES:,}; name the trip"
-            " and driver fields, or thin the fixes."
+            f"A trip has more fixes than the limit of {MAX_TRIP_FIXES:,}; name the trip and"
+            " driver fields, or thin the fixes."
         )
     table = _trip_table(course, offsets, used, tracks.iloc[track[offsets[:-1]]], zone)
     return Cut(Trips(Ragged(lonlat, offsets), time_s, fate, table), bounds, used)

@@ -28,7 +28,6 @@ from .store import NoRoomError, Store, Stored, fetch
 from .trips import Fate, Trips
 
 BATCH_FIXES = 2_000_000
-MAX_TRACK_FIXES = 15_000_000  #: Of one driver with no trip ids: they are sorted in memory.
 _STRAY_FIXES = 10  #: A trip far from the rest is wild if it has fewer,
 _FAR_DEG, _ABROAD_DEG = 0.5, 10.0  #: or if it is very far.
 _MIXED_SHARE, _MIXED_FIXES = 0.25, 50
@@ -150,11 +149,6 @@ def _recognised(settings: MatchSettings, scan: Scan, timing: Timing) -> MatchSet
 def _track_table(scan: Scan, sizes: Ints) -> pd.DataFrame:
     """The tracks in the order of their names, indexed by their numbers."""
     tracks = pd.DataFrame(list(scan.tracks)).assign(fixes=sizes).query("fixes > 0")
-    if sizes.max() > MAX_TRACK_FIXES:
-        raise InputError(
-            f"One driver or trip has {sizes.max():,} fixes, over the limit of {MAX_TRACK_FIXES:,};"
-            " name the trip and driver fields."
-        )
     is_shared = tracks.duplicated("name", keep=False) & (tracks["name"] != "")
     tracks["name"] = tracks["name"].mask(is_shared, tracks["driver"] + "/" + tracks["name"])
     return tracks.sort_values(["driver", "name"])

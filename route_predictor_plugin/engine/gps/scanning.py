@@ -20,8 +20,9 @@ from ..tables import coded, numbers, texts
 from ..times import DAY_S, FIRST_DATE_S, Stamps, TimeReader
 from .fields import GpsFields, check_positions, gps_fields
 from .positions import Positions, read_positions
-from .store import Store, Stored, fetch
+from .store import NoRoomError, Store, Stored, fetch
 
+MAX_TRACK_FIXES = 15_000_000  #: Of one driver with no trip ids: they are sorted in memory.
 _CHUNK_FIXES = 500_000
 _SAME_STATUS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
@@ -101,10 +102,7 @@ class Scan:
                 f"No fix has the status {self.settings.status}; keep one of"
                 f" {listed(sorted(self.statuses))}."
             )
-        sizes = np.zeros(len(self.tracks), np.int64)
-        for tracks, offsets, _ in self._chunks:
-            sizes[tracks] += np.diff(offsets)
-        return sizes
+        return self._sizes()
 
     def gather(self, tracks: Ints) -> tuple[Ints, Fixes]:
         """These tracks' fixes, and for each the place of its track among them."""
@@ -121,6 +119,12 @@ class Scan:
         owners, *joined = map(np.concatenate, zip(*parts, strict=True))
         return owners, Fixes(*joined)
 
+    def _sizes(self) -> Ints:
+        sizes = np.zeros(len(self.tracks), np.int64)
+        for tracks, offsets, _ in self._chunks:
+            sizes[tracks] += np.diff(offsets)
+        return sizes
+
     def _file_away(self, least: int) -> None:
         if sum(len(track) for track, _ in self._waiting) < least:
             return
@@ -131,6 +135,11 @@ class Scan:
         stored = self._store.put([column.take(order.values, axis=0) for column in columns])
         self._chunks.append((held, order.offsets, stored))
         self._waiting = []
+        if self._sizes().max() > MAX_TRACK_FIXES:
+            raise NoRoomError(
+                f"One driver or trip has more fixes than the limit of {MAX_TRACK_FIXES:,}; name the"
+                " trip and driver fields."
+            )
 
     def _add_batch(self, batch: pa.Table, table: Table, fields: GpsFields, origin: Origin) -> None:
         found = read_positions(batch, table, fields, self.settings.gps_crs)

@@ -15,7 +15,7 @@ MEMORY_BYTES = 300 * 2**20
 
 
 class NoRoomError(InputError):
-    """The temporary folder is full, which is no fault of the file being read."""
+    """The GPS is too much to sort, which is no fault of the one file being read."""
 
 
 class Store:

@@ -19,7 +19,7 @@ from ..modes import MODES
 from ..options import checked
 from ..progress import Progress
 from ..roads.network import Network
-from ..roads.reading import read_network
+from ..roads.reading import check_reach, read_network
 from ..roads.snapping import RoadIndex
 from ..routes import Routes
 from ..storage.contents import Contents, draft_network, draft_routes
@@ -86,6 +86,7 @@ def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress)
         base = _Base(contents.network, network_part, contents.facts, [contents.matched], rosters)
         progress("Reading GPS", 0.0)
         with open_gps(gps, chosen, progress) as source:
+            check_reach(base.network, _with_margin(source.extent))
             _extend(writer, base, source, chosen, None, progress)
 
 

@@ -1,5 +1,7 @@
 """Reads a road layer into a `Network`."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from . import rules
 from .directing import directed, share_stored_twice
 from .features import Features, feature_batches, is_raw_osm, open_roads, read_features, road_fields
 from .network import Network
-from .projection import to_metres
+from .projection import to_degrees, to_metres
 from .topology import (
     MAX_REACH_M,
     Pieces,
@@ -27,6 +29,7 @@ from .topology import (
 )
 
 _STORED_TWICE = 0.2  #: With this share of lines retraced, each direction is its own feature.
+_BOX_STEP_M = 10_000.0  #: A box's straight sides are curves in degrees.
 _TRAVELLERS = {"car": "cars", "bicycle": "bicycles", "foot": "walkers"}
 
 
@@ -79,6 +82,16 @@ def describe_counts(counts: dict[str, int]) -> str:
     return f"Used {used:,} of {read:,} road features{f'; skipped {reasons}' if skipped else ''}."
 
 
+def check_reach(network: Network, extent: Bounds) -> None:
+    """Refuse GPS whose extent in degrees lies wholly outside that of a study's roads."""
+    xy = network.shapes.values
+    box = shapely.box(*xy.min(axis=0), *xy.max(axis=0)).segmentize(_BOX_STEP_M)
+    roads = shapely.transform(box, partial(to_degrees, network.centre)).envelope
+    if not roads.intersects(shapely.box(*extent)):
+        is_swapped = roads.intersects(shapely.box(*_swapped(extent)))
+        raise _elsewhere(extent, network.centre, is_swapped, "match the GPS into a new study")
+
+
 def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features:
     area = _area(settings.area) if settings.area else None
     features = read_features(table, settings, extent if area is None else area.bounds)
@@ -97,7 +110,10 @@ def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | Non
         raise InputError(f"{table.name} has no lines; choose a layer that holds the roads.")
     if area is not None or extent is None:
         raise InputError(f"No road of {table.name} lies in the area given; choose another area.")
-    raise _no_overlap(table, settings, extent, np.nanmedian(bounds[:, :2], axis=0))
+    swapped = feature_batches(table, settings, _swapped(extent))
+    is_swapped = any(shapely.is_geometry(batch.shapes).any() for batch in swapped)
+    remedy = "choose roads that cover the trips"
+    raise _elsewhere(extent, tuple(np.nanmedian(bounds[:, :2], axis=0)), is_swapped, remedy)
 
 
 def _area(source: str) -> Any:
@@ -110,19 +126,22 @@ def _area(source: str) -> Any:
     return area
 
 
-def _no_overlap(table: Table, settings: RoadSettings, extent: Bounds, roads: Array) -> InputError:
+def _swapped(extent: Bounds) -> Bounds:
+    west, south, east, north = extent
+    return south, west, north, east
+
+
+def _elsewhere(extent: Bounds, roads: Sequence[float], is_swapped: bool, remedy: str) -> InputError:
     west, south, east, north = extent
     lon, lat = (west + east) / 2, (south + north) / 2
     places = (
         f"The GPS lies around longitude {lon:.2f}, latitude {lat:.2f} and the roads around"
         f" {roads[0]:.2f}, {roads[1]:.2f}"
     )
-    swapped = feature_batches(table, settings, (south, west, north, east))
-    if any(shapely.is_geometry(batch.shapes).any() for batch in swapped):
+    if is_swapped:
         return InputError(f"{places}, so latitude and longitude seem swapped; swap them back.")
     return InputError(
-        f"{places}, so they seem to be from another city; choose roads that cover the trips, or"
-        " check each layer's CRS."
+        f"{places}, so they seem to be from another city; {remedy}, or check each layer's CRS."
     )
 
 

@@ -1,9 +1,11 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine import InputError
-from route_predictor_plugin.engine.gps import cutting, reading
+from route_predictor_plugin.engine.gps import cutting, reading, scanning
 from route_predictor_plugin.engine.gps.trips import Fate
 from tests.engine.inputs import Read, assert_same_fixes, degrees, drive, east, two_drivers
 
@@ -154,9 +156,21 @@ def test_vehicles_that_are_mixed_up_are_noticed():
 
 
 @pytest.mark.parametrize(
-    ("module", "limit"), [(cutting, "MAX_TRIP_FIXES"), (reading, "MAX_TRACK_FIXES")]
+    ("module", "limit"), [(cutting, "MAX_TRIP_FIXES"), (scanning, "MAX_TRACK_FIXES")]
 )
 def test_too_many_fixes_are_refused(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 5)
-    with pytest.raises(InputError, match="6 fixes, over the limit of 5"):
+    with pytest.raises(InputError, match="more fixes than the limit of 5"):
         Read(two_drivers())
+
+
+def test_a_driver_with_too_many_fixes_stops_the_reading_of_a_folder(monkeypatch, tmp_path):
+    monkeypatch.setattr(scanning, "MAX_TRACK_FIXES", 5)
+    monkeypatch.setattr(scanning, "_CHUNK_FIXES", 1)
+    opened = Mock(wraps=reading.open_gps_table)
+    monkeypatch.setattr(reading, "open_gps_table", opened)
+    for day in range(4):
+        drive(east(6), after_s=day * 86_400, driver="Ana").to_csv(tmp_path / f"{day}.csv")
+    with pytest.raises(InputError, match="more fixes than the limit of 5"):
+        Read(tmp_path)
+    assert opened.call_count == 2

@@ -181,3 +181,13 @@ def test_gps_that_cannot_be_added_leaves_the_study_as_it_was(study):
     with pytest.raises(InputError, match="made with split = trip"):
         study.add(gps_table(WAYS, start="2025"), split="date")
     assert files_of(study) == before
+
+
+def test_gps_from_elsewhere_is_refused_before_it_is_matched(study):
+    gps, stages = gps_table(WAYS[:2], start="2025"), set()
+    swapped = gps.rename(columns={"longitude": "latitude", "latitude": "longitude"})
+    abroad = gps.assign(longitude=gps["longitude"] + 1)
+    for source, cause in ((abroad, "another city"), (swapped, "seem swapped")):
+        with pytest.raises(InputError, match=cause):
+            study.add(source, progress=lambda stage, _: stages.add(stage))
+    assert stages == {"Reading GPS", "Cleaning GPS"}
