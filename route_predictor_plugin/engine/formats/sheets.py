@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -59,7 +60,10 @@ def open_spreadsheet(path: Path, sheet: str | None) -> Table:
             raise InputError(
                 f"{path.name} has no sheet '{sheet}'; choose among {listed(book.sheet_names)}."
             )
-        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+        with warnings.catch_warnings():
+            # Either default serves, and calamine has no such argument before 0.12.
+            warnings.filterwarnings("ignore", "The default load_merged_cells")
+            sheets = list(map(book.get_sheet_by_name, [sheet] if sheet else book.sheet_names))
     except CalamineError as error:
         raise OSError(error) from error
     rows = [list(map(_cell_text, row)) for row in max(sheets, key=lambda s: s.height).to_python()]
