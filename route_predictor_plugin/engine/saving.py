@@ -1,17 +1,22 @@
 """Saves a file whole or not at all, and never over another without leave."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from filelock import FileLock
 
 from .errors import InputError, OutputExistsError
 from .formats.delimited import write_delimited
 from .formats.encoding import attributes
+
+_SCRATCH = ".route-predictor-"
+_NO_LOCK = (OSError, NotImplementedError)  #: Another holds it, or the disk has no locks.
 
 
 @contextmanager
@@ -40,12 +45,23 @@ def check_output(path: Path, *, overwrite: bool) -> None:
 
 @contextmanager
 def scratch(path: Path) -> Iterator[Path]:
-    """The same name in a temporary folder on the same disk."""
-    with (
-        explaining(path),
-        TemporaryDirectory(prefix=".route-predictor-", dir=path.parent) as folder,
-    ):
-        yield Path(folder, path.name)
+    """The same name in an empty, temporary folder on the same disk."""
+    with explaining(path), ExitStack() as stack:
+        _remove_abandoned(path.parent)
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix=_SCRATCH, dir=path.parent)))
+        with suppress(*_NO_LOCK):
+            stack.enter_context(FileLock(folder / "lock", timeout=0))
+        (folder / "draft").mkdir()
+        yield folder / "draft" / path.name
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """A job that was cancelled, and so killed, leaves its draft but not its lock."""
+    for draft in folder.glob(f"{_SCRATCH}*/draft"):
+        with suppress(*_NO_LOCK):
+            with FileLock(draft.with_name("lock"), timeout=0):
+                shutil.rmtree(draft)
+            shutil.rmtree(draft.parent)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import csv
 import errno
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -17,7 +18,7 @@ from route_predictor_plugin.engine.errors import InputError, OutputExistsError
 from route_predictor_plugin.engine.formats import geopackage
 from route_predictor_plugin.engine.frames import layer_of_frame
 from route_predictor_plugin.engine.outputs import EXTENSIONS, Output
-from route_predictor_plugin.engine.saving import write_csv
+from route_predictor_plugin.engine.saving import scratch, write_csv
 from route_predictor_plugin.engine.streams import Batch, Layer, points
 from route_predictor_plugin.engine.tables import numbers, read_table
 from tests.engine.inputs import START, east, road_layer
@@ -202,6 +203,16 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left on device"):
         write_layer(ROUTES, tmp_path / "r.geojson", name="routes", overwrite=True)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("r.geojson", "old")]
+
+
+def test_the_draft_of_a_killed_job_is_removed_and_that_of_a_running_one_is_not(tmp_path):
+    with scratch(tmp_path / "running.csv") as running:
+        running.write_text("half")
+        own = running.parents[1]
+        shutil.copytree(running.parent, own.with_name(f"{own.name}-killed") / "draft")
+        write_layer(ROUTES, tmp_path / "r.csv", name="routes")
+        assert set(tmp_path.iterdir()) == {own, tmp_path / "r.csv"}
+        assert running.read_text() == "half"
 
 
 @pytest.mark.parametrize(
