@@ -22,7 +22,7 @@ from .routes import Routes
 from .split import assign_sides
 from .storage.contents import draft_network, draft_routes
 from .storage.folder import writing
-from .tables import coded, find_column, texts
+from .tables import coded, find_column, ids, texts
 from .times import read_departures
 
 _COLUMNS = {
@@ -86,11 +86,11 @@ def _read_columns(source: Table) -> dict[str, pa.Array]:
 def _paths(network: Network, column: pa.Array, name: str) -> tuple[Ragged, dict[str, int]]:
     """Each row's roads, none where it cannot be used, and the count of those by reason."""
     lists = column if pa.types.is_nested(column.type) else _split_lists(texts(column))
-    places, ids = coded(lists.flatten())
+    places, names = coded(lists.flatten())
     named = Ragged(places, offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy()))
-    named = named.keep(pc.not_equal(ids, "").to_numpy(zero_copy_only=False)[places])
+    named = named.keep(pc.not_equal(names, "").to_numpy(zero_copy_only=False)[places])
     road_ids, known = coded(network.table["id"])
-    feature = pc.index_in(ids, known).fill_null(-1).to_numpy()[named.values]
+    feature = pc.index_in(names, known).fill_null(-1).to_numpy()[named.values]
     is_unknown = named.sums(feature < 0) > 0
     usable = Ragged(feature, named.offsets).keep(np.repeat(~is_unknown, named.lengths))
     paths = follow_ids(network, road_ids, usable)
@@ -104,8 +104,8 @@ def _paths(network: Network, column: pa.Array, name: str) -> tuple[Ragged, dict[
     if is_unknown.any():
         raise InputError(
             f"The routes of {name} name roads that the road layer lacks, such as"
-            f" '{str(ids[named.values[feature.argmin()]])[:40]}'; give the field with those ids as"
-            " road_id."
+            f" '{str(names[named.values[feature.argmin()]])[:40]}'; give the field with those ids"
+            " as road_id."
         )
     raise InputError(
         f"No route of {name} is a list of roads that connect; list each route's roads in the"
@@ -128,9 +128,9 @@ def _trip_table(
 ) -> pd.DataFrame:
     rows = len(columns["roads"])
     row_numbers = texts(pa.array(np.arange(rows) + 1)).to_pandas()
-    trip = texts(columns["trip"]).to_pandas() if "trip" in columns else row_numbers
+    trip = ids(columns["trip"]).to_pandas() if "trip" in columns else row_numbers
     table = pd.DataFrame({"key": trip.mask(trip == "", "row " + row_numbers)})
-    table["driver"] = texts(columns.get("driver", pa.nulls(rows))).to_pandas()
+    table["driver"] = ids(columns.get("driver", pa.nulls(rows))).to_pandas()
     table["departure"] = read_departures(columns.get("departure", pa.nulls(rows)), network.centre)
     if "split" in columns and settings.split == "trip":
         table["split"] = _given_sides(columns["split"])

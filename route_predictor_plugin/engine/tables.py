@@ -92,6 +92,12 @@ def coded(column: Any) -> tuple[Ints, pa.Array]:
     return tidy.indices.to_numpy()[raw.indices.to_numpy()], tidy.dictionary
 
 
+def ids(column: Any) -> pa.Array:
+    """Cells as the ids that `coded` finds."""
+    places, names = coded(column)
+    return names.take(places)
+
+
 def numbers(column: Any, *, thousands: bool = True) -> Floats:
     """Cells as floats, NaN where there is no number. Decimal commas are read as points.
 

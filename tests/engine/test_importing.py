@@ -101,3 +101,9 @@ def test_portos_benchmark_is_kept_as_given(real_data, tmp_path):
     given = pq.read_table(routes)["roads"].combine_chunks().flatten().to_pylist()
     assert contents.network.roads == 11_172
     assert contents.network.table["id"].astype(int)[contents.matched.roads.values].tolist() == given
+
+
+def test_ids_of_trips_and_drivers_are_read_as_those_of_gps_are(tmp_path):
+    names = {"trip": ["7.0", "007"], "driver": ["Ana\xa0Sá", "Ana Sá"]}
+    contents = imported(tmp_path, ["a long"] * 2, **names)
+    assert (contents.matched.table["trip"].tolist(), contents.drivers) == (["7", "007"], ["Ana Sá"])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
@@ -21,7 +22,9 @@ _WKB_HEADER_BYTES = 5
 def shapes_of(column: Any) -> Array:
     """WKB or WKT as shapely's geometries; None for what is not one."""
     column = arrow_column(column)
-    parse = shapely.from_wkt if is_text(column) else shapely.from_wkb
+    parse = shapely.from_wkb
+    if is_text(column):
+        parse, column = shapely.from_wkt, pc.replace_substring(column, "\xa0", " ")
     with np.errstate(invalid="ignore"):
         return parse(column.to_numpy(zero_copy_only=False), on_invalid="ignore")
 

@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..formats.geometry import bounds_in, crs_of, shapes_of, to_lonlat
 from ..formats.opening import open_table
 from ..formats.table import FEATURE_ID, GEOMETRY, Bounds, Table
-from ..tables import chosen_field, find_column, texts
+from ..tables import chosen_field, find_column, ids, texts
 from .rules import TAGS, first_values
 
 MAX_FEATURES = 5_000_000
@@ -157,10 +157,14 @@ def feature_batches(
             batch, shapes = batch.filter(inside), shapes[inside]
         columns = {name: _cells(batch, field, keys.get(name, name)) for name, field in tags.items()}
         columns = {name: first_values(column) for name, column in columns.items()}
-        columns |= {name: _cells(batch, field, "") for name, field in others.items()}
+        columns |= {name: _ids(batch, field) for name, field in others.items()}
         columns["id"] = columns["id"].mask(columns["id"] == "", _cells(batch, FEATURE_ID, ""))
         named = {name: _cells(batch, field, name) for name, field in attributes.items()}
         yield Features(shapes, pd.DataFrame(columns), pd.DataFrame(named, range(len(batch))))
+
+
+def _ids(batch: pa.Table, field: str | None) -> pd.Series:
+    return (ids(batch[field]) if field else pa.repeat("", len(batch))).to_pandas()
 
 
 def _cells(batch: pa.Table, field: str | None, osm_key: str) -> pd.Series:

@@ -30,6 +30,8 @@ from .topology import (
 
 _STORED_TWICE = 0.2  #: With this share of lines retraced, each direction is its own feature.
 _BOX_STEP_M = 10_000.0  #: A box's straight sides are curves in degrees.
+#: Among numbers, these are gaps. They do not make an attribute one of words.
+_NO_NUMBER = (*rules.BLANKS, "-", "inf", "-inf", "infinity", "#n/a", "#div/0!", "#value!", "#ref!")
 _TRAVELLERS = {"car": "cars", "bicycle": "bicycles", "foot": "walkers"}
 
 
@@ -200,11 +202,11 @@ def _road_table(features: Features, feature: Ints) -> pd.DataFrame:
     table = features.tags[["id", "class"]].iloc[feature].reset_index(drop=True)
     for name, column in features.attributes.items():
         values = numbers(column, thousands=False)
-        is_filled = (column != "").to_numpy()
-        if not is_filled.any():
+        is_filled = ~column.str.lower().isin(_NO_NUMBER).to_numpy()
+        if (column == "").all():
             raise InputError(f"No road has a value for '{name}'; leave that attribute out.")
         if name not in table:
-            is_numeric = not np.isnan(values[is_filled]).any()
+            is_numeric = is_filled.any() and not np.isnan(values[is_filled]).any()
             table[name] = values[feature] if is_numeric else column.iloc[feature].array
     return table
 

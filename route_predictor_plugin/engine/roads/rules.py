@@ -16,6 +16,7 @@ TAGS = (
     *("access", "vehicle", "motor_vehicle", "motorcar", "bicycle", "foot"),
     *("oneway:bicycle", "cycleway"),
 )
+BLANKS = ("", "null", "none", "nan", "na", "n/a")  #: The ways of writing "no value".
 FORWARD, BACKWARD, BOTH, CLOSED, UNSTATED = 1, 2, 3, 0, -1
 
 _NO_ROADS = {
@@ -43,7 +44,7 @@ _DIRECTIONS = {
     **dict.fromkeys(("-1", "t", "tf", "reverse", "backward"), BACKWARD),
     **dict.fromkeys(("no", "n", "false", "0", "b", "both", "twoway"), BOTH),
     **dict.fromkeys(("reversible", "alternating"), BOTH),
-    **dict.fromkeys(("", "null", "none", "nan", "na", "n/a"), UNSTATED),
+    **dict.fromkeys(BLANKS, UNSTATED),
 }
 _FIRST_OF_LIST = re.compile(r"""^\[\s*['"]?([^,'"\]]*).*|;.*""")
 

@@ -153,8 +153,17 @@ def test_islands_parallel_roads_and_loops_keep_their_ids(tmp_path):
     assert set(read_roads(layer.assign(id=["007", "7", "a", "b"]))[0].table["id"]) > {"007", "7"}
 
 
-def test_named_attributes_are_numbers_where_they_all_are():
-    layer = road_layer([A, B], [B, C], oneway="yes", Lanes=["2", None], toll=["yes", "no"])
+def test_a_table_that_has_been_through_a_spreadsheet_reads_the_same(tmp_path):
+    layer = road_layer([A, B], [B, C], id=["7.0", "8"], u=["1", "2.0"], v=["2", "3"]).to_wkt()
+    layer["geometry"] = layer["geometry"].str.replace(" ", "\xa0")
+    layer.to_csv(tmp_path / "roads.csv", index=False)
+    network = read_roads(tmp_path / "roads.csv", roads_crs="EPSG:4326")[0]
+    assert (sorted(network.table["id"]), network.junctions) == (["7", "8"], 3)
+
+
+@pytest.mark.parametrize("gap", [None, "n/a", "#N/A", "NULL", "inf"])
+def test_named_attributes_are_numbers_where_they_all_are(gap):
+    layer = road_layer([A, B], [B, C], oneway="yes", Lanes=["2", gap], toll=["yes", "no"])
     table = read_roads(layer, attributes=("lanes", "toll"))[0].table.sort_values("id")
     assert table["lanes"].tolist() == pytest.approx([2, np.nan], nan_ok=True)
     assert table["toll"].tolist() == ["yes", "no"]
