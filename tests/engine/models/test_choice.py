@@ -12,9 +12,10 @@ from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.models.choice import features, tiles
 from route_predictor_plugin.engine.models.choice.bulk import Bulk
 from route_predictor_plugin.engine.models.choice.driven import Driven
-from route_predictor_plugin.engine.models.choice.factors import Pairs, analyse, factorise
+from route_predictor_plugin.engine.models.choice.factors import Pairs, factorise
 from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, softened
 from route_predictor_plugin.engine.models.choice.model import Choice
+from route_predictor_plugin.engine.models.choice.pattern import analyse
 from route_predictor_plugin.engine.models.choice.spread import Doors, spread
 from route_predictor_plugin.engine.sample.city import City
 from tests.engine.matching.towns import grid_streets, network_of
@@ -68,11 +69,12 @@ def test_sums_and_expected_use_agree_with_enumeration(small):
         np.add.at(road_use, list(walk), weight / total)
 
     pair = Pairs(np.array([origin]), np.array([destination]), np.ones(1), np.zeros(1))
-    sums = factorise(analyse(network), costs).sums(pair)
+    pattern = analyse(network)
+    sums = factorise(pattern, costs).sums(pair)
     chain = spread(network, costs, door(origin), door(destination), np.zeros(network.roads, bool))
 
     assert [sums.log_sum[0], chain.log_sum] == pytest.approx([np.log(total)] * 2, abs=1e-4)
-    assert sums.use == pytest.approx(turn_use, abs=2e-4)
+    assert sums.use == pytest.approx(turn_use[pattern.turns], abs=2e-4)
     assert chain.road_use(network.roads) == pytest.approx(np.minimum(road_use, 1), abs=2e-4)
 
 
@@ -104,7 +106,7 @@ def test_the_gradient_agrees_with_differences_of_the_enumerated_likelihood():
     def loss(weights):
         total = 0
         for route, part in zip(rows, driven.daypart, strict=True):
-            graph = turn_graph(network, likelihood.prices(weights).rows(network)[part])
+            graph = turn_graph(network, likelihood.prices(weights).whole(network)[part])
             walks = enumerate_walks(graph, route[0], route[-1], 45)
             total += softened(np.log(sum(walks.values()) / walks[tuple(route)]))
         return total

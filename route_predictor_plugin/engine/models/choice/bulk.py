@@ -6,7 +6,8 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...roads.network import Network
-from .factors import Factors, Pairs, Pattern, factorise, random_walk
+from .factors import Factors, Pairs, factorise
+from .pattern import Pattern, random_walk
 from .spread import Doors, Spread, spread
 
 
@@ -44,8 +45,8 @@ class Bulk:
         sums = self._factors.sums(
             Pairs(origin, destination, count * (origin != destination), 0 * count)
         )
-        roads = self._network.roads
-        use = np.bincount(self._network.turns.target, np.maximum(sums.use, 0), roads)
+        roads, onto = self._network.roads, self._network.turns.target[self._pattern.turns]
+        use = np.bincount(onto, np.maximum(sums.use, 0), roads)
         use += np.bincount(origin, sums.weight, roads)
         for trip in np.flatnonzero(sums.weight == 0):
             if found := self._spread(origin[trip], destination[trip]):

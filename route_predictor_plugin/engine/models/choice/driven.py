@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from ...routes import Routes
 from .factors import Factors, factorise
 from .features import daypart
 from .tiles import Tiles
-
-Result = TypeVar("Result")
 
 _PIECE_M = 25_000.0  #: Far below the length at which a sum underflows.
 
@@ -59,22 +56,20 @@ class Driven:
         row = self.daypart[self.turns.owners] if len(costs) > 1 else 0
         return self.turns.sums(costs[row, self.turns.values])
 
-    def map_factors(
-        self, costs: Floats, work: Callable[[Factors, Ints], Result]
-    ) -> list[Result] | None:
-        """Call `work` on the pieces of each tile and row of costs; None if any sum diverges."""
+    def with_factors(self, costs: Floats, work: Callable[[Factors, Ints], None]) -> bool:
+        """Call `work` on the pieces of each tile and row of costs; false if any sum diverges."""
         patterns = self.tiles.patterns
         keys = self.daypart % len(costs) * len(patterns) + self.tiles.of_road[self.origin]
         groups = grouped(keys, len(costs) * len(patterns))
         present = np.flatnonzero(groups.lengths).tolist()
 
-        def one(place: int, _: int) -> list[Result]:
+        def one(place: int, _: int) -> bool:
             part, tile = divmod(present[place], len(patterns))
-            factors = factorise(patterns[tile], costs[part])
-            return [work(factors, groups.row(present[place]))] if factors else []
+            if factors := factorise(patterns[tile], costs[part]):
+                work(factors, groups.row(present[place]))
+            return factors is not None
 
-        results = [result for each in map_chunks(one, len(present), 1) for result in each]
-        return results if len(results) == len(present) else None
+        return all(map_chunks(one, len(present), 1))
 
     def surprise(self, costs: Floats) -> Floats:
         """Each piece's negative log-likelihood; all infinite if the costs diverge."""
@@ -83,6 +78,6 @@ class Driven:
         def add_log_sums(factors: Factors, rows: Ints) -> None:
             total[rows] += factors.log_sums(self.origin[rows], self.destination[rows])
 
-        if self.map_factors(costs, add_log_sums) is None:
+        if not self.with_factors(costs, add_log_sums):
             return np.full(len(self), np.inf)
         return np.maximum(total, 0)

@@ -1,7 +1,6 @@
 """The likelihood of driven routes under the weights of the cost terms, and its gradient."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +8,9 @@ from scipy import sparse
 from ...arrays import Floats, Ints
 from ...roads.network import Network
 from .driven import Driven
-from .factors import Factors, Pairs, factorise
+from .factors import Factors, Pairs
 from .features import Terms
+from .prices import Prices
 from .tiles import Tiles
 
 PATIENCE = 15.0  #: A trip this many nats from likely counts half, so that detours count less.
@@ -21,18 +21,6 @@ _START_TURNS = np.array([0.3, 1.0, 1.5, 2.5, 1.0, 1.5, 2.5, 5.0])  #: In the ord
 def softened(surprise: Floats) -> Floats:
     """The loss whose gradient weighs each trip by 1 / (1 + surprise / PATIENCE)."""
     return PATIENCE * np.log1p(surprise / PATIENCE)
-
-
-class Prices(NamedTuple):
-    roads: Floats  #: A row for each daypart, then one for an unknown time.
-    turns: Floats
-
-    def rows(self, network: Network) -> Floats:
-        """The whole cost of each turn, in each daypart."""
-        return np.take(self.roads, network.turns.target, 1) + self.turns
-
-    def converge(self, network: Network, tiles: Tiles) -> bool:
-        return all(factorise(each, row) for row in self.rows(network) for each in tiles.patterns)
 
 
 class Likelihood:
@@ -62,7 +50,7 @@ class Likelihood:
     def start(self, tiles: Tiles) -> Floats:
         """Weights of zero, but with all roads made dearer until the sum over routes converges."""
         weights = np.zeros(sum(self.sizes))
-        while not self.prices(weights).converge(self.network, tiles):
+        while not tiles.converge(self.prices(weights).whole(self.network)[-1:]):
             weights[0] += 0.5
         return weights
 
@@ -76,7 +64,7 @@ class Likelihood:
     def gradient(self, weights: Floats, driven: Driven, counts: Floats) -> Floats | None:
         """Of the softened loss of routes sorted by destination; None if the costs diverge."""
         prices, network = self.prices(weights), self.network
-        costs = prices.rows(network)
+        costs = prices.whole(network)
         cost, counted = driven.cost(costs), np.empty(len(driven))
         excess = np.zeros_like(costs)  # Observed minus expected use of each turn.
 
@@ -86,7 +74,7 @@ class Likelihood:
             excess[driven.daypart[rows[0]], factors.pattern.turns] = -sums.use
             counted[rows] = sums.weight
 
-        if driven.map_factors(costs, subtract_expected) is None:
+        if not driven.with_factors(costs, subtract_expected):
             return None
         owners = driven.turns.owners
         cells = driven.daypart[owners] * costs.shape[1] + driven.turns.values

@@ -10,13 +10,12 @@ from ...routes import Routes
 from ..base import Model, Queries, Training, Weights, additive_costs, priced_along
 from .bulk import Bulk
 from .driven import Driven
-from .factors import Pattern, analyse
 from .features import daypart
+from .pattern import Pattern, analyse
 from .precedents import Precedents
+from .prices import Prices
 from .spread import DivergenceError, Doors, Spread, spread
 from .tiles import Tiles
-
-_TIE_BREAK = 1.0  #: Metres per unit of cost, so that roads all sure or all unused still differ.
 
 
 class Choice(Model):
@@ -74,7 +73,7 @@ class Choice(Model):
         return roads * np.exp(arrays["tastes"][self._drivers[driver]])[self.network.classes[0]]
 
     def turn_costs(self, roads: Floats) -> Floats:
-        return np.take(roads, self.network.turns.target, -1) + self.weights.arrays["turns"]
+        return Prices(roads, self.weights.arrays["turns"]).whole(self.network)
 
     def costs(self, queries: Queries) -> Costs:
         roads = np.array(
@@ -116,15 +115,15 @@ class Choice(Model):
     def search(self, queries: Queries, closed: Bools) -> Ragged:
         """The route that keeps to the likeliest roads, which overlaps real trips more than the
         single likeliest route does."""
-        length_m, routes = self.network.length_m, []
+        length_m, routes = self.network.length_m.astype(np.float32), []
         for row in range(len(queries)):
             query = queries.take(slice(row, row + 1))
             ends = query.ends.origins[0, 0], query.ends.destinations[0, 0]
             use = self._precedents.blend(self.network, self.road_use(query, closed), *ends, closed)
-            doubt = length_m * (1 - use) ** 2
-            roads = doubt + _TIE_BREAK * self.road_costs(query.stamp[0], query.driver[0])
-            turns = roads[self.network.turns.target] + _TIE_BREAK * self.weights.arrays["turns"]
-            costs = additive_costs(self.network, query.ends, turns, roads)
+            # A metre of doubt weighs as a unit of cost, so roads all sure or all unused differ.
+            doubt = length_m * (1 - use.astype(np.float32)) ** 2
+            roads = doubt + self.road_costs(query.stamp[0], query.driver[0])
+            costs = additive_costs(self.network, query.ends, self.turn_costs(roads), roads)
             routes.append(find_routes(self.network, query.ends, costs, closed))
         return Ragged.concatenate(routes)
 

@@ -7,7 +7,8 @@ from ...arrays import Floats, Ints
 from ...kernels import map_chunks
 from ...roads.network import Network
 from .driven import Driven
-from .likelihood import Prices, softened
+from .likelihood import softened
+from .prices import Prices
 
 _MOST_CLASSES = 5
 _MOST_DESTINATIONS = 1024  #: For each tile.
@@ -37,7 +38,7 @@ def fit_tastes(
 
     def losses(nudged_class: int, nudge: float) -> list[Floats]:
         roads = prices.roads[-1:] * np.exp(nudge * (classes == nudged_class))
-        costs = Prices(roads, prices.turns).rows(network)
+        costs = Prices(roads, prices.turns).whole(network)
         return [softened(side.surprise(costs)) for side in sides]
 
     middle = losses(0, 0.0)

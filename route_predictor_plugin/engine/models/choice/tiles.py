@@ -4,14 +4,16 @@ Given that it stays in a tile, a piece of a logit route is a logit route on that
 pieces' likelihood is exact, and loses only the choices that span two tiles.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Ints
+from ...arrays import Bools, Floats, Ints
 from ...kernels import map_chunks
 from ...roads.network import Network
-from .factors import Pattern, analyse
+from .factors import factorise
+from .pattern import Pattern, analyse
 
 MOST_ROADS = 60_000
 
@@ -32,7 +34,12 @@ class Tiles(NamedTuple):
         of_road = np.empty(network.roads, np.int32)
         for tile, roads in enumerate(tiles):
             of_road[roads] = tile
-        patterns = map_chunks(lambda tile, _: analyse(network, of_road == tile), len(tiles), 1)
+        patterns = map_chunks(lambda tile, _: analyse(network, tiles[tile]), len(tiles), 1)
         return cls(
             of_road, of_road[network.turns.source] != of_road[network.turns.target], patterns
         )
+
+    def converge(self, costs: Floats) -> bool:
+        """Whether the sums over routes do on every tile, for each row of turn costs."""
+        trials = list(product(self.patterns, costs))
+        return all(map_chunks(lambda trial, _: bool(factorise(*trials[trial])), len(trials), 1))

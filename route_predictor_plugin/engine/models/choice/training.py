@@ -11,8 +11,9 @@ from ...roads.network import Network
 from ..base import Training, Weights
 from .driven import Driven
 from .features import DAYPARTS, along_streets, daypart_terms, road_terms, turn_terms
-from .likelihood import Likelihood, Prices, softened
+from .likelihood import Likelihood, softened
 from .precedents import Precedents
+from .prices import Prices
 from .tastes import fit_tastes
 from .tiles import Tiles
 from .words import preferences
@@ -80,11 +81,10 @@ def train(training: Training, *, local: bool) -> Weights:
     sampler = _Sampler(driven, np.random.default_rng(training.settings.seed))
     shrinkages = _SHRINKAGES if local else _SHRINKAGES[:1]
     fits, losses = [], []
-    for fit in _descend(
-        likelihood, likelihood.start(tiles), sampler, shrinkages, training.progress
-    ):
+    start = likelihood.start(tiles)
+    for fit in _descend(likelihood, start, sampler, shrinkages, training.progress):
         fits.append(fit)
-        losses.append(softened(checked.surprise(likelihood.prices(fit).rows(network))).sum())
+        losses.append(softened(checked.surprise(likelihood.prices(fit).whole(network))).sum())
         if losses[-1] < losses[0]:
             break  # If less shrinkage is better, more will be worse.
     best = int(np.argmin(losses))
@@ -98,7 +98,7 @@ def train(training: Training, *, local: bool) -> Weights:
         tastes = fit_tastes(network, prices, (driven, checked), known)
     temperature = _calibrate(network, prices, checked)
 
-    prices = Prices(prices.roads * temperature, prices.turns * temperature)
+    prices = prices.scaled(temperature)
     named = zip(likelihood.terms, np.split(fits[best], np.cumsum(likelihood.sizes)), strict=False)
     effects = {
         label: weight
@@ -154,16 +154,12 @@ def _calibrate(network: Network, prices: Prices, checked: Driven) -> float:
     Softening the loss makes the fit too sure of itself. The factor also rises above 1 for as long
     as the sum over routes diverges in any daypart, such as one that no trip checked.
     """
-
-    def scaled(factor: float) -> Prices:
-        return Prices(prices.roads * factor, prices.turns * factor)
-
     best, least = 1.0, np.inf
     for factor in _TEMPERATURES:
-        loss = checked.surprise(scaled(factor).rows(network)).sum()
+        loss = checked.surprise(prices.scaled(factor).whole(network)).sum()
         if loss >= least:
             break
         best, least = factor, loss
-    while not scaled(best).converge(network, checked.tiles):
+    while not checked.tiles.converge(prices.scaled(best).whole(network)):
         best *= 1.05
     return best

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...arrays import Floats, Ints
 from ...roads.network import TURN_KINDS, Network
-from .likelihood import Prices
+from .prices import Prices
 
 _MIN_ROADS = 10  #: Driven roads of a class, or turns of a kind, that are needed to speak of it.
 _NOUNS = ("way", "street", "road", "link", "path", "track", "steps", "ramp")
