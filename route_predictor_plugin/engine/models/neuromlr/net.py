@@ -79,7 +79,8 @@ class Encoder(nn.Module):
         vectors: Tensor = self.embedding
         for depth, layer in enumerate(self.layers):
             vectors = self.convolution(layer(vectors.relu() if depth else vectors))
-        return vectors
+        # Averaging blurs neighbours together, and a turn is a choice between neighbours.
+        return vectors + self.embedding.to(vectors.dtype) if self.layers else vectors
 
 
 class Scorer(nn.Module):
