@@ -61,17 +61,20 @@ def repeated(work: Callable[[], None], device: torch.device) -> Iterator[None]:
     the GPU runs them. So the work must keep its shapes, and all that changes, in tensors there.
     """
     while device.type != "cuda":
-        yield work()
+        work()
+        yield
     side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     for _ in range(_WARM_CALLS):
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             work()
-        yield torch.cuda.current_stream().wait_stream(side)
+        torch.cuda.current_stream().wait_stream(side)
+        yield
     with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
         work()
     while True:
-        yield graph.replay()
+        graph.replay()
+        yield
 
 
 def _problem(kind: str) -> str | None:

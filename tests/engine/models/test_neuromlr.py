@@ -9,9 +9,8 @@ from route_predictor_plugin.engine.clock import UNKNOWN_HOUR, hour_stamp
 from route_predictor_plugin.engine.errors import InputError
 from route_predictor_plugin.engine.models import devices
 from route_predictor_plugin.engine.models.base import Queries
-from route_predictor_plugin.engine.models.neuromlr import net
+from route_predictor_plugin.engine.models.neuromlr import bulk, net
 from route_predictor_plugin.engine.models.neuromlr.batches import Batches
-from route_predictor_plugin.engine.models.neuromlr.bulk import BulkPricer
 from route_predictor_plugin.engine.models.neuromlr.greedy import greedy_routes
 from route_predictor_plugin.engine.models.neuromlr.junctions import Junctions
 from route_predictor_plugin.engine.models.neuromlr.model import Greedy, NeuroMLR
@@ -119,13 +118,16 @@ def test_every_variant_learns_routes_that_depend_on_the_destination(device, swit
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_pricing_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(device):
+def test_pricing_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(
+    device, monkeypatch
+):
+    monkeypatch.setattr(bulk, "_ROADS_AT_ONCE", 20)
     model, rng = NeuroMLR(TOWN, *fit()), np.random.default_rng(0)
     queries = Queries.of(routes_of(TOWN, [rng.choice(TOWN.roads, 2, False) for _ in range(30)]))
     closed = np.zeros(TOWN.roads, bool)
     model.bulk = None
     expected = model.log_probability(queries, model.search(queries, closed))
-    model.bulk = BulkPricer(TOWN, model.junctions, model.scorer, model.tables, device)
+    model.bulk = bulk.BulkPricer(TOWN, model.junctions, model.scorer, model.tables, device)
     found = model.log_probability(queries, model.search(queries, closed))
     assert found == pytest.approx(expected, abs=1e-2)
 

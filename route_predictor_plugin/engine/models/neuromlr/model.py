@@ -12,7 +12,7 @@ from ...roads.search import Costs, Pricer, find_routes
 from ..base import Model, Queries, Training, Weights, priced_along
 from ..devices import choose_device, torch_threads
 from ..shortest import Shortest
-from .bulk import MOST_TURNS, BulkPricer
+from .bulk import BulkPricer
 from .greedy import greedy_routes
 from .junctions import Junctions
 from .net import Decisions, Variant, make_scorer
@@ -36,6 +36,7 @@ class NeuroMLR(Model):
     def __init__(self, network: Network, observed: Observed, weights: Weights) -> None:
         super().__init__(network, observed, weights)
         arrays = weights.arrays
+        self._shortest = Shortest(network, observed, Weights())
         self.junctions = Junctions.of(network)
         self.traffic = Traffic(arrays["stamps"], arrays["vectors"])
         self.scorer = make_scorer(Variant(**weights.facts["variant"])).requires_grad_(False)
@@ -86,8 +87,7 @@ class NeuroMLR(Model):
     def bulk(self) -> BulkPricer | None:
         """Only on CUDA, as MPS may not be called from several threads."""
         is_barred = self.weights.facts.get("settings", {}).get("device") == "cpu"
-        is_apt = not is_barred and len(self.network.turns.target) <= MOST_TURNS
-        if not is_apt or choose_device().type != "cuda":
+        if is_barred or choose_device().type != "cuda":
             return None
         return BulkPricer(self.network, self.junctions, self.scorer, self.tables, "cuda")
 
@@ -107,9 +107,7 @@ class NeuroMLR(Model):
         first, last = ends.origins[:, 0].copy(), ends.destinations[:, 0].copy()
         undecided = np.flatnonzero((ends.origins[:, 1] >= 0) | (ends.destinations[:, 1] >= 0))
         if len(undecided):
-            paths = Shortest(self.network, self.observed, Weights()).search(
-                queries.take(undecided), closed
-            )
+            paths = self._shortest.search(queries.take(undecided), closed)
             found = np.flatnonzero(paths.lengths)
             paths = paths.take(found)
             first[undecided[found]], last[undecided[found]] = paths.firsts, paths.lasts
