@@ -15,13 +15,15 @@ Bools: TypeAlias = NDArray[Any]
 
 def offsets_of(lengths: Ints) -> Ints:
     """Where each row starts, and where the last one ends."""
-    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """The ranges start, start + 1, … of the given lengths, end to end."""
     offsets = offsets_of(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
 
 
 class Ragged(NamedTuple):
@@ -46,12 +48,12 @@ class Ragged(NamedTuple):
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def owners(self) -> Ints:
         """The row of each value."""
-        return np.repeat(np.arange(self.rows, dtype=np.int32), self.lengths)
+        return np.arange(self.rows, dtype=np.int32).repeat(self.lengths)
 
     @property
     def firsts(self) -> Array:

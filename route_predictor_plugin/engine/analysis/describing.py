@@ -1,6 +1,7 @@
 """Routes with their lines, lengths, travel times and evidence."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -53,16 +54,20 @@ class Answered:
         trips = self._observed.trips[self.routes.values]
         return np.minimum.reduceat(trips, self.routes.offsets[:-1]) if len(trips) else trips
 
-    def evidence(self, row: int) -> list[Stretch]:
-        roads = self.routes.row(row)
-        trips = self._observed.trips[roads]
-        starts = np.flatnonzero(np.diff(np.digitize(trips, _EVIDENCE_LEVELS), prepend=-1))
-        stretches = Ragged(roads, np.append(starts, len(roads)))
+    @cached_property
+    def evidence(self) -> list[list[Stretch]]:
+        """Each route in stretches that about as many training trips took."""
+        routes, trips = self.routes, self._observed.trips[self.routes.values]
+        is_start = np.diff(np.digitize(trips, _EVIDENCE_LEVELS), prepend=-1) != 0
+        is_start[routes.offsets[:-1]] = True
+        starts = np.flatnonzero(is_start)
+        stretches = Ragged(routes.values, np.append(starts, len(trips)))
+        first = np.searchsorted(starts, routes.offsets)
         start_m, end_m = np.zeros(stretches.rows), self._network.length_m[stretches.lasts]
-        start_m[0], end_m[-1] = self._start_m[row], self._end_m[row]
+        start_m[first[:-1]], end_m[first[1:] - 1] = self._start_m, self._end_m
         lines = as_lines(route_lines(self._network, stretches, start_m, end_m))
-        fewest = np.minimum.reduceat(trips, starts).tolist()
-        return [Stretch(line, count) for line, count in zip(lines, fewest, strict=True)]
+        every = list(map(Stretch, lines, np.minimum.reduceat(trips, starts).tolist()))
+        return [every[start:stop] for start, stop in pairwise(first)]
 
 
 def known(value: float) -> float | None:

@@ -64,11 +64,7 @@ def predict(
     at = clock_time(contents, request.at)
     driver = "" if request.driver is None else str(request.driver)
     query = Queries(ends, hour_stamp([np.datetime64(at or "NaT", "s")]), np.array([driver], object))
-    _check_way(contents, query, closed)
-    names = chosen_models(contents, request.models)
-    models = [registry.load(contents, name) for name in names]
-    found = map_chunks(lambda place, _: models[place].routes(query, closed), len(models), 1)
-    routes = dict(zip(names, found, strict=True))
+    routes = _search(contents, query, chosen_models(contents, request.models), closed)
     if line is not None:
         reference, readout = _own_line(contents, routes, line)
     elif closed.any():
@@ -121,13 +117,26 @@ def chosen_models(contents: Contents, names: Sequence[str] | None) -> list[str]:
     return [name.strip().lower() for name in names] if names else registry.trained(contents)
 
 
-def _check_way(contents: Contents, query: Queries, closed: Bools) -> None:
+def _search(
+    contents: Contents, query: Queries, names: list[str], closed: Bools
+) -> dict[str, Ragged]:
+    """The models side by side. Later ones tend to be slower, so they start first."""
+    found = {"shortest": _shortest(contents, query, closed)}
+    others = [name for name in reversed(names) if name not in found]
+    models = [registry.load(contents, name) for name in others]
+    routes = map_chunks(lambda place, _: models[place].routes(query, closed), len(models), 1)
+    found |= zip(others, routes, strict=True)
+    return {name: found[name] for name in names}
+
+
+def _shortest(contents: Contents, query: Queries, closed: Bools) -> Ragged:
+    """The shortest path, or the reason why there is none."""
     for what, roads in (("origin", query.ends.origins), ("destination", query.ends.destinations)):
         if closed[roads[roads >= 0]].all():
             raise NoRouteError(f"The {what} lies on a closed road; move it, or reopen the road.")
     shortest = registry.load(contents, "shortest")
-    if len(shortest.routes(query, closed).values):
-        return
+    if len((route := shortest.routes(query, closed)).values):
+        return route
     if closed.any() and len(shortest.routes(query).values):
         raise NoRouteError("The closures cut the origin off from the destination; reopen a road.")
     raise NoRouteError(
@@ -213,43 +222,45 @@ def _prediction(
     can_spread = spread and "choice" in registry.trained(contents)
     if spread and not can_spread:
         notes.append("Where drivers go needs the route-choice model; train it first.")
+    described = _routes(contents, query, routes, closed, readout)
+    # Before the road use, which goes on to the spread without the closures.
+    others = alternatives(contents, query, closed) if can_spread else []
     return Prediction(
         origin=place_on(contents, ends.origins, ends.start_m),
         destination=place_on(contents, ends.destinations, ends.end_m),
         at=at.isoformat() if at else None,
         driver=driver or None,
-        routes=[
-            _route(contents, name, query, route, closed, readout.get(name))
-            for name, route in routes.items()
-        ],
+        routes=described,
         reference=reference,
         notes=notes,
         road_use=road_use(contents, query, closed) if can_spread else [],
-        alternatives=alternatives(contents, query, closed) if can_spread else [],
+        alternatives=others,
     )
 
 
-def _route(
-    contents: Contents,
-    name: str,
-    query: Queries,
-    route: Ragged,
-    closed: Bools,
-    scored: tuple[float, float] | None,
-) -> PredictedRoute:
-    model, answered = registry.load(contents, name), Answered(contents, query, route)
-    low_s, high_s = answered.range_s[0].tolist()
-    return PredictedRoute(
-        model=name,
-        title=registry.title(name),
-        line=as_lines(answered.lines)[0],
-        roads=route.values.tolist(),
-        length_m=float(answered.length_m[0]),
-        probability=known(np.exp(model.log_probabilities(query, route, closed)[0])),
-        probability_means=model.probability_means,
-        travel_time_s=known(answered.time_s[0]),
-        travel_time_range_s=(low_s, high_s) if np.isfinite(low_s) else None,
-        precision=float(scored[0]) if scored else None,
-        recall=float(scored[1]) if scored else None,
-        evidence=answered.evidence(0),
-    )
+def _routes(
+    contents: Contents, query: Queries, routes: dict[str, Ragged], closed: Bools, readout: Readout
+) -> list[PredictedRoute]:
+    asked = query.take(np.zeros(len(routes), int))
+    answered = Answered(contents, asked, Ragged.concatenate(list(routes.values())))
+    lines, described = as_lines(answered.lines), []
+    for row, (name, route) in enumerate(routes.items()):
+        model, (low_s, high_s) = registry.load(contents, name), answered.range_s[row].tolist()
+        precision, recall = map(float, readout[name]) if name in readout else (None, None)
+        described.append(
+            PredictedRoute(
+                model=name,
+                title=registry.title(name),
+                line=lines[row],
+                roads=route.values.tolist(),
+                length_m=float(answered.length_m[row]),
+                probability=known(np.exp(model.log_probabilities(query, route, closed)[0])),
+                probability_means=model.probability_means,
+                travel_time_s=known(answered.time_s[row]),
+                travel_time_range_s=(low_s, high_s) if np.isfinite(low_s) else None,
+                precision=precision,
+                recall=recall,
+                evidence=answered.evidence[row],
+            )
+        )
+    return described

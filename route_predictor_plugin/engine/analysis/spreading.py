@@ -32,7 +32,8 @@ def choice_model(contents: Contents) -> Choice:
 
 def road_use(contents: Contents, query: Queries, closed: Bools) -> list[RoadUse]:
     model = choice_model(contents)
-    before, use = (model.road_use(query, each) for each in (np.zeros_like(closed), closed))
+    use = model.road_use(query, closed)
+    before = model.road_use(query, np.zeros_like(closed)) if closed.any() else use
     roads = np.flatnonzero(np.maximum(use, before) >= _LEAST_USE)
     lines = as_lines(road_lines(contents.network, roads))
     columns = roads.tolist(), lines, use[roads].tolist(), (use - before)[roads].tolist()
@@ -58,7 +59,9 @@ def _likeness(routes: Ragged, length_m: Floats) -> Floats:
     uses = sparse.csr_array((np.ones(len(column), bool), column, routes.offsets)).toarray()
     weighted = uses * length_m[roads].astype(np.float32)
     total_m = weighted.sum(1)
-    return 2 * (weighted[:_CANDIDATES] @ uses.T) / (total_m[:_CANDIDATES, None] + total_m)
+    # A sparse product, as the threads of a dense one would spin on into the next click.
+    shared_m = sparse.csr_array(uses[:_CANDIDATES]) @ weighted.T
+    return 2 * shared_m / (total_m[:_CANDIDATES, None] + total_m)
 
 
 def _representatives(likeness: Floats) -> tuple[Ints, Floats]:

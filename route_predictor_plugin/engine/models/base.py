@@ -143,11 +143,11 @@ def chunk_size(network: Network) -> int:
 
 def additive_costs(network: Network, ends: Ends, turns: Floats, roads: Floats) -> Costs:
     """Charge the two end roads, whose whole costs are in `roads`, for the part that is driven."""
-    rate = np.broadcast_to(roads / network.length_m, (len(ends.origins), network.roads))
-    first_rate = np.take_along_axis(rate, ends.origins, 1)
-    last_rate = np.take_along_axis(rate, ends.destinations, 1)
-    first = first_rate * (network.length_m[ends.origins] - ends.start_m)
-    return Costs(turns, first, last_rate * (ends.end_m - network.length_m[ends.destinations]))
+    table, length_m = np.atleast_2d(roads), network.length_m
+    row = np.arange(len(ends.origins))[:, None] % len(table)
+    first = table[row, ends.origins] * (1 - ends.start_m / length_m[ends.origins])
+    last = table[row, ends.destinations] * (ends.end_m / length_m[ends.destinations] - 1)
+    return Costs(turns, first, last)
 
 
 def priced_along(network: Network, costs: Costs, routes: Ragged) -> Floats:

@@ -1,11 +1,18 @@
 """The shortest path, which needs no training."""
 
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats
 from ..roads.search import Costs
 from .base import Model, Queries, additive_costs
 
 
 class Shortest(Model):
+    @cached_property
+    def _turns_m(self) -> Floats:
+        return self.network.length_m.astype(np.float32)[self.network.turns.target]
+
     def costs(self, queries: Queries) -> Costs:
-        network = self.network
-        turns = network.length_m[network.turns.target]
-        return additive_costs(network, queries.ends, turns, network.length_m)
+        return additive_costs(self.network, queries.ends, self._turns_m, self.network.length_m)

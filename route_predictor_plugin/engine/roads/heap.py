@@ -1,15 +1,19 @@
 """A binary heap in two arrays, for kernels. The caller keeps its size and sees that it has room."""
 
+import numpy as np
+
 from ..arrays import Floats, Ints
 from ..kernels import kernel
+
+_ONE = np.uint64(1)  #: Places are unsigned, or numba would test each for wrapping around.
 
 
 @kernel
 def push(keys: Floats, items: Ints, size: int, key: float, item: int) -> int:
     """Add an item, and return the new size."""
-    place = size
-    while place > 0 and keys[(place - 1) >> 1] > key:
-        parent = (place - 1) >> 1
+    place = np.uint64(size)
+    while place and keys[(place - _ONE) >> _ONE] > key:
+        parent = (place - _ONE) >> _ONE
         keys[place], items[place] = keys[parent], items[parent]
         place = parent
     keys[place], items[place] = key, item
@@ -19,14 +23,15 @@ def push(keys: Floats, items: Ints, size: int, key: float, item: int) -> int:
 @kernel
 def pop(keys: Floats, items: Ints, size: int) -> int:
     """Remove the least item, which stands at place 0, and return the new size."""
-    size -= 1
-    key, item = keys[size], items[size]
-    place, child = 0, 1
-    while child < size:
-        child += child + 1 < size and keys[child + 1] < keys[child]
+    last = np.uint64(size - 1)
+    key, item = keys[last], items[last]
+    place, child = np.uint64(0), _ONE
+    while child < last:
+        # The right child may be the last item itself, which then ends the descent.
+        child += np.uint64(keys[child + _ONE] < keys[child])
         if keys[child] >= key:
             break
         keys[place], items[place] = keys[child], items[child]
-        place, child = child, 2 * child + 1
+        place, child = child, child + child + _ONE
     keys[place], items[place] = key, item
-    return size
+    return size - 1

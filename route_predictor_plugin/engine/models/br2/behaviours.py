@@ -83,21 +83,47 @@ def _tally(users: Ragged, hour: Ints, driver: Ints) -> tuple[Ints, Ints, Ints, I
     )
 
 
+class Weighing(NamedTuple):
+    """How each query weighs the counts."""
+
+    drivers: Floats  #: Queries × drivers.
+    hours: Floats  #: Queries × `HOURS`.
+    smoothing: float
+
+
+@kernel
+def surprises(
+    table: Behaviours, weighing: Weighing, rivals: Ragged, query: Ints, rows: Ints
+) -> Floats:
+    """For each query and its row of rival items, −log of each one's share; end to end."""
+    result = np.empty((rivals.offsets[rows + 1] - rivals.offsets[rows]).sum())
+    filled = 0
+    for pair, row in enumerate(rows):
+        items = rivals.values[rivals.offsets[row] : rivals.offsets[row + 1]]
+        own, total = result[filled : filled + len(items)], 0.0
+        for place, item in enumerate(items):
+            own[place] = _estimate(table, weighing, query[pair], item) + weighing.smoothing
+            total += own[place]
+        for place in range(len(own)):
+            own[place] = np.log(total / own[place])
+        filled += len(items)
+    return result
+
+
 @kernel(fastmath=True)
-def estimate(table: Behaviours, mixes: Floats, hours: Floats, queries: Ints, items: Ints) -> Floats:
-    """Each item's frequency for its query: the counts, weighted by driver and by hour."""
-    estimates = np.zeros(len(items))
-    for pair, item in enumerate(items):
-        mix = mixes[queries[pair]]
-        for behaviour in range(table.first[item], table.first[item + 1]):
-            weight = hours[queries[pair], table.hour[behaviour]]
-            if weight > 0:
-                total = np.float32(0)
-                start, stop = table.offsets[behaviour], table.offsets[behaviour + 1]
-                for entry in range(np.uint32(start), np.uint32(stop)):
-                    total += table.frequency[entry] * mix[np.uint32(table.driver[entry])]
-                estimates[pair] += weight * max(total, 0)
-    return estimates
+def _estimate(table: Behaviours, weighing: Weighing, query: int, item: int) -> float:
+    """An item's frequency for one query: the counts, weighted by driver and by hour."""
+    estimate = 0.0
+    for behaviour in range(table.first[item], table.first[item + 1]):
+        weight = weighing.hours[query, table.hour[behaviour]]
+        if weight > 0:
+            total = np.float32(0)
+            start, stop = table.offsets[behaviour], table.offsets[behaviour + 1]
+            for entry in range(np.uint32(start), np.uint32(stop)):
+                driver = np.uint32(table.driver[entry])
+                total += table.frequency[entry] * weighing.drivers[query, driver]
+            estimate += weight * max(total, 0)
+    return estimate
 
 
 def time_differences(table: Behaviours) -> dict[str, list[float]]:

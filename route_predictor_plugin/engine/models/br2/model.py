@@ -18,10 +18,11 @@ from ..base import Model, Queries, Training, Weights, priced_along
 from .behaviours import (
     REACH,
     Behaviours,
+    Weighing,
     count_behaviours,
-    estimate,
     hour_of,
     hour_weights,
+    surprises,
     time_differences,
 )
 from .walk import all_mixes, one_mix
@@ -32,6 +33,7 @@ _TUNING_TRIPS = 1000
 _MAX_SOLVED_DRIVERS = 8000
 _ITERATED_TUNING_TRIPS = 100  #: With more drivers, each trip costs a solve.
 _FACTORS = 30
+_BATCH_ROADS = 128
 
 
 class Frequencies(Model):
@@ -46,6 +48,9 @@ class Frequencies(Model):
         super().__init__(network, observed, weights)
         self.table = Behaviours(*(weights.arrays[name] for name in Behaviours._fields))
         self.drivers = {name: place for place, name in enumerate(weights.facts["drivers"])}
+        self.smoothing = weights.facts.get("smoothing", _SMOOTHINGS[0])
+        turns = network.turns_from
+        self._turn_items = turns._replace(values=np.int32(network.roads) + turns.values)
         self._mix_of = lru_cache(256)(self._mix_for_driver)
 
     @cached_property
@@ -79,36 +84,27 @@ class Frequencies(Model):
         most = _TUNING_TRIPS if len(names) <= _MAX_SOLVED_DRIVERS else _ITERATED_TUNING_TRIPS
         some, trials = training.validation.sample(most), []
         for added in cls.candidates(table, len(names)):
-            weights = Weights(table._asdict() | added.arrays, facts | added.facts)
-            model = cls(network, training.observed, weights)
+            arrays, known = table._asdict() | added.arrays, facts | added.facts
+            model = cls(network, training.observed, Weights(arrays, known))
             for smoothing in _SMOOTHINGS:
-                weights.facts["smoothing"] = smoothing
+                model.smoothing = smoothing
                 fit = model.log_probability(Queries.of(some), some.roads).sum() if len(some) else 0
-                trials.append((fit, Weights(weights.arrays, dict(weights.facts))))
+                trials.append((fit, Weights(arrays, known | {"smoothing": smoothing})))
         return max(trials, key=lambda trial: trial[0])[1]
 
     def costs(self, queries: Queries) -> Costs:
-        turns, smoothing = self.network.turns, self.weights.facts["smoothing"]
+        network, origins = self.network, queries.ends.origins.ravel()
         mixes = np.array([self._mix_of(self.drivers.get(name, -1)) for name in queries.driver])
-        hours = self.hours[hour_of(queries.stamp)]
+        weighing = Weighing(mixes, self.hours[hour_of(queries.stamp)], self.smoothing)
 
-        def surprise(query: Ints, items: Ragged) -> Floats:
-            owners = items.owners
-            smoothed = estimate(self.table, mixes, hours, query[owners], items.values) + smoothing
-            return np.log(np.bincount(owners, smoothed)[owners] / smoothed)
-
-        def price(query: Ints, road: Ints) -> Floats:
-            leaving = turns.leaving(road)
-            return surprise(query, leaving._replace(values=self.network.roads + leaving.values))
+        def price(query: Ints, road: Ints, rivals: Ragged = self._turn_items) -> Floats:
+            return surprises(self.table, weighing, rivals, *np.array([query, road], np.int32))
 
         # The first road competes with all the roads that leave its junction.
-        origins = queries.ends.origins.ravel()
-        rivals = self.network.leaving.take(self.network.tail[origins])
-        first = surprise(
-            np.arange(len(origins)) // 2, rivals._replace(values=rivals.values.astype(int))
-        )
-        is_origin = rivals.values == (origins % self.network.roads)[rivals.owners]
-        return Costs(price, first[is_origin].reshape(-1, 2), batch_roads=256)
+        first = price(np.arange(len(origins)) // 2, network.tail[origins], network.leaving)
+        rivals = network.leaving.take(network.tail[origins])
+        is_origin = rivals.values == (origins % network.roads)[rivals.owners]
+        return Costs(price, first[is_origin].reshape(-1, 2), batch_roads=_BATCH_ROADS)
 
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
