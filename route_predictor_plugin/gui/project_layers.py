@@ -1,10 +1,12 @@
 """The plugin's layers in the project.
 
-They are found by their role each time, so the user may remove, move or rename any of them.
+They are found by their role each time, so the user may remove, move or rename any of them. A copy
+of one, a layer that is given its style, and a scratch layer that she makes permanent are hers.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
+from uuid import uuid4
 
 from qgis.core import QgsFeature, QgsLayerTree, QgsMapLayer, QgsProject, QgsVectorLayer
 
@@ -13,29 +15,40 @@ from .places import Line, geometry_of
 
 Row: TypeAlias = tuple[Line, Sequence[Any]]
 
+#: Custom properties are copied with a layer's style, but its id never is.
+_ID_PREFIX = "route_predictor_"
 _ROLE = "route_predictor/role"
 #: From the top of the group down. A role is one of these, or one with "/" and a name after it.
-_ORDER = (
-    *("closed", "chosen", "route", "alternatives", "evidence", "reference", "change", "road use"),
-    *("kept", "flows", "study"),
+_SCRATCH = (
+    "closed",
+    "chosen",
+    "alternatives",
+    "route",
+    "evidence",
+    "reference",
+    "change",
+    "road use",
 )
+_ORDER = (*_SCRATCH, "kept", "flows", "study")
 
 
 def role_of(layer: QgsMapLayer) -> str:
-    return layer.customProperty(_ROLE, "") or ""
+    """Empty for a layer of the user's."""
+    role = layer.customProperty(_ROLE, "") if layer.id().startswith(_ID_PREFIX) else ""
+    return "" if _kind(role) in _SCRATCH and layer.providerType() != "memory" else role
 
 
 def find(*roles: str) -> list[QgsVectorLayer]:
-    """The layers with one of these roles, or kinds of role."""
-    return [
-        layer
-        for layer in QgsProject.instance().mapLayers().values()
-        if (role := role_of(layer)) and {role, _kind(role)} & set(roles)
-    ]
+    """The layers with one of these roles, or kinds of role, from the top down."""
+    project = QgsProject.instance()
+    ids = [each for each in project.layerTreeRoot().findLayerIds() if each.startswith(_ID_PREFIX)]
+    layers = (each for each in map(project.mapLayer, dict.fromkeys(ids)) if each is not None)
+    return [each for each in layers if {role := role_of(each), _kind(role)} & set(roles)]
 
 
 def add(layer: QgsVectorLayer, role: str) -> None:
     project = QgsProject.instance()
+    layer.setId(_ID_PREFIX + uuid4().hex)
     layer.setCustomProperty(_ROLE, role)
     project.addMapLayer(layer, addToLegend=False)
     root = project.layerTreeRoot()
@@ -76,7 +89,8 @@ def draw(
         layer.setReadOnly(True)
         style(layer)
         add(layer, role)
-    fill(layer, rows)
+    if rows or layer.featureCount():
+        fill(layer, rows)
     return layer
 
 
@@ -98,8 +112,9 @@ def fill(layer: QgsVectorLayer, rows: Sequence[Row]) -> None:
         feature.setGeometry(geometry_of(line))
         feature.setAttributes(list(values))
         features.append(feature)
-    layer.dataProvider().truncate()
-    layer.dataProvider().addFeatures(features)
+    provider = layer.dataProvider()
+    provider.truncate()
+    provider.addFeatures(features)
     layer.updateExtents()
     layer.triggerRepaint()
 
