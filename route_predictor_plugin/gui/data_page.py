@@ -21,6 +21,9 @@ from .study_layers import StudyLayers
 from .widgets import Text, button, column, form, group, row
 from .workspace import WRITING, Workspace, study_stamp
 
+#: The layer of matched routes takes some 3 kB for each.
+_MOST_ROUTES_UNASKED = 200_000
+
 
 class DataPage(QWidget):
     usable = pyqtSignal()  #: A study that was made here has a model to click on.
@@ -59,6 +62,18 @@ class DataPage(QWidget):
         if self._workspace.is_ready and not self._workspace.jobs.is_running(WRITING):
             title = tr("Making the sample city")
             self._workspace.run(title, sample_city.writing(), self._use_sample, topic=WRITING)
+
+    def show_matched(self) -> None:
+        summary = self._workspace.summary
+        if summary is None or sum(summary["routes"].values()) <= _MOST_ROUTES_UNASKED:
+            self._layers.show("matched", self._hide_gps)
+            return
+        self._hide_gps()
+        sentence = tr(
+            "The matched routes are not drawn, as their layer would take much disk space; to make"
+            " it, press Show a layer on the Data page."
+        )
+        self._workspace.warn(sentence)
 
     def _lay_out(self) -> None:
         column(
@@ -126,7 +141,7 @@ class DataPage(QWidget):
             west, south, east, north = summary["extent"]
             canvas = workspace.iface.mapCanvas()
             bring_into_view([(west, south), (east, north)], canvas, always=True)
-            self._layers.show("matched", self._hide_gps)
+            self.show_matched()
         if summary is not None and self._awaits_model and set(summary["models"]) - {"shortest"}:
             self._awaits_model = False
             self.usable.emit()

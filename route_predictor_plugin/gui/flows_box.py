@@ -71,26 +71,24 @@ class FlowsBox(QWidget):
             "through": self.through.roads,
             "output": output,
         }
+        load = engine_work("flows", arguments)
         self._clear()
         self._workspace.run(
             tr("Loading flows"),
-            engine_work("flows", arguments),
+            lambda *hooks: load(*hooks) | {"largest": _largest(output)},
             lambda result: self._show(result, output, name),
             topic=SHOWING,
         )
 
     def _show(self, result: Mapping[str, Any], path: Path, name: str) -> None:
-        titles = {
-            "flow": tr("Flows: {}"),
-            "change": tr("Change from the closure: {}"),
-            "flow_through": tr("Flows through the traced roads: {}"),
-        }
-        for field, title in titles.items():
-            layer = open_layer(path, title.format(name))
-            if field in layer.fields().names():
-                style_flows(layer, field)
-                project_layers.add(layer, "flows")
-                project_layers.reveal_alone(layer)
+        for field, largest in result["largest"].items():
+            layer = open_layer(path, _titles()[field].format(name))
+            style_flows(layer, field, largest)
+            project_layers.add(layer, "flows")
+            project_layers.reveal_alone(layer)
+        self._list_unrouted(result)
+
+    def _list_unrouted(self, result: Mapping[str, Any]) -> None:
         totals = (formats.count(result[key]) for key in ("total", "routed", "unrouted"))
         unrouted = result["unrouted_pairs"]
         more = tr("The first {} of {} such pairs are below, and all are in the log.")
@@ -109,3 +107,21 @@ class FlowsBox(QWidget):
                 by_reason.setdefault(each["reason"], []).append(str(each["row"]))
             for reason, numbers in by_reason.items():
                 log(tr("Not routed, as {}: rows {}").format(reason, ", ".join(numbers)))
+
+
+def _titles() -> dict[str, str]:
+    return {
+        "flow": tr("Flows: {}"),
+        "change": tr("Change from the closure: {}"),
+        "flow_through": tr("Flows through the traced roads: {}"),
+    }
+
+
+def _largest(path: Path) -> dict[str, float]:
+    """Of each field of flows that the file has. This reads every road, so it belongs in the job."""
+    layer, largest = open_layer(path, ""), {}
+    for field in _titles():
+        if (index := layer.fields().indexOf(field)) >= 0:
+            ends = layer.minimumAndMaximumValue(index)
+            largest[field] = max((abs(end) for end in ends if end), default=1.0)
+    return largest

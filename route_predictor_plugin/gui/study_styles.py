@@ -32,9 +32,8 @@ def style_kept(layer: QgsVectorLayer, titles: dict[str, str]) -> None:
     layer.setOpacity(0.6)
 
 
-def style_flows(layer: QgsVectorLayer, field: str) -> None:
+def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
     """Each direction lies to the right of its road, as wide as its flow."""
-    largest = _largest(layer, field)
     if field == "change":
         style_change(layer, largest)
         return
@@ -43,11 +42,6 @@ def style_flows(layer: QgsVectorLayer, field: str) -> None:
     label = tr("The widest is {}").format(formats.number(largest, 0 if largest >= 10 else 2))
     use_rules(layer, [(label, f'"{field}" >= {largest / 1000!r}', symbol)])
     layer.setOpacity(0.8)
-
-
-def _largest(layer: QgsVectorLayer, field: str) -> float:
-    ends = layer.minimumAndMaximumValue(layer.fields().indexOf(field))
-    return max((abs(end) for end in ends if end), default=1.0)
 
 
 def _matched(layer: QgsVectorLayer) -> None:
@@ -74,7 +68,7 @@ def _fixes(layer: QgsVectorLayer) -> None:
 
 
 def _roads(layer: QgsVectorLayer) -> None:
-    width = f'0.15 + 1.8 * sqrt("trips" / {float(_largest(layer, "trips"))!r})'
+    width = 'min(0.2 * "trips" ^ 0.25, 2.5)'
     speeds = [
         (tr("Under 20 km/h"), '"speed_kmh" < 20', "#440154"),
         (tr("20 to 35 km/h"), '"speed_kmh" >= 20 AND "speed_kmh" < 35', "#31688e"),

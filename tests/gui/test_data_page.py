@@ -5,7 +5,7 @@ import pyogrio
 import pytest
 from qgis.core import QgsProject, QgsVectorLayer
 
-from route_predictor_plugin.gui import project_layers, sample_city
+from route_predictor_plugin.gui import data_page, project_layers, sample_city
 from route_predictor_plugin.gui.dock import PREDICT
 from route_predictor_plugin.gui.workspace import study_stamp
 from route_predictor_plugin.settings import GpsSettings, MatchSettings, TrainSettings, describe
@@ -115,3 +115,16 @@ def test_a_study_is_replaced_only_if_she_agrees_and_the_input_is_good(
     assert 0 < len(features("study/matched")) < everything / 5
     assert not old_file.exists()
     assert analyst.workspace.summary["models"] == ["shortest"]
+
+
+def test_a_huge_layer_of_matched_routes_is_not_made_unasked(
+    analyst, sample_files, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(data_page, "_MOST_ROUTES_UNASKED", 1)
+    gps, _ = load(analyst, sample_files)
+    gps.setSubsetString("fid < 3000")
+    analyst.data.folder.setFilePath(str(tmp_path / "study"))
+    analyst.data.steps["match"].trigger()
+    analyst.wait()
+    assert "Show a layer" in analyst.messages.pop()
+    assert not list(tmp_path.glob("study/layers/*"))
