@@ -1,5 +1,6 @@
 """Runs the engine in a child process, and asks it things from any thread."""
 
+import gc
 import json
 import os
 import queue
@@ -180,7 +181,7 @@ class EngineProcess:
                 for line in pipe:
                     # Python's start-up can print before the child has taken the pipe.
                     with suppress(ValueError):
-                        if isinstance(reply := json.loads(line), dict):
+                        if isinstance(reply := _parse(line), dict):
                             self._replies.put(reply)
         self._replies.put(None)
 
@@ -190,6 +191,29 @@ class EngineProcess:
             if printed := file.read():
                 self._logged_bytes += len(printed)
                 log(printed.decode(errors="replace").rstrip())
+
+
+def _parse(reply: bytes) -> Any:
+    """Lines come out as tuples, which Python's collector soon ignores. It never sees the lists.
+
+    Otherwise every few clicks would set off a full collection, which stops QGIS for 70 ms.
+    """
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return json.loads(reply, object_hook=_freeze_lines)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _freeze_lines(part: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(part.get("line"), list):
+        part["line"] = tuple(map(tuple, part["line"]))
+    for key in ("lines", "onward"):
+        if isinstance(part.get(key), list):
+            part[key] = [tuple(map(tuple, line)) for line in part[key]]
+    return part
 
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:

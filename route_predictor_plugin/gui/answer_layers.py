@@ -3,22 +3,21 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import dist
 from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsGeometryGeneratorSymbolLayer,
     QgsLineSymbol,
-    QgsPalLayerSettings,
     QgsSingleSymbolRenderer,
-    QgsTextFormat,
     QgsVectorLayer,
-    QgsVectorLayerSimpleLabeling,
 )
 from qgis.PyQt.QtCore import Qt
 
 from ..bridge.messages import tr
 from . import formats, project_layers, symbols
-from .places import Line
+from .places import Line, Place
 from .project_layers import Row, draw
 from .symbols import line, use_rules
 
@@ -75,14 +74,11 @@ def draw_road_use(road_use: Sequence[Mapping[str, Any]]) -> None:
 
 
 def draw_alternatives(alternatives: Sequence[Mapping[str, Any]]) -> None:
-    """Each is labelled on a stretch that is its alone."""
-    uses = Counter(place for each in alternatives for place in set(map(tuple, each["line"])))
-    rows = []
-    for rank, each in enumerate(alternatives, 1):
-        fewest = min(uses[tuple(place)] for place in each["line"])
-        own = [place for place in each["line"] if uses[tuple(place)] == fewest]
-        label = tr("Route {}: {}").format(rank, formats.percent(each["share"]))
-        rows.append((each["line"], [label, each["share"], *own[len(own) // 2]]))
+    spots = _label_spots([each["line"] for each in alternatives])
+    rows = [
+        (each["line"], [formats.percent(each["share"]), each["share"], *spot])
+        for each, spot in zip(alternatives, spots, strict=True)
+    ]
     fields = {"label": "string(0)"} | dict.fromkeys(("share", "label_lon", "label_lat"), "double")
     draw("alternatives", tr("Different routes"), fields, rows, _style_alternatives)
 
@@ -115,6 +111,18 @@ def style_change(layer: QgsVectorLayer, largest: float) -> None:
     ]
     use_rules(layer, rules)
     layer.setOpacity(0.8)
+
+
+def _label_spots(lines: Sequence[Line]) -> list[Place]:
+    """For each line, a place on a stretch that is its alone, away from the labels before it."""
+    uses = Counter(place for each in lines for place in set(each))
+    spots: list[Place] = []
+    for each in lines:
+        fewest = min(map(uses.__getitem__, each))
+        own = [place for place in each if uses[place] == fewest]
+        choices = [own[len(own) * eighth // 8] for eighth in (4, 3, 5, 2, 6, 1, 7)]
+        spots.append(max(choices, key=lambda x: min((dist(x, y) for y in spots), default=0)))
+    return spots
 
 
 def _style_route(layer: QgsVectorLayer, model: str) -> None:
@@ -159,20 +167,13 @@ def _style_road_use(layer: QgsVectorLayer) -> None:
 
 
 def _style_alternatives(layer: QgsVectorLayer) -> None:
-    dashed = QgsLineSymbol([symbols.stroke("#2d1457", 0.35, Qt.PenStyle.DashLine)])
-    layer.setRenderer(QgsSingleSymbolRenderer(dashed))
-    text = QgsTextFormat()
-    text.setSize(10)
-    text.setForcedBold(True)
-    text.buffer().setEnabled(True)
-    labels = QgsPalLayerSettings()
-    labels.fieldName = "label"
-    labels.placement = Qgis.LabelPlacement.AroundPoint
-    labels.dist = 2
-    labels.placementSettings().setOverlapHandling(Qgis.LabelOverlapHandling.AllowOverlapIfRequired)
-    labels.geometryGenerator = 'make_point("label_lon", "label_lat")'
-    labels.geometryGeneratorType = Qgis.GeometryType.Point
-    labels.geometryGeneratorEnabled = True
-    labels.setFormat(text)
-    layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
-    layer.setLabelsEnabled(True)
+    """The labels are symbols. Real ones would have QGIS label every layer again at each click."""
+    labels = QgsGeometryGeneratorSymbolLayer.create({})
+    labels.setGeometryExpression('make_point("label_lon", "label_lat")')
+    labels.setSymbolType(Qgis.SymbolType.Marker)
+    labels.setSubSymbol(symbols.text("label"))
+    labels.setRenderingPass(1)
+    dashed = symbols.stroke("#2d1457", 0.35, Qt.PenStyle.DashLine)
+    renderer = QgsSingleSymbolRenderer(QgsLineSymbol([dashed, labels]))
+    renderer.setUsingSymbolLevels(True)
+    layer.setRenderer(renderer)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from qgis.gui import QgsDockWidget, QgsScrollArea
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
 
 from ..bridge.messages import TITLE, tr
@@ -31,11 +32,14 @@ class Dock(QgsDockWidget):
         self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
         self.job_list = JobList(workspace.jobs)
         self.pages = QTabWidget()
+        # From the outside in: each new parent restyles everything below it.
+        self.setWidget(QWidget())
+        column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
         self._add_page(self.data_page, tr("Data"))
         self._add_page(self.predict_page, tr("Predict"))
         self._add_page(self.scores_page, tr("Scores"))
-        self.setWidget(QWidget())
-        column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
+        # The readout comes and goes with each trip, and the page must not change width with it.
+        self.pages.widget(PREDICT).setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setup.ready.connect(self._use_engine)
         self.setup.busy.connect(lambda: workspace.set_ready(False))
         self.data_page.usable.connect(self._turn_to_predict)
@@ -59,8 +63,8 @@ class Dock(QgsDockWidget):
         area = QgsScrollArea()
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
-        area.setWidget(page)
         self.pages.addTab(area, title)
+        area.setWidget(page)
 
     def _use_engine(self) -> None:
         self.workspace.set_ready(True)

@@ -1,13 +1,14 @@
 """Between the engine's places, in longitude and latitude, and QGIS's geometries."""
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TypeAlias
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
-    QgsDistanceArea,
     QgsGeometry,
     QgsLineString,
     QgsPointXY,
@@ -21,6 +22,8 @@ Place: TypeAlias = Sequence[float]
 Line: TypeAlias = Sequence[Place]
 
 WGS84 = QgsCoordinateReferenceSystem("EPSG:4326")
+
+_DEGREE_M = 111_195
 
 
 def transform(
@@ -47,7 +50,7 @@ def point_of(place: Place, canvas: QgsMapCanvas) -> QgsPointXY | None:
 
 
 def geometry_of(line: Line) -> QgsGeometry:
-    return QgsGeometry(QgsLineString([place[0] for place in line], [place[1] for place in line]))
+    return QgsGeometry(QgsLineString(line))
 
 
 def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:
@@ -62,10 +65,10 @@ def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:
 
 
 def length_m(line: Line) -> float:
-    ruler = QgsDistanceArea()
-    ruler.setSourceCrs(WGS84, QgsProject.instance().transformContext())
-    ruler.setEllipsoid("EPSG:7030")
-    return ruler.measureLength(geometry_of(line))
+    """On a plane that touches the globe at its start, which is near enough for a route."""
+    shrink = math.cos(math.radians(line[0][1]))
+    steps = (math.hypot((b[0] - a[0]) * shrink, b[1] - a[1]) for a, b in pairwise(line))
+    return _DEGREE_M * sum(steps)
 
 
 def bring_into_view(corners: Line, canvas: QgsMapCanvas, *, always: bool = False) -> None:

@@ -85,7 +85,8 @@ class PredictPage(QWidget):
         self.driver.lineEdit().editingFinished.connect(self._send_departure)
         self.closures.changed.connect(query.close_roads)
         query.asked.connect(self._show_question)
-        query.answered.connect(self._show_answer)
+        query.answered.connect(self._draw_answer)
+        query.settled.connect(self._show_answer)
         self._workspace.replaced.connect(self._reset)
         self._workspace.changed.connect(self._show_study)
 
@@ -130,9 +131,8 @@ class PredictPage(QWidget):
         self._put_markers(self.query.ends)
         self._show_hint()
 
-    def _show_answer(self) -> None:
-        query = self.query
-        prediction, start = query.prediction, query.start
+    def _draw_answer(self) -> None:
+        prediction, start = self.query.prediction, self.query.start
         if prediction is not None:
             answer_layers.draw_routes(prediction)
             reference = prediction["reference"]
@@ -141,6 +141,10 @@ class PredictPage(QWidget):
             project_layers.empty("route", "reference")
         if start is not None:
             answer_layers.draw_reference("onward", start["onward"])
+
+    def _show_answer(self) -> None:
+        query = self.query
+        prediction, start = query.prediction, query.start
         if not query.is_waiting:
             snapped = [prediction["origin"], prediction["destination"]] if prediction else None
             self._put_markers(snapped or ([start["place"]] if start else query.ends))

@@ -39,12 +39,18 @@ class Readout(QWidget):
         parts = (self.problem, self.table, self.reference, self.notes, self.details, self.evidence)
         column(self, *parts).setContentsMargins(0, 0, 0, 0)
         self.table.currentCellChanged.connect(self._select)
-        self.evidence.toggled.connect(self._show_details)
-        query.answered.connect(self._show)
+        self.evidence.toggled.connect(self._draw_evidence)
+        query.answered.connect(self._draw_evidence)
+        query.settled.connect(self._show)
 
     @property
     def _routes(self) -> list[dict[str, Any]]:
         return self._query.prediction["routes"] if self._query.prediction else []
+
+    @property
+    def _selected(self) -> dict[str, Any] | None:
+        first = next(iter(self._routes), None)
+        return next((each for each in self._routes if each["model"] == self._model), first)
 
     def _show(self) -> None:
         prediction, routes = self._query.prediction, self._routes
@@ -67,11 +73,15 @@ class Readout(QWidget):
         if 0 <= row < len(self._routes):
             self._model = self._routes[row]["model"]
             self._show_details()
+            self._draw_evidence()
 
     def _show_details(self) -> None:
-        route = self._routes[max(self.table.currentRow(), 0)] if self._routes else None
+        route = self._selected
         self.details.say(_details(route) if route else "")
         self.evidence.setVisible(route is not None)
+
+    def _draw_evidence(self) -> None:
+        route = self._selected
         if not self.evidence.isChecked():
             project_layers.remove(project_layers.find("evidence"))
         else:

@@ -1,9 +1,12 @@
 """Each model's colour, and the symbols and renderers that the styles are made of."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from qgis.core import (
+    QgsEllipseSymbolLayer,
     QgsFeatureRequest,
+    QgsFontMarkerSymbolLayer,
     QgsLineSymbol,
     QgsMarkerSymbol,
     QgsProperty,
@@ -14,7 +17,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
+from qgis.PyQt.QtGui import QColor, QFont, QIcon, QPixmap
 
 from ..settings import MODELS
 
@@ -36,6 +39,7 @@ def model_pen(model: str) -> tuple[str, Qt.PenStyle]:
     return _MODEL_COLOURS[index], _DASHES[lap % len(_DASHES)]
 
 
+@cache
 def swatch(model: str) -> QIcon:
     pixmap = QPixmap(8, 16)
     pixmap.fill(QColor(model_pen(model)[0]))
@@ -73,6 +77,19 @@ def dot(colour: str, size_mm: float, shape: str = "circle") -> QgsMarkerSymbol:
     return QgsMarkerSymbol.createSimple(
         {"name": shape, "color": colour, "size": str(size_mm), "outline_style": "no"}
     )
+
+
+def text(field: str) -> QgsMarkerSymbol:
+    """A field's text on a white plate, which is as wide as about five figures."""
+    plate = QgsEllipseSymbolLayer()
+    plate.setShape(QgsEllipseSymbolLayer.Shape.Rectangle)
+    plate.setSymbolWidth(11)
+    plate.setSymbolHeight(4.6)
+    plate.setFillColor(QColor("#ffffff"))
+    plate.setStrokeColor(QColor(PURPLE))
+    letters = QgsFontMarkerSymbolLayer(QFont().family(), "", 3.2, QColor("#000000"))
+    letters.setDataDefinedProperty(QgsSymbolLayer.Property.Character, QgsProperty.fromField(field))
+    return QgsMarkerSymbol([plate, letters])
 
 
 def use_rules(

@@ -24,6 +24,7 @@ class Table(QTableWidget):
     def __init__(self, headers: Sequence[tuple[str, str]], *, most_rows: int = 16) -> None:
         super().__init__(0, len(headers))
         self._most_rows = most_rows
+        self._is_filling = False
         for column, (title, tip) in enumerate(headers):
             self.setHorizontalHeaderItem(column, QTableWidgetItem(title))
             self.horizontalHeaderItem(column).setToolTip(tip)
@@ -33,7 +34,7 @@ class Table(QTableWidget):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setTabKeyNavigation(False)
         self.setShowGrid(False)
-        self.setItemDelegate(_RangeDelegate(self))
+        self._ranges = _RangeDelegate(self)
         self.setAlternatingRowColors(True)
         self.verticalHeader().hide()
         self.horizontalHeader().setHighlightSections(False)
@@ -45,6 +46,8 @@ class Table(QTableWidget):
         self.hide()
 
     def fill(self, rows: Sequence[Sequence[str]], icons: Sequence[QIcon] = ()) -> None:
+        if not rows and not self.rowCount():
+            return
         self.setRowCount(len(rows))
         for row, cells in enumerate(rows):
             for column, text in enumerate(cells):
@@ -55,9 +58,13 @@ class Table(QTableWidget):
                 elif icons:
                     item.setIcon(icons[row])
                 self.setItem(row, column, item)
+        self._is_filling = True
         for column in range(1, self.columnCount()):
+            has_ranges = any("\n" in cells[column] for cells in rows)
+            self.setItemDelegateForColumn(column, self._ranges if has_ranges else None)
             self.resizeColumnToContents(column)
         self.setVisible(bool(rows))
+        self._is_filling = False
         self._fit_rows()
 
     def sizeHintForRow(self, row: int) -> int:
@@ -72,7 +79,7 @@ class Table(QTableWidget):
         return self.sizeHint()
 
     def _fit_names(self, column: int) -> None:
-        if column == 0:  # Only names wrap.
+        if column == 0 and not self._is_filling:  # Only names wrap.
             self._fit_rows()
 
     def _fit_rows(self) -> None:

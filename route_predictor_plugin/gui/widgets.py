@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from qgis.core import Qgis, QgsApplication
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMessageBarItem
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import (
     QComboBox,
@@ -33,8 +33,6 @@ class Text(QLabel):
         self.setTextFormat(Qt.TextFormat.RichText)
         self.setWordWrap(True)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        # A long path has nowhere to wrap, and must not widen the dock.
-        self.setMinimumWidth(1)
         font = self.font()
         font.setBold(is_bold)
         self.setFont(font)
@@ -46,6 +44,13 @@ class Text(QLabel):
         self.setText("".join(opening + html.escape(each) for each in self.said.splitlines()))
         if self.parentWidget() is not None or not self.said:
             self.setVisible(bool(self.said))
+
+    def sizeHint(self) -> QSize:
+        """Layouts go by its height for their width. A long path must not widen the dock."""
+        return QSize(1, self.fontMetrics().height())
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
 
 
 def tooltip(text: str) -> str:

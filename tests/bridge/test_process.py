@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -78,7 +79,7 @@ def test_one_child_survives_stray_prints_bad_input_and_bugs(faulty_child, logged
         assert Path(about["file"]).is_relative_to(faulty_child.parents[1])
         assert "half a line" in logged.pop()
 
-        stretch = {"line": [[1, 3], [2, 4]], "trips": 3}
+        stretch = {"line": ((1, 3), (2, 4)), "trips": 3}
         assert child.call("sample", {"act": "values"}) == [stretch, None, None, None, "é"]
 
         refusal = failure(child.call, "sample", {"act": "refuse"})
@@ -95,6 +96,15 @@ def test_one_child_survives_stray_prints_bad_input_and_bugs(faulty_child, logged
     finally:
         child.close()
     assert not Path(about["scratch"]).exists()
+
+
+def test_lines_arrive_as_tuples_and_the_collector_is_left_on():
+    line = [[1.0, 2.0], [3.0, 4.0]]
+    value = {"routes": [{"line": line}], "lines": [line], "onward": [line], "counts": {"lines": 3}}
+    frozen = ((1.0, 2.0), (3.0, 4.0))
+    expected = value | {"routes": [{"line": frozen}], "lines": [frozen], "onward": [frozen]}
+    assert run_job("sample", {"act": "echo", "value": value}) == expected
+    assert gc.isenabled()
 
 
 def test_cancelling_kills_a_child_that_never_looks_up():

@@ -9,6 +9,7 @@ from qgis.core import QgsFeature, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QDateTime, Qt
 from qgis.PyQt.QtGui import QTextDocumentFragment
 from qgis.PyQt.QtTest import QSignalSpy, QTest
+from qgis.PyQt.QtXml import QDomDocument
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui import formats, project_layers
@@ -360,3 +361,31 @@ def test_every_page_fits_in_360_pixels(planner, ends):
         planner.wait()
         assert planner.dock.width() == 360
         assert area.horizontalScrollBar().maximum() == 0, type(area.widget())
+
+
+def test_a_copied_restyled_or_permanent_layer_is_hers_and_is_never_drawn_over(
+    planner, ends, tmp_path
+):
+    planner.click(*ends)
+    first, second, third, *_ = project_layers.find("route")
+    gpd.GeoDataFrame(geometry=[shapely.LineString(ends)], crs=4326).to_file(tmp_path / "a.gpkg")
+    third.setDataSource(str(tmp_path / "a.gpkg"), "permanent", "ogr")
+    restyled, style = QgsVectorLayer(str(tmp_path / "a.gpkg"), "restyled"), QDomDocument()
+    second.exportNamedStyle(style)
+    restyled.importNamedStyle(style)
+    hers = [*QgsProject.instance().addMapLayers([first.clone(), restyled]), third]
+    planner.query.clear()
+    assert [each.featureCount() for each in hers] == [1, 1, 1]
+    planner.click(*ends)
+    assert len(features("route")) == len(planner.query.prediction["routes"])
+    project_layers.remove(hers)
+
+
+def test_different_routes_are_labelled_apart_without_the_labelling_engine(planner, ends):
+    planner.click(*ends)
+    planner.press(planner.predict.spread.switch)
+    labelled = features("alternatives")
+    shares = [row[1] for row in cells(planner.predict.spread.table)]
+    assert [each["label"] for each in labelled] == shares
+    assert len({(each["label_lon"], each["label_lat"]) for each in labelled}) == len(shares)
+    assert not any(each.labelsEnabled() for each in project_layers.find("alternatives"))
