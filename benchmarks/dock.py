@@ -1,7 +1,7 @@
 """Times the dock in a real QGIS without a window, and prints the figures as JSON.
 
 python benchmarks/dock.py --roads ROADS --gps GPS [--status FIELD=VALUE]
-python benchmarks/dock.py --study STUDY
+python benchmarks/dock.py --study STUDY [--roads ROADS]
 """
 
 import argparse

@@ -9,15 +9,45 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import qgis.utils
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
+from qgis.PyQt.QtCore import QEvent, QEventLoop, QObject, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction
 
 PLUGIN = "route_predictor_plugin"
+
+
+class Screen(QObject):
+    """Notes when the window has painted a map that was rendered after the latest answer."""
+
+    def __init__(self, canvas: Any, answered: Any) -> None:
+        super().__init__()
+        self.stage = "shown"
+        self.shown_at = 0.0
+        self.showings = 0
+        answered.connect(lambda: setattr(self, "stage", "answered"))
+        canvas.renderStarting.connect(lambda: self.advance("answered", "rendering"))
+        canvas.renderComplete.connect(lambda: self.advance("rendering", "rendered"))
+        canvas.viewport().installEventFilter(self)
+
+    def advance(self, before: str, after: str) -> None:
+        if self.stage == before:
+            self.stage = after
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint and self.stage == "rendered":
+            self.stage = "painting"
+            QTimer.singleShot(0, self.note_shown)  # After the pass, which also paints the dock.
+        return False
+
+    def note_shown(self) -> None:
+        self.advance("painting", "shown")
+        self.shown_at = time.perf_counter()
+        self.showings += 1
 
 
 class Driver:
@@ -28,8 +58,7 @@ class Driver:
         self.stalls_ms: dict[str, dict[str, int]] = {}
         self.last_tick: dict[str, float] = {}
         self.phase = "opening the dock"
-        self.drawn_at = self.received_at = self.answered_at = self.started_at = time.perf_counter()
-        self.drawings = 0
+        self.engine_s, self.sent_at = 0.0, 0.0
         self.pulse = QTimer(timeout=self.tick, timerType=Qt.TimerType.PreciseTimer)
 
     def tick(self) -> None:
@@ -64,7 +93,7 @@ class Driver:
             self.match_and_train()
         self.reopen()
         self.phase = "showing the matched routes"
-        self.dock.data_page.layer_actions["matched"].trigger()
+        self.dock.data_page.show_matched()
         self.rest(0.5)
         self.phase = "clicking"
         self.figures["click_to_drawn_ms"] = self.clicks()
@@ -100,19 +129,23 @@ class Driver:
         self.until(lambda: plugin.dock is not None and plugin.dock.isVisible())
         self.dock = plugin.dock
         self.page = self.dock.predict_page
-        self.page.query.answered.connect(lambda: setattr(self, "answered_at", time.perf_counter()))
-        self.dock.workspace.engine._answered.connect(
-            lambda: setattr(self, "received_at", time.perf_counter()),
-            Qt.ConnectionType.DirectConnection,
-        )
-        self.canvas.renderStarting.connect(lambda: setattr(self, "started_at", time.perf_counter()))
-        self.canvas.mapCanvasRefreshed.connect(self.note_drawn)
+        self.screen = Screen(self.canvas, self.page.query.answered)
+        self.time_the_engine()
         self.until(lambda: QgsApplication.taskManager().countActiveTasks() == 0 and self.is_idle())
 
-    def note_drawn(self) -> None:
-        if self.started_at > self.answered_at:
-            self.drawn_at = time.perf_counter()
-            self.drawings += 1
+    def time_the_engine(self) -> None:
+        """Add up the time from writing a request to reading its reply, which is not QGIS's."""
+
+        def dumps(*given: Any, **options: Any) -> str:
+            self.sent_at = time.perf_counter()
+            return json.dumps(*given, **options)
+
+        def loads(*given: Any, **options: Any) -> Any:
+            now = time.perf_counter()
+            self.engine_s, self.sent_at = self.engine_s + now - self.sent_at, now
+            return json.loads(*given, **options)
+
+        sys.modules[f"{PLUGIN}.bridge.process"].json = SimpleNamespace(dumps=dumps, loads=loads)
 
     def match_and_train(self) -> None:
         data, workspace = self.dock.data_page, self.dock.workspace
@@ -145,7 +178,7 @@ class Driver:
         self.until(lambda: workspace.summary or workspace.problem)
         self.dock.pages.setCurrentIndex(1)
         self.page.reference.next.click()
-        self.until(lambda: self.page.query.prediction and self.drawn_at > self.answered_at)
+        self.until(lambda: self.page.query.prediction and self.screen.stage == "shown")
         self.figures["open_to_first_route_s"] = round(time.perf_counter() - start, 2)
         self.figures["models"] = [each["model"] for each in self.page.query.prediction["routes"]]
 
@@ -154,18 +187,18 @@ class Driver:
         pixel = self.canvas.getCoordinateTransform().transform(point)
         return QPoint(round(pixel.x()), round(pixel.y()))
 
-    def click(self, place: Sequence[float]) -> tuple[float, float] | None:
-        """The milliseconds until the map shows the routes, and QGIS's share of them."""
-        where, start = self.pixel(place), time.perf_counter()
+    def click(self, place: Sequence[float]) -> dict[str, float] | None:
+        """The seconds until the window shows the routes, and QGIS's share of them."""
+        where, start, self.engine_s = self.pixel(place), time.perf_counter(), 0.0
         QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
         query = self.page.query
-        self.until(lambda: self.drawn_at > self.answered_at > start or self.has_failed())
-        if query.prediction is None:
+        self.until(
+            lambda: self.is_idle() and (self.screen.stage == "shown" or not query.prediction)
+        )
+        if query.prediction is None or self.screen.shown_at < start:
             return None
-        return 1000 * (self.drawn_at - start), 1000 * (self.drawn_at - self.received_at)
-
-    def has_failed(self) -> bool:
-        return self.is_idle() and self.page.query.prediction is None
+        total_s = self.screen.shown_at - start
+        return {"": total_s, "qgis_": total_s - self.engine_s}
 
     def trip_ends(self, count: int) -> list[list[Any]]:
         """The ends of test trips are where users really start and stop."""
@@ -180,11 +213,11 @@ class Driver:
         return [[each["origin"], each["destination"]] for each in found]
 
     def clicks(self) -> dict[str, float]:
-        times_ms = []
+        times_s = []
         for origin, destination in self.trip_ends(self.plan["clicks"]):
             self.place([origin])
-            times_ms.append(self.click(destination))
-        return percentiles(times_ms)
+            times_s.append(self.click(destination))
+        return percentiles(times_s)
 
     def drag(self) -> float:
         """Move the destination back along some routes, as a mouse does: 60 times a second."""
@@ -195,11 +228,11 @@ class Driver:
                 continue
             line = query.prediction["routes"][0]["line"]
             path = [line[-1 - step * len(line) // 180] for step in range(90)]
-            start, before = time.perf_counter(), self.drawings
+            start, before = time.perf_counter(), self.screen.showings
             for step, place in enumerate(path, 1):
                 self.page.tool.moved.emit(1, place)
                 self.until(lambda due=start + step / 60: time.perf_counter() > due)
-            drawings += self.drawings - before
+            drawings += self.screen.showings - before
             seconds += time.perf_counter() - start
         return round(drawings / seconds, 1)
 
@@ -207,25 +240,27 @@ class Driver:
         self.page.query.clear()
         for end in ends:
             self.page.query.click(end)
+        self.until(self.is_idle)
         self.rest()
 
     def closures(self) -> dict[str, float]:
-        times_ms = []
+        times_s = []
         self.page.closures.tool.start()
         for ends in self.trip_ends(8):
             self.page.closures.clear()
             self.place(ends)
             if self.page.query.prediction is not None:
                 line = self.page.query.prediction["routes"][-1]["line"]
-                times_ms.append(self.click(line[len(line) // 2]))
-        return percentiles(times_ms)
+                times_s.append(self.click(line[len(line) // 2]))
+        return percentiles(times_s)
 
 
-def percentiles(times_ms: list[tuple[float, float] | None]) -> dict[str, float]:
-    answered = [each for each in times_ms if each]
+def percentiles(times_s: list[dict[str, float] | None]) -> dict[str, float]:
+    answered = [each for each in times_s if each]
     figures = {"answered": len(answered)}
-    for prefix, times in zip(("", "qgis_"), zip(*answered, strict=True), strict=True):
-        cuts = statistics.quantiles(times, n=20, method="inclusive")
+    for prefix in answered[0]:
+        times_ms = [1000 * each[prefix] for each in answered]
+        cuts = statistics.quantiles(times_ms, n=20, method="inclusive")
         figures |= {f"{prefix}p50": round(cuts[9]), f"{prefix}p95": round(cuts[18])}
     return figures
 
