@@ -6,7 +6,8 @@ import pandas as pd
 import shapely
 
 from .arrays import Ragged, offsets_of
-from .streams import CRS, Layer, layer_of_lines
+from .formats.table import WGS84
+from .streams import Layer, layer_of_lines
 
 
 def line_frame(lines: Ragged, table: pd.DataFrame) -> gpd.GeoDataFrame:
@@ -23,7 +24,7 @@ def frame_of(layer: Layer) -> gpd.GeoDataFrame:
         if len(shapes.values):
             make(shapes.values, indices=shapes.owners, out=geometries[-1])
     whole = pd.concat(tables, ignore_index=True)
-    return gpd.GeoDataFrame(whole, geometry=np.concatenate(geometries), crs=CRS)
+    return gpd.GeoDataFrame(whole, geometry=np.concatenate(geometries), crs=WGS84)
 
 
 def layer_of_frame(frame: gpd.GeoDataFrame) -> Layer:

@@ -1,6 +1,7 @@
 """The layers that a study can export. Those that need a model import it themselves."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from .answers import Prediction
 from .arrays import Ints, Ragged
 from .errors import InputError
 from .matching.layers import fixes_layer, matched_layer, problems_layer, roads_layer
-from .progress import silent
+from .progress import Progress, silent
 from .roads.drawing import most_vertices, road_lines, route_lines
 from .routes import Routes
 from .storage.contents import Contents
@@ -18,10 +19,20 @@ from .streams import Batch, Layer, layer_of_lines, line_layer
 _ROUTE_FIGURES = ("length_m", "probability", "precision", "recall", "travel_time_s")
 
 
-def make_layer(contents: Contents, name: str) -> Layer:
-    if name not in _LAYERS:
-        raise InputError(f"There is no layer '{name}'; choose from {', '.join(_LAYERS)}.")
-    return _LAYERS[name](contents)
+def make_layer(contents: Contents, name: str, progress: Progress = silent) -> Layer:
+    makers: dict[str, Callable[[Contents], Layer]] = {
+        "matched": matched_layer,
+        "fixes": fixes_layer,
+        "roads": roads_layer,
+        "problems": problems_layer,
+        "scores": partial(_scores_layer, progress=progress),
+        "unusual": _unusual_layer,
+        "costs": _costs_layer,
+    }
+    if name not in makers:
+        raise InputError(f"There is no layer '{name}'; choose from {', '.join(makers)}.")
+    progress("Making the layer", 0.0)
+    return makers[name](contents)
 
 
 def routes_layer(predictions: Sequence[Prediction]) -> Layer:
@@ -64,12 +75,12 @@ def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -
     return line_layer(most_vertices(network, routes.roads)[figures.index], batch)
 
 
-def _scores_layer(contents: Contents) -> Layer:
+def _scores_layer(contents: Contents, progress: Progress) -> Layer:
     """Each test trip, with the scores of the best model on validation, and every model's F1."""
     from .evaluation.scorecard import all_scores, best_on_validation
     from .evaluation.scoring import MEASURES, scored_trips, test_trip_names
 
-    scored = all_scores(contents, silent)
+    scored = all_scores(contents, progress)
     best = best_on_validation(scored)
     figures = scored[best].test[list(MEASURES)].assign(model=best, trip=test_trip_names(contents))
     others = {f"f1_{name.replace('-', '_')}": each.test["f1"] for name, each in scored.items()}
@@ -95,14 +106,3 @@ def _costs_layer(contents: Contents) -> Layer:
     factor = rate / rate.groupby(network.classes[0]).transform("median")
     table = network.table[["id", "class"]].assign(factor=factor, trips=trips)
     return layer_of_lines(road_lines(network, np.arange(network.roads)), table)
-
-
-_LAYERS: dict[str, Callable[[Contents], Layer]] = {
-    "matched": matched_layer,
-    "fixes": fixes_layer,
-    "roads": roads_layer,
-    "problems": problems_layer,
-    "scores": _scores_layer,
-    "unusual": _unusual_layer,
-    "costs": _costs_layer,
-}

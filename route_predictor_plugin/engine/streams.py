@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .arrays import Floats, Ints, Ragged, offsets_of
+from .batching import batch_bounds
 
-CRS = "EPSG:4326"
 BATCH_VERTICES = 500_000
 
 
@@ -38,10 +38,9 @@ def points(lonlat: Floats) -> Ragged:
 
 def line_layer(vertices: Ints, make: Callable[[Ints], Batch]) -> Layer:
     """Lines with at most so many vertices each. `make` gives the batch of any of their rows."""
-    starts = offsets_of(vertices)
-    cuts = np.flatnonzero(np.diff(starts[:-1] // BATCH_VERTICES)) + 1
-    batches = map(make, np.split(np.arange(len(vertices)), cuts))
-    return Layer("LineString", len(vertices), int(starts[-1]), batches)
+    offsets = offsets_of(vertices)
+    batches = (make(np.arange(*bounds)) for bounds in batch_bounds(offsets, BATCH_VERTICES))
+    return Layer("LineString", len(vertices), int(offsets[-1]), batches)
 
 
 def layer_of_lines(lines: Ragged, table: pd.DataFrame) -> Layer:

@@ -223,8 +223,7 @@ class Study:
         from .outputs import Output
 
         checked_output = Output(output, name, overwrite=overwrite)
-        progress("Making the layer", 0.0)
-        checked_output.write(make_layer(self.contents, name), progress)
+        checked_output.write(make_layer(self.contents, name, progress), progress)
 
     @staticmethod
     def export_routes(

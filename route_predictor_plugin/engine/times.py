@@ -138,7 +138,7 @@ def read_departures(
         seconds = seconds + midnight_s * (stamps.is_clock & (seconds < DAY_S))
     # A departure is no count of seconds, so a small number with a fraction is a spreadsheet's day.
     if np.nanmax(seconds, initial=0) < FIRST_DATE_S and (seconds % 1 > 0).any():
-        return clock_times(spreadsheet_clock_s(seconds).round(), None)
+        return clock_times(_spreadsheet_clock_s(seconds).round(), None)
     is_zoned, plain = ~stamps.is_clock & np.isfinite(seconds), clock_times(seconds, None)
     if not is_zoned.any():
         return plain
@@ -173,14 +173,14 @@ def _is_days(values: Floats) -> bool:
     return bool(np.median(np.diff(np.unique(known))) < 0.01)
 
 
-def spreadsheet_clock_s(days: Floats) -> Floats:
+def _spreadsheet_clock_s(days: Floats) -> Floats:
     return np.round((days - _SPREADSHEET_1970) * DAY_S, 3)
 
 
 def _epoch_s(values: Floats, field: str) -> Floats:
     """Numbers as seconds. Their size tells seconds from milli-, micro- and nanoseconds."""
     if _is_days(values):
-        return spreadsheet_clock_s(values)
+        return _spreadsheet_clock_s(values)
     power = np.digitize(values, (1e11, 1e14, 1e17))
     if field.lower().rstrip(")]").endswith(("_ms", " ms", "(ms", "[ms", "millis")):
         power[values < FIRST_DATE_S] = 1

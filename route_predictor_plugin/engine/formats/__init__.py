@@ -1,1 +1,1 @@
-"""Every format that users bring, behind one `Table` that is read in batches."""
+"""File formats: each is read as a `Table`, or written from a `Layer`, in batches."""

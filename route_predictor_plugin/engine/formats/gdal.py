@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from ..streams import CRS
 from .encoding import WKB_COLUMN
+from .table import WGS84
 
 #: With SQLite's usual 2 MB, most of the time goes on paging the spatial index in and out.
 _CONFIGURATION = {"OGR_SQLITE_CACHE": "256"}
@@ -47,7 +47,7 @@ def write_with_gdal(
             driver=driver,
             geometry_name=WKB_COLUMN,
             geometry_type=kind,
-            crs=CRS,
+            crs=WGS84,
             layer_options=dict(options),
         )
         _check_whole(path, driver)

@@ -12,9 +12,8 @@ from pyproj.exceptions import ProjError
 
 from ..arrays import Array, Floats, Ints
 from ..errors import InputError
-from .table import Bounds, Table, arrow_column, is_text
+from .table import WGS84, Bounds, Table, arrow_column, is_text
 
-WGS84 = "EPSG:4326"
 _POINT_TYPES = (1, 1001, 2**31 + 1)  # Plain, and the two spellings of a point with Z.
 _WKB_HEADER_BYTES = 5
 

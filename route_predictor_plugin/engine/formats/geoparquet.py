@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyproj
 
-from ..streams import CRS
 from .encoding import WKB_COLUMN
+from .table import WGS84
 
 
 def write_geoparquet(kind: str, tables: Iterator[pa.Table], path: Path) -> None:
     """Write tables from `with_wkb`, as one row group each."""
-    column = {"encoding": "WKB", "geometry_types": [kind], "crs": pyproj.CRS(CRS).to_json_dict()}
+    column = {"encoding": "WKB", "geometry_types": [kind], "crs": pyproj.CRS(WGS84).to_json_dict()}
     geo = {"version": "1.0.0", "primary_column": WKB_COLUMN, "columns": {WKB_COLUMN: column}}
     first = next(tables)
     schema = first.schema.with_metadata({"geo": json.dumps(geo)})

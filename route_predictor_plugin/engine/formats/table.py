@@ -15,6 +15,7 @@ Bounds: TypeAlias = tuple[float, float, float, float]
 GEOMETRY = "<geometry>"  #: The column of a batch that holds each row's geometry, as WKB or WKT.
 FEATURE_ID = "<feature id>"  #: The column with a layer's own row ids, where it has any.
 BATCH_ROWS = 250_000
+WGS84 = "EPSG:4326"
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import shapely
 
 from ..arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
 from ..errors import InputError
-from ..formats.geometry import WGS84, crs_of, plain_points, shapes_of, to_lonlat
-from ..formats.table import GEOMETRY, Table, arrow_column
+from ..formats.geometry import crs_of, plain_points, shapes_of, to_lonlat
+from ..formats.table import GEOMETRY, WGS84, Table, arrow_column
 from ..tables import numbers, texts
 from .fields import GpsFields
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +14,7 @@ import pandas as pd
 
 from ...settings import MatchSettings
 from ..arrays import Floats, Ints, Ragged, offsets_of
+from ..batching import batch_bounds
 from ..errors import InputError
 from ..formats.table import Bounds, listed
 from ..modes import MODES
@@ -59,7 +59,7 @@ class Gps:
         fates = np.zeros(len(Fate), np.int64)
         summaries = []
         tracks = _track_table(scan, sizes)
-        for start, stop in _shares(tracks["fixes"].to_numpy()):
+        for start, stop in batch_bounds(offsets_of(tracks["fixes"].to_numpy()), BATCH_FIXES):
             progress("Cleaning GPS", start / len(tracks))
             some = tracks.iloc[start:stop]
             owners, fixes = scan.gather(some.index.to_numpy())
@@ -89,7 +89,7 @@ class Gps:
 
     def _keep(self, cut: Cut, store: Store) -> None:
         trips, offsets = cut.trips, cut.trips.lonlat.offsets
-        for start, stop in _shares(trips.lonlat.lengths):
+        for start, stop in batch_bounds(offsets, BATCH_FIXES):
             fixes = slice(offsets[start], offsets[stop])
             own_offsets = offsets[start : stop + 1] - offsets[start]
             arrays = trips.lonlat.values[fixes], own_offsets, trips.time_s[fixes], trips.fate[fixes]
@@ -152,15 +152,6 @@ def _track_table(scan: Scan, sizes: Ints) -> pd.DataFrame:
     is_shared = tracks.duplicated("name", keep=False) & (tracks["name"] != "")
     tracks["name"] = tracks["name"].mask(is_shared, tracks["driver"] + "/" + tracks["name"])
     return tracks.sort_values(["driver", "name"])
-
-
-def _shares(sizes: Ints) -> Iterator[tuple[int, int]]:
-    """Runs of rows that hold at most `BATCH_FIXES` fixes, or else one row."""
-    offsets, edges = offsets_of(sizes), [0]
-    while edges[-1] < len(sizes):
-        fitting = np.searchsorted(offsets, offsets[edges[-1]] + BATCH_FIXES, side="right") - 1
-        edges.append(max(int(fitting), edges[-1] + 1))
-    return pairwise(edges)
 
 
 def _check_fates(fates: Counter[Fate], mode: str) -> None:

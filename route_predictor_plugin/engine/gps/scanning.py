@@ -195,13 +195,13 @@ class Scan:
     @property
     def _wanted_status(self) -> str | None:
         _, is_given, value = (self.settings.status or "").partition("=")
-        return plain_status(value) if is_given else None
+        return _plain_status(value) if is_given else None
 
     def _statuses(self, batch: pa.Table, fields: GpsFields) -> Ints:
         if not fields.status:
             return np.ones(len(batch), np.uint32)
         places, values = coded(batch[fields.status])
-        names = np.array([plain_status(value) for value in values.to_pylist()], object)
+        names = np.array([_plain_status(value) for value in values.to_pylist()], object)
         self.statuses.update(names)
         hashes = pd.util.hash_array(names).astype(np.uint32) | 1
         if self._wanted_status is not None:
@@ -250,6 +250,6 @@ def content_names(first: Floats, last: Floats, start_s: Floats) -> list[str]:
     return [f"{each >> 16:012x}" for each in hashes]
 
 
-def plain_status(value: str) -> str:
+def _plain_status(value: str) -> str:
     value = value.strip().casefold()
     return _SAME_STATUS.get(value, value)

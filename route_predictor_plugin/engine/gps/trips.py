@@ -1,4 +1,4 @@
-"""Trips: the cleaned fixes of each journey, ready to match."""
+"""Trips: the cleaned fixes of each outing, ready to match."""
 
 from dataclasses import dataclass
 from enum import IntEnum

@@ -1,12 +1,12 @@
 """Matches trips to one network, in chunks, on all cores."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Ragged
+from ..arrays import Floats, Ragged
+from ..batching import batch_bounds
 from ..kernels import map_chunks
 from ..progress import Progress, silent
 from ..roads.projection import to_metres
@@ -66,9 +66,8 @@ class Matcher:
 def cut_into_chunks(lonlat: Ragged, time_s: Floats, fixes: int) -> list[tuple[Ragged, Floats]]:
     """Runs of whole trips with about that many fixes. There is at least one, though it be empty."""
     offsets = lonlat.offsets
-    cuts: Ints = np.flatnonzero(np.diff(offsets[:-1] // fixes)) + 1
     chunks = []
-    for first, last in pairwise([0, *cuts, lonlat.rows]):
+    for first, last in batch_bounds(offsets, fixes):
         part = slice(offsets[first], offsets[last])
         trips = Ragged(lonlat.values[part], offsets[first : last + 1] - offsets[first])
         chunks.append((trips, time_s[part]))

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 
 from ..errors import InputError
-from ..formats.geometry import WGS84
+from ..formats.table import WGS84
 from .drawing import road_lines
 from .network import Network
 from .projection import to_degrees

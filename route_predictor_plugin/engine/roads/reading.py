@@ -11,8 +11,7 @@ import shapely
 from ...settings import RoadSettings
 from ..arrays import Array, Bools, Ints, Ragged, offsets_of
 from ..errors import InputError
-from ..formats.geometry import WGS84
-from ..formats.table import Bounds, Table
+from ..formats.table import WGS84, Bounds, Table
 from ..tables import numbers, read_table
 from . import rules
 from .directing import directed, share_stored_twice
