@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
+    QgsFeature,
+    QgsFeatureRequest,
     QgsGeometry,
     QgsLineString,
     QgsPointXY,
@@ -16,7 +19,7 @@ from qgis.core import (
     QgsRectangle,
     QgsVectorLayer,
 )
-from qgis.gui import QgsMapCanvas
+from qgis.gui import QgsMapCanvas, QgsMapTool
 
 Place: TypeAlias = Sequence[float]
 Line: TypeAlias = Sequence[Place]
@@ -24,6 +27,12 @@ Line: TypeAlias = Sequence[Place]
 WGS84 = QgsCoordinateReferenceSystem("EPSG:4326")
 
 _DEGREE_M = 111_195
+
+
+class Nearby(NamedTuple):
+    feature: QgsFeature
+    distance: float  #: In the map's units.
+    place: Place  #: The feature's nearest.
 
 
 def transform(
@@ -69,6 +78,24 @@ def length_m(line: Line) -> float:
     shrink = math.cos(math.radians(line[0][1]))
     steps = (math.hypot((b[0] - a[0]) * shrink, b[1] - a[1]) for a, b in pairwise(line))
     return _DEGREE_M * sum(steps)
+
+
+def features_near(
+    place: Place, layers: Sequence[QgsVectorLayer], canvas: QgsMapCanvas, *, radii: float = 1
+) -> list[Nearby]:
+    """Those within so many of QGIS's search radii of a click."""
+    if (point := point_of(place, canvas)) is None:
+        return []
+    spot, settings = QgsGeometry.fromPointXY(point), canvas.mapSettings()
+    reach = spot.boundingBox().buffered(radii * QgsMapTool.searchRadiusMU(canvas))
+    request = QgsFeatureRequest(reach).setFlags(Qgis.FeatureRequestFlag.ExactIntersect)
+    request.setDestinationCrs(settings.destinationCrs(), settings.transformContext())
+    features = [each for layer in layers for each in layer.getFeatures(request)]
+    nearest = (each.geometry().nearestPoint(spot) for each in features)
+    return [
+        Nearby(each, at.distance(spot), place_of(at.asPoint(), canvas) or place)
+        for at, each in zip(nearest, features, strict=True)
+    ]
 
 
 def bring_into_view(corners: Line, canvas: QgsMapCanvas, *, always: bool = False) -> None:

@@ -1,13 +1,12 @@
 """Chooses what to score against: a test trip, or a line of the user's own."""
 
-from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
-from qgis.gui import QgsMapTool
+from qgis.core import Qgis, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ..bridge.messages import tr
 from . import project_layers
 from .map_tools import ClickTool
-from .places import Place, bring_into_view, line_of, point_of
+from .places import Place, bring_into_view, features_near, line_of
 from .query import Query
 from .study_layers import StudyLayers
 from .widgets import button, column, icon_button, row
@@ -99,27 +98,16 @@ class ReferenceBox(QWidget):
             self._in_view = query.trip
 
     def _open_trip_at(self, place: Place) -> None:
-        layer = next(iter(project_layers.find("study/scores")), None)
-        point = point_of(place, self._canvas)
-        if layer is None or point is None:
+        if not (layers := project_layers.find("study/scores")):
             self._layers.show("scores")
             return
-        spot = QgsGeometry.fromPointXY(point)
-        reach = spot.boundingBox().buffered(2 * QgsMapTool.searchRadiusMU(self._canvas))
-        settings = self._canvas.mapSettings()
-        request = QgsFeatureRequest(reach)
-        request.setDestinationCrs(settings.destinationCrs(), settings.transformContext())
-        request.setFlags(Qgis.FeatureRequestFlag.ExactIntersect)
+        nearby = features_near(place, layers, self._canvas, radii=2)
         # Where trips overlap, the worst is drawn on top.
-        nearest = min(
-            layer.getFeatures(request),
-            key=lambda each: (each.geometry().distance(spot), each["f1"]),
-            default=None,
-        )
+        nearest = min(nearby, key=lambda each: (each.distance, each.feature["f1"]), default=None)
         if nearest is None:
             self._workspace.warn(tr("No test trip passes there; click on one of their lines."))
         else:
-            self._in_view = str(nearest["trip"])
+            self._in_view = str(nearest.feature["trip"])
             self._query.open_trip(self._in_view)
 
     def _use_line(self) -> None:

@@ -9,9 +9,9 @@ from qgis.PyQt.QtWidgets import QWidget
 
 from ..bridge.messages import tr
 from ..bridge.sources import LayerSource
-from . import answer_layers
+from . import answer_layers, project_layers
 from .map_tools import ClickTool
-from .places import Line, Place
+from .places import Line, Place, features_near
 from .reference_box import layer_with_selection
 from .widgets import button, icon_button, row
 from .workspace import Workspace
@@ -22,7 +22,7 @@ class RoadPicker(QWidget):
 
     def __init__(self, workspace: Workspace, role: str, title: str, colour: str) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._workspace, self._role = workspace, role
         self._draw = partial(answer_layers.draw_picked, role, title, colour)
         self._lines: dict[int, Line] = {}
         tip = tr("Click a road to add it, and again to take it out")
@@ -45,7 +45,11 @@ class RoadPicker(QWidget):
         self._set({})
 
     def _click(self, place: Place) -> None:
-        self._find([[place]], toggles=True)
+        """Routes are drawn beside their road, so a click on one can be nearer to a side street."""
+        drawn = project_layers.find(self._role, "route")
+        nearby = features_near(place, drawn, self.tool.canvas())
+        nearest = min(nearby, key=lambda each: each.distance, default=None)
+        self._find([[nearest.place if nearest else place]], toggles=True)
 
     def _add_selected(self) -> None:
         if (layer := layer_with_selection(self._workspace)) is not None:

@@ -216,6 +216,22 @@ def test_every_model_goes_around_a_closed_road_until_it_is_clicked_again(planner
     assert len(set(closures.roads) & set(before["shortest"])) > 1
 
 
+def test_a_click_on_a_routes_lane_closes_its_road_and_not_a_side_street(planner, ends):
+    planner.click(*ends)
+    closures, routes = planner.predict.closures, planner.query.prediction["routes"]
+    used = {road for route in routes for road in route["roads"]}
+    line = shapely.LineString(route_of(planner, "choice")["line"])
+    pixel = abs(ends[1][0] - ends[0][0]) / 300
+    lane = line.offset_curve(3 * pixel)
+    closures.blockSignals(True)  # The routes stay as they are.
+    for step in range(2, 18):
+        closures.tool.clicked.emit(lane.interpolate(step / 20, normalized=True).coords[0])
+        planner.wait()
+        assert set(closures.roads) & used
+        closures.clear()
+    closures.blockSignals(False)
+
+
 def test_flows_add_up_and_unrouted_pairs_are_listed(planner, ends, tmp_path):
     lines = [shapely.LineString(ends), shapely.LineString([ends[0], planner.place(40, 40)])]
     gpd.GeoDataFrame({"count": [30, 4]}, geometry=lines, crs=4326).to_file(tmp_path / "od.gpkg")
