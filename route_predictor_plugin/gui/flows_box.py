@@ -32,7 +32,7 @@ class FlowsBox(QWidget):
             tr("Origins and destinations"), Qgis.LayerFilter.VectorLayer, own="study/matched"
         )
         self.zones = SourcePicker(tr("Zones"), Qgis.LayerFilter.HasGeometry)
-        self.through = RoadPicker(workspace, "chosen", tr("Traced roads"), symbols.BLUE)
+        self.through = RoadPicker(workspace, "traced", tr("Traced roads"), symbols.BLUE)
         self.run_button = button(tr("Load onto the roads"), self._run, "", "/mActionStart.svg")
         self.totals = Text()
         headers = [tr("Why it was not routed"), tr("Row"), tr("Count")]

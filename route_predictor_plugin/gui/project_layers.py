@@ -18,24 +18,18 @@ Row: TypeAlias = tuple[Line, Sequence[Any]]
 #: Custom properties are copied with a layer's style, but its id never is.
 _ID_PREFIX = "route_predictor_"
 _ROLE = "route_predictor/role"
+_FILES = ("kept", "flows", "study")
 #: From the top of the group down. A role is one of these, or one with "/" and a name after it.
-_SCRATCH = (
-    "closed",
-    "chosen",
-    "alternatives",
-    "route",
-    "evidence",
-    "reference",
-    "change",
-    "road use",
+_ORDER = (
+    *("closed", "traced", "alternatives", "route", "evidence", "reference", "change", "road use"),
+    *_FILES,
 )
-_ORDER = (*_SCRATCH, "kept", "flows", "study")
 
 
 def role_of(layer: QgsMapLayer) -> str:
     """Empty for a layer of the user's."""
     role = layer.customProperty(_ROLE, "") if layer.id().startswith(_ID_PREFIX) else ""
-    return "" if _kind(role) in _SCRATCH and layer.providerType() != "memory" else role
+    return role if _kind(role) in _FILES or layer.providerType() == "memory" else ""
 
 
 def find(*roles: str) -> list[QgsVectorLayer]:

@@ -86,6 +86,7 @@ class Query(QObject):
             topic=_TOPIC,
         )
         self.asked.emit()
+        self.start = None  # Its many lines take a while to free, and the engine is busy anyway.
 
     def _set_ends(self, ends: list[Place]) -> None:
         self.ends, self.trip, self.line = ends, None, None

@@ -36,8 +36,11 @@ class Readout(QWidget):
         self.details = Text()
         self.evidence = QCheckBox(tr("Show this route's evide&nce"))
         self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
-        parts = (self.problem, self.table, self.reference, self.notes, self.details, self.evidence)
-        column(self, *parts).setContentsMargins(0, 0, 0, 0)
+        # These are shown as one, since Qt lays the page out again for each widget that appears.
+        self._results = QWidget()
+        parts = (self.table, self.reference, self.notes, self.details, self.evidence)
+        column(self._results, *parts).setContentsMargins(0, 0, 0, 0)
+        column(self, self.problem, self._results).setContentsMargins(0, 0, 0, 0)
         self.table.currentCellChanged.connect(self._select)
         self.evidence.toggled.connect(self._draw_evidence)
         query.answered.connect(self._draw_evidence)
@@ -56,18 +59,22 @@ class Readout(QWidget):
         prediction, routes = self._query.prediction, self._routes
         models = [route["model"] for route in routes]
         self.problem.say(self._query.problem)
+        if prediction is None:
+            self._results.hide()
+            return
         self.table.blockSignals(True)
-        is_typical = prediction is not None and prediction["reference"]["kind"] == "typical"
+        is_typical = prediction["reference"]["kind"] == "typical"
         rows = [_cells(route, is_typical=is_typical) for route in routes]
         self.table.fill(rows, [*map(symbols.swatch, models)])
         self.table.selectRow(models.index(self._model) if self._model in models else 0)
         self.table.blockSignals(False)
-        self.reference.say(prediction["reference"]["description"] if prediction else "")
-        notes = list(prediction["notes"]) if prediction else []
-        if prediction and self._query.trip is not None and self._query.closed:
+        self.reference.say(prediction["reference"]["description"])
+        notes = list(prediction["notes"])
+        if self._query.trip is not None and self._query.closed:
             notes.append(tr("A test trip is predicted with every road open, as it was driven."))
         self.notes.say(*notes)
         self._show_details()
+        self._results.show()
 
     def _select(self, row: int) -> None:
         if 0 <= row < len(self._routes):
@@ -78,7 +85,6 @@ class Readout(QWidget):
     def _show_details(self) -> None:
         route = self._selected
         self.details.say(_details(route) if route else "")
-        self.evidence.setVisible(route is not None)
 
     def _draw_evidence(self) -> None:
         route = self._selected

@@ -68,7 +68,7 @@ def _fixes(layer: QgsVectorLayer) -> None:
 
 
 def _roads(layer: QgsVectorLayer) -> None:
-    width = 'min(0.2 * "trips" ^ 0.25, 2.5)'
+    width = 'min(0.1 * "trips" ^ 0.35, 2.5)'
     speeds = [
         (tr("Under 20 km/h"), '"speed_kmh" < 20', "#440154"),
         (tr("20 to 35 km/h"), '"speed_kmh" >= 20 AND "speed_kmh" < 35', "#31688e"),
