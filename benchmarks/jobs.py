@@ -17,8 +17,6 @@ from .planning import pairs_of
 
 EFFORT = 0.1  #: NeuroMLR's steps are the same through every interface, so a few will do.
 _ROUTED_PAIRS, _LOADED_PAIRS, _IMPORTED_ROUTES = 200, 100_000, 10_000
-#: Each destination costs a solve over the whole network, so a large one gets a table of zones.
-_LARGE_ROADS, _ZONES = 100_000, 200
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,4 @@ def _write_tables(study: Study, folder: Path) -> None:
     # Moved by up to 300 m, so that the pairs drawn twice do not share their roads.
     many = pairs.drop(columns="departure").sample(_LOADED_PAIRS, replace=True, random_state=0)
     many += rng.uniform(-0.003, 0.003, many.shape)
-    if network.roads > _LARGE_ROADS:
-        zones = many[["to_lon", "to_lat"]].to_numpy()[:_ZONES]
-        many[["to_lon", "to_lat"]] = zones[np.arange(len(many)) % _ZONES]
     many.to_csv(folder / "many.csv", index=False)

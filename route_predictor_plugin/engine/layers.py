@@ -26,7 +26,7 @@ def make_layer(contents: Contents, name: str, progress: Progress = silent) -> La
         "roads": roads_layer,
         "problems": problems_layer,
         "scores": partial(_scores_layer, progress=progress),
-        "unusual": _unusual_layer,
+        "unusual": partial(_unusual_layer, progress=progress),
         "costs": _costs_layer,
     }
     if name not in makers:
@@ -87,12 +87,13 @@ def _scores_layer(contents: Contents, progress: Progress) -> Layer:
     return _journeys_layer(contents, scored_trips(contents, "test"), figures.assign(**others))
 
 
-def _unusual_layer(contents: Contents) -> Layer:
+def _unusual_layer(contents: Contents, progress: Progress) -> Layer:
     """Every journey as it was driven, the most unusual first."""
     from .analysis.unusual import unusualness
 
     routes = contents.journeys.routes(contents.network, contents.matched)
-    figures = unusualness(contents, routes).sort_values("score", ascending=False, kind="stable")
+    figures = unusualness(contents, routes, progress)
+    figures = figures.sort_values("score", ascending=False, kind="stable")
     figures.insert(0, "rank", np.arange(len(figures)) + 1)
     return _journeys_layer(contents, routes, figures)
 

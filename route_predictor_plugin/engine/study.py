@@ -4,8 +4,9 @@ Each verb imports its own code: so training needs no geometry library, and match
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -182,9 +183,8 @@ class Study:
         """Each model's route for every row of a table of origins and destinations."""
         from .analysis.pairs import predict_pairs
 
-        result = predict_pairs(self.contents, pairs, zones, models, closed, progress)
-        _write(result.layer, output, "routes", overwrite)
-        return result
+        work = partial(predict_pairs, self.contents, pairs, zones, models, closed, progress)
+        return _written(work, output, "routes", overwrite)
 
     def flows(
         self,
@@ -204,9 +204,8 @@ class Study:
         """
         from .analysis.flows import flows
 
-        result = flows(self.contents, pairs, zones, closed, through, progress)
-        _write(result.layer, output, "flows", overwrite)
-        return result
+        work = partial(flows, self.contents, pairs, zones, closed, through, progress)
+        return _written(work, output, "flows", overwrite)
 
     def layer(self, name: str) -> pd.DataFrame:
         """One of `settings.LAYERS`, as a GeoDataFrame."""
@@ -253,9 +252,15 @@ class Study:
         return to_networkx(self.contents.network)
 
 
-def _write(frame: pd.DataFrame, output: FilePath | None, name: str, overwrite: bool) -> None:
+def _written(
+    work: Callable[[], PairsResult], output: FilePath | None, name: str, overwrite: bool
+) -> PairsResult:
+    """An output that cannot be written is refused before the work."""
     from .frames import layer_of_frame
     from .outputs import Output
 
-    if output is not None:
-        Output(output, name, overwrite=overwrite).write(layer_of_frame(frame))
+    checked_output = None if output is None else Output(output, name, overwrite=overwrite)
+    result = work()
+    if checked_output:
+        checked_output.write(layer_of_frame(result.layer))
+    return result

@@ -26,14 +26,16 @@ _LEAST_SHOWN = 1e-4  #: As a share of the mean count of a pair.
 class Loading:
     """Trips of one daypart, each shared among its ways to start and end, with some roads closed."""
 
-    def __init__(self, model: Choice, ends: Ends, count: Floats, part: int, closed: Bools) -> None:
-        self._model, self._part, self._closed = model, part, closed
+    def __init__(
+        self, model: Choice, ends: Ends, count: Floats, part: int, closed: Bools, progress: Progress
+    ) -> None:
+        self._model, self._part, self._closed, self._progress = model, part, closed, progress
         self._bulk, self._count, self._within = model.bulk(part, closed), count, road_within(ends)
         is_way = (ends.origins[:, :, None] >= 0) & (ends.destinations[:, None] >= 0)
         pair, start, end = np.nonzero(is_way & (self._within < 0)[:, None, None])
         self._ways = ends.origins[pair, start], ends.destinations[pair, end]
         costs = additive_costs(model.network, ends, np.empty(0), model.daypart_costs(part))
-        self._log_sum = self._bulk.log_sums(*self._ways)
+        self._log_sum = self._bulk.log_sums(*self._ways, progress)
         value = (
             self._log_sum - np.asarray(costs.first)[pair, start] - np.asarray(costs.last)[pair, end]
         )
@@ -43,13 +45,15 @@ class Loading:
         self._trips = count[pair] * np.exp(value - np.where(np.isfinite(total), total, 0)[pair])
 
     def flow(self) -> Floats:
-        return self._bulk.road_use(*self._ways, self._trips) + self._short(self._closed)
+        use = self._bulk.road_use(*self._ways, self._trips, self._progress)
+        return use + self._short(self._closed)
 
     def flow_avoiding(self, roads: Bools) -> Floats:
         """Of those trips that keep off some roads: they choose as if the roads were closed."""
         bulk = self._model.bulk(self._part, self._closed | roads)
-        share = np.exp(bulk.log_sums(*self._ways) - np.nan_to_num(self._log_sum, neginf=0.0))
-        return bulk.road_use(*self._ways, self._trips * share) + self._short(self._closed | roads)
+        log_sum = bulk.log_sums(*self._ways, self._progress)
+        trips = self._trips * np.exp(log_sum - np.nan_to_num(self._log_sum, neginf=0.0))
+        return bulk.road_use(*self._ways, trips, self._progress) + self._short(self._closed | roads)
 
     def _short(self, closed: Bools) -> Floats:
         """The trips that never leave one road."""
@@ -57,7 +61,12 @@ class Loading:
 
 
 def load(
-    model: Choice, queries: Queries, count: Floats, closed: Bools, through: Bools
+    model: Choice,
+    queries: Queries,
+    count: Floats,
+    closed: Bools,
+    through: Bools,
+    progress: Progress,
 ) -> tuple[Floats, Floats, Bools]:
     """Each road's flow, the part of it that also uses `through`, and which pairs have a way."""
     flow, passing = np.zeros(len(closed)), np.zeros(len(closed))
@@ -65,7 +74,8 @@ def load(
     is_routed = np.zeros(len(count), bool)
     for part in np.unique(parts):
         rows = np.flatnonzero(parts == part)
-        loading = Loading(model, queries.take(rows).ends, count[rows], part, closed)
+        progress("Preparing the network", 0.0)
+        loading = Loading(model, queries.take(rows).ends, count[rows], part, closed, progress)
         is_routed[rows], own = loading.is_routed, loading.flow()
         flow += own
         if through.any():
@@ -87,12 +97,12 @@ def flows(
     demand = read_demand(contents, pairs, zones)
     rows = np.flatnonzero(demand.problem == "")
     asked = demand.queries.take(rows), demand.count[rows]
-    progress("Loading the roads", 0.1)
-    flow, passing, is_routed = load(model, *asked, shut, chosen)
+    flow, passing, is_routed = load(model, *asked, shut, chosen, progress)
     columns = {"flow": flow}
     if shut.any():
-        progress("Loading the roads without the closures", 0.6)
-        before, _, was_routed = load(model, *asked, none, none)
+        before, _, was_routed = load(
+            model, *asked, none, none, lambda stage, done: progress(f"{stage}, all open", done)
+        )
         columns["change"] = flow - before
         demand.rule_out_closed(shut)
         demand.rule_out(rows[was_routed & ~is_routed], "the closures cut it off")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..progress import Progress, silent
 from ..routes import Routes
 from ..storage.contents import Contents
 from .spreading import choice_model
@@ -12,12 +13,14 @@ _TRIPS_PER_BIN, _MOST_BINS = 50, 20
 _USUAL_TRIPS = 4000
 
 
-def unusualness(contents: Contents, routes: Routes) -> pd.DataFrame:
+def unusualness(contents: Contents, routes: Routes, progress: Progress = silent) -> pd.DataFrame:
     """Each route's `surprise`, and its `score`: that as a multiple of the usual for its length."""
     model, network = choice_model(contents), contents.network
     usual = contents.side("train").sample(_USUAL_TRIPS)
-    nats = model.surprise(routes)
-    expected = _median_at(routes.length_m(network), model.surprise(usual), usual.length_m(network))
+    # Together, so that the network is factorised once.
+    both = model.surprise(Routes.concatenate([routes, usual]), progress)
+    nats, usual_nats = np.split(both, [len(routes)])
+    expected = _median_at(routes.length_m(network), usual_nats, usual.length_m(network))
     return pd.DataFrame({"score": (1 + nats) / (1 + expected), "surprise": nats})
 
 

@@ -12,10 +12,11 @@ from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.models.choice import features, tiles
 from route_predictor_plugin.engine.models.choice.bulk import Bulk
 from route_predictor_plugin.engine.models.choice.driven import Driven
-from route_predictor_plugin.engine.models.choice.factors import Pairs, factorise
+from route_predictor_plugin.engine.models.choice.factors import factorise
 from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, softened
 from route_predictor_plugin.engine.models.choice.model import Choice
 from route_predictor_plugin.engine.models.choice.pattern import analyse
+from route_predictor_plugin.engine.models.choice.solving import Pairs
 from route_predictor_plugin.engine.models.choice.spread import Doors, spread
 from route_predictor_plugin.engine.sample.city import City
 from tests.engine.matching.towns import grid_streets, network_of
@@ -130,6 +131,28 @@ def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
     log_sums = Bulk(network, analyse(network), costs, closed).log_sums(origin, destination)
     expected = walks[origin, destination] / walks[destination, destination]
     assert np.exp(log_sums) == pytest.approx(expected, rel=1e-6, abs=1e-15)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_short_trips_that_leave_most_roads_unsolved_agree_with_a_dense_inverse(seed):
+    network, rng = random_town(seed, 12), np.random.default_rng(seed)
+    turns, costs = network.turns, rng.uniform(1.2, 9, len(network.turns.target))
+    steps = np.zeros((network.roads,) * 2)
+    steps[turns.source, turns.target] = np.exp(-costs)
+    walks = np.linalg.inv(np.eye(network.roads) - steps)
+    origin, goal = np.nonzero((walks > 1e-7) & ~np.eye(network.roads, dtype=bool))
+    chosen = rng.choice(len(origin), 3)
+    origin, goal, weight = origin[chosen], goal[chosen], rng.uniform(0.1, 10, 3)
+    visits = walks[origin] / walks[origin, goal, None] - walks[goal] / walks[goal, goal, None]
+    expected = np.exp(-costs) * (
+        weight @ (visits[:, turns.source] * walks.T[goal][:, turns.target])
+    )
+
+    pattern = analyse(network)
+    use = factorise(pattern, costs).sums(Pairs(origin, goal, weight, 0 * weight)).use
+
+    assert use == pytest.approx(expected[pattern.turns], abs=1e-8)
+    assert (use[expected[pattern.turns] > 1e-30] == 0).any()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -15,6 +15,7 @@ from route_predictor_plugin.engine.models.neuromlr.greedy import greedy_routes
 from route_predictor_plugin.engine.models.neuromlr.junctions import Junctions
 from route_predictor_plugin.engine.models.neuromlr.model import Greedy, NeuroMLR
 from route_predictor_plugin.engine.models.neuromlr.traffic import Traffic, estimate_traffic
+from route_predictor_plugin.engine.models.neuromlr.training import Trainer
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import random_town, route_through, routes_of, training_on
 
@@ -145,6 +146,54 @@ def test_training_carries_on_with_smaller_batches_when_memory_runs_out(monkeypat
     curve = fit()[1].facts["curve"]
     assert 25 < max(sizes) <= 60
     assert curve[-1]["validation"] < curve[0]["validation"] / 2
+
+
+on_cuda = pytest.mark.skipif("cuda" not in DEVICES, reason="There is no NVIDIA GPU.")
+
+
+def trainer_on_cuda(study, **settings):
+    contents = study.contents
+    training = training_on(contents.network, contents.side("train"), device="cuda", **settings)
+    torch.manual_seed(0)
+    return Trainer(training, net.Variant())
+
+
+@on_cuda
+def test_steps_on_a_gpu_never_wait_for_the_host_and_learn_as_unrecorded_ones(matched_study):
+    recorded, plain = (trainer_on_cuda(matched_study, effort=0.1) for _ in range(2))
+    for _ in range(5):
+        recorded.step()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        for _ in range(recorded.steps - 5):
+            recorded.step()
+        for _ in range(plain.steps):
+            plain._update()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert recorded.losses.min() > 0
+    assert recorded.losses[-20:].mean() < recorded.losses[0] / 2
+    assert recorded.validate()[0] == pytest.approx(plain.validate()[0], rel=0.1)
+
+
+@on_cuda
+def test_a_gpu_that_really_runs_out_of_memory_trains_on(matched_study):
+    trainer = trainer_on_cuda(matched_study)
+    for batches in (trainer.train, trainer.validation):
+        batches._lay_out(batches.decisions)
+    torch.cuda.empty_cache()
+    before, total = trainer.train.size, torch.cuda.mem_get_info()[1]
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 250e6) / total)
+    try:
+        losses = []
+        for _ in range(5):
+            for _ in range(trainer.steps // 5):
+                trainer.step()
+            losses.append(trainer.validate()[0])
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert trainer.train.size < before
+    assert losses[-1] < losses[0]
 
 
 def test_a_greedy_route_that_does_not_arrive_is_cut_at_its_nearest_approach():

@@ -5,9 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
+from ...progress import Progress, silent
 from ...roads.network import Network
-from .factors import Factors, Pairs, factorise
+from .factors import Factors, factorise
 from .pattern import Pattern, random_walk
+from .solving import Pairs
 from .spread import Doors, Spread, spread
 
 
@@ -25,9 +27,9 @@ class Bulk:
             self._costs = 1.05 * self._costs
         self._factors = factors
 
-    def log_sums(self, origin: Ints, destination: Ints) -> Floats:
+    def log_sums(self, origin: Ints, destination: Ints, progress: Progress = silent) -> Floats:
         """Of e^(−cost) over each trip's routes; −inf where there is none."""
-        log_sum = self._factors.log_sums(origin, destination)
+        log_sum = self._factors.log_sums(origin, destination, progress)
         log_sum[(origin == destination) | self._closed[origin]] = -np.inf
         failed = np.flatnonzero(np.isinf(log_sum) & ~self._closed[origin])
         if len(failed):
@@ -37,13 +39,13 @@ class Bulk:
                 log_sum[trip] = found.log_sum if found else -np.inf
         return log_sum
 
-    def road_use(self, origin: Ints, destination: Ints, count: Floats) -> Floats:
+    def road_use(
+        self, origin: Ints, destination: Ints, count: Floats, progress: Progress = silent
+    ) -> Floats:
         """The expected trips over each road, their first and last included."""
-        order = np.argsort(destination, kind="stable")
-        order = order[count[order] > 0]
-        origin, destination, count = origin[order], destination[order], count[order]
+        origin, destination, count = (each[count > 0] for each in (origin, destination, count))
         sums = self._factors.sums(
-            Pairs(origin, destination, count * (origin != destination), 0 * count)
+            Pairs(origin, destination, count * (origin != destination), 0 * count), progress
         )
         roads, onto = self._network.roads, self._network.turns.target[self._pattern.turns]
         use = np.bincount(onto, np.maximum(sums.use, 0), roads)

@@ -8,12 +8,14 @@ import numpy as np
 from ...arrays import Floats, Ints, Ragged, grouped
 from ...clock import hour_stamp
 from ...kernels import map_chunks
+from ...progress import Progress, silent
 from ...roads.network import Network
 from ...routes import Routes
 from .factors import Factors, factorise
 from .features import daypart
 from .tiles import Tiles
 
+_STAGE = "Weighing each trip against all routes"
 _PIECE_M = 25_000.0  #: Far below the length at which a sum underflows.
 
 
@@ -56,7 +58,9 @@ class Driven:
         row = self.daypart[self.turns.owners] if len(costs) > 1 else 0
         return self.turns.sums(costs[row, self.turns.values])
 
-    def with_factors(self, costs: Floats, work: Callable[[Factors, Ints], None]) -> bool:
+    def with_factors(
+        self, costs: Floats, work: Callable[[Factors, Ints], None], progress: Progress = silent
+    ) -> bool:
         """Call `work` on the pieces of each tile and row of costs; false if any sum diverges."""
         patterns = self.tiles.patterns
         keys = self.daypart % len(costs) * len(patterns) + self.tiles.of_road[self.origin]
@@ -69,15 +73,15 @@ class Driven:
                 work(factors, groups.row(present[place]))
             return factors is not None
 
-        return all(map_chunks(one, len(present), 1))
+        return all(map_chunks(one, len(present), 1, stage=_STAGE, progress=progress))
 
-    def surprise(self, costs: Floats) -> Floats:
+    def surprise(self, costs: Floats, progress: Progress = silent) -> Floats:
         """Each piece's negative log-likelihood; all infinite if the costs diverge."""
         total = self.cost(costs)
 
         def add_log_sums(factors: Factors, rows: Ints) -> None:
             total[rows] += factors.log_sums(self.origin[rows], self.destination[rows])
 
-        if not self.with_factors(costs, add_log_sums):
+        if not self.with_factors(costs, add_log_sums, progress):
             return np.full(len(self), np.inf)
         return np.maximum(total, 0)

@@ -8,9 +8,10 @@ from scipy import sparse
 from ...arrays import Floats, Ints
 from ...roads.network import Network
 from .driven import Driven
-from .factors import Factors, Pairs
+from .factors import Factors
 from .features import Terms
 from .prices import Prices
+from .solving import Pairs
 from .tiles import Tiles
 
 PATIENCE = 15.0  #: A trip this many nats from likely counts half, so that detours count less.
@@ -62,7 +63,7 @@ class Likelihood:
         return Prices(roads, np.logaddexp(0, self._turn_start + self._turn @ turn))
 
     def gradient(self, weights: Floats, driven: Driven, counts: Floats) -> Floats | None:
-        """Of the softened loss of routes sorted by destination; None if the costs diverge."""
+        """Of the softened loss of some routes; None if the costs diverge."""
         prices, network = self.prices(weights), self.network
         costs = prices.whole(network)
         cost, counted = driven.cost(costs), np.empty(len(driven))

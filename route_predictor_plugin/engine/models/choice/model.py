@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Bools, Floats, Ragged
+from ...progress import Progress, silent
 from ...roads.search import Costs, find_routes, road_within
 from ...routes import Routes
 from ..base import Model, Queries, Training, Weights, additive_costs, priced_along
@@ -55,11 +56,12 @@ class Choice(Model):
     def _tiles(self) -> Tiles:
         return Tiles.of(self.network)
 
-    def surprise(self, routes: Routes) -> Floats:
+    def surprise(self, routes: Routes, progress: Progress = silent) -> Floats:
         """Each route's negative log-probability among all routes between its end roads, in nats."""
         roads = self.weights.arrays["roads"]
         driven = Driven.of(self.network, self._tiles, routes, len(roads) - 1)
-        return np.bincount(driven.route, driven.surprise(self.turn_costs(roads)), len(routes))
+        by_piece = driven.surprise(self.turn_costs(roads), progress)
+        return np.bincount(driven.route, by_piece, len(routes))
 
     def daypart_costs(self, part: int) -> Floats:
         """Each road's cost. The last row serves an unknown time, and any time if none was known."""

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import depth_first_order
 from scipy.sparse.linalg import splu
 
-from ...arrays import Floats, Ints, Ragged
+from ...arrays import Floats, Ints, Ragged, grouped
 from ...kernels import kernel
 from ...roads.network import Network
 
@@ -24,13 +24,14 @@ class Pattern(NamedTuple):
     """The roads are renumbered for little fill. All is unsigned, or numba would test each index."""
 
     rows: Rows
-    flipped: Rows  #: The transpose.
-    turns: Ints  #: The network's turns that it covers.
+    flipped: Rows  #: The transpose of L, with the diagonal.
+    flip: Ints  #: Where each of its entries comes from.
+    parent: Ints  #: Of each row in the elimination tree; for a root, the number of rows.
     place: Ints  #: The row of each road of the network that it covers.
-    source: Ints  #: Each turn's row,
-    target: Ints  #: its column,
+    turns: Ints  #: The network's turns that it covers.
+    into: Ints  #: Of those, `into[i]` up to `into[i + 1]` enter row i.
+    source: Ints  #: The row that each leaves,
     entry: Ints  #: and its place among the entries.
-    flip: Ints  #: Where each entry of the transpose comes from.
 
 
 def random_walk(network: Network, turns: Ints | slice = slice(None)) -> Floats:
@@ -47,30 +48,32 @@ def analyse(network: Network, covered: Ints | None = None) -> Pattern:
     turns = turns[number[network.turns.target[turns]] >= 0]
     ends = number[network.turns.source[turns]], number[network.turns.target[turns]]
     steps = sparse.csc_array((random_walk(network, turns), ends), (size, size))
-    place, filled = _ordered(sparse.csc_matrix(sparse.identity(size) - steps))
-    order = np.argsort(place[ends[0]], kind="stable")
-    turns, source, target = turns[order], place[ends[0][order]], place[ends[1][order]]
+    place, filled, parent = _ordered(sparse.csc_matrix(sparse.identity(size) - steps))
+    order, into = grouped(place[ends[1]], size)
+    source, target = (place[each[order]] for each in ends)
     filled.data = np.arange(filled.nnz, dtype=np.uint32)
-    flipped = sparse.csr_array(filled.T)
-    indices = turns, place[number], source, target, filled[source, target], flipped.data
+    flipped = sparse.csr_array(sparse.tril(filled).T)
+    of_turns = turns[order], into, source, filled[source, target]
+    indices = flipped.data, parent, place[number], *of_turns
     return Pattern(_rows(filled), _rows(flipped), *(each.astype(np.uint32) for each in indices))
 
 
-def _ordered(matrix: sparse.csc_matrix) -> tuple[Ints, sparse.csr_array]:
-    """Each row's new place, and the entries of L and U there."""
+def _ordered(matrix: sparse.csc_matrix) -> tuple[Ints, sparse.csr_array, Ints]:
+    """Each row's new place, the entries of L and U there, and their elimination tree."""
     size = matrix.shape[0]
     options = {"SymmetricMode": True}
     factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
     place, filled = factors.perm_c.copy(), factors.L.astype(bool) + factors.U.astype(bool)
     del factors
-    # A postorder of the elimination tree has the same fill, and keeps the solves in the cache.
-    lower = sparse.csr_array(sparse.tril(filled + filled.T, -1))
+    old = np.argsort(place)
+    lower = sparse.csr_array(sparse.tril((matrix + matrix.T)[old][:, old], -1))
     parent = _elimination_tree(Ragged(lower.indices, lower.indptr))
+    # A postorder of the tree has the same fill, and keeps each branch together in memory.
     tree = sparse.csr_array((np.ones(size), (parent, np.arange(size))), (size + 1, size + 1))
-    order = depth_first_order(tree, size, return_predecessors=False)[:0:-1]
-    return np.argsort(order)[place], sparse.csr_array(
-        filled[:, order].tocsr()[order].sorted_indices()
-    )
+    order = depth_first_order(tree, size, return_predecessors=False)[::-1]
+    new, order = np.argsort(order), order[:-1]
+    filled = sparse.csr_array(filled[:, order].tocsr()[order].sorted_indices())
+    return new[place], filled, new[parent[order]]
 
 
 def _rows(matrix: sparse.csr_array) -> Rows:
