@@ -11,8 +11,6 @@ from .cities import Cities, with_models
 
 _NEUROMLR = [name for name in MODELS if name.startswith("neuromlr")]
 _COUNTING = ("pooled", "br2-no-time", "map2r", "item-based")
-#: Five networks at full effort would take San Francisco over half an hour on two cores.
-_ABLATION_EFFORT = {"porto": 1.0, "san_francisco": 0.2}
 
 
 def fixed_routes(cities: Cities, city: str) -> dict[str, Any]:
@@ -24,7 +22,7 @@ def fixed_routes(cities: Cities, city: str) -> dict[str, Any]:
 def matched_routes(cities: Cities, city: str) -> dict[str, Any]:
     """NeuroMLR's ablations, on routes that have the times which traffic and speeds need."""
     models = ("quickest", "choice", "br2", *_NEUROMLR)
-    return _table(with_models(cities.matched(city), models, _ABLATION_EFFORT[city]))
+    return _table(with_models(cities.matched(city), models))
 
 
 def _table(study: Study) -> dict[str, Any]:

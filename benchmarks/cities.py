@@ -48,7 +48,7 @@ class Cities:
         return Study.import_routes(*files, folder)
 
 
-def with_models(study: Study, models: Sequence[str], effort: float = 1.0) -> Study:
+def with_models(study: Study, models: Sequence[str]) -> Study:
     """Train those of the models that the study lacks."""
     missing = [name for name in models if name not in study.summary().models]
-    return study.train(models=missing, effort=effort) if missing else study
+    return study.train(models=missing) if missing else study

@@ -24,7 +24,8 @@ class PlainNetwork(nn.Module):
         start = junctions.lipschitz(_WIDTH, np.random.default_rng(0))
         self.embedding = nn.Parameter(torch.tensor(np.ascontiguousarray(start)))
         matrix = junctions.convolution().tocoo()
-        adjacency = torch.sparse_coo_tensor(np.array(matrix.coords), matrix.data, matrix.shape)
+        with torch.sparse.check_sparse_tensor_invariants():
+            adjacency = torch.sparse_coo_tensor(np.array(matrix.coords), matrix.data, matrix.shape)
         self.adjacency = nn.Buffer(adjacency.float().coalesce())
         self.ends = nn.Buffer(torch.tensor(np.column_stack([junctions.near, junctions.far])))
         self.gcn = nn.ModuleList(nn.Linear(_WIDTH, _WIDTH) for _ in range(2))

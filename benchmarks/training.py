@@ -5,10 +5,12 @@ It needs only a study folder and the engine's training libraries, so it runs on 
 
 import argparse
 import json
+import shutil
 import time
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numba
@@ -16,6 +18,7 @@ import torch
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.evaluation.scoring import score_routes, scored_trips
+from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Model, Queries, Training
 from route_predictor_plugin.engine.models.devices import choose_device, device_name, torch_threads
 from route_predictor_plugin.engine.models.neuromlr.model import NeuroMLR
@@ -42,6 +45,22 @@ def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
         figures = {"device": device_name(device), "trips/s": ours, "plain trips/s": plain}
         figures["faster per epoch"] = ours / plain
         return figures | (_race(study, training, device) if to_the_end else {})
+
+
+def to_the_scores(study: Study) -> dict[str, float]:
+    """Train and score NeuroMLR with default settings and all cores, in a copy of the study."""
+    with TemporaryDirectory() as scratch:
+        copy = Study(shutil.copytree(study.folder, Path(scratch, "study")))
+        began_s = time.perf_counter()
+        copy.train(models=["neuromlr"])
+        all_s, scores = time.perf_counter() - began_s, copy.evaluate().models["neuromlr"]
+        model = registry.load(copy.contents, "neuromlr")
+        queries = Queries.of(scored_trips(copy.contents, "test"))
+        began_s = time.perf_counter()
+        model.routes(queries)
+        routes_per_s = len(queries) / (time.perf_counter() - began_s)
+    figures = {"training s": scores.training_s, "with scoring s": all_s, "routes/s": routes_per_s}
+    return figures | {"test F1": 100 * scores.f1}
 
 
 def _race(study: Study, training: Training, device: torch.device) -> dict[str, float]:
@@ -85,5 +104,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
     parser.add_argument("--to-the-end", action="store_true", help="also train both to the end")
+    parser.add_argument("--scores", action="store_true", help="also train and score by default")
     given = parser.parse_args()
-    print(json.dumps(against_plain(Study(given.study), to_the_end=given.to_the_end), indent=1))
+    opened = Study(given.study)
+    scored = to_the_scores(opened) if given.scores else {}
+    print(json.dumps(scored | against_plain(opened, to_the_end=given.to_the_end), indent=1))
