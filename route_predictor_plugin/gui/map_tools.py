@@ -7,6 +7,7 @@ from qgis.PyQt.QtCore import QPoint, QPointF, QRectF, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QKeyEvent, QPainter, QPainterPath, QPen
 from qgis.PyQt.QtWidgets import QApplication, QPushButton
 
+from .early_routes import EarlyRoutes
 from .places import Place, place_of, point_of
 
 ORIGIN, DESTINATION = 0, 1
@@ -126,14 +127,16 @@ class MarkerTool(ClickTool):
     def __init__(self, canvas: QgsMapCanvas, button: QPushButton) -> None:
         super().__init__(canvas, button)
         self.markers = [Marker(canvas, "A"), Marker(canvas, "B")]
+        self.early_routes = EarlyRoutes(canvas)
         self.dragged: int | None = None
         self._grip = QPoint()
         self._has_moved = False
 
     def shut_down(self) -> None:
-        for marker in self.markers:
-            self.canvas().scene().removeItem(marker)
-            sip.delete(marker)
+        self.early_routes.shut_down()
+        for item in (*self.markers, self.early_routes):
+            self.canvas().scene().removeItem(item)
+            sip.delete(item)
         self.markers = []
         super().shut_down()
 

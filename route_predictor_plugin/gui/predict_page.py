@@ -86,7 +86,7 @@ class PredictPage(QWidget):
         self.closures.changed.connect(query.close_roads)
         query.asked.connect(self._show_question)
         query.answered.connect(self._draw_answer)
-        query.settled.connect(self._show_answer)
+        query.answered.connect(self._show_answer)
         self._workspace.replaced.connect(self._reset)
         self._workspace.changed.connect(self._show_study)
 
@@ -134,6 +134,10 @@ class PredictPage(QWidget):
     def _draw_answer(self) -> None:
         prediction, start = self.query.prediction, self.query.start
         if prediction is not None:
+            # Not over older routes, and not where it would only hold up the road-use map.
+            is_bare = not any(each.featureCount() for each in project_layers.find("route"))
+            if is_bare and not prediction["road_use"]:
+                self.tool.early_routes.start()
             answer_layers.draw_routes(prediction)
             reference = prediction["reference"]
             answer_layers.draw_reference(reference["kind"], reference["lines"])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..bridge.messages import EngineError
 from .places import Line, Place
@@ -15,14 +15,11 @@ _TOPIC = "query"
 class Query(QObject):
     asked = pyqtSignal()
     answered = pyqtSignal()  #: One of `start`, `prediction` and `problem` is set, or none.
-    #: Follows `answered`, once the map has begun to draw in its threads: the time to fill tables.
-    settled = pyqtSignal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._workspace = workspace
         self._latest = 0
-        self._settling = QTimer(self, singleShot=True, interval=1, timeout=self.settled)
         self.ends: list[Place] = []  #: The origin, then the destination.
         self.trip: str | None = None  #: A test trip, which then sets the ends, time and driver.
         self.line: Line | None = None  #: The user's own route, to score against.
@@ -125,4 +122,3 @@ class Query(QObject):
         if not self.is_waiting and error is not None and len(self.ends) == 1:
             self.ends = []  # The next click tries another origin.
         self.answered.emit()
-        self._settling.start()

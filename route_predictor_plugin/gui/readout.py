@@ -44,7 +44,7 @@ class Readout(QWidget):
         self.table.currentCellChanged.connect(self._select)
         self.evidence.toggled.connect(self._draw_evidence)
         query.answered.connect(self._draw_evidence)
-        query.settled.connect(self._show)
+        query.answered.connect(self._show)
 
     @property
     def _routes(self) -> list[dict[str, Any]]:

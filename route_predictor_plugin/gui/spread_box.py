@@ -28,7 +28,7 @@ class SpreadBox(QWidget):
         column(self, self.switch, self.table).setContentsMargins(0, 0, 0, 0)
         self.switch.toggled.connect(self._toggle)
         query.answered.connect(self._draw)
-        query.settled.connect(self._list_alternatives)
+        query.answered.connect(self._list_alternatives)
 
     @property
     def _alternatives(self) -> list[dict[str, Any]]:

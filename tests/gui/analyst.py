@@ -63,7 +63,6 @@ class Analyst:
             self.qtbot.wait(5)
             workspace.refresh()
             if workspace.is_ready and workspace.engine.is_idle and not workspace.jobs.is_running():
-                self.until(lambda: not self.query._settling.isActive())
                 return
             self.until(lambda: workspace.engine.is_idle and not workspace.jobs.is_running())
 

@@ -2,17 +2,18 @@ import time
 from itertools import pairwise
 
 import geopandas as gpd
+import numpy as np
 import pyogrio
 import pytest
 import shapely
 from qgis.core import QgsFeature, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QDateTime, Qt
-from qgis.PyQt.QtGui import QTextDocumentFragment
+from qgis.PyQt.QtGui import QColor, QImage, QTextDocumentFragment
 from qgis.PyQt.QtTest import QSignalSpy, QTest
 from qgis.PyQt.QtXml import QDomDocument
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.gui import formats, project_layers
+from route_predictor_plugin.gui import formats, project_layers, symbols
 from route_predictor_plugin.gui.dock import PREDICT, SCORES
 from route_predictor_plugin.gui.places import WGS84, geometry_of, transform
 from route_predictor_plugin.settings import LAYERS
@@ -68,6 +69,28 @@ def test_two_clicks_draw_each_models_route_side_by_side_between_snapped_markers(
     assert len({each.offset() for each in strokes}) == len(direct.routes)
     assert len({each.color().name() for each in strokes}) == len(direct.routes)
     assert planner.predict.readout.reference.said == direct.reference.description
+
+
+def test_the_routes_show_before_the_map_is_rendered_and_where_it_then_has_them(planner, ends):
+    canvas, early = planner.canvas, planner.predict.tool.early_routes
+
+    def green_pixels():
+        image = canvas.viewport().grab().toImage().convertToFormat(QImage.Format.Format_RGB32)
+        pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint32)
+        return set(np.flatnonzero(pixels == QColor(symbols.GREEN).rgb()))
+
+    planner.click(*ends)
+    planner.query.clear()
+    canvas.setLayers(project_layers.find("route"))
+    planner.qtbot.waitUntil(lambda: not (green_pixels() or canvas.isDrawing()))
+    canvas.freeze(True)
+    planner.click(*ends)
+    at_once = green_pixels()
+    canvas.freeze(False)
+    canvas.refresh()
+    planner.qtbot.waitUntil(lambda: not early.isVisible())
+    assert len(at_once & green_pixels()) > 0.7 * len(green_pixels()) > 0
+    canvas.setLayers([])
 
 
 def test_the_routes_follow_a_drag_to_its_last_place(planner, ends):

@@ -10,6 +10,7 @@ from qgis.core import QgsApplication, QgsProject
 
 from route_predictor_plugin.engine.storage.folder import writing
 from route_predictor_plugin.gui import project_layers
+from route_predictor_plugin.gui.early_routes import EarlyRoutes
 from route_predictor_plugin.gui.map_tools import Marker
 from route_predictor_plugin.gui.workspace import WRITING, study_stamp
 from tests.bridge.faults import full_disk
@@ -93,7 +94,9 @@ def test_training_outlives_a_project_but_nothing_outlives_the_plugin(analyst, fo
     analyst.leave()
     assert not engines()
     qtbot.waitUntil(lambda: QgsApplication.taskManager().countActiveTasks() == 0)
-    assert not any(isinstance(item, Marker) for item in analyst.canvas.scene().items())
+    assert not any(
+        isinstance(item, Marker | EarlyRoutes) for item in analyst.canvas.scene().items()
+    )
 
     again = Analyst(analyst.iface)
     again.qtbot = qtbot
