@@ -22,32 +22,44 @@ PLUGIN = "route_predictor_plugin"
 
 
 class Screen(QObject):
-    """Notes when the window has painted a map that was rendered after the latest answer."""
+    """Notes when the window first paints the latest answer's routes, and when all its layers."""
 
-    def __init__(self, canvas: Any, answered: Any) -> None:
+    def __init__(self, canvas: Any, answered: Any, early_routes: Any) -> None:
         super().__init__()
+        self.early_routes = early_routes
+        self.is_painting = self.has_painted_map = False
+        self.routes_at = 0.0
         self.stage = "shown"
         self.shown_at = 0.0
         self.showings = 0
-        answered.connect(lambda: setattr(self, "stage", "answered"))
+        answered.connect(self.await_painting)
         canvas.renderStarting.connect(lambda: self.advance("answered", "rendering"))
         canvas.renderComplete.connect(lambda: self.advance("rendering", "rendered"))
         canvas.viewport().installEventFilter(self)
+        canvas.window().installEventFilter(self)
+
+    def await_painting(self) -> None:
+        self.stage, self.routes_at = "answered", 0.0
 
     def advance(self, before: str, after: str) -> None:
         if self.stage == before:
             self.stage = after
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Paint and self.stage == "rendered":
-            self.stage = "painting"
-            QTimer.singleShot(0, self.note_shown)  # After the pass, which also paints the dock.
-        return False
-
-    def note_shown(self) -> None:
-        self.advance("painting", "shown")
-        self.shown_at = time.perf_counter()
-        self.showings += 1
+        """The clock stops after the window's whole pass of painting, which includes the table."""
+        if event.type() == QEvent.Type.Paint and not watched.isWindow():
+            self.has_painted_map = True
+        if event.type() != QEvent.Type.UpdateRequest or self.is_painting:
+            return False
+        self.is_painting, self.has_painted_map = True, False
+        QgsApplication.sendEvent(watched, event)
+        self.is_painting = False
+        if self.has_painted_map and (self.stage == "rendered" or self.early_routes.isVisible()):
+            self.routes_at = self.routes_at or time.perf_counter()
+        if self.has_painted_map and self.stage == "rendered":
+            self.stage, self.shown_at = "shown", time.perf_counter()
+            self.showings += 1
+        return True
 
 
 class Driver:
@@ -129,7 +141,7 @@ class Driver:
         self.until(lambda: plugin.dock is not None and plugin.dock.isVisible())
         self.dock = plugin.dock
         self.page = self.dock.predict_page
-        self.screen = Screen(self.canvas, self.page.query.answered)
+        self.screen = Screen(self.canvas, self.page.query.answered, self.page.tool.early_routes)
         self.time_the_engine()
         self.until(lambda: QgsApplication.taskManager().countActiveTasks() == 0 and self.is_idle())
 
@@ -188,7 +200,7 @@ class Driver:
         return QPoint(round(pixel.x()), round(pixel.y()))
 
     def click(self, place: Sequence[float]) -> dict[str, float] | None:
-        """The seconds until the window shows the routes, and QGIS's share of them."""
+        """Seconds until the routes and their table show, QGIS's share, and until all layers do."""
         where, start, self.engine_s = self.pixel(place), time.perf_counter(), 0.0
         QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
         query = self.page.query
@@ -197,8 +209,8 @@ class Driver:
         )
         if query.prediction is None or self.screen.shown_at < start:
             return None
-        total_s = self.screen.shown_at - start
-        return {"": total_s, "qgis_": total_s - self.engine_s}
+        routes_s, layers_s = self.screen.routes_at - start, self.screen.shown_at - start
+        return {"": routes_s, "qgis_": routes_s - self.engine_s, "all_layers_": layers_s}
 
     def trip_ends(self, count: int) -> list[list[Any]]:
         """The ends of test trips are where users really start and stop."""
@@ -265,8 +277,14 @@ def percentiles(times_s: list[dict[str, float] | None]) -> dict[str, float]:
     return figures
 
 
+def give_up(*error: Any) -> None:
+    """After an error in a slot, the driver could wait for ever."""
+    traceback.print_exception(*error, file=sys.__stderr__)
+    os._exit(1)
+
+
 def main() -> None:
-    sys.excepthook = lambda *error: traceback.print_exception(*error, file=sys.__stderr__)
+    sys.excepthook = give_up
     driver = Driver(json.loads(os.environ["DOCK_BENCHMARK"]))
     try:
         driver.run()
