@@ -56,6 +56,7 @@ def to_the_scores(study: Study) -> dict[str, float]:
         all_s, scores = time.perf_counter() - began_s, copy.evaluate().models["neuromlr"]
         model = registry.load(copy.contents, "neuromlr")
         queries = Queries.of(scored_trips(copy.contents, "test"))
+        model.routes(queries.take(slice(100)))
         began_s = time.perf_counter()
         model.routes(queries)
         routes_per_s = len(queries) / (time.perf_counter() - began_s)

@@ -17,6 +17,7 @@ from ..roads.network import Network
 from ..roads.search import Costs, Ends, find_routes
 from ..routes import Routes
 
+MOST_QUERIES = 64  #: In one chunk.
 _ROADS_PER_CHUNK = 1_500_000  #: Bounds the memory of the searches that run side by side.
 
 
@@ -89,6 +90,11 @@ class Model(ABC):
     def __init__(self, network: Network, observed: Observed, weights: Weights) -> None:
         self.network, self.observed, self.weights = network, observed, weights
 
+    @property
+    def chunk_size(self) -> int:
+        """How many searches run side by side."""
+        return min(max(_ROADS_PER_CHUNK // self.network.roads, 1), MOST_QUERIES)
+
     @classmethod
     def fit(cls, training: Training) -> Weights:
         return Weights()
@@ -120,7 +126,7 @@ class Model(ABC):
         chunks = map_chunks(
             lambda start, stop: self.search(queries.take(slice(start, stop)), shut),
             len(queries),
-            chunk_size(self.network),
+            self.chunk_size,
             stage=stage,
             progress=progress,
         )
@@ -133,12 +139,7 @@ class Model(ABC):
             rows = np.arange(start, stop)
             return self.log_probability(queries.take(rows), routes.take(rows), closed)
 
-        return np.concatenate([[], *map_chunks(work, len(queries), chunk_size(self.network))])
-
-
-def chunk_size(network: Network) -> int:
-    """How many searches run side by side."""
-    return min(max(_ROADS_PER_CHUNK // network.roads, 1), 64)
+        return np.concatenate([[], *map_chunks(work, len(queries), self.chunk_size)])
 
 
 def additive_costs(network: Network, ends: Ends, turns: Floats, roads: Floats) -> Costs:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -63,7 +64,7 @@ def repeated(work: Callable[[], None], device: torch.device) -> Iterator[None]:
     while device.type != "cuda":
         work()
         yield
-    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    side, graph = _side_stream(), torch.cuda.CUDAGraph()
     for _ in range(_WARM_CALLS):
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
@@ -75,6 +76,12 @@ def repeated(work: Callable[[], None], device: torch.device) -> Iterator[None]:
     while True:
         graph.replay()
         yield
+
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """Only one, as cuBLAS keeps tens of megabytes for each stream that it has run on."""
+    return torch.cuda.Stream()
 
 
 def _problem(kind: str) -> str | None:

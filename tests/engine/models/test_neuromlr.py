@@ -1,3 +1,4 @@
+import gc
 import itertools
 
 import networkx as nx
@@ -119,10 +120,7 @@ def test_every_variant_learns_routes_that_depend_on_the_destination(device, swit
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_pricing_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(
-    device, monkeypatch
-):
-    monkeypatch.setattr(bulk, "_ROADS_AT_ONCE", 20)
+def test_pricing_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(device):
     model, rng = NeuroMLR(TOWN, *fit()), np.random.default_rng(0)
     queries = Queries.of(routes_of(TOWN, [rng.choice(TOWN.roads, 2, False) for _ in range(30)]))
     closed = np.zeros(TOWN.roads, bool)
@@ -177,17 +175,28 @@ def test_steps_on_a_gpu_never_wait_for_the_host_and_learn_as_unrecorded_ones(mat
 
 
 @on_cuda
-def test_a_gpu_that_really_runs_out_of_memory_trains_on(matched_study):
-    trainer = trainer_on_cuda(matched_study)
-    for batches in (trainer.train, trainer.validation):
-        batches._lay_out(batches.decisions)
-    torch.cuda.empty_cache()
-    before, total = trainer.train.size, torch.cuda.mem_get_info()[1]
-    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 250e6) / total)
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_a_gpu_that_really_runs_out_of_memory_trains_on(matched_study, share):
+    def with_one_batch():
+        trainer = trainer_on_cuda(matched_study, effort=0.2)
+        trainer.train._lay_out(trainer.train.decisions)
+        return trainer
+
+    def held():
+        gc.collect()
+        torch.cuda.empty_cache()
+        return torch.cuda.memory_reserved()
+
+    with_one_batch().step()
+    trainer, least = with_one_batch(), held()
+    trainer.step()
+    before, needed = trainer.train.size, torch.cuda.memory_reserved() - held()
+    limit = least + share * needed
+    torch.cuda.set_per_process_memory_fraction(limit / torch.cuda.mem_get_info()[1])
     try:
         losses = []
         for _ in range(5):
-            for _ in range(trainer.steps // 5):
+            for _ in range((trainer.steps - 1) // 5):
                 trainer.step()
             losses.append(trainer.validate()[0])
     finally:

@@ -9,10 +9,10 @@ from ...arrays import Bools, Floats, Ints, Ragged
 from ...observed import Observed
 from ...roads.network import Network
 from ...roads.search import Costs, Pricer, find_routes
-from ..base import Model, Queries, Training, Weights, priced_along
+from ..base import MOST_QUERIES, Model, Queries, Training, Weights, priced_along
 from ..devices import choose_device, torch_threads
 from ..shortest import Shortest
-from .bulk import BulkPricer
+from .bulk import MOST_TURNS, BulkPricer
 from .greedy import greedy_routes
 from .junctions import Junctions
 from .net import Decisions, Variant, make_scorer
@@ -87,7 +87,8 @@ class NeuroMLR(Model):
     def bulk(self) -> BulkPricer | None:
         """Only on CUDA, as MPS may not be called from several threads."""
         is_barred = self.weights.facts.get("settings", {}).get("device") == "cpu"
-        if is_barred or choose_device().type != "cuda":
+        is_apt = not is_barred and len(self.network.turns.target) <= MOST_TURNS
+        if not is_apt or choose_device().type != "cuda":
             return None
         return BulkPricer(self.network, self.junctions, self.scorer, self.tables, "cuda")
 
@@ -107,7 +108,7 @@ class NeuroMLR(Model):
         first, last = ends.origins[:, 0].copy(), ends.destinations[:, 0].copy()
         undecided = np.flatnonzero((ends.origins[:, 1] >= 0) | (ends.destinations[:, 1] >= 0))
         if len(undecided):
-            paths = self._shortest.search(queries.take(undecided), closed)
+            paths = self._shortest.routes(queries.take(undecided), closed)
             found = np.flatnonzero(paths.lengths)
             paths = paths.take(found)
             first[undecided[found]], last[undecided[found]] = paths.firsts, paths.lasts
@@ -116,6 +117,8 @@ class NeuroMLR(Model):
 
 class Greedy(NeuroMLR):
     """The same weights, always taking the most probable next road."""
+
+    chunk_size = MOST_QUERIES  # It keeps little for each query, and all take their steps together.
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
         first, last = self._guide(queries, closed)

@@ -127,7 +127,7 @@ class Trainer:
 
     @torch.no_grad()
     def arrays(self) -> dict[str, Array]:
-        tensors = {"junctions": self.encoder()}
+        tensors = {"junctions": self._within_memory(self.encoder)}
         tensors |= {f"scorer.{name}": each for name, each in self.scorer.state_dict().items()}
         return {name: each.cpu().numpy().copy() for name, each in tensors.items()}
 
