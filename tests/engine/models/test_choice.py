@@ -9,7 +9,7 @@ import pytest
 from route_predictor_plugin.engine.clock import hour_stamp
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries
-from route_predictor_plugin.engine.models.choice import features, tiles
+from route_predictor_plugin.engine.models.choice import factors, features, tiles
 from route_predictor_plugin.engine.models.choice.bulk import Bulk
 from route_predictor_plugin.engine.models.choice.driven import Driven
 from route_predictor_plugin.engine.models.choice.factors import factorise
@@ -134,7 +134,8 @@ def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_short_trips_that_leave_most_roads_unsolved_agree_with_a_dense_inverse(seed):
+def test_short_trips_that_leave_most_roads_unsolved_agree_with_a_dense_inverse(seed, monkeypatch):
+    monkeypatch.setattr(factors, "FEW_ROWS", 0)
     network, rng = random_town(seed, 12), np.random.default_rng(seed)
     turns, costs = network.turns, rng.uniform(1.2, 9, len(network.turns.target))
     steps = np.zeros((network.roads,) * 2)

@@ -16,6 +16,7 @@ from .solving import FAST, LANE_STEP, Pairs, Sums, Triangle, sum_block
 _LANES_PER_ENTRY = 6  #: Of a mean row. More lanes share its indices, but overflow the cache.
 _MOST_CELLS = 17_000_000  #: Roads times lanes: a large network gets fewer, to bound the memory.
 _LEAST_PIVOT = 0.05  #: Below this, loops carry most of the weight, and the sum is near diverging.
+FEW_ROWS = 60_000  #: On so small a network, one block of trips uses most of the roads.
 _MOST_BLOCKS = 256  #: Between two reports of progress.
 _LEAST_WORK = 1_000_000  #: Entries times blocks that are worth a thread of their own.
 
@@ -42,18 +43,20 @@ class Factors(NamedTuple):
         starts = np.flatnonzero(np.diff(pairs.destination[order], prepend=-1))[::lanes]
         blocks = np.split(order, starts)[1:]
         log_sum, weight = np.empty((2, count))
+        is_loading = bool(pairs.weight.any())
+        is_whole = is_loading and size <= FEW_ROWS
 
         def work(first: int, last: int) -> Floats:
             use, room = np.zeros(len(self.turns)), _aligned(2 * size * lanes).reshape(2, -1)
             for rows in blocks[first:last]:
                 block = Pairs(*(each[rows] for each in pairs))
                 own = Sums(use, np.empty(len(rows)), np.empty(len(rows)))
-                sum_block(pattern, self.triangles, block, patience, room, own)
+                sum_block(pattern, self.triangles, block, patience, is_whole, room, own)
                 log_sum[rows], weight[rows] = own.log_sum, own.weight
             return use
 
         each = max(-(-len(blocks) // threads()), _LEAST_WORK // len(pattern.rows.columns), 1)
-        stage = "Loading the roads" if pairs.weight.any() else "Summing over all routes"
+        stage = "Loading the roads" if is_loading else "Summing over all routes"
         uses = map_chunks(
             work, len(blocks), min(each, _MOST_BLOCKS), stage=stage, progress=progress
         )

@@ -48,10 +48,14 @@ def sum_block(
     triangles: tuple[Triangle, Triangle],
     pairs: Pairs,
     patience: float,
+    is_whole: bool,
     room: Floats,
     sums: Sums,
 ) -> None:
-    """Pairs with one destination must stand together. `use` still lacks each turn's e^(−cost)."""
+    """Pairs with one destination must stand together. `use` still lacks each turn's e^(−cost).
+
+    With `is_whole`, every row is solved, which is quicker where the trips enter most branches.
+    """
     upper, lower = triangles
     origins, goals = pattern.place[pairs.origin], pattern.place[pairs.destination]
     lanes = np.zeros(len(goals), np.int64)
@@ -60,15 +64,20 @@ def sum_block(
     onward = room[0, : size * width].reshape(size, width)
     visits = room[1, : size * width].reshape(size, width)
     is_needed = np.zeros(size, np.bool_)
-    _mark(pattern.parent, goals, is_needed)
-    above_goals = np.flatnonzero(is_needed)
-    _mark(pattern.parent, origins, is_needed)
-    above_ends = np.flatnonzero(is_needed)
+    for row in goals:
+        _mark(pattern.parent, row, is_needed)
+    above_goals = np.flatnonzero(is_needed).astype(np.uint32)
+    for row in origins:
+        _mark(pattern.parent, row, is_needed)
+    above_ends = needed = np.flatnonzero(is_needed).astype(np.uint32)
+    if is_whole:
+        is_needed[:], needed = True, np.arange(size, dtype=np.uint32)
 
-    _clear(onward, above_ends)
+    for row in needed:
+        _clear(onward, row)
     for pair, lane in enumerate(lanes):
         onward[goals[pair], lane] = 1.0
-    _solve(lower, upper, onward, above_goals, above_ends)
+    _solve(lower, upper, onward, above_goals, needed)
     for pair, lane in enumerate(lanes):
         total = onward[origins[pair], lane]
         sums.log_sum[pair], sums.weight[pair] = -np.inf, 0.0
@@ -80,14 +89,16 @@ def sum_block(
 
     counted: Ints = np.flatnonzero(sums.weight)
     if len(counted):
-        _clear(visits, above_ends)
+        for row in needed:
+            _clear(visits, row)
         for pair in counted:
             origin, goal, lane = origins[pair], goals[pair], lanes[pair]
             visits[origin, lane] += sums.weight[pair] / onward[origin, lane]
             visits[goal, lane] -= sums.weight[pair] / onward[goal, lane]
-        _solve(upper, lower, visits, above_ends, above_ends)
-        least = _LEAST_USE * sums.weight[counted].min()
-        _follow(pattern, triangles, onward, visits, is_needed, least)
+        _solve(upper, lower, visits, above_ends, needed)
+        if not is_whole:
+            least = _LEAST_USE * sums.weight[counted].min()
+            _follow(pattern, triangles, onward, visits, is_needed, least)
         _add_use(pattern, onward, visits, is_needed, sums.use)
 
 
@@ -101,18 +112,18 @@ def _follow(
     least: float,
 ) -> None:
     """Go down the tree from the rows that are solved, into each branch that a used road joins."""
-    (upper, lower), is_solved = triangles, is_needed.copy()
+    parent, into, source = pattern.parent, pattern.into, pattern.source
+    is_solved = is_needed.copy()
     # Over a range, the compiler would take all rows to overlap, and use no vector instructions.
     for row in np.arange(len(onward), dtype=np.uint32)[::-1]:
-        if is_needed[row]:
-            if not is_solved[row]:
-                onward[row].fill(0.0)
-                visits[row].fill(0.0)
-                _gather(upper, onward, row)
-                _gather(lower, visits, row)
-            if _product(visits, row, onward, row) > least:
-                before = pattern.source[pattern.into[row] : pattern.into[row + 1]]
-                _mark(pattern.parent, before, is_needed)
+        if is_needed[row] and not is_solved[row]:
+            _clear(onward, row)
+            _clear(visits, row)
+            _gather(triangles[0], onward, row)
+            _gather(triangles[1], visits, row)
+        if is_needed[row] and _product(visits, row, onward, row) > least:
+            for turn in range(into[row], into[row + 1]):
+                _mark(parent, source[turn], is_needed)
 
 
 @kernel(**FAST)
@@ -130,12 +141,12 @@ def _add_use(
 def _solve(first: Triangle, second: Triangle, x: Floats, live: Ints, wanted: Ints) -> None:
     """x ← second⁻¹ D⁻¹ first⁻ᵀ x on the `wanted` rows, where the first step fills the `live`."""
     (offsets, diagonal, columns), entries = first
-    for row in live.astype(np.uint32):
+    for row in live:
         for entry in range(np.uint32(diagonal[row] + 1), offsets[row + 1]):
             factor, other = entries[entry], columns[entry]
             for lane in range(x.shape[1]):
                 x[other, lane] -= factor * x[row, lane]
-    for row in wanted[::-1].astype(np.uint32):
+    for row in wanted[::-1]:
         _gather(second, x, row)
 
 
@@ -166,14 +177,13 @@ def _product(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
 
 
 @kernel(inline="always")
-def _mark(parent: Ints, rows: Ints, is_marked: Bools) -> None:
-    """Mark some rows and their ancestors."""
-    for row in rows:
-        while row < len(parent) and not is_marked[row]:
-            is_marked[row], row = True, parent[row]
+def _mark(parent: Ints, row: np.uint32, is_marked: Bools) -> None:
+    """Mark a row and its ancestors."""
+    while row < len(parent) and not is_marked[row]:
+        is_marked[row], row = True, parent[row]
 
 
-@kernel
-def _clear(x: Floats, rows: Ints) -> None:
-    for row in rows:
-        x[row].fill(0.0)
+@kernel(inline="always")
+def _clear(x: Floats, row: np.uint32) -> None:
+    for lane in range(x.shape[1]):
+        x[row, lane] = 0.0
