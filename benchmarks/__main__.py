@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ _ALL_CITIES = ("sample", *REAL, "metropolis")
 Part = tuple[Callable[[Cities, str], dict[str, Any]], tuple[str, ...]]
 
 
-def _parts(peers: Sequence[str] = (), through: Sequence[str] = ()) -> dict[str, Part]:
+def _parts(peers: Sequence[str] = (), **timing: Any) -> dict[str, Part]:
     """Each part's function, and the cities that it runs on."""
 
     def on_data(function: Callable[[Path], dict[str, Any]], city: str) -> Part:
@@ -36,7 +37,7 @@ def _parts(peers: Sequence[str] = (), through: Sequence[str] = ()) -> dict[str, 
         "accuracy": (accuracy.fixed_routes, REAL),
         "ablations": (accuracy.matched_routes, REAL),
         "planning": (planning.planning, REAL),
-        "interfaces": (partial(interfaces.interfaces, through=through), _ALL_CITIES),
+        "interfaces": (partial(interfaces.interfaces, **timing), _ALL_CITIES),
     }
 
 
@@ -65,11 +66,13 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=[*PEERS])
     through = interfaces.INTERFACES
     parser.add_argument("--through", nargs="+", choices=through, default=through)
+    slow = "a job that takes longer is timed through the first interface only"
+    parser.add_argument("--once-above", type=float, default=math.inf, metavar="SECONDS", help=slow)
     parser.add_argument("--only", nargs="+", choices=_parts())
     given = parser.parse_args()
     cities, parts = (
         Cities(given.data.resolve(), given.work.resolve()),
-        _parts(given.peers, given.through),
+        _parts(given.peers, through=given.through, once_above_s=given.once_above),
     )
     cities.work.mkdir(parents=True, exist_ok=True)
     for name in given.only or parts:

@@ -4,6 +4,7 @@ Each runs in a new process. Python's time leaves out importing `Study`; the othe
 """
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -49,7 +50,10 @@ def run(command: Sequence[str], folder: Path, **variables: str) -> Run:
     return Run(printed, time.perf_counter() - began_s, peak / 1e9)
 
 
-def interfaces(cities: Cities, city: str, through: Sequence[str] = INTERFACES) -> dict[str, Any]:
+def interfaces(
+    cities: Cities, city: str, through: Sequence[str] = INTERFACES, once_above_s: float = math.inf
+) -> dict[str, Any]:
+    """A job that takes longer than `once_above_s` runs through the first interface only."""
     inputs, figures = cities.inputs(city), {}
     seconds: dict[str, dict[str, float]] = defaultdict(dict)
     with TemporaryDirectory(dir=cities.work) as scratch:
@@ -65,20 +69,27 @@ def interfaces(cities: Cities, city: str, through: Sequence[str] = INTERFACES) -
                 took = f"{done.wall_s:.1f} s, {done.peak_gb:.2f} GB"
                 print(f"{city}, {interface}, {name}: {took}", file=sys.stderr)
 
-        scripted = [each for each in through if each != "dock"] or ["command"]
-        # The metropolis takes long to match and train, and all the interfaces run the same code.
-        for interface in scripted[:1] if city == "metropolis" else scripted:
-            shutil.rmtree(folder / "study", ignore_errors=True)
-            time_all(making_jobs(inputs), interface)
-        jobs = asking_jobs(Study(folder / "study"), folder)
-        for interface in scripted:
-            time_all(jobs, interface)
+        first, *others = [each for each in through if each != "dock"] or ["command"]
+
+        def is_quick(name: str) -> bool:
+            return seconds[name][first] <= once_above_s
+
+        making = making_jobs(inputs)
+        time_all(making, first)
+        is_made_again = all(map(is_quick, making))
+        for interface in others * is_made_again:
+            shutil.rmtree(folder / "study")
+            time_all(making, interface)
+        asking = asking_jobs(Study(folder / "study"), folder)
+        time_all(asking, first)
+        for interface in others:
+            time_all({name: job for name, job in asking.items() if is_quick(name)}, interface)
         figures["seconds"] = dict(seconds)
         figures["clicks, ms"] = json.loads(run([*_IN_PYTHON, "clicks", ""], folder).printed)
         if "dock" in through:
-            given = ["--roads", str(inputs.roads), "--gps", str(inputs.gps), f"--effort={EFFORT}"]
+            given = ["--gps", str(inputs.gps), f"--effort={EFFORT}"]
             given += [f"--{name}={value}" for name, value in inputs.settings.items()]
-            given = ["--study", "study"] if city == "metropolis" else given
+            given = ["--roads", str(inputs.roads), *(given if is_made_again else ["--study=study"])]
             dock = run([sys.executable, str(_HERE / "dock.py"), *given], folder)
             figures["dock"] = json.loads(dock.printed)
     return figures
