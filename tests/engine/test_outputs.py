@@ -130,7 +130,9 @@ def test_a_layer_too_big_for_a_shapefile_is_refused_by_its_first_batch(tmp_path,
 def test_text_too_long_for_a_shapefile_is_marked_as_cut(tmp_path):
     texts = ["1" * 254, "1" * 255, "é" * 128]
     Output(tmp_path / "r.shp", "fixes").write(fixes([(text, 1, 2) for text in texts]))
-    found = gpd.read_file(tmp_path / "r.shp")["trip"].tolist()
+    # Once QGIS has opened a layer in this process, GDAL no longer heeds the .cpg by itself.
+    encoding = (tmp_path / "r.cpg").read_text()
+    found = gpd.read_file(tmp_path / "r.shp", encoding=encoding)["trip"].tolist()
     assert found == [texts[0], "1" * 251 + "...", "é" * 62 + "..."]
 
 
