@@ -31,11 +31,14 @@ def predict_pairs(
     rows = np.flatnonzero(demand.problem == "")
     shortest = registry.load(contents, "shortest").routes(demand.queries.take(rows), shut)
     demand.rule_out(rows[shortest.lengths == 0], NO_WAY)
-    rows = rows[shortest.lengths > 0]
-    queries, layers = demand.queries.take(rows), []
+    has_way = np.flatnonzero(shortest.lengths)
+    rows, shortest = rows[has_way], shortest.take(has_way)
+    queries, layers = demand.queries.take(rows).knowing(shortest), []
     for name, model in loaded.items():
         stage = f"Routing by {registry.title(name)}"
-        routes = model.routes(queries, shut, stage=stage, progress=progress)
+        routes = shortest
+        if name != "shortest":
+            routes = model.routes(queries, shut, stage=stage, progress=progress)
         answered = Answered(contents, queries, routes)
         table = {
             "row": rows + 1,

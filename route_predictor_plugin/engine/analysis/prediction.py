@@ -122,6 +122,7 @@ def _search(
 ) -> dict[str, Ragged]:
     """The models side by side. Later ones tend to be slower, so they start first."""
     found = {"shortest": _shortest(contents, query, closed)}
+    query = query.knowing(found["shortest"])
     others = [name for name in reversed(names) if name not in found]
     models = [registry.load(contents, name) for name in others]
     routes = map_chunks(lambda place, _: models[place].routes(query, closed), len(models), 1)

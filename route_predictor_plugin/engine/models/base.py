@@ -28,6 +28,8 @@ class Queries:
     ends: Ends
     stamp: Ints  #: The hour of departure; see `clock.hour_stamp`.
     driver: Array  #: Text; "" if unknown.
+    #: The first and last road of each shortest path, where that is already known.
+    shortest_ends: Ints | None = None
 
     @classmethod
     def of(cls, routes: Routes) -> "Queries":
@@ -41,9 +43,13 @@ class Queries:
         return len(self.stamp)
 
     def take(self, rows: slice | Ints) -> "Queries":
-        return Queries(
-            Ends(*(each[rows] for each in self.ends)), self.stamp[rows], self.driver[rows]
-        )
+        ends = Ends(*(each[rows] for each in self.ends))
+        known = None if self.shortest_ends is None else self.shortest_ends[rows]
+        return Queries(ends, self.stamp[rows], self.driver[rows], known)
+
+    def knowing(self, shortest: Ragged) -> "Queries":
+        """The same queries, with their shortest paths, of which none is empty."""
+        return replace(self, shortest_ends=np.column_stack([shortest.firsts, shortest.lasts]))
 
     def starting_on(self, roads: Ints) -> "Queries":
         """The same queries, each held to one of its origins."""

@@ -33,7 +33,7 @@ _TUNING_TRIPS = 1000
 _MAX_SOLVED_DRIVERS = 8000
 _ITERATED_TUNING_TRIPS = 100  #: With more drivers, each trip costs a solve.
 _FACTORS = 30
-_BATCH_ROADS = 128
+_BATCH_ROADS = 256
 
 
 class Frequencies(Model):

@@ -18,7 +18,7 @@ from .junctions import Junctions
 from .net import Decisions, Variant, make_scorer
 from .traffic import Traffic
 
-_BATCH_ROADS = 192  #: About as much work as the overhead of one call to torch.
+_BATCH_ROADS = 128  #: About as much work as the overhead of one call to torch.
 _BULK_QUERIES = 4  #: Fewer, such as a click, never wake the GPU.
 
 
@@ -104,6 +104,8 @@ class NeuroMLR(Model):
 
     def _guide(self, queries: Queries, closed: Bools) -> tuple[Ints, Ints]:
         """The first and last road of the shortest path, for queries that leave a choice."""
+        if queries.shortest_ends is not None:
+            return queries.shortest_ends[:, 0], queries.shortest_ends[:, 1]
         ends = queries.ends
         first, last = ends.origins[:, 0].copy(), ends.destinations[:, 0].copy()
         undecided = np.flatnonzero((ends.origins[:, 1] >= 0) | (ends.destinations[:, 1] >= 0))
