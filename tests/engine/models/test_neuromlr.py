@@ -146,6 +146,17 @@ def test_training_carries_on_with_smaller_batches_when_memory_runs_out(monkeypat
     assert curve[-1]["validation"] < curve[0]["validation"] / 2
 
 
+def test_training_leaves_nothing_for_the_collector_to_free():
+    fit()  # The first imports more of torch, which keeps the frames that called it.
+    gc.collect()
+    gc.disable()
+    try:
+        fit()
+        assert not [each for each in gc.get_objects() if type(each) is Trainer]
+    finally:
+        gc.enable()
+
+
 on_cuda = pytest.mark.skipif("cuda" not in DEVICES, reason="There is no NVIDIA GPU.")
 
 

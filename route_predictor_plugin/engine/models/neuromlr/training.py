@@ -80,6 +80,10 @@ class Trainer:
     def step(self) -> None:
         self._within_memory(lambda: next(self._updates))
 
+    def close(self) -> None:
+        """Give the memory back now: the updates and the trainer refer to each other."""
+        del self._updates
+
     def validate(self) -> tuple[float, float]:
         """The mean loss, and the share of decisions in which the road taken got under half."""
         return self._within_memory(self._validate)
@@ -154,6 +158,7 @@ def train(training: Training, variant: Variant) -> Weights:
                     best, fewest = trainer.arrays(), missed
                 curve.append({"step": step, "train": mean, "validation": checked})
                 checked_at = step
+        trainer.close()
     notes = []
     if variant.traffic and not len(trainer.traffic.stamps):
         notes.append("Trained without traffic: too few hours have speeds from training trips.")
