@@ -110,7 +110,7 @@ class Driver:
         self.phase = "clicking"
         self.figures["click_to_drawn_ms"] = self.clicks()
         self.phase = "clicking with the road-use map"
-        self.page.spread.switch.setChecked(True)
+        self.page.road_use.switch.setChecked(True)
         self.figures["click_to_drawn_with_road_use_ms"] = self.clicks()
         self.phase = "dragging with the road-use map"
         self.figures["drawn_per_s_in_a_drag"] = self.drag()

@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.errors import NoRouteError
+from route_predictor_plugin.engine.core.errors import NoRouteError
 
 _CLICKS = 150
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.frames import line_frame
 from route_predictor_plugin.engine.roads.drawing import road_lines
+from route_predictor_plugin.engine.writing.frames import line_frame
 from route_predictor_plugin.settings import LAYERS
 
 from .cities import Inputs

@@ -14,11 +14,11 @@ import numba
 import numpy as np
 import pandas as pd
 
-from route_predictor_plugin.engine.arrays import Floats, Ints, Ragged, spans
+from route_predictor_plugin.engine.core.arrays import Floats, Ints, Ragged, spans
+from route_predictor_plugin.engine.core.modes import MODES
 from route_predictor_plugin.engine.matching.assembly import Matches
 from route_predictor_plugin.engine.matching.estimates import estimate
 from route_predictor_plugin.engine.matching.matcher import Matcher
-from route_predictor_plugin.engine.modes import MODES
 from route_predictor_plugin.engine.roads.network import U_TURN, Network
 from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.engine.roads.reading import read_network

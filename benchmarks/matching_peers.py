@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from route_predictor_plugin.engine.arrays import Floats
+from route_predictor_plugin.engine.core.arrays import Floats
 from route_predictor_plugin.engine.roads.network import Network
 from route_predictor_plugin.engine.roads.projection import to_degrees, to_metres
 

@@ -15,7 +15,7 @@ import shapely
 from pyproj import Geod
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.arrays import Floats, Ints
+from route_predictor_plugin.engine.core.arrays import Floats, Ints
 from route_predictor_plugin.engine.roads.network import Network
 from route_predictor_plugin.engine.roads.projection import to_metres
 from route_predictor_plugin.engine.roads.reading import read_network

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from route_predictor_plugin.engine.arrays import Floats, Ints
+from route_predictor_plugin.engine.core.arrays import Floats, Ints
 from route_predictor_plugin.engine.models.base import Model, Queries, Training, Weights
 from route_predictor_plugin.engine.models.neuromlr.junctions import Junctions
 from route_predictor_plugin.engine.roads.search import Costs

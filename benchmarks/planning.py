@@ -8,17 +8,17 @@ from scipy.stats import mannwhitneyu
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.analysis.demand import read_demand
-from route_predictor_plugin.engine.analysis.spreading import choice_model
+from route_predictor_plugin.engine.analysis.road_use import choice_model
 from route_predictor_plugin.engine.analysis.unusual import unusualness
-from route_predictor_plugin.engine.arrays import Floats, Ints, Ragged
-from route_predictor_plugin.engine.clock import period_of
+from route_predictor_plugin.engine.core.arrays import Floats, Ints, Ragged
+from route_predictor_plugin.engine.core.clock import period_of
 from route_predictor_plugin.engine.evaluation.scoring import scored_trips
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries
-from route_predictor_plugin.engine.observed import passages
 from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.engine.roads.search import Ends
-from route_predictor_plugin.engine.routes import Routes
+from route_predictor_plugin.engine.routes.observed import passages
+from route_predictor_plugin.engine.routes.routes import Routes
 from route_predictor_plugin.engine.storage.contents import Contents
 
 from .cities import Cities, with_models
@@ -85,7 +85,7 @@ def _flows(study: Study, routes: Routes) -> dict[str, float]:
 def _travel_times(contents: Contents, routes: Routes) -> dict[str, float]:
     network, observed = contents.network, contents.observed
     routes = routes.take(np.flatnonzero(routes.table["duration_s"] > 0))
-    taken_s, classes = routes.table["duration_s"].to_numpy(), network.classes[0]
+    taken_s, classes = routes.table["duration_s"].to_numpy(), network.classes.codes
     _, road, _, took_s = passages(network, contents.side("train"))
     sums = pd.DataFrame({"s": took_s, "m": network.length_m[road]}).groupby(classes[road]).sum()
     pace = (sums["s"] / sums["m"]).reindex(classes).fillna(sums["s"].sum() / sums["m"].sum())

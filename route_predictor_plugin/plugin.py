@@ -16,7 +16,7 @@ from .icon import plugin_icon
 if TYPE_CHECKING:
     from .gui.dock import Dock
 
-_GUI_MODULES = ("workspace", "data_page", "predict_page", "setup_panel", "dock")
+_GUI_MODULES = ("workspace", "data.page", "predict.page", "setup_panel", "dock")
 
 
 class RoutePredictorPlugin:

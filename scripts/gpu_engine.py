@@ -6,8 +6,8 @@ from functools import cache
 
 from qgis.core import QgsApplication
 
-from route_predictor_plugin.bridge import installer, installer_job
-from route_predictor_plugin.bridge.installer_builds import PYPI, Build, builds
+from route_predictor_plugin.bridge.installer import job, location
+from route_predictor_plugin.bridge.installer.builds import PYPI, Build, builds
 from route_predictor_plugin.bridge.messages import EngineError
 
 
@@ -21,22 +21,22 @@ def main() -> None:
     print(json.dumps([str(engine.python), engine.variables]))
 
 
-def ensure_engine() -> installer.Engine:
-    receipt = installer.Receipt.read()
+def ensure_engine() -> location.Engine:
+    receipt = location.Receipt.read()
     if receipt is None or not receipt.is_current:
         try:
             _install(builds()[0])
         except EngineError as error:
             # Only on Linux is PyPI's torch a CUDA build.
-            if error.kind != installer_job.TORCH_UNREACHABLE or sys.platform != "linux":
+            if error.kind != job.TORCH_UNREACHABLE or sys.platform != "linux":
                 raise
             _install(Build(PYPI, "From PyPI"))
-    return installer.Engine(installer.private_python(), installer.clean_variables())
+    return location.Engine(location.private_python(), location.clean_variables())
 
 
 def _install(build: Build) -> None:
     _say(f"Installing the engine for the GPU ({build.title}, about {build.download_gb} GB), once.")
-    installer_job.install(build, lambda stage, _: _say(stage), lambda: False)
+    job.install(build, lambda stage, _: _say(stage), lambda: False)
 
 
 @cache

@@ -51,7 +51,7 @@ def has_display() -> bool:
 
 def gpu_engine(python: str, variables: dict[str, str]) -> tuple[str, dict[str, str]] | None:
     """Beside QGIS, conda-forge's solver picks no CUDA torch: so the plugin installs its own."""
-    needs = runpy.run_path(str(ROOT / PLUGIN / "bridge" / "installer_needs.py"))
+    needs = runpy.run_path(str(ROOT / PLUGIN / "bridge" / "installer" / "needs.py"))
     if not needs["has_nvidia_driver"]():
         return None
     command = [python, str(SCRIPTS / "gpu_engine.py")]

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .installer import find_engine
+from .installer.location import find_engine
 from .messages import EngineError, bug, cancelled, log, tr
 from .sources import LayerSource
 

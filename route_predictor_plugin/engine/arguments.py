@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..settings import LAYERS, GpsSettings, ImportSettings, MatchSettings, TrainSettings, describe
-from .errors import InputError
+from .core.errors import InputError
 
 _METAVARS = {
     "list": "A,B",

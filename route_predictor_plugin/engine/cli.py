@@ -14,9 +14,9 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from .answers import PairsResult
 from .arguments import make_parser, settings_of
-from .errors import InputError, OutputExistsError
+from .core.answers import PairsResult
+from .core.errors import InputError, OutputExistsError
 from .study import Study
 
 _OBJECTS_PER_COLLECTION = 50_000

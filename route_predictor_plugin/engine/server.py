@@ -17,9 +17,9 @@ from typing import Any, BinaryIO
 import orjson
 import pandas as pd
 
-from .answers import PredictedRoute, Prediction, Reference
-from .errors import InputError
-from .progress import Progress
+from .core.answers import PredictedRoute, Prediction, Reference
+from .core.errors import InputError
+from .core.progress import Progress
 from .study import Study
 
 _STUDY_VERBS = frozenset(

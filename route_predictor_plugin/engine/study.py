@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from ..settings import ImportSettings, MatchSettings, TrainSettings
-from .answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
-from .options import checked
-from .progress import Progress, silent
+from .core.answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
+from .core.options import checked
+from .core.progress import Progress, silent
 from .storage.contents import Contents, read_study
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -50,7 +50,7 @@ class Study:
     @staticmethod
     def propose_fields(roads: Source = None, gps: Source = None, **settings: Any) -> dict[str, Any]:
         """The field that matching would use for each setting, judged from a sample."""
-        from .proposals import propose_fields
+        from .jobs.proposals import propose_fields
 
         return propose_fields(roads, gps, checked(MatchSettings, settings))
 
@@ -66,7 +66,7 @@ class Study:
         **settings: Any,
     ) -> "Study":
         """Match GPS to roads, and make a study of the routes, in place of any in that folder."""
-        from .matching.job import match
+        from .jobs.matching import match
 
         chosen = checked(MatchSettings, settings)
         match(roads, gps, Path(folder).expanduser(), chosen, scheduler=scheduler, progress=progress)
@@ -83,7 +83,7 @@ class Study:
         **settings: Any,
     ) -> "Study":
         """Make a study from a table with a list of road ids for each trip."""
-        from .importing import import_routes
+        from .jobs.importing import import_routes
 
         chosen = checked(ImportSettings, settings)
         import_routes(roads, routes, Path(folder).expanduser(), chosen, progress)
@@ -91,14 +91,14 @@ class Study:
 
     def add(self, gps: Source, *, progress: Progress = silent, **settings: Any) -> "Study":
         """Match more GPS, skipping trips that the study has. The models must be trained again."""
-        from .matching.job import add
+        from .jobs.matching import add
 
         add(gps, self.folder, settings, progress)
         return self
 
     def train(self, *, progress: Progress = silent, **settings: Any) -> "Study":
         """Train and score models. Each can answer as soon as it is done."""
-        from .training import train
+        from .jobs.training import train
 
         train(self.folder, checked(TrainSettings, settings), progress)
         return self
@@ -209,8 +209,8 @@ class Study:
 
     def layer(self, name: str) -> pd.DataFrame:
         """One of `settings.LAYERS`, as a GeoDataFrame."""
-        from .frames import frame_of
-        from .layers import make_layer
+        from .layers.making import make_layer
+        from .writing.frames import frame_of
 
         return frame_of(make_layer(self.contents, name))
 
@@ -218,8 +218,8 @@ class Study:
         self, name: str, output: FilePath, *, overwrite: bool = False, progress: Progress = silent
     ) -> None:
         """Write one of `settings.LAYERS`, in the format that the file's extension names."""
-        from .layers import make_layer
-        from .outputs import Output
+        from .layers.making import make_layer
+        from .writing.outputs import Output
 
         checked_output = Output(output, name, overwrite=overwrite)
         checked_output.write(make_layer(self.contents, name, progress), progress)
@@ -229,8 +229,8 @@ class Study:
         predictions: Prediction | Sequence[Prediction], output: FilePath, *, overwrite: bool = False
     ) -> None:
         """Write predicted routes, with their model, length, probability, precision and recall."""
-        from .layers import routes_layer
-        from .outputs import Output
+        from .layers.making import routes_layer
+        from .writing.outputs import Output
 
         many = [predictions] if isinstance(predictions, Prediction) else predictions
         Output(output, "routes", overwrite=overwrite).write(routes_layer(many))
@@ -240,8 +240,8 @@ class Study:
         prediction: Prediction, name: str, output: FilePath, *, overwrite: bool = False
     ) -> None:
         """Write the "road_use" or the "alternatives" of a prediction made with `spread`."""
-        from .layers import spread_layer
-        from .outputs import Output
+        from .layers.making import spread_layer
+        from .writing.outputs import Output
 
         Output(output, name, overwrite=overwrite).write(spread_layer(prediction, name))
 
@@ -256,8 +256,8 @@ def _written(
     work: Callable[[], PairsResult], output: FilePath | None, name: str, overwrite: bool
 ) -> PairsResult:
     """An output that cannot be written is refused before the work."""
-    from .frames import layer_of_frame
-    from .outputs import Output
+    from .writing.frames import layer_of_frame
+    from .writing.outputs import Output
 
     checked_output = None if output is None else Output(output, name, overwrite=overwrite)
     result = work()

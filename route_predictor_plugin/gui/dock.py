@@ -7,14 +7,14 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
 
 from ..bridge.messages import TITLE, tr
-from .data_page import DataPage
-from .job_list import JobList
-from .predict_page import PredictPage
-from .scores_page import ScoresPage
+from .data.page import DataPage
+from .map.source_picker import SourcePicker
+from .map.study_layers import StudyLayers
+from .predict.page import PredictPage
+from .scores.page import ScoresPage
 from .setup_panel import SetupPanel
-from .source_picker import SourcePicker
-from .study_layers import StudyLayers
-from .widgets import column
+from .widgets.builders import column
+from .widgets.job_list import JobList
 from .workspace import Workspace
 
 DATA, PREDICT, SCORES = range(3)

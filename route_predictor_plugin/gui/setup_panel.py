@@ -16,9 +16,9 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..bridge.installer import Receipt, find_engine, home
-from ..bridge.installer_builds import PYPI, Build, builds
-from ..bridge.installer_job import TORCH_UNREACHABLE, adopt, install
+from ..bridge.installer.builds import PYPI, Build, builds
+from ..bridge.installer.job import TORCH_UNREACHABLE, adopt, install
+from ..bridge.installer.location import Receipt, find_engine, home
 from ..bridge.messages import EngineError, tr
 from ..bridge.tasks import Job, Jobs, Work, engine_work
 

@@ -12,8 +12,8 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from ..bridge.live import LiveEngine
 from ..bridge.messages import EngineError, tr
 from ..bridge.tasks import Jobs, Work
-from . import dialogs
-from .widgets import message_item
+from .widgets import dialogs
+from .widgets.builders import message_item
 
 #: Topics of jobs. The first two go on when the project changes, since their work is on disk.
 WRITING, SAVING, SHOWING = "writing", "saving", "showing"

@@ -8,7 +8,7 @@ import sys
 import pytest
 from qgis.core import QgsApplication
 
-from route_predictor_plugin.bridge import installer, installer_job
+from route_predictor_plugin.bridge.installer import job, location
 
 #: Notes each call. `uv pip` does what the file `behaviour` says: hang, succeed, or print and fail.
 FAKE_UV = """
@@ -36,7 +36,7 @@ class FakeUv:
         (self.folder / "uv").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$0.py" "$@"\n')
         (self.folder / "uv").chmod(0o755)
         (self.folder / "calls").touch()
-        shutil.copy(installer_job.UV_REQUIREMENT, folder)
+        shutil.copy(job.UV_REQUIREMENT, folder)
         self.will("succeed")
 
     def will(self, behaviour):
@@ -53,19 +53,19 @@ def bare_qgis(qgis_app, tmp_path, monkeypatch):
     """The profile's folder for the engine, in a QGIS whose own Python has no torch."""
     profile = tmp_path / "mon profilé"
     monkeypatch.setattr(QgsApplication, "qgisSettingsDirPath", lambda: str(profile))
-    monkeypatch.setattr(installer, "_qgis_has_everything", lambda: False)
-    monkeypatch.setattr(installer_job, "warm_up", lambda *_: None)
+    monkeypatch.setattr(location, "_qgis_has_everything", lambda: False)
+    monkeypatch.setattr(job, "warm_up", lambda *_: None)
     for name in [name for name in os.environ if name.startswith("UV_")]:
         monkeypatch.delenv(name)
     for name in ("PYTHON", "TORCH", "BASE_PYTHON"):
         monkeypatch.delenv(f"ROUTE_PREDICTOR_{name}", raising=False)
-    yield installer.home()
-    installer.remember_own_python(None)
+    yield location.home()
+    location.remember_own_python(None)
 
 
 @pytest.fixture
 def uv(bare_qgis):
-    if installer.WINDOWS:
+    if location.WINDOWS:
         pytest.skip("The stand-in for uv is a shell script.")
     return FakeUv(bare_qgis / "uv")
 

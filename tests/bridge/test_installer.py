@@ -15,14 +15,9 @@ from qgis.core import QgsNetworkAccessManager
 from qgis.PyQt.QtCore import QLockFile
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
-from route_predictor_plugin.bridge import (
-    installer,
-    installer_commands,
-    installer_job,
-    installer_needs,
-)
-from route_predictor_plugin.bridge.installer import Receipt, find_engine
-from route_predictor_plugin.bridge.installer_builds import PYPI, Build, builds
+from route_predictor_plugin.bridge.installer import commands, job, location, needs
+from route_predictor_plugin.bridge.installer.builds import PYPI, Build, builds
+from route_predictor_plugin.bridge.installer.location import Receipt, find_engine
 from route_predictor_plugin.bridge.messages import EngineError
 from tests.bridge.installing import bare_qgis, uv  # noqa: F401
 
@@ -31,11 +26,11 @@ PASSWORD = "p@ss:wörd/1"
 
 
 def install(build=CPU, is_cancelled=lambda: False):
-    installer_job.install(build, lambda *_: None, is_cancelled)
+    job.install(build, lambda *_: None, is_cancelled)
 
 
 def adopt(python):
-    installer_job.adopt(python, lambda *_: None, lambda: False)
+    job.adopt(python, lambda *_: None, lambda: False)
 
 
 def test_a_qgis_that_has_everything_needs_no_step_and_fetches_no_grids(qgis_app, monkeypatch):
@@ -47,12 +42,12 @@ def test_a_qgis_that_has_everything_needs_no_step_and_fetches_no_grids(qgis_app,
 
 def test_an_old_or_absent_library_is_missing(tmp_path, monkeypatch):
     (tmp_path / "needs.txt").write_text("numpy>=1.9\nscipy>=100.0\nabsent-library>=1\n")
-    monkeypatch.setattr(installer_needs, "REQUIREMENTS", tmp_path / "needs.txt")
-    assert installer_needs.missing() == ["scipy>=100.0", "absent-library>=1"]
+    monkeypatch.setattr(needs, "REQUIREMENTS", tmp_path / "needs.txt")
+    assert needs.missing() == ["scipy>=100.0", "absent-library>=1"]
 
 
 def test_each_requirement_has_the_one_form_that_the_check_reads():
-    for line in installer_needs.REQUIREMENTS.read_text().splitlines():
+    for line in needs.REQUIREMENTS.read_text().splitlines():
         name, oldest = line.split(">=")
         assert name.replace("-", "").isalnum()
         assert oldest.replace(".", "").isdigit()
@@ -66,7 +61,7 @@ def test_another_python_inherits_nothing_of_qgis(monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", "/qgis/bin/curl-ca-bundle.crt")
     monkeypatch.setenv("PATH", os.pathsep.join(["/qgis/bin", "/system", "/qgis/apps/qt5/bin"]))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
-    variables = installer.clean_variables()
+    variables = location.clean_variables()
     assert not {*theirs, "SSL_CERT_FILE"} & variables.keys()
     assert (variables["PATH"], variables["CUDA_VISIBLE_DEVICES"]) == ("/system", "1")
     assert variables["PROJ_NETWORK"] == "OFF"
@@ -86,7 +81,7 @@ def test_qgis_is_not_taken_for_its_python(tmp_path, monkeypatch, executable, pre
         file.touch()
     monkeypatch.setattr(sys, "executable", str(tmp_path / executable))
     monkeypatch.setattr(sys, "prefix", str(tmp_path / prefix))
-    assert installer.qgis_python() == tmp_path / python
+    assert location.qgis_python() == tmp_path / python
 
 
 @pytest.mark.parametrize(
@@ -162,7 +157,7 @@ def test_new_requirements_update_the_environment_in_place(uv):
 
 def test_an_environment_whose_python_has_gone_is_no_engine(uv):
     install()
-    installer.private_python().unlink()
+    location.private_python().unlink()
     assert find_engine() is None
 
 
@@ -191,7 +186,7 @@ def lone_pip(monkeypatch):
 
 
 def test_an_altered_uv_is_never_unpacked(bare_qgis, lone_pip, tmp_path, monkeypatch):
-    version = installer_job.UV_REQUIREMENT.read_text().split("uv==")[1].split()[0]
+    version = job.UV_REQUIREMENT.read_text().split("uv==")[1].split()[0]
     with zipfile.ZipFile(tmp_path / f"uv-{version}-py3-none-any.whl", "w") as wheel:
         about = f"Metadata-Version: 2.1\nName: uv\nVersion: {version}\n"
         wheel.writestr(f"uv-{version}.dist-info/METADATA", about)
@@ -234,8 +229,8 @@ def test_the_download_of_uv_goes_through_qgis_proxy(bare_qgis, lone_pip, proxy, 
 
 def test_uv_gets_the_proxy_and_the_log_gets_no_password(uv, proxy, monkeypatch):
     logged = []
-    monkeypatch.setattr(installer_commands, "log", logged.append)
-    address = installer_commands.proxy_variables()["https_proxy"]
+    monkeypatch.setattr(commands, "log", logged.append)
+    address = commands.proxy_variables()["https_proxy"]
     uv.will(f"error: no tunnel through {address}")
     with pytest.raises(EngineError) as raised:
         install()
@@ -255,9 +250,9 @@ def test_her_own_python_is_used_if_it_has_everything(bare_qgis):
 
 
 def test_her_own_python_is_refused_with_what_it_lacks(bare_qgis, tmp_path):
-    venv.create(tmp_path / "empty", symlinks=not installer.WINDOWS)
+    venv.create(tmp_path / "empty", symlinks=not location.WINDOWS)
     with pytest.raises(EngineError, match=r"lacks .*torch>="):
-        adopt(tmp_path / "empty" / ("Scripts/python.exe" if installer.WINDOWS else "bin/python"))
+        adopt(tmp_path / "empty" / ("Scripts/python.exe" if location.WINDOWS else "bin/python"))
     with pytest.raises(EngineError, match="does not run as a Python"):
         adopt(tmp_path / "empty" / "pyvenv.cfg")
     assert find_engine() is None

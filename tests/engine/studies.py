@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.arrays import Ragged
+from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.models.base import Training
-from route_predictor_plugin.engine.observed import observe
 from route_predictor_plugin.engine.roads.projection import to_degrees
-from route_predictor_plugin.engine.routes import Routes
+from route_predictor_plugin.engine.routes.observed import observe
+from route_predictor_plugin.engine.routes.routes import Routes
 from route_predictor_plugin.engine.storage.contents import draft_network, draft_routes
 from route_predictor_plugin.engine.storage.folder import writing
 from route_predictor_plugin.settings import TrainSettings

@@ -8,9 +8,9 @@ from qgis.PyQt.QtGui import QMouseEvent
 from qgis.PyQt.QtWidgets import QApplication
 
 from route_predictor_plugin import classFactory
-from route_predictor_plugin.gui import project_layers
 from route_predictor_plugin.gui.dock import PREDICT
-from route_predictor_plugin.gui.places import bring_into_view, point_of
+from route_predictor_plugin.gui.map import project_layers
+from route_predictor_plugin.gui.map.places import bring_into_view, point_of
 
 PATIENCE_MS = 600_000  # The first use of each kernel compiles it.
 

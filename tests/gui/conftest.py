@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from route_predictor_plugin.gui import dialogs
+from route_predictor_plugin.gui.widgets import dialogs
 from tests.gui.analyst import Analyst
 
 
@@ -31,7 +31,7 @@ def planner(_planner, qtbot):
     made, folder = _planner
     made.qtbot = qtbot
     made.workspace.open("")
-    made.predict.spread.switch.setChecked(False)
+    made.predict.road_use.switch.setChecked(False)
     made.open(folder)
     made.messages.clear()
     return made

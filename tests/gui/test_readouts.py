@@ -2,10 +2,10 @@ import pytest
 from qgis.core import Qgis
 from qgis.PyQt.QtWidgets import QTextBrowser
 
-from route_predictor_plugin.gui import formats
-from route_predictor_plugin.gui.charts import Chart, Series
-from route_predictor_plugin.gui.scores_page import _difference
-from route_predictor_plugin.gui.widgets import message_item
+from route_predictor_plugin.gui.scores.page import _difference
+from route_predictor_plugin.gui.widgets import formats
+from route_predictor_plugin.gui.widgets.builders import message_item
+from route_predictor_plugin.gui.widgets.charts import Chart, Series
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from qgis.PyQt.QtCore import Qt
 
-from route_predictor_plugin.bridge.installer import Receipt, find_engine
+from route_predictor_plugin.bridge.installer.location import Receipt, find_engine
 from route_predictor_plugin.gui import setup_panel
 from tests.bridge.installing import bare_qgis, fake_nvidia_driver, uv  # noqa: F401
 

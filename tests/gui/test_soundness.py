@@ -9,9 +9,9 @@ import pytest
 from qgis.core import QgsApplication, QgsProject
 
 from route_predictor_plugin.engine.storage.folder import writing
-from route_predictor_plugin.gui import project_layers
-from route_predictor_plugin.gui.early_routes import EarlyRoutes
-from route_predictor_plugin.gui.map_tools import Marker
+from route_predictor_plugin.gui.map import project_layers
+from route_predictor_plugin.gui.map.early_routes import EarlyRoutes
+from route_predictor_plugin.gui.map.tools import Marker
 from route_predictor_plugin.gui.workspace import WRITING, study_stamp
 from tests.bridge.faults import full_disk
 from tests.gui.analyst import Analyst, engines, features

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ..answers import PairsResult
-from ..arrays import Array, Bools, Floats
-from ..clock import UNKNOWN_HOUR, hour_stamp
-from ..errors import InputError
+from ..core.answers import PairsResult
+from ..core.arrays import Array, Bools, Floats
+from ..core.clock import UNKNOWN_HOUR, hour_stamp
+from ..core.errors import InputError
 from ..models.base import Queries
+from ..reading.columns import find_column, numbers, read_table, texts
 from ..roads.search import Ends
 from ..storage.contents import Contents
-from ..tables import find_column, numbers, read_table, texts
-from .context import departures
+from .departure import departures
 from .picking import REACH_M, snap_all
 
 MAX_PAIRS = 5_000_000

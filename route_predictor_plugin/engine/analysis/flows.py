@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..answers import PairsResult
-from ..arrays import Bools, Floats, Ints
-from ..frames import line_frame
+from ..core.answers import PairsResult
+from ..core.arrays import Bools, Floats, Ints
+from ..core.progress import Progress
 from ..models.base import Queries, additive_costs
 from ..models.choice.features import daypart
 from ..models.choice.model import Choice
-from ..progress import Progress
 from ..roads.drawing import road_lines
 from ..roads.search import Ends, road_within
 from ..storage.contents import Contents
+from ..writing.frames import line_frame
 from .demand import NO_WAY, read_demand
 from .picking import road_mask
-from .spreading import choice_model
+from .road_use import choice_model
 
 _LEAST_SHOWN = 1e-4  #: As a share of the mean count of a pair.
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..answers import PairsResult
-from ..frames import line_frame
+from ..core.answers import PairsResult
+from ..core.progress import Progress
 from ..models import registry
-from ..progress import Progress
 from ..storage.contents import Contents
+from ..writing.frames import line_frame
 from .demand import NO_WAY, read_demand
-from .describing import Answered
 from .picking import road_mask
 from .prediction import chosen_models
+from .route_figures import Answered
 
 
 def predict_pairs(

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..answers import Line, Place, Roads
-from ..arrays import Bools, Floats, Ints, Ragged
-from ..errors import InputError
+from ..core.answers import Line, Place, Roads
+from ..core.arrays import Bools, Floats, Ints, Ragged
+from ..core.errors import InputError
 from ..roads.drawing import road_lines
 from ..roads.projection import to_degrees, to_metres
 from ..roads.snapping import RoadIndex
@@ -87,7 +87,7 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
 
 
 def _read_shapes(source: Any) -> Any:
-    from ..tables import read_table
+    from ..reading.columns import read_table
 
     frame = read_table(source)
     if getattr(frame, "crs", None) is None:

@@ -8,24 +8,24 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from ..answers import Place, PredictedRoute, Prediction, Reference, Start
-from ..arrays import Bools, Ragged
-from ..clock import hour_stamp
-from ..errors import InputError, NoRouteError
+from ..core.answers import Place, PredictedRoute, Prediction, Reference, Start
+from ..core.arrays import Bools, Ragged
+from ..core.clock import hour_stamp
+from ..core.errors import InputError, NoRouteError
+from ..core.kernels import map_chunks
 from ..evaluation.groups import by_length
 from ..evaluation.scoring import is_scored, scored_trips, scores, test_trip_names
-from ..kernels import map_chunks
 from ..models import registry
 from ..models.base import Queries
-from ..overlap import overlap
 from ..roads.drawing import route_lines
 from ..roads.search import Ends
+from ..routes.overlap import overlap
 from ..storage.contents import Contents
-from .context import clock_time, missing_context
-from .describing import Answered, known
+from .departure import clock_time, missing_context
 from .picking import as_lines, place_on, road_index, road_mask, snap
 from .references import HeldOut, Stretches
-from .spreading import alternatives, road_use
+from .road_use import alternatives, road_use
+from .route_figures import Answered, known
 
 _MOST_LINES = 40  #: Held-out trips to draw. All of them count in the scores.
 _SAME_PLACE_M = 1.0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Ragged, grouped, offsets_of, spans
+from ..core.arrays import Floats, Ints, Ragged, grouped, offsets_of, spans
 from ..roads.snapping import Candidates
 from ..storage.contents import Contents
 from .picking import road_index

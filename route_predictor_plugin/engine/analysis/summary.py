@@ -3,11 +3,11 @@
 import numpy as np
 
 from ...settings import LAYERS
-from ..answers import Summary
+from ..core.answers import Summary
 from ..evaluation.scoring import test_trip_names
 from ..models import registry
 from ..roads.projection import to_degrees
-from ..routes import SIDES
+from ..routes.routes import SIDES
 from ..storage.contents import Contents
 
 

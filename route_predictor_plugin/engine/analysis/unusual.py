@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..progress import Progress, silent
-from ..routes import Routes
+from ..core.arrays import Floats
+from ..core.progress import Progress, silent
+from ..routes.routes import Routes
 from ..storage.contents import Contents
-from .spreading import choice_model
+from .road_use import choice_model
 
 _TRIPS_PER_BIN, _MOST_BINS = 50, 20
 _USUAL_TRIPS = 4000
@@ -18,7 +18,7 @@ def unusualness(contents: Contents, routes: Routes, progress: Progress = silent)
     model, network = choice_model(contents), contents.network
     usual = contents.side("train").sample(_USUAL_TRIPS)
     # Together, so that the network is factorised once.
-    both = model.surprise(Routes.concatenate([routes, usual]), progress)
+    both = model.neg_log_likelihood(Routes.concatenate([routes, usual]), progress)
     nats, usual_nats = np.split(both, [len(routes)])
     expected = _median_at(routes.length_m(network), usual_nats, usual.length_m(network))
     return pd.DataFrame({"score": (1 + nats) / (1 + expected), "surprise": nats})

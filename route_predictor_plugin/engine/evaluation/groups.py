@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..core.arrays import Floats, Ints
 from ..roads.network import Network
-from ..routes import Routes
+from ..routes.routes import Routes
 
 _LENGTHS_KM = (1, 2, 4, 8, 16)
 _LENGTH_LABELS = (

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
+from ..core.arrays import Floats
 
 MIN_DRIVERS = 20  #: Resampling fewer drivers than this gives intervals that are too narrow.
 _DRAWS = 2000

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..answers import Scorecard
-from ..errors import InputError
-from ..saving import replacing, write_csv
+from ..core.answers import Scorecard
+from ..core.errors import InputError
+from ..writing.saving import replacing, write_csv
 from .scoring import MEASURES
 
 _COLOURS = ("#555555", "#009e73", "#d55e00", "#0072b2", "#56b4e9", "#cc79a7", "#e69f00")

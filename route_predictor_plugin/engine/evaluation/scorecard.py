@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from ..answers import Difference, ModelScores, Scorecard
-from ..errors import InputError
+from ..core.answers import Difference, ModelScores, Scorecard
+from ..core.errors import InputError
+from ..core.progress import Progress
 from ..models import registry
-from ..progress import Progress
 from ..storage.contents import Contents
 from .groups import by_length, by_novelty, by_popularity, majority_route
 from .intervals import Bootstrap

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ragged
+from ..core.arrays import Ragged
+from ..core.progress import Progress, silent
 from ..models import registry
 from ..models.base import Queries
-from ..overlap import overlap
-from ..progress import Progress, silent
 from ..roads.network import Network
-from ..routes import Routes
+from ..routes.overlap import overlap
+from ..routes.routes import Routes
 from ..storage.contents import Contents
 from ..storage.folder import Part, Writer
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
-from ..kernels import kernel
-from ..modes import Mode
+from ..core.arrays import Bools, Floats, Ints
+from ..core.kernels import kernel
+from ..core.modes import Mode
 from .trips import Fate
 
 M_PER_DEGREE = 111_195.0

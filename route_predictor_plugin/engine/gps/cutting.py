@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Ints, Ragged
-from ..errors import InputError
-from ..modes import Mode
-from ..times import clock_times
+from ..core.arrays import Bools, Floats, Ints, Ragged
+from ..core.errors import InputError
+from ..core.modes import Mode
+from ..reading.times import clock_times
 from .cleaning import M_PER_DEGREE, Course, Runs, clean
 from .ordering import Ordered
 from .scanning import content_names

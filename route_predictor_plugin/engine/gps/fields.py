@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 import shapely
 
 from ...settings import GpsSettings
-from ..errors import InputError
-from ..formats.geometry import shapes_of
-from ..formats.table import GEOMETRY, Table, arrow_column, is_text, listed
-from ..tables import chosen_field, find_column, texts
+from ..core.errors import InputError
+from ..reading.columns import chosen_field, find_column, texts
+from ..reading.geometry import shapes_of
+from ..reading.table import GEOMETRY, Table, arrow_column, is_text, listed
 
 _X = ("longitude", "lon", "lng", "long", "gps_longitude", "gps_lon", "lon_deg", "x", "easting")
 _Y = ("latitude", "lat", "gps_latitude", "gps_lat", "lat_deg", "y", "northing")

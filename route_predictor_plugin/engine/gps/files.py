@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ...settings import GpsSettings
-from ..errors import InputError
-from ..formats.opening import CSV, PARQUET, SPREADSHEETS, extension, local_path, open_table
-from ..formats.table import Table
+from ..core.errors import InputError
+from ..reading.opening import CSV, PARQUET, SPREADSHEETS, extension, local_path, open_table
+from ..reading.table import Table
 from .scanning import Origin
 
 _RIDES = (".gpx", ".plt")

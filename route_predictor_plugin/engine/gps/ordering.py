@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, grouped
-from ..times import FIRST_DATE_S, LAST_DATE_S, utc_of_clock
+from ..core.arrays import Bools, Floats, Ints, grouped
+from ..reading.times import FIRST_DATE_S, LAST_DATE_S, utc_of_clock
 from .scanning import Fixes
 from .trips import Fate
 

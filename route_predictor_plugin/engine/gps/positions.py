@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from ..arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
-from ..errors import InputError
-from ..formats.geometry import crs_of, plain_points, shapes_of, to_lonlat
-from ..formats.table import GEOMETRY, WGS84, Table, arrow_column
-from ..tables import numbers, texts
+from ..core.arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
+from ..core.errors import InputError
+from ..reading.columns import numbers, texts
+from ..reading.geometry import crs_of, plain_points, shapes_of, to_lonlat
+from ..reading.table import GEOMETRY, WGS84, Table, arrow_column
 from .fields import GpsFields
 
 _ORIGIN_DEG = 1e-4  #: A receiver with no position reports (0, 0), give or take reprojection.

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from ...settings import MatchSettings
-from ..arrays import Floats, Ints, Ragged, offsets_of
-from ..batching import batch_bounds
-from ..errors import InputError
-from ..formats.table import Bounds, listed
-from ..modes import MODES
-from ..progress import Progress, silent
-from ..times import checked_zone, zone_at
+from ..core.arrays import Floats, Ints, Ragged, offsets_of
+from ..core.batching import batch_bounds
+from ..core.errors import InputError
+from ..core.modes import MODES
+from ..core.progress import Progress, silent
+from ..reading.table import Bounds, listed
+from ..reading.times import checked_zone, zone_at
 from .cutting import Cut, cut_trips
 from .files import gps_files, open_gps_table
 from .ordering import Timing, in_order

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...settings import GpsSettings
-from ..arrays import Bools, Floats, Ints, Ragged, grouped, offsets_of, spans
-from ..errors import InputError
-from ..formats.table import Table, listed
-from ..tables import coded, numbers, texts
-from ..times import DAY_S, FIRST_DATE_S, Stamps, TimeReader
+from ..core.arrays import Bools, Floats, Ints, Ragged, grouped, offsets_of, spans
+from ..core.errors import InputError
+from ..reading.columns import coded, numbers, texts
+from ..reading.table import Table, listed
+from ..reading.times import DAY_S, FIRST_DATE_S, Stamps, TimeReader
 from .fields import GpsFields, check_positions, gps_fields
 from .positions import Positions, read_positions
 from .store import NoRoomError, Store, Stored, fetch

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
+from ..core.arrays import Array
+from ..core.errors import InputError
 
 #: An array, or the file that holds it.
 Stored: TypeAlias = Array | Path

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import pandas as pd
 
-from ..arrays import Floats, Ints, Ragged
+from ..core.arrays import Floats, Ints, Ragged
 
 
 class Fate(IntEnum):

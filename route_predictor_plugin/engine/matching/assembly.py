@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints, Ragged, offsets_of
+from ..core.arrays import Array, Floats, Ints, Ragged, offsets_of
+from ..core.kernels import kernel
 from ..gps.trips import Fate
-from ..kernels import kernel
 from .model import Model
 from .viterbi import FAR, PASSED, Fixes, Paths
 

@@ -8,11 +8,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Bools, Floats, Ints, Ragged
+from ..core.arrays import Array, Bools, Floats, Ints, Ragged
+from ..core.progress import Progress
 from ..gps.trips import Fate, Trips
-from ..progress import Progress
-from ..routes import Routes
-from ..split import lottery
+from ..routes.routes import Routes
+from ..routes.split import hash_to_unit_interval
 from ..storage.folder import Part
 from .assembly import Matches
 from .fixes import save_fixes
@@ -36,7 +36,9 @@ class Outcome:
 def training_sample(batches: Iterable[Trips], roster: pd.DataFrame) -> tuple[Ragged, Floats]:
     """The usable fixes of some training trips, drawn whatever the order and the other trips."""
     training = np.flatnonzero(roster["split"] == "train")
-    drawn = training[np.argsort(lottery(roster["trip"].to_numpy(object)[training], seed=-1))]
+    drawn = training[
+        np.argsort(hash_to_unit_interval(roster["trip"].to_numpy(object)[training], seed=-1))
+    ]
     usable = roster["usable"].to_numpy()[drawn]
     is_drawn = np.zeros(len(roster), bool)
     is_drawn[drawn[np.cumsum(usable) - usable < _SAMPLE_FIXES]] = True

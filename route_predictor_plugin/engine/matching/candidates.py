@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from ..arrays import Array
-from ..kernels import kernel
+from ..core.arrays import Array
+from ..core.kernels import kernel
 from ..roads.snapping import places_near
 from .graph import Graph
 from .model import Model, distance_m, emission, progress_m

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..arrays import Floats, Ragged
-from ..errors import InputError
-from ..progress import Progress
+from ..core.arrays import Floats, Ragged
+from ..core.errors import InputError
+from ..core.progress import Progress
 from .assembly import Matches
 from .batches import Match
 from .matcher import CHUNK_FIXES, Matcher, cut_into_chunks, join

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Floats, Ragged
-from ..modes import Mode
+from ..core.arrays import Floats, Ragged
+from ..core.modes import Mode
 from ..roads.network import Network
 from ..roads.snapping import Grid
 from .assembly import Matches

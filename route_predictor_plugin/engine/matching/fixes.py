@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Floats, Ints
+from ..core.arrays import Array, Floats, Ints
 from ..storage.folder import Part, Writer
 
 _PREFIX = "fixes"

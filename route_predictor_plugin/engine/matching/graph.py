@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats
+from ..core.arrays import Array, Floats
 from ..roads.network import U_TURN, Network
 from ..roads.snapping import Grid
 

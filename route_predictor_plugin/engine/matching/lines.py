@@ -4,9 +4,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Ragged, offsets_of
-from ..errors import InputError
-from ..modes import MODES
+from ..core.arrays import Floats, Ints, Ragged, offsets_of
+from ..core.errors import InputError
+from ..core.modes import MODES
 from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
 from ..roads.snapping import RoadIndex

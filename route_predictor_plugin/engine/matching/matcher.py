@@ -5,10 +5,10 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from ..arrays import Floats, Ragged
-from ..batching import batch_bounds
-from ..kernels import map_chunks
-from ..progress import Progress, silent
+from ..core.arrays import Floats, Ragged
+from ..core.batching import batch_bounds
+from ..core.kernels import map_chunks
+from ..core.progress import Progress, silent
 from ..roads.projection import to_metres
 from .assembly import Matches, assemble
 from .graph import Graph

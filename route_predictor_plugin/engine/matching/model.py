@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from ..kernels import kernel
+from ..core.kernels import kernel
 
 _LONGEST_WAIT_S = 120.0  #: A longer silence is more likely a stop than a longer detour.
 

@@ -10,8 +10,8 @@ from filelock import FileLock
 from platformdirs import user_config_path
 from pyproj import Geod
 
-from ..arrays import Array, Bools, Ragged
-from ..errors import InputError
+from ..core.arrays import Array, Bools, Ragged
+from ..core.errors import InputError
 from ..gps.trips import Fate, Trips
 
 _KEY_BYTES = 32

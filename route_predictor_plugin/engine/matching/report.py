@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ints, Ragged
-from ..errors import InputError
+from ..core.arrays import Ints, Ragged
+from ..core.errors import InputError
 from ..gps.trips import Fate
 from ..roads.reading import describe_counts
 from .estimates import Estimates

@@ -6,9 +6,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ...settings import SplitSettings
-from ..arrays import Array, Bools, Floats, Ints, Ragged
+from ..core.arrays import Array, Bools, Floats, Ints, Ragged
 from ..gps.trips import Fate, Trips
-from ..split import assign_sides
+from ..routes.split import assign_sides
 
 
 def describe_trips(trips: Trips) -> pd.DataFrame:

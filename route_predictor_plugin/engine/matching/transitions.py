@@ -6,8 +6,8 @@ and each metre of progress in the direction that the fixes moved earns the same 
 
 import math
 
-from ..arrays import Array
-from ..kernels import kernel
+from ..core.arrays import Array
+from ..core.kernels import kernel
 from ..roads.heap import pop, push
 from .graph import MID_STREET_U_TURN_COST, Graph
 from .model import Model, distance_m, progress_m

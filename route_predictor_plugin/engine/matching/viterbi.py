@@ -3,8 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from ..arrays import Array, Bools, Floats, Ints
-from ..kernels import kernel
+from ..core.arrays import Array, Bools, Floats, Ints
+from ..core.kernels import kernel
 from .candidates import add_off_road, add_roads_nearby, add_standing, charge_for_drift
 from .graph import Graph
 from .model import Model, distance_m, move_to

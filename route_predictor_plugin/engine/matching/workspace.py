@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints
+from ..core.arrays import Array, Floats, Ints
 from ..roads.snapping import PLACE
 from .graph import Graph
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...settings import TrainSettings
-from ..arrays import Array, Bools, Floats, Ints, Ragged
-from ..clock import hour_stamp
-from ..kernels import map_chunks
-from ..observed import Observed
-from ..progress import Progress, silent
+from ..core.arrays import Array, Bools, Floats, Ints, Ragged
+from ..core.clock import hour_stamp
+from ..core.kernels import map_chunks
+from ..core.progress import Progress, silent
 from ..roads.network import Network
 from ..roads.search import Costs, Ends, find_routes
-from ..routes import Routes
+from ..routes.observed import Observed
+from ..routes.routes import Routes
 
 MOST_QUERIES = 64  #: In one chunk.
 _ROADS_PER_CHUNK = 1_500_000  #: Bounds the memory of the searches that run side by side.

@@ -7,8 +7,8 @@ from functools import cache
 
 import torch
 
-from ..errors import InputError
-from ..kernels import threads
+from ..core.errors import InputError
+from ..core.kernels import threads
 
 _WARM_CALLS = 3  #: What torch sets up on first use must be in place before a recording.
 

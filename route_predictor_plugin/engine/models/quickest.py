@@ -1,7 +1,7 @@
 """The quickest path, by the speeds of the training trips at the hour of departure."""
 
-from ..clock import period_of_stamp
-from ..errors import InputError
+from ..core.clock import period_of_stamp
+from ..core.errors import InputError
 from ..roads.search import Costs
 from .base import Model, Queries, Training, Weights, additive_costs
 
@@ -19,5 +19,5 @@ class Quickest(Model):
     def costs(self, queries: Queries) -> Costs:
         network, observed = self.network, self.observed
         slowdown = observed.slowdown[period_of_stamp(queries.stamp)]
-        time_s = observed.time_s * slowdown[:, network.classes[0]]
+        time_s = observed.time_s * slowdown[:, network.classes.codes]
         return additive_costs(network, queries.ends, time_s[:, network.turns.target], time_s)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...settings import MODELS
-from ..errors import InputError
+from ..core.errors import InputError
 from ..storage.folder import Part, Writer
 from .base import Model, Training, Weights
 

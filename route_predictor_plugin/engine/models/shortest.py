@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats
+from ..core.arrays import Floats
 from ..roads.search import Costs
 from .base import Model, Queries, additive_costs
 

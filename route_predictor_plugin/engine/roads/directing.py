@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, Ragged
+from ..core.arrays import Floats, Ints, Ragged
 from .rules import BACKWARD, FORWARD
 from .topology import Pieces, flipped, spot_keys
 

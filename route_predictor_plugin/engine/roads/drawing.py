@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Ragged, offsets_of, spans
+from ..core.arrays import Floats, Ints, Ragged, offsets_of, spans
 from .network import Network
 from .projection import to_degrees
 

@@ -13,12 +13,12 @@ import shapely
 from pyproj import CRS
 
 from ...settings import RoadSettings
-from ..arrays import Array, Floats
-from ..errors import InputError
-from ..formats.geometry import bounds_in, crs_of, shapes_of, to_lonlat
-from ..formats.opening import open_table
-from ..formats.table import FEATURE_ID, GEOMETRY, Bounds, Table
-from ..tables import chosen_field, find_column, ids, texts
+from ..core.arrays import Array, Floats
+from ..core.errors import InputError
+from ..reading.columns import chosen_field, find_column, ids, texts
+from ..reading.geometry import bounds_in, crs_of, shapes_of, to_lonlat
+from ..reading.opening import open_table
+from ..reading.table import FEATURE_ID, GEOMETRY, Bounds, Table
 from .rules import TAGS, first_values
 
 MAX_FEATURES = 5_000_000

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, Ragged, grouped
-from ..kernels import kernel
+from ..core.arrays import Ints, Ragged, grouped
+from ..core.kernels import kernel
 from .network import Network, Turns
 
 

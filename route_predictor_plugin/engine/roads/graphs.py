@@ -6,8 +6,8 @@ import geopandas
 import pandas as pd
 import shapely
 
-from ..errors import InputError
-from ..formats.table import WGS84
+from ..core.errors import InputError
+from ..reading.table import WGS84
 from .drawing import road_lines
 from .network import Network
 from .projection import to_degrees

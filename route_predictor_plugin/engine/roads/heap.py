@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..kernels import kernel
+from ..core.arrays import Floats, Ints
+from ..core.kernels import kernel
 
 _ONE = np.uint64(1)  #: Places are unsigned, or numba would test each for wrapping around.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, Ragged, grouped, offsets_of, spans
+from ..core.arrays import Floats, Ints, Ragged, grouped, offsets_of, spans
 
 #: Kinds of turn, by the change of heading.
 TURN_KINDS = (
@@ -36,6 +36,11 @@ class Turns(NamedTuple):
         """The turns that leave each of these roads."""
         counts = self.offsets[roads + 1] - self.offsets[roads]
         return Ragged(spans(self.offsets[roads], counts), offsets_of(counts))
+
+
+class RoadClasses(NamedTuple):
+    codes: Ints  #: Each road's class, as an index into `names`.
+    names: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +83,9 @@ class Network:
         return along.lasts - along.firsts
 
     @cached_property
-    def classes(self) -> tuple[Ints, list[str]]:
-        """Each road's class as a number, and the names of those numbers."""
+    def classes(self) -> RoadClasses:
         codes, names = pd.factorize(self.table["class"], sort=True)
-        return codes.astype(np.int32), list(names)
+        return RoadClasses(codes.astype(np.int32), list(names))
 
     @cached_property
     def leaving(self) -> Ragged:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from pyproj import Proj
 
-from ..arrays import Floats
+from ..core.arrays import Floats
 
 
 @lru_cache(maxsize=8)

@@ -9,10 +9,10 @@ import pandas as pd
 import shapely
 
 from ...settings import RoadSettings
-from ..arrays import Array, Bools, Ints, Ragged, offsets_of
-from ..errors import InputError
-from ..formats.table import WGS84, Bounds, Table
-from ..tables import numbers, read_table
+from ..core.arrays import Array, Bools, Ints, Ragged, offsets_of
+from ..core.errors import InputError
+from ..reading.columns import numbers, read_table
+from ..reading.table import WGS84, Bounds, Table
 from . import rules
 from .directing import directed, share_stored_twice
 from .features import Features, feature_batches, is_raw_osm, open_roads, read_features, road_fields

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Bools, Ints
-from ..errors import InputError
-from ..formats.table import listed
+from ..core.arrays import Array, Bools, Ints
+from ..core.errors import InputError
+from ..reading.table import listed
 
 #: The tags that the rules read, beside the class and the direction.
 TAGS = (

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, Ragged
-from ..kernels import kernel
+from ..core.arrays import Bools, Floats, Ints, Ragged
+from ..core.kernels import kernel
 from .heap import pop, push
 from .network import Network, Turns
 

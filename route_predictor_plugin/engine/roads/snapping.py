@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints, grouped, spans
-from ..kernels import kernel, map_chunks
+from ..core.arrays import Array, Floats, Ints, grouped, spans
+from ..core.kernels import kernel, map_chunks
 from .network import Network
 
 _PIECE_M = 40.0

@@ -7,7 +7,7 @@ import pandas as pd
 import scipy  # Each of its parts loads when it is first used.
 import shapely
 
-from ..arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
+from ..core.arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
 
 MAX_REACH_M = 2_000_000  #: Beyond this, millimetres from the centre overflow `spot_keys`.
 _NOISE_M = 0.02  #: Ends this close meet, whether they dangle or not.

@@ -15,9 +15,9 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from ...settings import RoadSettings
-from ..arrays import Bools, Floats, Ints, Ragged, spans
-from ..clock import period_of
-from ..kernels import map_chunks
+from ..core.arrays import Bools, Floats, Ints, Ragged, spans
+from ..core.clock import period_of
+from ..core.kernels import map_chunks
 from ..roads.network import TURN_KINDS
 from ..roads.projection import to_degrees
 from ..roads.reading import read_network

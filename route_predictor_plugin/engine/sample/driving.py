@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Ragged, offsets_of
-from ..kernels import kernel
+from ..core.arrays import Floats, Ints, Ragged, offsets_of
+from ..core.kernels import kernel
 from ..roads.heap import pop, push
 from ..roads.network import Turns
 

@@ -7,12 +7,12 @@ import pyarrow.parquet as pq
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from ..errors import InputError, OutputExistsError
-from ..formats.encoding import with_wkb
-from ..formats.gdal import write_with_gdal
-from ..frames import layer_of_frame
-from ..saving import replacing
-from ..streams import Batch, Layer, points
+from ..core.errors import InputError, OutputExistsError
+from ..writing.encoding import with_wkb
+from ..writing.frames import layer_of_frame
+from ..writing.gdal import write_with_gdal
+from ..writing.saving import replacing
+from ..writing.streams import Batch, Layer, points
 from .city import City
 
 MIN_SCALE, MAX_SCALE = 0.1, 400.0

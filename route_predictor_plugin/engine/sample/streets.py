@@ -10,8 +10,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay, KDTree
 
-from ..arrays import Bools, Floats, Ints
-from ..formats.table import WGS84
+from ..core.arrays import Bools, Floats, Ints
+from ..reading.table import WGS84
 from ..roads.projection import to_degrees
 
 CENTRE = (-5.0, 45.5)  #: In the open sea, so that nobody takes it for a real place.

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import Ragged
-from ..journeys import Journeys, find_journeys
-from ..observed import Observed, observe
+from ..core.arrays import Ragged
 from ..roads.network import Network
-from ..routes import Routes
+from ..routes.journeys import Journeys, find_journeys
+from ..routes.observed import Observed, observe
+from ..routes.routes import Routes
 from .folder import MANIFEST, Part, Writer, damaged, read_parts
 
 Derived = TypeVar("Derived")

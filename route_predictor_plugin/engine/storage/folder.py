@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from filelock import FileLock, Timeout
 
-from ..arrays import Array
-from ..errors import StudyError
+from ..core.arrays import Array
+from ..core.errors import StudyError
 
 FORMAT = 1
 MANIFEST = "study.json"

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from route_predictor_plugin.engine.routes import Routes
+from route_predictor_plugin.engine.routes.routes import Routes
 from tests.engine.matching.towns import network_of
 from tests.engine.studies import route_through, routes_of, study_of
 

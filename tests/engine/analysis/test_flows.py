@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError
-from route_predictor_plugin.engine.routes import Routes
+from route_predictor_plugin.engine.routes.routes import Routes
 from tests.engine.analysis.test_prediction import EAST, ON_NORTH, ON_SOUTH, WEST
 from tests.engine.studies import place, routes_of, study_of
 

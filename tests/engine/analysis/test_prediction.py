@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import shapely
 
-from route_predictor_plugin.engine.errors import InputError, NoRouteError
+from route_predictor_plugin.engine.core.errors import InputError, NoRouteError
 from route_predictor_plugin.engine.roads.projection import to_metres
 from tests.engine.analysis.conftest import NORTH, SOUTH
 from tests.engine.matching.towns import CENTRE

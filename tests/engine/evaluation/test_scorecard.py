@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from route_predictor_plugin.engine.errors import InputError, OutputExistsError
+from route_predictor_plugin.engine.core.errors import InputError, OutputExistsError
 from route_predictor_plugin.engine.evaluation.groups import majority_route
 from route_predictor_plugin.engine.evaluation.intervals import Bootstrap
-from route_predictor_plugin.engine.routes import Routes
+from route_predictor_plugin.engine.routes.routes import Routes
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import route_through, routes_of, study_of
 

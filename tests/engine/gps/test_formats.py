@@ -216,7 +216,7 @@ def test_spilling_and_batching_change_nothing(monkeypatch):
     expected = Read(fixes)
     monkeypatch.setattr(store, "MEMORY_BYTES", 0)
     monkeypatch.setattr(scanning, "_CHUNK_FIXES", 700)
-    monkeypatch.setattr("route_predictor_plugin.engine.formats.opening.BATCH_ROWS", 500)
+    monkeypatch.setattr("route_predictor_plugin.engine.reading.opening.BATCH_ROWS", 500)
     monkeypatch.setattr(reading, "BATCH_FIXES", 1000)
     read = Read(fixes.sample(frac=1, random_state=0))
     assert_same_fixes(read, expected)

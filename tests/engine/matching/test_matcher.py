@@ -3,10 +3,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from route_predictor_plugin.engine.arrays import Ragged
+from route_predictor_plugin.engine.core.arrays import Ragged
+from route_predictor_plugin.engine.core.modes import MODES
 from route_predictor_plugin.engine.gps.trips import Fate
 from route_predictor_plugin.engine.matching.estimates import Estimates, estimate
-from route_predictor_plugin.engine.modes import MODES
 from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.engine.roads.snapping import RoadIndex
 from route_predictor_plugin.engine.sample.city import INTERVAL_S, NOISE_M, City

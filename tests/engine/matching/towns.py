@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from route_predictor_plugin.engine.arrays import Ragged
-from route_predictor_plugin.engine.frames import line_frame
+from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.roads.network import Network
 from route_predictor_plugin.engine.roads.projection import to_degrees
+from route_predictor_plugin.engine.writing.frames import line_frame
 
 CENTRE = (9.0, 48.0)
 

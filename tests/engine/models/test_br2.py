@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from route_predictor_plugin.engine.arrays import Ragged
+from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.models.br2 import model as br2
 from route_predictor_plugin.engine.models.br2.behaviours import count_behaviours, time_differences

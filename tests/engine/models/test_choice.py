@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from route_predictor_plugin.engine.clock import hour_stamp
+from route_predictor_plugin.engine.core.clock import hour_stamp
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.models.choice import factors, features, tiles
@@ -17,7 +17,7 @@ from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, s
 from route_predictor_plugin.engine.models.choice.model import Choice
 from route_predictor_plugin.engine.models.choice.pattern import analyse
 from route_predictor_plugin.engine.models.choice.solving import Pairs
-from route_predictor_plugin.engine.models.choice.spread import Doors, spread
+from route_predictor_plugin.engine.models.choice.spread import EndRoads, spread
 from route_predictor_plugin.engine.sample.city import City
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import (
@@ -45,7 +45,7 @@ def enumerate_walks(graph, origin, destination, limit):
 
 
 def door(road):
-    return Doors(np.array([road], np.int32), np.zeros(1))
+    return EndRoads(np.array([road], np.int32), np.zeros(1))
 
 
 @pytest.fixture(scope="module")
@@ -177,7 +177,7 @@ def test_on_tiles_each_piece_of_a_route_competes_with_the_routes_inside_its_tile
 
     assert len(cut.patterns) == 4
     assert len(driven) > len(rows)
-    found = np.bincount(driven.route, driven.surprise(costs[None]), len(rows))
+    found = np.bincount(driven.route, driven.neg_log_likelihood(costs[None]), len(rows))
     assert found == pytest.approx(expected, abs=1e-6)
 
 

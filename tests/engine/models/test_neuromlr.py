@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from route_predictor_plugin.engine.clock import UNKNOWN_HOUR, hour_stamp
-from route_predictor_plugin.engine.errors import InputError
+from route_predictor_plugin.engine.core.clock import UNKNOWN_HOUR, hour_stamp
+from route_predictor_plugin.engine.core.errors import InputError
 from route_predictor_plugin.engine.models import devices
 from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.models.neuromlr import bulk, net

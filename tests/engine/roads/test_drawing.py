@@ -5,7 +5,7 @@ import pytest
 import shapely
 from shapely.ops import substring
 
-from route_predictor_plugin.engine.arrays import Ragged
+from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.roads.drawing import most_vertices, route_lines
 from route_predictor_plugin.engine.roads.projection import to_metres
 from tests.engine.matching.towns import network_of

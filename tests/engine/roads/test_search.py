@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from route_predictor_plugin.engine.arrays import Ragged
+from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.roads.drawing import route_lines
 from route_predictor_plugin.engine.roads.network import TURN_KINDS
 from route_predictor_plugin.engine.roads.projection import to_metres

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError, Study
-from route_predictor_plugin.engine.errors import OutputExistsError
+from route_predictor_plugin.engine.core.errors import OutputExistsError
 from route_predictor_plugin.engine.roads.drawing import route_lines
 from route_predictor_plugin.engine.roads.graphs import to_networkx
 from route_predictor_plugin.engine.sample import files

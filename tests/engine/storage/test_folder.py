@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.errors import StudyError
+from route_predictor_plugin.engine.core.errors import StudyError
 from route_predictor_plugin.engine.storage.folder import read_parts, writing
 from tests.engine.studies import copy_of
 

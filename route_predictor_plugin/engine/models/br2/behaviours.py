@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...arrays import Floats, Ints, Ragged, offsets_of
-from ...clock import UNKNOWN_HOUR
-from ...kernels import kernel
+from ...core.arrays import Floats, Ints, Ragged, offsets_of
+from ...core.clock import UNKNOWN_HOUR
+from ...core.kernels import kernel
 from ...roads.network import Network
 
 HOURS = 25  #: The last stands for "unknown".

@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import svds
 
-from ...arrays import Bools, Floats, Ints, Ragged
-from ...clock import hour_stamp
-from ...observed import Observed
+from ...core.arrays import Bools, Floats, Ints, Ragged
+from ...core.clock import hour_stamp
 from ...roads.network import Network
 from ...roads.search import Costs
+from ...routes.observed import Observed
 from ..base import Model, Queries, Training, Weights, priced_along
 from .behaviours import (
     REACH,

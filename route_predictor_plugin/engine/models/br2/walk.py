@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ...arrays import Floats
-from ...kernels import kernel, map_chunks, threads
+from ...core.arrays import Floats
+from ...core.kernels import kernel, map_chunks, threads
 from .behaviours import Behaviours
 
 _MOST_CELLS = 2**27  #: Of the threads' own copies of K.

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
-from ...progress import Progress, silent
+from ...core.arrays import Bools, Floats, Ints
+from ...core.progress import Progress, silent
 from ...roads.network import Network
 from .factors import Factors, factorise
 from .pattern import Pattern, random_walk
 from .solving import Pairs
-from .spread import Doors, Spread, spread
+from .spread import EndRoads, RouteDistribution, spread
 
 
 class Bulk:
@@ -66,6 +66,8 @@ class Bulk:
         shut = np.where(self._closed[self._network.turns.target], np.inf, costs)
         return factorise(self._pattern, shut, **options)
 
-    def _spread(self, origin: int, destination: int) -> Spread | None:
-        doors = (Doors(np.array([road], np.int32), np.zeros(1)) for road in (origin, destination))
+    def _spread(self, origin: int, destination: int) -> RouteDistribution | None:
+        doors = (
+            EndRoads(np.array([road], np.int32), np.zeros(1)) for road in (origin, destination)
+        )
         return spread(self._network, self._costs, next(doors), next(doors), self._closed)

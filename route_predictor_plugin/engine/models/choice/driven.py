@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Ragged, grouped
-from ...clock import hour_stamp
-from ...kernels import map_chunks
-from ...progress import Progress, silent
+from ...core.arrays import Floats, Ints, Ragged, grouped
+from ...core.clock import hour_stamp
+from ...core.kernels import map_chunks
+from ...core.progress import Progress, silent
 from ...roads.network import Network
-from ...routes import Routes
+from ...routes.routes import Routes
 from .factors import Factors, factorise
 from .features import daypart
 from .tiles import Tiles
@@ -75,7 +75,7 @@ class Driven:
 
         return all(map_chunks(one, len(present), 1, stage=_STAGE, progress=progress))
 
-    def surprise(self, costs: Floats, progress: Progress = silent) -> Floats:
+    def neg_log_likelihood(self, costs: Floats, progress: Progress = silent) -> Floats:
         """Each piece's negative log-likelihood; all infinite if the costs diverge."""
         total = self.cost(costs)
 

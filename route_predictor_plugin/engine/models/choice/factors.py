@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ...kernels import kernel, map_chunks, threads
-from ...progress import Progress, silent
+from ...core.arrays import Floats, Ints
+from ...core.kernels import kernel, map_chunks, threads
+from ...core.progress import Progress, silent
 from .pattern import Pattern, Rows
 from .solving import FAST, LANE_STEP, Pairs, Sums, Triangle, sum_block
 

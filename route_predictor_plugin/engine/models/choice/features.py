@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...arrays import Floats, Ints
-from ...clock import period_of_stamp
+from ...core.arrays import Floats, Ints
+from ...core.clock import period_of_stamp
 from ...roads.network import U_TURN, Network
 
 #: The parts of the week that have their own costs. One more row of costs serves an unknown time.
@@ -45,7 +45,7 @@ def road_terms(network: Network, trips: Ints, streets: sparse.csr_array) -> list
     popularity = (popularity - popularity.mean()) / (popularity.std() + 1e-9)
     return [
         Terms("all", _one_hot(np.zeros(network.roads)), 0.01, 0.03),
-        Terms("class", _one_hot(network.classes[0]), 1.0),
+        Terms("class", _one_hot(network.classes.codes), 1.0),
         *_attribute_terms(network),
         Terms("popularity", sparse.csr_array(popularity[:, None]), 1.0, 0.015, True),
         Terms("street", streets, 16.0, 0.02, True),
@@ -65,14 +65,14 @@ def turn_terms(network: Network) -> list[Terms]:
 def daypart_terms(network: Network, streets: sparse.csr_array) -> list[Terms]:
     return [
         Terms("all", _one_hot(np.zeros(network.roads)), 1.0, 0.015, True),
-        Terms("class", _one_hot(network.classes[0]), 20.0, 0.015, True),
+        Terms("class", _one_hot(network.classes.codes), 20.0, 0.015, True),
         Terms("street", streets, 30.0, 0.015, True),
     ]
 
 
 def along_streets(network: Network) -> sparse.csr_array:
     """Spreads each road's weight along its street: the roads that are each other's straightest."""
-    turns, classes = network.turns, network.classes[0]
+    turns, classes = network.turns, network.classes.codes
     bend = np.abs(network.turn_angle_deg) + 25 * (classes[turns.source] != classes[turns.target])
     goes_on = (bend < _STREET_BEND_DEG) & (network.turn_kind != U_TURN)
     for road in (turns.source, turns.target):

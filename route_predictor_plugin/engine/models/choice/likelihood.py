@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ...arrays import Floats, Ints
+from ...core.arrays import Floats, Ints
 from ...roads.network import Network
 from .driven import Driven
 from .factors import Factors

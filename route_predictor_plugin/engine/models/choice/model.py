@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ragged
-from ...progress import Progress, silent
+from ...core.arrays import Bools, Floats, Ragged
+from ...core.progress import Progress, silent
 from ...roads.search import Costs, find_routes, road_within
-from ...routes import Routes
+from ...routes.routes import Routes
 from ..base import Model, Queries, Training, Weights, additive_costs, priced_along
 from .bulk import Bulk
 from .driven import Driven
@@ -15,7 +15,7 @@ from .features import daypart
 from .pattern import Pattern, analyse
 from .precedents import Precedents
 from .prices import Prices
-from .spread import DivergenceError, Doors, Spread, spread
+from .spread import DivergenceError, EndRoads, RouteDistribution, spread
 from .tiles import Tiles
 
 
@@ -28,7 +28,7 @@ class Choice(Model):
     )
 
     #: The last query and its spread: one click asks for it several times.
-    _last: tuple[object, tuple[Spread | None, Costs]] | None = None
+    _last: tuple[object, tuple[RouteDistribution | None, Costs]] | None = None
 
     @classmethod
     def fit(cls, training: Training, *, local: bool = True) -> Weights:
@@ -56,11 +56,11 @@ class Choice(Model):
     def _tiles(self) -> Tiles:
         return Tiles.of(self.network)
 
-    def surprise(self, routes: Routes, progress: Progress = silent) -> Floats:
+    def neg_log_likelihood(self, routes: Routes, progress: Progress = silent) -> Floats:
         """Each route's negative log-probability among all routes between its end roads, in nats."""
         roads = self.weights.arrays["roads"]
         driven = Driven.of(self.network, self._tiles, routes, len(roads) - 1)
-        by_piece = driven.surprise(self.turn_costs(roads), progress)
+        by_piece = driven.neg_log_likelihood(self.turn_costs(roads), progress)
         return np.bincount(driven.route, by_piece, len(routes))
 
     def daypart_costs(self, part: int) -> Floats:
@@ -72,7 +72,7 @@ class Choice(Model):
         arrays, roads = self.weights.arrays, self.daypart_costs(int(daypart(np.asarray(stamp))))
         if driver not in self._drivers:
             return roads
-        return roads * np.exp(arrays["tastes"][self._drivers[driver]])[self.network.classes[0]]
+        return roads * np.exp(arrays["tastes"][self._drivers[driver]])[self.network.classes.codes]
 
     def turn_costs(self, roads: Floats) -> Floats:
         return Prices(roads, self.weights.arrays["turns"]).whole(self.network)
@@ -83,7 +83,7 @@ class Choice(Model):
         )
         return additive_costs(self.network, queries.ends, self.turn_costs(roads), roads)
 
-    def spread(self, query: Queries, closed: Bools) -> tuple[Spread | None, Costs]:
+    def distribution(self, query: Queries, closed: Bools) -> tuple[RouteDistribution | None, Costs]:
         """The distribution over one query's routes, and the costs that it follows from."""
         arrays = *query.ends, query.stamp, closed
         key, last = (query.driver[0], *(each.tobytes() for each in arrays)), self._last
@@ -91,12 +91,12 @@ class Choice(Model):
             last = self._last = key, self._spread(query, closed)
         return last[1]
 
-    def _spread(self, query: Queries, closed: Bools) -> tuple[Spread | None, Costs]:
+    def _spread(self, query: Queries, closed: Bools) -> tuple[RouteDistribution | None, Costs]:
         costs, ends = self.costs(query), query.ends
         turns, first, last = (np.asarray(each) for each in (costs.turns, costs.first, costs.last))
         while True:
             origins, destinations = (
-                Doors(roads[roads >= 0].astype(np.int32), cost[roads >= 0])
+                EndRoads(roads[roads >= 0].astype(np.int32), cost[roads >= 0])
                 for roads, cost in ((ends.origins, first), (ends.destinations, last))
             )
             try:
@@ -109,7 +109,7 @@ class Choice(Model):
     def road_use(self, query: Queries, closed: Bools) -> Floats:
         """The probability that one query's trip uses each road."""
         within = road_within(query.ends)[0]
-        found = None if within >= 0 else self.spread(query, closed)[0]
+        found = None if within >= 0 else self.distribution(query, closed)[0]
         if found is None:
             return (np.arange(self.network.roads) == within) * 1.0
         return found.road_use(self.network.roads)
@@ -136,7 +136,7 @@ class Choice(Model):
         result = np.zeros(len(queries))
         for row in np.flatnonzero(routes.lengths > 1):
             query, route = queries.take(slice(row, row + 1)), routes.take(np.array([row]))
-            found, costs = self.spread(query, shut)
+            found, costs = self.distribution(query, shut)
             first = np.where(query.ends.origins == route.firsts, costs.first, np.inf).min()
             last = np.where(query.ends.destinations == route.lasts, costs.last, np.inf).min()
             cost = first + priced_along(self.network, costs, route)[0] + last

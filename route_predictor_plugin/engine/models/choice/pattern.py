@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import depth_first_order
 from scipy.sparse.linalg import splu
 
-from ...arrays import Floats, Ints, Ragged, grouped
-from ...kernels import kernel
+from ...core.arrays import Floats, Ints, Ragged, grouped
+from ...core.kernels import kernel
 from ...roads.network import Network
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints, Ragged
-from ...kernels import kernel
+from ...core.arrays import Bools, Floats, Ints, Ragged
+from ...core.kernels import kernel
 from ...roads.network import Network
 
 #: A precedent's weight falls by e when its ends move by this share of the distance between them,

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
-from ...kernels import kernel
+from ...core.arrays import Bools, Floats, Ints
+from ...core.kernels import kernel
 from .pattern import Pattern, Rows
 
 LANE_STEP = 32  #: Lanes come in multiples of this, so that the inner loops have no remainder.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints, Ragged
-from ...kernels import kernel
+from ...core.arrays import Bools, Floats, Ints, Ragged
+from ...core.kernels import kernel
 from ...roads.heap import pop, push
 from ...roads.network import Network, Turns
 
@@ -18,14 +18,14 @@ _TOLERANCE = 1e-6
 _ROUNDS, _SWEEPS = 12, 40
 
 
-class Doors(NamedTuple):
+class EndRoads(NamedTuple):
     """The roads by which a trip can start, or end, and the cost of each."""
 
     roads: Ints
     costs: Floats
 
 
-class Spread(NamedTuple):
+class RouteDistribution(NamedTuple):
     """A Markov chain over nodes: the corridor's roads, nearest the destination first, then the
     origins. A node with no steps is a destination."""
 
@@ -54,12 +54,12 @@ class DivergenceError(ArithmeticError):
 
 
 def spread(
-    network: Network, costs: Floats, origins: Doors, destinations: Doors, closed: Bools
-) -> Spread | None:
+    network: Network, costs: Floats, origins: EndRoads, destinations: EndRoads, closed: Bools
+) -> RouteDistribution | None:
     """None if no way leads there. A route has at least one turn, and ends when it first arrives."""
     turns = network.turns
     leaving = turns.leaving(origins.roads)
-    entries = Doors(
+    entries = EndRoads(
         turns.target[leaving.values], origins.costs[leaving.owners] + costs[leaving.values]
     )
     guide = np.where(closed, np.inf, 0.0)
@@ -79,12 +79,14 @@ def spread(
     value[inside:] -= origins.costs
     value[:inside] = -np.inf
     log_sum = np.logaddexp.reduce(value[inside:])
-    return Spread(roads, offsets, turn, onto, chance, np.exp(value - log_sum), float(log_sum))
+    return RouteDistribution(
+        roads, offsets, turn, onto, chance, np.exp(value - log_sum), float(log_sum)
+    )
 
 
 @kernel
 def _settle(
-    links: Ragged, far_end: Ints, costs: Floats, guide: Floats, seeds: Doors, goals: Doors
+    links: Ragged, far_end: Ints, costs: Floats, guide: Floats, seeds: EndRoads, goals: EndRoads
 ) -> tuple[Floats, Ints]:
     """A* from the seeds until well past the goals: the settled roads' costs, and their order."""
     settled, cost = np.full(len(guide), np.inf), np.full(len(guide), np.inf)
@@ -173,7 +175,7 @@ def _sweep(offsets: Ints, onto: Ints, chance: Floats) -> tuple[Floats, bool]:
 
 
 @kernel
-def _flow(chain: Spread) -> Floats:
+def _flow(chain: RouteDistribution) -> Floats:
     visits, waiting = np.zeros(len(chain.start)), chain.start.copy()
     while waiting.sum() > _TOLERANCE:
         for node in range(len(visits) - 1, -1, -1):
@@ -186,7 +188,7 @@ def _flow(chain: Spread) -> Floats:
 
 
 @kernel
-def _walk(chain: Spread, starts: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _walk(chain: RouteDistribution, starts: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
     roads, offsets = [chain.roads[0]][:0], np.zeros(len(starts) + 1, np.int64)
     for walk, node in enumerate(starts):
         roads.append(chain.roads[node])

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Ints
-from ...kernels import map_chunks
+from ...core.arrays import Floats, Ints
+from ...core.kernels import map_chunks
 from ...roads.network import Network
 from .driven import Driven
 from .likelihood import softened
@@ -39,7 +39,7 @@ def fit_tastes(
     def losses(nudged_class: int, nudge: float) -> list[Floats]:
         roads = prices.roads[-1:] * np.exp(nudge * (classes == nudged_class))
         costs = Prices(roads, prices.turns).whole(network)
-        return [softened(side.surprise(costs)) for side in sides]
+        return [softened(side.neg_log_likelihood(costs)) for side in sides]
 
     middle = losses(0, 0.0)
 

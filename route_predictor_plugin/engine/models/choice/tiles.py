@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, Ints
-from ...kernels import map_chunks
+from ...core.arrays import Bools, Floats, Ints
+from ...core.kernels import map_chunks
 from ...roads.network import Network
 from .factors import factorise
 from .pattern import Pattern, analyse

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, grouped
+from ...core.arrays import Floats, grouped
 from ...roads.network import Network
 from ..base import Training, Weights
 from .driven import Driven
@@ -84,7 +84,9 @@ def train(training: Training, *, local: bool) -> Weights:
     start = likelihood.start(tiles)
     for fit in _descend(likelihood, start, sampler, shrinkages, training.progress):
         fits.append(fit)
-        losses.append(softened(checked.surprise(likelihood.prices(fit).whole(network))).sum())
+        losses.append(
+            softened(checked.neg_log_likelihood(likelihood.prices(fit).whole(network))).sum()
+        )
         if losses[-1] < losses[0]:
             break  # If less shrinkage is better, more will be worse.
     best = int(np.argmin(losses))
@@ -92,7 +94,7 @@ def train(training: Training, *, local: bool) -> Weights:
 
     drivers = pd.Index(sorted(set(sides[0].table["driver"].unique()) if local else [""]))
     driver, checked_driver = (drivers.get_indexer(side.table["driver"]) for side in sides)
-    tastes = np.zeros((0, len(network.classes[1])))
+    tastes = np.zeros((0, len(network.classes.names)))
     if len(drivers) > 1:
         known = driver[driven.route], checked_driver[checked.route]
         tastes = fit_tastes(network, prices, (driven, checked), known)
@@ -156,7 +158,7 @@ def _calibrate(network: Network, prices: Prices, checked: Driven) -> float:
     """
     best, least = 1.0, np.inf
     for factor in _TEMPERATURES:
-        loss = checked.surprise(prices.scaled(factor).whole(network)).sum()
+        loss = checked.neg_log_likelihood(prices.scaled(factor).whole(network)).sum()
         if loss >= least:
             break
         best, least = factor, loss

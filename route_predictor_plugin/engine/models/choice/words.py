@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats, Ints
+from ...core.arrays import Floats, Ints
 from ...roads.network import TURN_KINDS, Network
 from .prices import Prices
 

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...arrays import Array, grouped, spans
-from ...clock import hour_stamp
+from ...core.arrays import Array, grouped, spans
+from ...core.clock import hour_stamp
 from ...roads.network import Network
-from ...routes import Routes
+from ...routes.routes import Routes
 from .junctions import Junctions
 from .net import Decisions
 from .traffic import Traffic

@@ -6,7 +6,7 @@ from threading import Lock
 import torch
 from torch import Tensor
 
-from ...arrays import Floats, Ints
+from ...core.arrays import Floats, Ints
 from ...roads.network import Network
 from .junctions import Junctions
 from .net import Decisions, Scorer

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Bools, Ragged, grouped
+from ...core.arrays import Bools, Ragged, grouped
 from ...roads.network import Network
 from ...roads.search import Ends, Pricer, road_within
 

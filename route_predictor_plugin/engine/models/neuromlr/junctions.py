@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from ...arrays import Floats, Ints
+from ...core.arrays import Floats, Ints
 from ...roads.network import Network
 
 

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ...arrays import Bools, Floats, Ints, Ragged
-from ...observed import Observed
+from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...roads.network import Network
 from ...roads.search import Costs, Pricer, find_routes
+from ...routes.observed import Observed
 from ..base import MOST_QUERIES, Model, Queries, Training, Weights, priced_along
 from ..devices import choose_device, torch_threads
 from ..shortest import Shortest

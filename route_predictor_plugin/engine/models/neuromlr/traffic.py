@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...arrays import Floats, Ints
-from ...clock import PERIODS, UNKNOWN_HOUR, hour_stamp, period_of_stamp
-from ...observed import Observed, passages
+from ...core.arrays import Floats, Ints
+from ...core.clock import PERIODS, UNKNOWN_HOUR, hour_stamp, period_of_stamp
 from ...roads.network import Network
-from ...routes import Routes
+from ...routes.observed import Observed, passages
+from ...routes.routes import Routes
 
 COMPONENTS = 10
 _MIN_HOURS = 24

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...arrays import Array
-from ...kernels import threads
+from ...core.arrays import Array
+from ...core.kernels import threads
 from ..base import Training, Weights
 from ..devices import choose_device, device_name, repeated, torch_threads, training_dtype
 from .batches import Batches

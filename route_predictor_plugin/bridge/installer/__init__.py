@@ -1,0 +1,1 @@
+"""Finds the engine's Python, and installs it."""

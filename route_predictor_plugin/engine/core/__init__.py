@@ -1,0 +1,1 @@
+"""What every other package uses: arrays, kernels, errors, settings and the answers' types."""

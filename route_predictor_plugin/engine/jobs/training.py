@@ -1,0 +1,53 @@
+"""Trains models one after another, and stores and scores each as soon as it is done."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from ...settings import MODELS, TrainSettings
+from ..core.errors import InputError
+from ..core.progress import Progress
+from ..evaluation.scoring import draft_scores, is_scored
+from ..models import registry
+from ..models.base import Training
+from ..storage.contents import Contents
+from ..storage.folder import Writer, writing
+
+MIN_TRAINING_TRIPS = 20
+
+
+def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
+    with writing(folder) as writer:
+        contents = Contents(writer.parts)
+        if (trips := len(contents.side("train"))) < MIN_TRAINING_TRIPS:
+            raise InputError(
+                f"Training needs at least {MIN_TRAINING_TRIPS} well-matched training trips, and"
+                f" this study has {trips}; add more GPS."
+            )
+        if settings.device not in ("auto", "cpu"):
+            from ..models.devices import choose_device
+
+            choose_device(settings.device)  # Refuse at once, not after the other models.
+        for name in MODELS:
+            if name in settings.models and name != "shortest":
+                _fit(writer, contents, name, settings, progress)
+            if name in registry.trained(contents.refreshed(writer.parts)):
+                for search in registry.searches(name):
+                    if not is_scored(contents, search):
+                        writer.commit(draft_scores(writer, contents, search, progress))
+
+
+def _fit(
+    writer: Writer, contents: Contents, name: str, settings: TrainSettings, progress: Progress
+) -> None:
+    def report(fraction: float, detail: str = "") -> None:
+        progress(f"Training {MODELS[name]} {detail}".strip(), fraction)
+
+    report(0.0)
+    sides = contents.side("train"), contents.side("validation")
+    began = time.monotonic()
+    weights = registry.fit(
+        name, Training(contents.network, contents.observed, *sides, settings, report)
+    )
+    weights.facts.update(training_s=time.monotonic() - began, settings=asdict(settings))
+    writer.commit(registry.draft_weights(writer, name, weights))

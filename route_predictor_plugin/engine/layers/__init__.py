@@ -1,0 +1,1 @@
+"""Makes the layers that a study exports."""

@@ -1,0 +1,139 @@
+"""Users' tables: reading a small one whole, finding its columns, and reading their cells."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.arrays import Floats, Ints
+from ..core.errors import InputError
+from .opening import open_table
+from .table import GEOMETRY, Table, arrow_column, is_text, listed
+
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_UNIT = re.compile(r"\s*[(\[].*[)\]]\s*$")
+
+
+def read_table(source: Any, *, layer: str | None = None, crs: str | None = None) -> pd.DataFrame:
+    """Any table or layer, whole. CSV and spreadsheet cells are text: see `numbers`.
+
+    One with geometry gives a GeoDataFrame, in its own CRS or else in `crs`, which overrides it.
+    """
+    table = open_table(source, layer)
+    batches = list(table.batches(table.fields))
+    if not batches:
+        raise InputError(f"{table.name} has no rows; choose a table that has some.")
+    rows = pa.concat_tables(batches, promote_options="permissive")
+    frame = rows.select(table.fields).to_pandas(integer_object_nulls=True, ignore_metadata=True)
+    if not table.has_geometry:
+        return frame
+    import geopandas
+
+    from .geometry import crs_of, shapes_of
+
+    geometry = geopandas.GeoSeries(shapes_of(rows[GEOMETRY]), crs=crs_of(table, crs, "its CRS"))
+    return geopandas.GeoDataFrame(frame, geometry=geometry)
+
+
+def find_column(frame: pd.DataFrame | Iterable[str], *aliases: str) -> str | None:
+    """The column named by the first alias that fits, whatever its case, spacing or unit."""
+    columns: dict[str, str] = {}
+    for column in frame:
+        columns.setdefault(_plain(_UNIT.sub("", str(column))), column)
+    return next((columns[key] for key in map(_plain, aliases) if key in columns), None)
+
+
+def chosen_field(table: Table, given: str | None, *aliases: str) -> str | None:
+    """The field that the user named, none if she gave "", or else one found by its name."""
+    if given is None:
+        return find_column(table.fields, *aliases)
+    if not given or given in table.fields:
+        return given or None
+    found = find_column(table.fields, _UNIT.sub("", given))
+    if found is None:
+        raise InputError(
+            f"{table.name} has no field '{given}'; choose among {listed(table.fields, 30)}."
+        )
+    return found
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def texts(column: Any) -> pa.Array:
+    """Cells as trimmed text, "" for an empty one. A whole number has no decimals."""
+    column = arrow_column(column)
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        whole = pc.if_else(is_whole, column, None).cast(pa.int64(), safe=False)
+        column = pc.coalesce(whole.cast(pa.string()), column.cast(pa.string()))
+    elif pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), ";")
+    elif pa.types.is_nested(column.type):
+        column = pa.array(map(str, column.to_pylist()))
+    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+
+
+def coded(column: Any) -> tuple[Ints, pa.Array]:
+    """Each cell's place among the column's distinct ids, and those ids. 7.0 is 7; 007 is not."""
+    column = arrow_column(column)
+    is_plain = is_text(column) or pa.types.is_integer(column.type)
+    raw = pc.dictionary_encode(column if is_plain else texts(column), null_encoding="encode")
+    names = pc.replace_substring(texts(raw.dictionary), "\xa0", " ")
+    tidy = pc.dictionary_encode(pc.replace_substring_regex(names, r"^(-?\d+)\.0$", r"\1"))
+    return tidy.indices.to_numpy()[raw.indices.to_numpy()], tidy.dictionary
+
+
+def ids(column: Any) -> pa.Array:
+    """Cells as the ids that `coded` finds."""
+    places, names = coded(column)
+    return names.take(places)
+
+
+def numbers(column: Any, *, thousands: bool = True) -> Floats:
+    """Cells as floats, NaN where there is no number. Decimal commas are read as points.
+
+    Where `thousands` may be marked, a column of values such as 1,234 is refused as ambiguous.
+    """
+    column = arrow_column(column)
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return _finite(column)
+    text = pc.replace_substring(pc.utf8_normalize(texts(column), "NFKC"), "−", "-")
+    text = pc.replace_substring_regex(text, r"[\s'’°]", "")
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")  # As accounts do.
+    if _has_decimal_commas(text, thousands):
+        has_comma = pc.match_substring(text, ",")
+        is_grouped = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$")
+        ungrouped = pc.replace_substring(text, ".", "")
+        text = pc.if_else(pc.or_(has_comma, pc.and_(is_grouped, thousands)), ungrouped, text)
+        text = pc.replace_substring(text, ",", ".")
+    else:
+        text = pc.replace_substring(text, ",", "")
+    return _finite(pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None))
+
+
+def _finite(column: pa.Array) -> Floats:
+    column[:1].cast(pa.float64(), safe=False)  # A cast that fails is slow on a whole column.
+    values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _has_decimal_commas(text: pa.Array, thousands: bool) -> bool:
+    marked = text.filter(pc.match_substring_regex(text, r"^[-+]?[\d.]*,[\d.,]+([eE][-+]?\d+)?$"))
+    if not len(marked) or pc.any(pc.match_substring_regex(marked, r",.*[.,]")).as_py():
+        return False
+    could_be_thousands = pc.match_substring_regex(marked, r"^[-+]?[1-9]\d{0,2},\d{3}$")
+    if thousands and pc.all(could_be_thousands).as_py():
+        raise InputError(
+            f"The comma in '{marked[0]}' could mark decimals or thousands; write the numbers with"
+            " a decimal point and no thousands separator."
+        )
+    return True

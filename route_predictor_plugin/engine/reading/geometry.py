@@ -1,0 +1,98 @@
+"""Geometry columns, and the way from their CRS to longitude and latitude."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+
+from ..core.arrays import Array, Floats, Ints
+from ..core.errors import InputError
+from .table import WGS84, Bounds, Table, arrow_column, is_text
+
+_POINT_TYPES = (1, 1001, 2**31 + 1)  # Plain, and the two spellings of a point with Z.
+_WKB_HEADER_BYTES = 5
+
+
+def shapes_of(column: Any) -> Array:
+    """WKB or WKT as shapely's geometries; None for what is not one."""
+    column = arrow_column(column)
+    parse = shapely.from_wkb
+    if is_text(column):
+        parse, column = shapely.from_wkt, pc.replace_substring(column, "\xa0", " ")
+    with np.errstate(invalid="ignore"):
+        return parse(column.to_numpy(zero_copy_only=False), on_invalid="ignore")
+
+
+def wkb_types(wkb: pa.Array) -> Ints:
+    """Each row's type code; 0 for an empty cell."""
+    starts, sizes, content = _cells(wkb)
+    types = np.zeros(len(wkb), np.uint32)
+    whole = sizes >= _WKB_HEADER_BYTES
+    if whole.any():
+        types[whole] = _windows(content, 4)[starts[whole] + 1].view("<u4")[:, 0]
+    return types
+
+
+def plain_points(column: pa.Array) -> Floats | None:
+    """The (x, y) of a WKB column that holds only points, without an object for each."""
+    if is_text(column) or not np.isin(wkb_types(column), _POINT_TYPES).all():
+        return None
+    starts, sizes, content = _cells(column)
+    if sizes.min() < _WKB_HEADER_BYTES + 16:
+        return None
+    return _windows(content, 16)[starts + _WKB_HEADER_BYTES].view("<f8")
+
+
+def _cells(wkb: pa.Array) -> tuple[Ints, Ints, Array]:
+    wkb = wkb.cast(pa.large_binary())
+    _, offsets, content = wkb.buffers()
+    edges = np.frombuffer(offsets, np.int64)[wkb.offset : wkb.offset + len(wkb) + 1]
+    return edges[:-1], np.diff(edges), np.frombuffer(content or b"", np.uint8)
+
+
+def _windows(content: Array, size: int) -> Array:
+    return np.lib.stride_tricks.sliding_window_view(content, size)
+
+
+def crs_of(table: Table, given: str | None, setting: str) -> CRS:
+    """The CRS that the user gave, or else the table's own. It is never guessed."""
+    remedy = f"give it as {setting}, such as EPSG:4326"
+    if not given and not table.crs:
+        raise InputError(f"{table.name} has no coordinate system (CRS); {remedy}.")
+    try:
+        crs = CRS.from_user_input(given or table.crs)
+    except ProjError as error:
+        raise InputError(f"The CRS '{str(given)[:60]}' is not known; {remedy}.") from error
+    if not (crs.is_geographic or crs.is_projected) or crs.name.startswith("Undefined"):
+        raise InputError(f"{table.name} has no CRS that places it on the Earth; {remedy}.")
+    return crs
+
+
+@lru_cache(maxsize=8)
+def _transformer(source: CRS | str, target: CRS | str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+def to_lonlat(crs: CRS, xy: Floats) -> Floats:
+    """Rows of (x, y) as (longitude, latitude); NaN where there is no such place."""
+    lon, lat = xy[:, 0], xy[:, 1]
+    if not crs.equals(WGS84, ignore_axis_order=True):
+        lon, lat = _transformer(crs, WGS84).transform(lon, lat)
+    lonlat = np.column_stack([np.where(lon > 180, lon - 360, lon), lat])
+    lonlat[~((np.abs(lon) <= 360) & (np.abs(lat) <= 90))] = np.nan
+    return lonlat
+
+
+def bounds_in(crs: CRS, extent: Bounds) -> Bounds | None:
+    """A box in the CRS around an extent in degrees, if the CRS reaches that far."""
+    try:
+        west, south, east, north = _transformer(WGS84, crs).transform_bounds(*extent)
+    except ProjError:
+        return None
+    is_box = np.isfinite([west, south, east, north]).all() and west <= east
+    return (west, south, east, north) if is_box else None

@@ -1,0 +1,108 @@
+"""Layers that GDAL reads: GeoPackage, Shapefile, GeoJSON, GPX, OSM and the rest."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyogrio
+
+from ..core.errors import InputError
+from .geometry import wkb_types
+from .table import BATCH_ROWS, FEATURE_ID, GEOMETRY, Bounds, Table, arrow_column, listed
+
+_CURVES = range(8, 13)  # The WKB types from CircularString to MultiSurface.
+
+
+def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
+    """The named layer, or the only one of the first of `kinds` that the file holds."""
+    with _quiet():
+        layer = _chosen_layer(path, layer, kinds)
+        info = pyogrio.read_info(path, layer=layer)
+    own_fields, id_field = list(info["fields"]), info["fid_column"]
+    has_geometry = info["geometry_type"] is not None
+
+    def read(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
+        with _quiet():
+            stream = pyogrio.open_arrow(
+                path,
+                layer=layer,
+                columns=[field for field in wanted if field in own_fields],
+                bbox=bounds,
+                return_fids=True,
+                batch_size=BATCH_ROWS,
+                use_pyarrow=True,
+                # As timestamps, times that were stored with no zone would come out as UTC.
+                datetime_as_string=True,
+            )
+        rows = 0
+        with stream as (_, reader):
+            for batch in reader:
+                rows += len(batch)
+                found = dict(zip(batch.schema.names, batch.columns, strict=True))
+                columns = {field: found[field] for field in wanted}
+                columns[FEATURE_ID] = batch.column(0)
+                if has_geometry:
+                    wkb = arrow_column(batch.columns[-1])
+                    columns[GEOMETRY] = _straightened(wkb, batch.column(0), path, layer)
+                yield pa.table(columns)
+        if bounds is None and rows < info["features"]:
+            # Arrow batches just stop where a file is cut short. Read this way, it raises.
+            pyogrio.raw.read(path, layer=layer, columns=own_fields[:1], read_geometry=False)
+
+    def read_osm(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
+        """Not in Arrow batches: there is no count by which to notice a broken download."""
+        meta, ids, wkb, cells = pyogrio.raw.read(
+            path, layer=layer, columns=wanted, bbox=bounds, return_fids=True
+        )
+        yield pa.table(
+            [*cells, ids, pa.array(wkb, pa.binary())], [*meta["fields"], FEATURE_ID, GEOMETRY]
+        )
+
+    fields = own_fields + [id_field] * bool(id_field and id_field not in own_fields)
+    return Table(
+        path.name, fields, read_osm if info["driver"] == "OSM" else read, has_geometry, info["crs"]
+    )
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """pyogrio warns that it drops M values, but its Arrow batches keep them."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Measured")
+        yield
+
+
+def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> str:
+    if path.suffix.lower() == ".gpx" and layer in (None, "tracks") and kinds:
+        # Only the points of a track have its times.
+        return "track_points" if kinds[0] == "Point" else "tracks"
+    if path.suffix.lower() in (".pbf", ".osm") and not layer:
+        return "lines"
+    layers = {name: str(kind) for name, kind in pyogrio.list_layers(path)}
+    layers.pop("layer_styles", None)  # QGIS's own table.
+    if layer:
+        for name in sorted(layers, key=lambda name: name != layer):
+            if name.casefold() == layer.casefold():
+                return str(name)
+        raise InputError(f"{path.name} has no layer '{layer}'; choose among {listed([*layers])}.")
+    suitable = ([name for name in layers if kind in layers[name]] for kind in kinds)
+    names = next(filter(None, suitable), list(layers))
+    if len(names) != 1:
+        raise InputError(
+            f"{path.name} holds {len(names)} layers ({listed(names)}); name the one to read."
+        )
+    return str(names[0])
+
+
+def _straightened(wkb: pa.Array, ids: pa.Array, path: Path, layer: str | None) -> pa.Array:
+    """Shapely has no curves, so have GDAL read those again as lines."""
+    is_curve = np.isin(wkb_types(wkb) % 1000, _CURVES)
+    if not is_curve.any():
+        return wkb
+    with _quiet():
+        lines = pyogrio.raw.read(path, layer=layer, columns=[], fids=ids.to_numpy()[is_curve])[2]
+    return pc.replace_with_mask(wkb, pa.array(is_curve), pa.array(lines, wkb.type))

@@ -1,0 +1,111 @@
+"""Opens a path or a data frame as a `Table`. A file's format follows its extension."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..core.errors import InputError
+from .sheets import open_csv, open_plt, open_spreadsheet
+from .table import BATCH_ROWS, GEOMETRY, Bounds, Table, arrow_column, reading
+
+CSV = (".csv", ".tsv", ".txt")
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".geoparquet", ".pq")
+_COMPRESSED = (".gz", ".bz2", ".zst")
+_WKT_FIELDS = ("wkt", "geometry", "geom", "the_geom", "wkt_geom")
+
+
+def extension(path: Path) -> str:
+    """The extension that tells the format, under that of any compression."""
+    return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
+
+
+def local_path(source: str | os.PathLike[str]) -> Path:
+    """A database's address is not repeated in the message, as it may hold a password."""
+    if str(source).lower().startswith(("pg:", "postgres:", "postgresql:")):
+        raise InputError(
+            "A database cannot be named by its address; pick its layer in QGIS, or give an OGR"
+            " .vrt file that points to it."
+        )
+    return Path(source).expanduser().absolute()
+
+
+def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ()) -> Table:
+    """`kinds` are the geometry types to look for, in a file with several layers."""
+    if isinstance(source, pd.DataFrame):
+        return _open_frame(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A {type(source).__name__} cannot be read; give a path or a data frame.")
+    path = local_path(source)
+    with reading(path.name):
+        if not path.exists():
+            raise InputError(f"There is no file {path}; check its name and folder.")
+        kind = extension(path)
+        if kind in CSV:
+            return _with_wkt(open_csv(path))
+        if kind in SPREADSHEETS:
+            return _with_wkt(open_spreadsheet(path, layer))
+        if kind in PARQUET:
+            return _open_parquet(path)
+        if kind == ".plt":
+            return open_plt(path)
+        from .gis_files import open_layer  # GDAL takes a while to load.
+
+        return open_layer(path, layer, kinds)
+
+
+def _with_wkt(table: Table) -> Table:
+    column = next((field for field in table.fields if field.lower() in _WKT_FIELDS), None)
+    return _with_geometry(table, column, None) if column else table
+
+
+def _with_geometry(table: Table, column: str, crs: Any) -> Table:
+    """Make one of a table's columns its geometry."""
+
+    def read(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
+        for batch in table.read([*wanted, column], bounds):
+            yield batch.select(wanted).append_column(GEOMETRY, arrow_column(batch[column]))
+
+    fields = [field for field in table.fields if field != column]
+    return replace(table, fields=fields, read=read, has_geometry=True, crs=crs)
+
+
+def _open_parquet(path: Path) -> Table:
+    def read(wanted: list[str], _: Bounds | None) -> Iterator[pa.Table]:
+        with pq.ParquetFile(path) as file:
+            yield from map(pa.table, file.iter_batches(BATCH_ROWS, columns=wanted))
+
+    schema = pq.read_schema(path)
+    table = Table(path.name, schema.names, read)
+    if b"geo" not in (schema.metadata or {}):
+        return table
+    geo = json.loads(schema.metadata[b"geo"])
+    column = geo["columns"][geo["primary_column"]]
+    if column["encoding"] != "WKB":
+        import geopandas
+
+        return replace(_open_frame(geopandas.read_parquet(path)), name=path.name)
+    # GeoParquet says that a CRS left out is WGS 84, and that a null one is unknown.
+    return _with_geometry(table, geo["primary_column"], column.get("crs", "OGC:CRS84"))
+
+
+def _open_frame(frame: pd.DataFrame) -> Table:
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
+    geometry = getattr(frame, "active_geometry_name", None)
+
+    def read(wanted: list[str], _: Bounds | None) -> Iterator[pa.Table]:
+        for start in range(0, len(frame), BATCH_ROWS):
+            rows = frame.iloc[start : start + BATCH_ROWS]
+            columns = {f: rows.geometry.to_wkb() if f == geometry else rows[f] for f in wanted}
+            yield pa.table({field: arrow_column(column) for field, column in columns.items()})
+
+    table = Table("The table", list(frame.columns), read)
+    return _with_geometry(table, geometry, frame.crs) if geometry else table

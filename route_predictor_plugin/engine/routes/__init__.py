@@ -1,0 +1,1 @@
+"""Matched routes, and what follows from them: the split, journeys, speeds and overlap."""

@@ -1,0 +1,1 @@
+"""Writes layers to files, whole or not at all."""

@@ -1,0 +1,102 @@
+"""Puts one layer into a GeoPackage in place, in a single SQLite transaction.
+
+Replacing the file would cut off a QGIS that has it open, and GDAL's own overwrite deletes the
+old layer before it writes the new.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ..core.errors import InputError, OutputExistsError
+
+_LOCK_WAIT_S = 10.0
+#: The tables that describe layers, in an order that their foreign keys allow.
+_CATALOGUES = ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions", "gpkg_ogr_contents")
+_OTHER_MENTIONS = ("gpkg_data_columns", "gpkg_metadata_reference")
+
+
+def is_geopackage(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def check_layer(target: Path, name: str, *, overwrite: bool) -> None:
+    """Refuse now what `copy_layer` would refuse."""
+    with closing(sqlite3.connect(target, _LOCK_WAIT_S)) as database:
+        _checked_tables(database, target, name, overwrite)
+
+
+def copy_layer(source: Path, target: Path, name: str, *, overwrite: bool) -> None:
+    """Copy the layer, in WGS 84, from a GeoPackage that holds nothing else."""
+    with closing(sqlite3.connect(target, _LOCK_WAIT_S, isolation_level=None)) as database:
+        database.execute("ATTACH ? AS source", [str(source)])
+        database.execute("BEGIN IMMEDIATE")
+        tables = _checked_tables(database, target, name, overwrite)
+        if name.lower() in tables:
+            _drop(database, name, tables)
+        _copy(database, name, tables)
+        database.execute("COMMIT")
+
+
+def _checked_tables(
+    database: sqlite3.Connection, target: Path, name: str, overwrite: bool
+) -> set[str]:
+    tables = {row[0].lower() for row in database.execute("SELECT name FROM main.sqlite_master")}
+    if "gpkg_contents" not in tables:
+        raise InputError(f"{target} is a database but no GeoPackage; choose another name.")
+    if name.lower() in tables and not overwrite:
+        raise OutputExistsError(
+            f"{target} has a layer '{name}' already; choose another file, or overwrite it."
+        )
+    return tables
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _drop(database: sqlite3.Connection, name: str, tables: set[str]) -> None:
+    mention = "WHERE table_name = ? COLLATE NOCASE"
+    columns = database.execute(
+        f"SELECT column_name FROM main.gpkg_geometry_columns {mention}",  # nosec B608
+        [name],
+    ).fetchall()
+    database.execute(f"DROP TABLE main.{_quoted(name)}")
+    for (column,) in columns:
+        database.execute(f"DROP TABLE IF EXISTS main.{_quoted(f'rtree_{name}_{column}')}")
+    for catalogue in tables.intersection(_CATALOGUES + _OTHER_MENTIONS):
+        database.execute(f"DELETE FROM main.{catalogue} {mention}", [name])  # nosec B608
+
+
+def _copy(database: sqlite3.Connection, name: str, tables: set[str]) -> None:
+    schema = database.execute(
+        "SELECT type, name, tbl_name, sql FROM source.sqlite_master"
+    ).fetchall()
+    definitions = {table: sql for kind, table, _, sql in schema if kind == "table"}
+    for table in (name, *_CATALOGUES):
+        if table not in definitions:
+            continue
+        if table not in _CATALOGUES or table not in tables:
+            database.execute(definitions[table])
+        _copy_rows(database, table)
+    index = f"rtree_{name}_geom"
+    database.execute(definitions[index])
+    try:  # The tree's own tables go over many times faster than it could be built again.
+        database.execute(f"DELETE FROM main.{_quoted(f'{index}_node')}")  # nosec B608
+        tables_of_index = [f"{index}_{part}" for part in ("node", "parent", "rowid")]
+    except sqlite3.OperationalError:  # They are read-only in SQLite's defensive mode.
+        tables_of_index = [index]
+    for table in tables_of_index:
+        _copy_rows(database, table)
+    # Last, because these call functions that only GDAL has.
+    for kind, _, table, sql in schema:
+        if kind == "trigger" and table == name:
+            database.execute(sql)
+
+
+def _copy_rows(database: sqlite3.Connection, table: str) -> None:
+    quoted = _quoted(table)
+    database.execute(f"INSERT INTO main.{quoted} SELECT * FROM source.{quoted}")  # nosec B608

@@ -1,0 +1,100 @@
+"""Writes a layer in the format that its file's extension names."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from ..core.errors import InputError
+from ..core.progress import Progress, silent
+from . import geopackage, gpx, shapefile
+from .delimited import with_text_geometry, write_delimited
+from .encoding import with_wkb
+from .geoparquet import write_geoparquet
+from .saving import check_output, explaining, replacing, scratch
+from .streams import Batch, Layer
+
+Encoded = TypeVar("Encoded")
+
+EXTENSIONS = (".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv")
+_SYNONYMS = {".json": ".geojson", ".geoparquet": ".parquet"}
+_DRIVERS = {
+    ".gpkg": ("GPKG", {}),
+    ".shp": ("ESRI Shapefile", shapefile.OPTIONS),
+    ".geojson": ("GeoJSON", {"COORDINATE_PRECISION": "8"}),
+    # Its index would reorder the rows, and refuses those with no geometry.
+    ".fgb": ("FlatGeobuf", {"SPATIAL_INDEX": "NO"}),
+}
+
+
+class Output:
+    """Where a layer is to go, checked before any long work.
+
+    In a GeoPackage that exists, only the layer `name` is added or replaced.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], name: str, *, overwrite: bool = False) -> None:
+        path = Path(path).expanduser()
+        self._format = _SYNONYMS.get(path.suffix.lower(), path.suffix.lower())
+        if self._format not in EXTENSIONS:
+            raise InputError(
+                f"'{path.name}' names no format; end it with one of {', '.join(EXTENSIONS)}."
+            )
+        self._path, self._name, self._overwrite = path, name, overwrite
+        self._parts: list[Path] = []
+        if self._format == ".shp":  # GDAL writes a shapefile's extensions in lower case.
+            self._path, *self._parts = map(path.with_suffix, (".shp", *shapefile.PARTS))
+        with explaining(path):
+            if self._is_shared():
+                geopackage.check_layer(path, name, overwrite=overwrite)
+            else:
+                for file in (self._path, *self._parts):
+                    check_output(file, overwrite=overwrite)
+
+    def write(self, layer: Layer, progress: Progress = silent) -> None:
+        """The layer appears whole, or not at all."""
+        if self._is_shared():
+            with scratch(self._path) as draft:
+                self._draft(layer, draft, progress)
+                geopackage.copy_layer(draft, self._path, self._name, overwrite=self._overwrite)
+            return
+        with replacing(self._path, overwrite=self._overwrite) as draft:
+            self._draft(layer, draft, progress)
+            for part in self._parts:  # An index left from the old file would hide new features.
+                if not draft.with_suffix(part.suffix).exists():
+                    part.unlink(missing_ok=True)
+
+    def _is_shared(self) -> bool:
+        return self._format == ".gpkg" and geopackage.is_geopackage(self._path)
+
+    def _draft(self, layer: Layer, path: Path, progress: Progress) -> None:
+        if self._format == ".csv":
+            write_delimited(_encoded(layer, with_text_geometry, progress), path)
+        elif self._format == ".gpx":
+            gpx.write_gpx(_encoded(layer, gpx.elements, progress), path)
+        elif self._format == ".parquet":
+            write_geoparquet(layer.kind, _encoded(layer, with_wkb, progress), path)
+        else:
+            from .gdal import write_with_gdal  # GDAL takes a while to load.
+
+            tables = _encoded(layer, with_wkb, progress)
+            if self._format == ".shp":
+                tables = shapefile.fitted(layer, tables)
+            write_with_gdal(layer.kind, tables, path, self._name, *_DRIVERS[self._format])
+
+
+def _encoded(
+    layer: Layer, encode: Callable[[str, Batch], Encoded], progress: Progress
+) -> Iterator[Encoded]:
+    """Each batch, which a thread makes and encodes while the one before it is written."""
+    batches = ((len(batch.table), encode(layer.kind, batch)) for batch in layer.batches)
+    written = 0
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while made := coming.result():
+            coming = pool.submit(next, batches, None)
+            progress("Writing the layer", written / max(layer.rows, 1))
+            yield made[1]
+            written += made[0]
+    progress("Finishing the file", 0.0)

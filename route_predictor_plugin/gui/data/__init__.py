@@ -1,0 +1,1 @@
+"""The Data page: from roads and GPS to a trained study."""

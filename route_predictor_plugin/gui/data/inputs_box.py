@@ -1,0 +1,107 @@
+"""The roads, the GPS, the fields that the engine proposes for them, and the other settings."""
+
+import re
+from typing import Any
+
+from qgis.core import Qgis, QgsProject
+from qgis.PyQt.QtCore import QTimer, pyqtSignal
+from qgis.PyQt.QtWidgets import QWidget
+
+from ...bridge.messages import EngineError, tr
+from ...settings import GpsSettings, MatchSettings, RoadSettings, TrainSettings
+from ..map.project_layers import role_of
+from ..map.source_picker import SourcePicker
+from ..widgets.builders import Text, column, form, group
+from ..workspace import Workspace
+from .settings_form import SettingsForm
+
+_ROADS_NAME = re.compile("road|street|highway|network|edge|osm", re.IGNORECASE)
+_TOPIC = "fields"
+
+
+class InputsBox(QWidget):
+    changed = pyqtSignal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.roads = SourcePicker(tr("Roads"), Qgis.LayerFilter.LineLayer)
+        kinds = Qgis.LayerFilter.PointLayer | Qgis.LayerFilter.LineLayer
+        self.gps = SourcePicker(tr("GPS"), kinds | Qgis.LayerFilter.NoGeometry, takes_folder=True)
+        self.settings = SettingsForm((MatchSettings, TrainSettings), self)
+        self.problem = Text(is_bold=True)
+        main = form(
+            (tr("Roads"), self.roads),
+            *self.settings.rows("mode", "road_class", "direction"),
+            (tr("&GPS"), self.gps),
+            *self.settings.rows("trip", "driver", "time", "status"),
+        )
+        more = group(tr("More settings"), form(*self.settings.rows()), is_collapsed=True)
+        column(self, main, self.problem, more).setContentsMargins(0, 0, 0, 0)
+        self._edited = QTimer(self, singleShot=True, timeout=self._propose)
+        self._loaded = QTimer(self, singleShot=True, timeout=self._guess)
+        self.roads.changed.connect(lambda: self._source_changed(RoadSettings))
+        self.gps.changed.connect(lambda: self._source_changed(GpsSettings))
+        self.settings.changed.connect(self.propose)
+        QgsProject.instance().layersAdded.connect(self._layers_added)
+        self._guess()
+
+    def shut_down(self) -> None:
+        self._edited.stop()
+        self._loaded.stop()
+        QgsProject.instance().layersAdded.disconnect(self._layers_added)
+
+    def propose(self) -> None:
+        self._workspace.engine.forget(_TOPIC)
+        self._edited.start()
+
+    def require(self, *names: str) -> bool:
+        """Whether these inputs are chosen. If not, say so."""
+        missing = {
+            "roads": tr("No roads are chosen; choose a line layer or a file under Roads."),
+            "gps": tr("No GPS is chosen; choose a layer, a file or a folder under GPS."),
+        }
+        for name in names:
+            if not getattr(self, name).name:
+                self._workspace.warn(missing[name])
+                getattr(self, name).setFocus()
+                return False
+        return True
+
+    def arguments(self, settings: type, *names: str) -> dict[str, Any]:
+        """A group of settings and the named inputs, for a job."""
+        sources = {name: getattr(self, name).source() for name in names}
+        return self.settings.values(settings) | sources
+
+    def _layers_added(self, layers: list[Any]) -> None:
+        if not all(map(role_of, layers)):
+            self._loaded.start()
+
+    def _guess(self) -> None:
+        """Fill the inputs that are empty with the likeliest layers."""
+        if not self.roads.name:
+            lines = [each for each in self.roads.layers() if each is not self.gps.layer]
+            likeliest = max(
+                lines, key=lambda each: bool(_ROADS_NAME.search(each.name())), default=None
+            )
+            self.roads.set_layer(likeliest)
+        if not self.gps.name:
+            kinds = ((each, each.geometryType()) for each in self.gps.layers())
+            points = (each for each, kind in kinds if kind == Qgis.GeometryType.Point)
+            self.gps.set_layer(next(points, None))
+
+    def _source_changed(self, settings: type) -> None:
+        self.settings.forget(settings)
+        self.propose()
+        self.changed.emit()
+
+    def _propose(self) -> None:
+        self.problem.say()
+        if self._workspace.is_ready and (self.roads.name or self.gps.name):
+            arguments = self.arguments(MatchSettings, "roads", "gps")
+            arguments.pop("area", None)
+            ask = self._workspace.engine.ask
+            ask("propose_fields", arguments, self.settings.offer, self._refuse, topic=_TOPIC)
+
+    def _refuse(self, error: EngineError) -> None:
+        self.problem.say(error.message)

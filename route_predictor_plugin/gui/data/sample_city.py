@@ -1,0 +1,43 @@
+"""The sample city's files, in the QGIS profile, and its two layers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QTimer
+
+from ...bridge.messages import tr
+from ...bridge.sources import open_layer
+from ...bridge.tasks import Work, engine_work
+from ..map.study_styles import style_sample
+
+
+def study_folder() -> str:
+    return str(_folder() / "Sample city")
+
+
+def writing() -> Work:
+    return engine_work("sample", {"folder": _folder()})
+
+
+def load(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:
+    project = QgsProject.instance()
+    loaded = {Path(layer.source()): layer for layer in project.mapLayers().values()}
+    titles = {"roads": tr("Sample roads (simulated)"), "gps": tr("Sample GPS (simulated)")}
+    layers = {}
+    for name, title in titles.items():
+        path = Path(files[name])
+        layers[name] = loaded[path] if path in loaded else open_layer(path, title)
+    style_sample(layers["roads"], layers["gps"])
+    for name, layer in layers.items():
+        if project.addMapLayer(layer, addToLegend=False) is not None:
+            node = project.layerTreeRoot().insertLayer(0, layer)
+            node.setItemVisibilityChecked(name == "roads")
+    if not loaded:
+        # In degrees the town would look squashed. QGIS first takes the CRS of the first layer.
+        QTimer.singleShot(0, lambda: project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857")))
+    return layers["roads"], layers["gps"]
+
+
+def _folder() -> Path:
+    return Path(QgsApplication.qgisSettingsDirPath(), "route_predictor_sample")

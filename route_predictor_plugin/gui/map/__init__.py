@@ -1,0 +1,1 @@
+"""The plugin's layers in the project, their styles, and the tools on the map."""

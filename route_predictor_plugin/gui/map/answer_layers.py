@@ -1,0 +1,180 @@
+"""Draws what a click answers: routes, their reference, evidence, road use and closures."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from math import dist
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsGeometryGeneratorSymbolLayer,
+    QgsLineSymbol,
+    QgsSingleSymbolRenderer,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import Qt
+
+from ...bridge.messages import tr
+from ..widgets import formats
+from . import project_layers, symbols
+from .places import Line, Place
+from .project_layers import Row, draw
+from .symbols import line, use_rules
+
+ROUTE_FIELDS = {
+    **dict.fromkeys(("model", "title"), "string(0)"),
+    **dict.fromkeys(("length_m", "travel_time_s", "probability", "precision", "recall"), "double"),
+    **dict.fromkeys(("reference", "departure", "driver"), "string(0)"),
+}
+#: A stretch that fewer training trips drove is little more than a guess.
+WELL_BACKED_TRIPS = 5
+
+_LANE_MM = 1.0
+_LEAST_CHANGE = 0.005
+_LANE = "route_predictor/lane"
+
+
+def route_row(route: Mapping[str, Any], prediction: Mapping[str, Any]) -> Row:
+    asked = [prediction["reference"]["description"], prediction["at"], prediction["driver"]]
+    return route["line"], [route[name] for name in ROUTE_FIELDS if name in route] + asked
+
+
+def draw_routes(prediction: Mapping[str, Any]) -> None:
+    routes = prediction["routes"]
+    answered = {f"route/{route['model']}" for route in routes}
+    drawn = {project_layers.role_of(each) for each in project_layers.find("route")}
+    project_layers.empty(*drawn - answered)
+    # A new layer goes on top, and the legend is to read as the table does.
+    for index, route in reversed(list(enumerate(routes))):
+        style = partial(_style_route, model=route["model"])
+        rows = [route_row(route, prediction)]
+        layer = draw(f"route/{route['model']}", route["title"], ROUTE_FIELDS, rows, style)
+        _set_lane(layer, index - (len(routes) - 1) / 2)
+
+
+def route_symbol(model: str) -> QgsLineSymbol:
+    colour, dash = symbols.model_pen(model)
+    return QgsLineSymbol([symbols.stroke("#ffffff", 1.15), symbols.stroke(colour, 0.85, dash)])
+
+
+def draw_reference(kind: str, lines: Sequence[Line]) -> None:
+    rows = [(each, [kind]) for each in lines]
+    draw("reference", tr("Reference"), {"kind": "string(0)"}, rows, _style_reference)
+
+
+def draw_evidence(stretches: Sequence[Mapping[str, Any]]) -> None:
+    rows = [(each["line"], [each["trips"]]) for each in stretches]
+    draw("evidence", tr("Training trips on the route"), {"trips": "integer"}, rows, _style_evidence)
+
+
+def draw_road_use(road_use: Sequence[Mapping[str, Any]]) -> None:
+    rows = [(each["line"], [each["road"], each["probability"]]) for each in road_use]
+    fields = {"road": "integer", "probability": "double"}
+    draw("road use", tr("Where drivers go"), fields, rows, _style_road_use)
+
+
+def draw_alternatives(alternatives: Sequence[Mapping[str, Any]]) -> None:
+    spots = _label_spots([each["line"] for each in alternatives])
+    rows = [
+        (each["line"], [formats.percent(each["share"]), each["share"], *spot])
+        for each, spot in zip(alternatives, spots, strict=True)
+    ]
+    fields = {"label": "string(0)"} | dict.fromkeys(("share", "label_lon", "label_lat"), "double")
+    draw("alternatives", tr("Different routes"), fields, rows, _style_alternatives)
+
+
+def draw_change(road_use: Sequence[Mapping[str, Any]]) -> None:
+    changed = [each for each in road_use if abs(each["change"]) >= _LEAST_CHANGE]
+    rows = [(each["line"], [each["road"], each["change"]]) for each in changed]
+    fields = {"road": "integer", "change": "double"}
+    draw("change", tr("Change from the closure"), fields, rows, partial(style_change, largest=1.0))
+
+
+def draw_picked(role: str, title: str, colour: str, lines: Mapping[int, Line]) -> None:
+    def style(layer: QgsVectorLayer) -> None:
+        strokes = [symbols.stroke(colour, 2.6), symbols.stroke("#ffffff", 0.7, Qt.PenStyle.DotLine)]
+        layer.setRenderer(QgsSingleSymbolRenderer(QgsLineSymbol(strokes)))
+
+    if lines:
+        rows = [(each, [road]) for road, each in lines.items()]
+        draw(role, title, {"road": "integer"}, rows, style)
+    else:
+        project_layers.remove(project_layers.find(role))
+
+
+def style_change(layer: QgsVectorLayer, largest: float) -> None:
+    width = f'0.3 + 7 * abs("change") / {largest!r}'
+    least = _LEAST_CHANGE * largest
+    rules = [
+        (tr("Less traffic"), f'"change" <= -{least!r}', line("#80cdc1", 2, width=width)),
+        (tr("More traffic"), f'"change" >= {least!r}', line("#e7298a", 2, width=width)),
+    ]
+    use_rules(layer, rules)
+    layer.setOpacity(0.8)
+
+
+def _label_spots(lines: Sequence[Line]) -> list[Place]:
+    """For each line, a place on a stretch that is its alone, away from the labels before it."""
+    uses = Counter(place for each in lines for place in set(each))
+    spots: list[Place] = []
+    for each in lines:
+        fewest = min(map(uses.__getitem__, each))
+        own = [place for place in each if uses[place] == fewest]
+        choices = [own[len(own) * eighth // 8] for eighth in (4, 3, 5, 2, 6, 1, 7)]
+        spots.append(max(choices, key=lambda x: min((dist(x, y) for y in spots), default=0)))
+    return spots
+
+
+def _style_route(layer: QgsVectorLayer, model: str) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(route_symbol(model)))
+
+
+def _set_lane(layer: QgsVectorLayer, lane: float) -> None:
+    """Run side by side, so that routes over the same road all show."""
+    if layer.customProperty(_LANE) != str(lane) and layer.renderer().type() == "singleSymbol":
+        layer.setCustomProperty(_LANE, str(lane))
+        for stroke in layer.renderer().symbol().symbolLayers():
+            if stroke.layerType() == "SimpleLine":
+                stroke.setOffset(lane * _LANE_MM)
+
+
+def _style_reference(layer: QgsVectorLayer) -> None:
+    driven, faint = line("#f5d000", 6.5, opacity=0.6), line("#e0a800", 6, opacity=0.16)
+    rules = [
+        (tr("Test trip, or your line"), "\"kind\" IN ('trip', 'line')", driven),
+        (tr("Held-out trips nearby"), "\"kind\" = 'nearby'", faint),
+        (tr("Held-out trips onward"), "\"kind\" = 'onward'", line("#d98c00", 1.0, opacity=0.5)),
+    ]
+    use_rules(layer, rules)
+
+
+def _style_evidence(layer: QgsVectorLayer) -> None:
+    few = WELL_BACKED_TRIPS
+    classes = [
+        (tr("None: a guess"), '"trips" = 0', "#e7298a"),
+        (f"1–{few - 1}", f'"trips" > 0 AND "trips" < {few}', "#fdb863"),
+        (f"{few}–19", f'"trips" >= {few} AND "trips" < 20', "#b2abd2"),
+        (tr("20 or more"), '"trips" >= 20', symbols.PURPLE),
+    ]
+    use_rules(layer, [(label, rule, line(colour, 7.5)) for label, rule, colour in classes])
+    layer.setOpacity(0.65)
+
+
+def _style_road_use(layer: QgsVectorLayer) -> None:
+    symbol = line(symbols.PURPLE, 2, width='0.15 + 8 * "probability"')
+    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+    layer.setOpacity(0.55)
+
+
+def _style_alternatives(layer: QgsVectorLayer) -> None:
+    """The labels are symbols. Real ones would have QGIS label every layer again at each click."""
+    labels = QgsGeometryGeneratorSymbolLayer.create({})
+    labels.setGeometryExpression('make_point("label_lon", "label_lat")')
+    labels.setSymbolType(Qgis.SymbolType.Marker)
+    labels.setSubSymbol(symbols.text("label"))
+    labels.setRenderingPass(1)
+    dashed = symbols.stroke("#2d1457", 0.35, Qt.PenStyle.DashLine)
+    renderer = QgsSingleSymbolRenderer(QgsLineSymbol([dashed, labels]))
+    renderer.setUsingSymbolLevels(True)
+    layer.setRenderer(renderer)

@@ -1,0 +1,114 @@
+"""Chooses an input: a layer of the project, a file, or a folder."""
+
+from pathlib import Path
+
+from qgis.core import Qgis, QgsProject, QgsVectorLayer
+from qgis.gui import QgsMapLayerComboBox
+from qgis.PyQt.QtCore import QTimer, pyqtSignal
+from qgis.PyQt.QtWidgets import QMenu, QToolButton, QWidget
+
+from ...bridge.messages import tr
+from ...bridge.sources import LayerSource
+from ..widgets import dialogs
+from ..widgets.builders import narrow, row, tooltip
+from .project_layers import role_of
+
+
+class SourcePicker(QWidget):
+    changed = pyqtSignal()
+
+    def __init__(
+        self, title: str, kinds: Qgis.LayerFilter, *, takes_folder: bool = False, own: str = ""
+    ) -> None:
+        """Of the plugin's layers, only the one with the role `own` is offered."""
+        super().__init__()
+        self._offered_roles = ("", own)
+        self._title = title
+        self._path = ""
+        self.combo = QgsMapLayerComboBox()
+        self.combo.setFilters(Qgis.LayerFilters(kinds))
+        self.combo.setAllowEmptyLayer(True)
+        self.combo.setCurrentIndex(0)
+        self.combo.setAccessibleName(title)
+        self._browse = QToolButton(text="…", toolTip=tr("Choose a file, without loading it"))
+        if takes_folder:
+            menu = QMenu(self)
+            menu.addAction(tr("File…"), self._choose_file)
+            menu.addAction(tr("Folder…"), self._choose_folder)
+            self._browse.setMenu(menu)
+            self._browse.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        else:
+            self._browse.clicked.connect(self._choose_file)
+        self.setLayout(row(narrow(self.combo), self._browse))
+        self.setFocusProxy(self.combo)
+        self._chosen: tuple[str, str] = ("", "")
+        # The combo changes its own index as layers come and go; wait until it has settled.
+        self._settled = QTimer(self, singleShot=True, timeout=self._settle)
+        self.combo.activated.connect(self._adopt)
+        QgsProject.instance().layersAdded.connect(self._layers_changed)
+        QgsProject.instance().layersRemoved.connect(self._layers_changed)
+        self._settle()
+
+    @property
+    def layer(self) -> QgsVectorLayer | None:
+        return QgsProject.instance().mapLayer(self._chosen[0])
+
+    @property
+    def name(self) -> str:
+        """Empty while nothing is chosen."""
+        return self.layer.name() if self.layer is not None else Path(self._chosen[1]).name
+
+    def layers(self) -> list[QgsVectorLayer]:
+        offered = (self.combo.layer(index) for index in range(self.combo.count()))
+        return [layer for layer in offered if layer is not None and not role_of(layer)]
+
+    def source(self) -> LayerSource | str | None:
+        if self.layer is not None:
+            return LayerSource.of_layer(self.layer)
+        return self._chosen[1] or None
+
+    def set_layer(self, layer: QgsVectorLayer | None) -> None:
+        self._choose("" if layer is None else layer.id(), "")
+
+    def set_path(self, path: str) -> None:
+        if path:
+            self._path = path
+            self.combo.setAdditionalItems([Path(path).name])
+            self._choose("", path)
+
+    def shut_down(self) -> None:
+        self._settled.stop()
+        QgsProject.instance().layersAdded.disconnect(self._layers_changed)
+        QgsProject.instance().layersRemoved.disconnect(self._layers_changed)
+
+    def _choose(self, layer_id: str, path: str) -> None:
+        is_new, self._chosen = self._chosen != (layer_id, path), (layer_id, path)
+        if self.layer is not None:
+            self.combo.setLayer(self.layer)
+        else:
+            self.combo.setCurrentIndex(self.combo.count() - 1 if path else 0)
+        self.combo.setToolTip(tooltip(path) if path else "")
+        if is_new:
+            self.changed.emit()
+
+    def _adopt(self, index: int) -> None:
+        layer = self.combo.currentLayer()
+        self._choose(
+            "" if layer is None else layer.id(), self._path if index and layer is None else ""
+        )
+
+    def _layers_changed(self) -> None:
+        self._settled.start()
+
+    def _settle(self) -> None:
+        layers = QgsProject.instance().mapLayers().values()
+        self.combo.setExceptedLayerList(
+            [layer for layer in layers if role_of(layer) not in self._offered_roles]
+        )
+        self._choose(self._chosen[0] if self.layer is not None else "", self._chosen[1])
+
+    def _choose_file(self) -> None:
+        self.set_path(dialogs.file_to_read(self, self._title))
+
+    def _choose_folder(self) -> None:
+        self.set_path(dialogs.folder_to_read(self, self._title))

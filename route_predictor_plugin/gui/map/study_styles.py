@@ -1,0 +1,136 @@
+"""Styles for the layers that the engine writes."""
+
+import math
+from collections.abc import Callable
+
+from qgis.core import QgsExpression, QgsSingleSymbolRenderer, QgsVectorLayer
+
+from ...bridge.messages import tr
+from ..widgets import formats
+from . import symbols
+from .answer_layers import route_symbol, style_change
+from .symbols import dot, line, use_rules
+
+#: Each pan draws the matched routes again, and a click's routes wait for that.
+_MOST_DRAWN = 3000
+
+
+def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
+    _STYLES[name](layer)
+
+
+def style_sample(roads: QgsVectorLayer, gps: QgsVectorLayer) -> None:
+    roads.setRenderer(QgsSingleSymbolRenderer(line("#b4b4b4", 0.3)))
+    gps.setRenderer(QgsSingleSymbolRenderer(dot(symbols.GREY, 0.5)))
+
+
+def style_kept(layer: QgsVectorLayer, titles: dict[str, str]) -> None:
+    rules = [
+        (title, QgsExpression.createFieldEqualityExpression("model", model), route_symbol(model))
+        for model, title in titles.items()
+    ]
+    use_rules(layer, [*rules, (tr("Other models"), "ELSE", line(symbols.PINK, 0.85))])
+    layer.setOpacity(0.6)
+
+
+def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
+    """Each direction lies to the right of its road, as wide as its flow."""
+    if field == "change":
+        style_change(layer, largest)
+        return
+    width = f'0.1 + 3.5 * "{field}" / {largest!r}'
+    symbol = line(symbols.PURPLE, 1.5, width=width, offset=f"({width}) / 2")
+    label = tr("The widest is {}").format(formats.number(largest, 0 if largest >= 10 else 2))
+    use_rules(layer, [(label, f'"{field}" >= {largest / 1000!r}', symbol)])
+    layer.setOpacity(0.8)
+
+
+def _matched(layer: QgsVectorLayer) -> None:
+    """Faint lines add up, so the busy streets stand out. Of very many, a sample is drawn."""
+    every = math.ceil(layer.featureCount() / _MOST_DRAWN)
+    opacity = min(0.8, 2.5 / math.sqrt(layer.featureCount() / every))
+    symbol = line("#44546a", 0.45, opacity=opacity)
+    if every == 1:
+        layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+    else:
+        key = QgsExpression.quotedColumnRef(layer.fields()[layer.primaryKeyAttributes()[0]].name())
+        label = tr("1 in {} is drawn").format(every)
+        use_rules(layer, [(label, f"{key} % {every} = 0", symbol)])
+    layer.setOpacity(0.5)
+
+
+def _fixes(layer: QgsVectorLayer) -> None:
+    is_used = "coalesce(\"reason\", '') = ''"
+    rules = [
+        (tr("Used"), is_used, dot(symbols.BLUE, 0.8)),
+        (tr("Dropped; see its reason"), f"NOT ({is_used})", dot(symbols.VERMILION, 1.6, "diamond")),
+    ]
+    use_rules(layer, rules)
+
+
+def _roads(layer: QgsVectorLayer) -> None:
+    width = 'min(0.1 * "trips" ^ 0.35, 2.5)'
+    speeds = [
+        (tr("Under 20 km/h"), '"speed_kmh" < 20', "#440154"),
+        (tr("20 to 35 km/h"), '"speed_kmh" >= 20 AND "speed_kmh" < 35', "#31688e"),
+        (tr("35 to 55 km/h"), '"speed_kmh" >= 35 AND "speed_kmh" < 55', "#35b779"),
+        (tr("55 km/h or more"), '"speed_kmh" >= 55', "#d8c000"),
+        (tr("Speed unknown"), '"speed_kmh" IS NULL', "#9a9a9a"),
+    ]
+    rules = [
+        (label, f'"trips" > 0 AND {rule}', line(colour, 1, width=width, offset=f"({width}) / 2"))
+        for label, rule, colour in speeds
+    ]
+    use_rules(layer, rules)
+
+
+def _problems(layer: QgsVectorLayer) -> None:
+    rules = [
+        (tr("Many trips break here"), "\"kind\" = 'break'", line(symbols.VERMILION, 2.4)),
+        (tr("Island"), "\"kind\" = 'island'", line(symbols.PINK, 1.0)),
+        (tr("One-way trap"), "\"kind\" = 'one-way trap'", line(symbols.BLUE, 1.0)),
+    ]
+    use_rules(layer, rules)
+
+
+def _scores(layer: QgsVectorLayer) -> None:
+    classes = [
+        (tr("F1 under 50"), '"f1" < 0.5', symbols.VERMILION),
+        (tr("F1 from 50 to 80"), '"f1" >= 0.5 AND "f1" < 0.8', symbols.ORANGE),
+        (tr("F1 of 80 or more"), '"f1" >= 0.8', symbols.BLUE),
+    ]
+    rules = [(label, rule, line(colour, 0.45, opacity=0.55)) for label, rule, colour in classes]
+    use_rules(layer, rules, order_by='-"f1"')
+
+
+def _unusual(layer: QgsVectorLayer) -> None:
+    rules = [
+        (tr("The 10 most unusual"), '"rank" <= 10', line(symbols.VERMILION, 0.9)),
+        (tr("The next 40"), '"rank" > 10 AND "rank" <= 50', line(symbols.ORANGE, 0.4, opacity=0.7)),
+    ]
+    use_rules(layer, rules, order_by='-"rank"')
+
+
+def _costs(layer: QgsVectorLayer) -> None:
+    classes = [
+        (tr("Much sought out"), '"factor" < 0.8', symbols.BLUE, 0.9),
+        (tr("Sought out"), '"factor" >= 0.8 AND "factor" < 0.95', symbols.SKY, 0.5),
+        (tr("Avoided"), '"factor" > 1.05 AND "factor" <= 1.25', symbols.ORANGE, 0.5),
+        (tr("Much avoided"), '"factor" > 1.25', symbols.VERMILION, 0.9),
+    ]
+    rules = [
+        (label, rule, line(colour, width_mm, offset=str(width_mm / 2)))
+        for label, rule, colour, width_mm in classes
+    ]
+    use_rules(layer, rules)
+
+
+_STYLES: dict[str, Callable[[QgsVectorLayer], None]] = {
+    "matched": _matched,
+    "fixes": _fixes,
+    "roads": _roads,
+    "problems": _problems,
+    "scores": _scores,
+    "unusual": _unusual,
+    "costs": _costs,
+}

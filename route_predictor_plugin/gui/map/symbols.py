@@ -1,0 +1,106 @@
+"""Each model's colour, and the symbols and renderers that the styles are made of."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from qgis.core import (
+    QgsEllipseSymbolLayer,
+    QgsFeatureRequest,
+    QgsFontMarkerSymbolLayer,
+    QgsLineSymbol,
+    QgsMarkerSymbol,
+    QgsProperty,
+    QgsRuleBasedRenderer,
+    QgsSimpleLineSymbolLayer,
+    QgsSymbol,
+    QgsSymbolLayer,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QColor, QFont, QIcon, QPixmap
+
+from ...settings import MODELS
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, GREEN, VERMILION, ORANGE = "#0072b2", "#009e73", "#d55e00", "#e69f00"
+PINK, SKY = "#cc79a7", "#56b4e9"
+GREY, PURPLE, WINE = "#6b6b6b", "#5e3c99", "#882255"
+
+#: In the order of MODELS. No default model is orange: it would fade into the gold reference.
+_MODEL_COLOURS = (GREY, PINK, GREEN, VERMILION, BLUE, ORANGE, WINE)
+_DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
+
+
+def model_pen(model: str) -> tuple[str, Qt.PenStyle]:
+    """A colour, and a dash that tells apart the models beyond the seventh."""
+    if model not in MODELS:  # A second search of a model, such as NeuroMLR's greedy one.
+        return SKY, _DASHES[2]
+    lap, index = divmod(list(MODELS).index(model), len(_MODEL_COLOURS))
+    return _MODEL_COLOURS[index], _DASHES[lap % len(_DASHES)]
+
+
+@cache
+def swatch(model: str) -> QIcon:
+    pixmap = QPixmap(8, 16)
+    pixmap.fill(QColor(model_pen(model)[0]))
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)
+    return icon
+
+
+def stroke(
+    colour: str, width_mm: float, dash: Qt.PenStyle = Qt.PenStyle.SolidLine
+) -> QgsSimpleLineSymbolLayer:
+    layer = QgsSimpleLineSymbolLayer(QColor(colour), width_mm, dash)
+    layer.setPenJoinStyle(Qt.PenJoinStyle.RoundJoin)
+    layer.setPenCapStyle(Qt.PenCapStyle.RoundCap)
+    return layer
+
+
+def line(
+    colour: str, width_mm: float, *, opacity: float = 1.0, width: str = "", offset: str = ""
+) -> QgsLineSymbol:
+    """`width` and `offset` are expressions, in millimetres."""
+    layer = stroke(colour, width_mm)
+    for key, expression in (
+        (QgsSymbolLayer.Property.StrokeWidth, width),
+        (QgsSymbolLayer.Property.Offset, offset),
+    ):
+        if expression:
+            layer.setDataDefinedProperty(key, QgsProperty.fromExpression(expression))
+    symbol = QgsLineSymbol([layer])
+    symbol.setOpacity(opacity)
+    return symbol
+
+
+def dot(colour: str, size_mm: float, shape: str = "circle") -> QgsMarkerSymbol:
+    return QgsMarkerSymbol.createSimple(
+        {"name": shape, "color": colour, "size": str(size_mm), "outline_style": "no"}
+    )
+
+
+def text(field: str) -> QgsMarkerSymbol:
+    """A field's text on a white plate, which is as wide as about five figures."""
+    plate = QgsEllipseSymbolLayer()
+    plate.setShape(QgsEllipseSymbolLayer.Shape.Rectangle)
+    plate.setSymbolWidth(11)
+    plate.setSymbolHeight(4.6)
+    plate.setFillColor(QColor("#ffffff"))
+    plate.setStrokeColor(QColor(PURPLE))
+    letters = QgsFontMarkerSymbolLayer(QFont().family(), "", 3.2, QColor("#000000"))
+    letters.setDataDefinedProperty(QgsSymbolLayer.Property.Character, QgsProperty.fromField(field))
+    return QgsMarkerSymbol([plate, letters])
+
+
+def use_rules(
+    layer: QgsVectorLayer, rules: Sequence[tuple[str, str, QgsSymbol]], *, order_by: str = ""
+) -> None:
+    """Each rule is a label, a filter expression and a symbol."""
+    root = QgsRuleBasedRenderer.Rule(None)
+    for label, expression, symbol in rules:
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, filterExp=expression, label=label))
+    renderer = QgsRuleBasedRenderer(root)
+    if order_by:
+        renderer.setOrderBy(QgsFeatureRequest.OrderBy([QgsFeatureRequest.OrderByClause(order_by)]))
+        renderer.setOrderByEnabled(True)
+    layer.setRenderer(renderer)

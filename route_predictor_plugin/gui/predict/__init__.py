@@ -1,0 +1,1 @@
+"""The Predict page: routes between two markers, closures and flows."""

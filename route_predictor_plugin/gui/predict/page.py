@@ -1,0 +1,217 @@
+"""The Predict page: two markers, and each model's route between them."""
+
+from qgis.gui import QgsDateTimeEdit
+from qgis.PyQt.QtCore import QDateTime, Qt
+from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
+
+from ...bridge.messages import tr
+from ..map import answer_layers, project_layers
+from ..map.places import Place
+from ..map.study_layers import StudyLayers
+from ..map.tools import MarkerTool
+from ..widgets import dialogs
+from ..widgets.builders import Text, button, column, form, group, icon_button, narrow, row
+from ..workspace import Workspace
+from . import keeping
+from .flows_box import FlowsBox
+from .query import Query
+from .readout import Readout
+from .reference_box import ReferenceBox
+from .road_picker import RoadPicker
+from .road_use_box import RoadUseBox
+
+_ISO = "yyyy-MM-ddTHH:mm:ss"
+_FORMATS = {".gpkg": "GeoPackage", ".shp": "Shapefile", ".geojson": "GeoJSON", ".gpx": "GPX"}
+
+
+class PredictPage(QWidget):
+    def __init__(self, workspace: Workspace, layers: StudyLayers) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.query = query = Query(workspace)
+        tip = tr("Click the origin and the destination. Enter clicks the middle of the map.")
+        self.place_button = button(tr("Place markers"), lambda: self.tool.toggle(), tip)
+        self.tool = MarkerTool(workspace.iface.mapCanvas(), self.place_button)
+        self.hint = Text()
+        self.departure = _departure_editor()
+        self.driver = _driver_editor()
+        self.readout = Readout(query)
+        self.keep_button = button(
+            tr("&Keep"), self._keep, tr("Add these routes to a lasting layer"), "/mActionAdd.svg"
+        )
+        self.export_button = button(tr("E&xport…"), self._export, "", "/mActionFileSaveAs.svg")
+        self.reference = ReferenceBox(workspace, query, layers)
+        self.road_use = RoadUseBox(query)
+        self.closures = RoadPicker(workspace, "closed", tr("Closed roads"), "#d7191c")
+        self.flows = FlowsBox(workspace, query)
+        self._tool_hints = {
+            self.reference.tool: tr("Click a test trip on the map."),
+            self.closures.tool: tr("Click a road to close it, and again to open it."),
+            self.flows.through.tool: tr("Click the roads whose flows you want to trace."),
+        }
+        self.tools = [self.tool, *self._tool_hints]
+        self._controls = QWidget()
+        self._lay_out()
+        self._connect()
+
+    def _lay_out(self) -> None:
+        swap = QToolButton(text=tr("Swap"), toolTip=tr("Swap the origin and the destination"))
+        swap.clicked.connect(self.query.swap)
+        clear = icon_button("/mActionDeleteSelected.svg", tr("Clear the markers"), self.query.clear)
+        column(
+            self._controls,
+            row(self.place_button, swap, clear),
+            # Above the readout, whose height changes: the arrows must stay under the mouse.
+            form(
+                (tr("Dep&arture"), self.departure),
+                (tr("Driver"), self.driver),
+                (tr("Score against"), self.reference),
+            ),
+            self.readout,
+            row(self.keep_button, self.export_button),
+            group(tr("Where drivers go"), self.road_use),
+            group(tr("What if it closes"), self.closures),
+            group(tr("Flows"), self.flows, is_collapsed=True),
+        ).setContentsMargins(0, 0, 0, 0)
+        column(self, self.hint, self._controls).addStretch()
+
+    def _connect(self) -> None:
+        query = self.query
+        self.tool.clicked.connect(query.click)
+        for tool in self.tools:
+            tool.button().toggled.connect(self._show_hint)
+        self.tool.moved.connect(query.move)
+        self.tool.dismissed.connect(query.clear)
+        self.departure.valueChanged.connect(self._send_departure)
+        self.driver.activated.connect(self._send_departure)
+        self.driver.lineEdit().editingFinished.connect(self._send_departure)
+        self.closures.changed.connect(query.close_roads)
+        query.asked.connect(self._show_question)
+        query.answered.connect(self._draw_answer)
+        query.answered.connect(self._show_answer)
+        self._workspace.replaced.connect(self._reset)
+        self._workspace.changed.connect(self._show_study)
+
+    def _reset(self) -> None:
+        summary = self._workspace.summary
+        self.driver.clear()
+        self.driver.addItems(["", *summary["drivers"]] if summary else [])
+        self.query.at = self.query.driver = None
+        self._show_departure()
+        self.query.clear()
+
+    def _show_study(self) -> None:
+        summary = self._workspace.summary
+        self._controls.setEnabled(summary is not None and self._workspace.is_ready)
+        if summary is not None:
+            self.driver.setEnabled(bool(summary["drivers"]))
+            self.departure.setEnabled(summary["has_times"])
+            drawn = project_layers.find("route")
+            roles = {f"route/{model}" for model in summary["models"]}
+            project_layers.remove(x for x in drawn if project_layers.role_of(x) not in roles)
+        self.query.ask()
+
+    def _send_departure(self) -> None:
+        at = None if self.departure.isNull() else self.departure.dateTime().toString(_ISO)
+        # The editor drops a test trip's fraction of a second, which is no change of the user's.
+        if at is not None and (self.query.at or "").startswith(at):
+            at = self.query.at
+        self.query.set_departure(at, self.driver.currentText().strip() or None)
+
+    def _show_departure(self) -> None:
+        self.departure.blockSignals(True)
+        if self.query.at is None:
+            self.departure.clear()
+        else:
+            self.departure.setDateTime(
+                QDateTime.fromString(f"{self.query.at[:19]}Z", Qt.DateFormat.ISODate)
+            )
+        self.departure.blockSignals(False)
+        self.driver.setEditText(self.query.driver or "")
+
+    def _show_question(self) -> None:
+        self._put_markers(self.query.ends)
+        self._show_hint()
+
+    def _draw_answer(self) -> None:
+        prediction, start = self.query.prediction, self.query.start
+        if prediction is not None:
+            # Not over older routes, and not where it would only hold up the road-use map.
+            is_bare = not any(each.featureCount() for each in project_layers.find("route"))
+            if is_bare and not prediction["road_use"]:
+                self.tool.early_routes.start()
+            answer_layers.draw_routes(prediction)
+            reference = prediction["reference"]
+            answer_layers.draw_reference(reference["kind"], reference["lines"])
+        else:
+            project_layers.empty("route", "reference")
+        if start is not None:
+            answer_layers.draw_reference("onward", start["onward"])
+
+    def _show_answer(self) -> None:
+        query = self.query
+        prediction, start = query.prediction, query.start
+        if not query.is_waiting:
+            snapped = [prediction["origin"], prediction["destination"]] if prediction else None
+            self._put_markers(snapped or ([start["place"]] if start else query.ends))
+        if query.trip is not None:
+            self._show_departure()
+        self.keep_button.setEnabled(prediction is not None)
+        self.export_button.setEnabled(prediction is not None)
+        self._show_hint()
+
+    def _put_markers(self, places: list[Place]) -> None:
+        for end, marker in enumerate(self.tool.markers):
+            if end != self.tool.dragged:
+                marker.put(places[end] if end < len(places) else None)
+
+    def _show_hint(self) -> None:
+        workspace, query = self._workspace, self.query
+        if workspace.summary is None:
+            nothing = tr("There is no study yet. Match and train on the Data page.")
+            hint = (
+                tr("Opening the study…") if workspace.is_opening else workspace.problem or nothing
+            )
+        elif query.is_waiting and query.prediction is None:
+            hint = tr("Working…")
+        elif not self.place_button.isChecked():
+            hints = (each for tool, each in self._tool_hints.items() if tool.button().isChecked())
+            hint = next(hints, tr("Press Place markers to click or drag a trip."))
+        elif query.start is not None and query.start["onward"]:
+            hint = tr("Click the destination. Held-out trips go on in gold.")
+        elif query.start is not None:
+            hint = tr("Click the destination. No held-out trip passes here.")
+        elif query.ends:
+            hint = tr("Drag a marker, or click to start another trip.")
+        else:
+            hint = tr("Click the origin on the map.")
+        self.hint.say(hint)
+
+    def _keep(self) -> None:
+        if self.query.prediction is not None:
+            keeping.keep(self._workspace, self.query.prediction)
+
+    def _export(self) -> None:
+        prediction = self.query.prediction
+        if path := dialogs.file_to_write(self, tr("Export the routes"), "routes", _FORMATS):
+            self._workspace.save("export_routes", {"predictions": [prediction]}, path)
+
+
+def _departure_editor() -> QgsDateTimeEdit:
+    editor = QgsDateTimeEdit()
+    # This is the city's clock, which the daylight saving of this computer must not shift.
+    editor.setTimeSpec(Qt.TimeSpec.UTC)
+    editor.setDisplayFormat("ddd yyyy-MM-dd HH:mm")
+    editor.setNullRepresentation(tr("Any time"))
+    editor.setKeyboardTracking(False)
+    editor.setToolTip(tr("The time on the city's clocks"))
+    editor.clear()
+    return editor
+
+
+def _driver_editor() -> QComboBox:
+    editor = narrow(QComboBox())
+    editor.setEditable(True)
+    editor.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+    editor.lineEdit().setPlaceholderText(tr("Any driver"))
+    return editor

@@ -1,0 +1,124 @@
+"""The trip that the user is asking about, and the engine's latest answer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ...bridge.messages import EngineError
+from ..map.places import Line, Place
+from ..workspace import Workspace
+
+_TOPIC = "query"
+
+
+class Query(QObject):
+    asked = pyqtSignal()
+    answered = pyqtSignal()  #: One of `start`, `prediction` and `problem` is set, or none.
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._workspace = workspace
+        self._latest = 0
+        self.ends: list[Place] = []  #: The origin, then the destination.
+        self.trip: str | None = None  #: A test trip, which then sets the ends, time and driver.
+        self.line: Line | None = None  #: The user's own route, to score against.
+        self.at: str | None = None
+        self.driver: str | None = None
+        self.closed: list[int] = []
+        self.wants_spread = False
+        self.start: dict[str, Any] | None = None
+        self.prediction: dict[str, Any] | None = None
+        self.problem = ""
+        self.is_waiting = False  #: Whether the answer is to an earlier question than the last.
+
+    def click(self, place: Place) -> None:
+        """The second click is the destination, and the third starts another trip."""
+        if len(self.ends) != 1:
+            self._workspace.engine.forget(_TOPIC)
+        self._set_ends([*self.ends, place] if len(self.ends) == 1 else [place])
+
+    def move(self, end: int, place: Place) -> None:
+        self._set_ends([place if index == end else each for index, each in enumerate(self.ends)])
+
+    def swap(self) -> None:
+        self._set_ends(self.ends[::-1])
+
+    def clear(self) -> None:
+        self._set_ends([])
+
+    def open_trip(self, trip: str) -> None:
+        self.trip, self.line = trip, None
+        self.ask()
+
+    def use_line(self, line: Line) -> None:
+        self.ends, self.trip, self.line = [line[0], line[-1]], None, line
+        self.ask()
+
+    def set_departure(self, at: str | None, driver: str | None) -> None:
+        if (at, driver) != (self.at, self.driver):
+            self.at, self.driver, self.trip = at, driver, None
+            self.ask()
+
+    def close_roads(self, roads: list[int]) -> None:
+        self.closed, self.trip = roads, None
+        self.ask()
+
+    def ask(self) -> None:
+        self._latest += 1
+        number = self._latest
+        self.is_waiting = self._workspace.summary is not None and bool(self.trip or self.ends)
+        if not self.is_waiting:
+            self.asked.emit()
+            self._workspace.engine.forget(_TOPIC)
+            self._answer(number)
+            return
+        verb, arguments = self._question()
+        kind = "start" if verb == "start" else "prediction"
+        self._workspace.ask(
+            verb,
+            arguments,
+            lambda result: self._answer(number, **{kind: result}),
+            lambda error: self._answer(number, error=error),
+            topic=_TOPIC,
+        )
+        self.asked.emit()
+        self.start = None  # Its many lines take a while to free, and the engine is busy anyway.
+
+    def _set_ends(self, ends: list[Place]) -> None:
+        self.ends, self.trip, self.line = ends, None, None
+        self.ask()
+
+    def _question(self) -> tuple[str, Mapping[str, Any]]:
+        if self.trip is not None:
+            return "predict_trip", {"trip": self.trip, "spread": self.wants_spread}
+        if len(self.ends) == 1:
+            return "start", {"place": self.ends[0]}
+        return "predict", {
+            "origin": self.ends[0],
+            "destination": self.ends[1],
+            "at": self.at,
+            "driver": self.driver,
+            "closed": self.closed,
+            "line": self.line,
+            "spread": self.wants_spread or bool(self.closed),
+        }
+
+    def _answer(
+        self,
+        number: int,
+        start: dict[str, Any] | None = None,
+        prediction: dict[str, Any] | None = None,
+        error: EngineError | None = None,
+    ) -> None:
+        if number != self._latest and self._workspace.iface.mapCanvas().isDrawing():
+            return  # Each answer restarts the drawing, so in a quick drag none would ever show.
+        self.start, self.prediction = start, prediction
+        self.problem = error.message if error else ""
+        self.is_waiting = number != self._latest
+        if not self.is_waiting and self.trip is not None and prediction is not None:
+            self.ends = [prediction["origin"], prediction["destination"]]
+            self.at, self.driver = prediction["at"], prediction["driver"]
+        if not self.is_waiting and error is not None and len(self.ends) == 1:
+            self.ends = []  # The next click tries another origin.
+        self.answered.emit()

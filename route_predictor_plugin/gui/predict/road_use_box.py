@@ -1,0 +1,67 @@
+"""Where drivers go: each road's probability of use, the different routes, a closure's effect."""
+
+from typing import Any
+
+from qgis.PyQt.QtWidgets import QCheckBox, QWidget
+
+from ...bridge.messages import tr
+from ..map import answer_layers, project_layers
+from ..widgets import formats
+from ..widgets.builders import column
+from ..widgets.table import FiguresTable
+from .query import Query
+
+
+class RoadUseBox(QWidget):
+    def __init__(self, query: Query) -> None:
+        super().__init__()
+        self._query = query
+        self.switch = QCheckBox(tr("Show each road's &use"))
+        self.switch.setToolTip(tr("The wider a road is drawn, the likelier a trip is to use it"))
+        self.table = FiguresTable(
+            [
+                (tr("Different routes"), tr("Each is labelled on the map with its share")),
+                (tr("Share"), tr("The share of trips that are nearest to this route")),
+                (tr("km"), tr("Length")),
+                (tr("min"), tr("Travel time")),
+            ]
+        )
+        column(self, self.switch, self.table).setContentsMargins(0, 0, 0, 0)
+        self.switch.toggled.connect(self._toggle)
+        query.answered.connect(self._draw)
+        query.answered.connect(self._list_alternatives)
+
+    @property
+    def _alternatives(self) -> list[dict[str, Any]]:
+        query = self._query
+        return query.prediction["alternatives"] if query.prediction and query.wants_spread else []
+
+    def _toggle(self, is_wanted: bool) -> None:
+        self._query.wants_spread = is_wanted
+        self._query.ask()
+
+    def _list_alternatives(self) -> None:
+        self.table.fill(
+            [
+                [
+                    tr("Route {}").format(rank),
+                    formats.percent(each["share"]),
+                    formats.kilometres(each["length_m"]),
+                    formats.minutes(each["travel_time_s"]),
+                ]
+                for rank, each in enumerate(self._alternatives, 1)
+            ]
+        )
+
+    def _draw(self) -> None:
+        query = self._query
+        road_use = query.prediction["road_use"] if query.prediction else []
+        if query.wants_spread:
+            answer_layers.draw_road_use(road_use)
+            answer_layers.draw_alternatives(self._alternatives)
+        else:
+            project_layers.remove(project_layers.find("road use", "alternatives"))
+        if query.closed and len(query.ends) == 2:
+            answer_layers.draw_change(road_use)
+        else:
+            project_layers.remove(project_layers.find("change"))

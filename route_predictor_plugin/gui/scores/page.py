@@ -1,0 +1,196 @@
+"""The Scores page: every model against the test trips, and which of them to trust."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from qgis.PyQt.QtWidgets import QWidget
+
+from ...bridge.messages import EngineError, tr
+from ...bridge.tasks import engine_work
+from ..map import symbols
+from ..widgets import dialogs, formats
+from ..widgets.builders import Text, button, column, group, row
+from ..widgets.charts import Chart, Series
+from ..widgets.table import FiguresTable
+from ..workspace import Workspace
+
+_SCORING = "scoring"
+_FORMATS = {".html": "HTML", ".csv": "CSV"}
+
+
+class ScoresPage(QWidget):
+    def __init__(self, workspace: Workspace, pick_trip: Callable[[], None]) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._stamp = ""  #: Of the study that is scored, or being scored.
+        self.card: dict[str, Any] | None = None
+        self.verdict = Text(is_bold=True)
+        interval = tr("By length, from 0 to 100, over its 95% interval")
+        self.table = FiguresTable(
+            [
+                (tr("Model"), tr("Select a model for its details")),
+                (tr("F1"), interval),
+                (tr("Precision"), interval),
+                (tr("Recall"), interval),
+            ]
+        )
+        paired = tr("F1 minus the best model's on the same trips, over its 95% interval")
+        self.differences = FiguresTable(
+            [(tr("Against the best"), ""), (tr("F1 difference"), paired), (tr("Result"), "")]
+        )
+        self.caption, self.details, self.learned, self.majority = Text(), Text(), Text(), Text()
+        self.charts = {
+            "length": Chart(tr("F1 by trip length")),
+            "popularity": Chart(tr("F1 by popularity of origin and destination")),
+            "novelty": Chart(tr("F1 on pairs seen in training, and new ones")),
+        }
+        self.curve = Chart(tr("Loss by training step"))
+        self.histogram = Chart(tr("BR²: hours between uses of the same road"))
+        tip = tr("Show each test trip's score, and click one to open it in Predict")
+        self.map_button = button(tr("Show on the map"), pick_trip, tip)
+        self.export_button = button(tr("E&xport…"), self._export, "", "/mActionFileSaveAs.svg")
+        self._learned_box = group(tr("What the selected model learned"), self.learned)
+        self._results = QWidget()
+        column(
+            self._results,
+            *(self.table, self.caption, self.details, self.differences),
+            row(self.map_button, self.export_button),
+            group(tr("Charts"), *self.charts.values(), self.curve, self.histogram, self.majority),
+            self._learned_box,
+        ).setContentsMargins(0, 0, 0, 0)
+        column(self, self.verdict, self._results).addStretch()
+        self.table.currentCellChanged.connect(self._show_details)
+        workspace.replaced.connect(self._clear)
+        workspace.changed.connect(self._score)
+
+    def showEvent(self, event: object) -> None:
+        self._score()
+
+    def _clear(self) -> None:
+        self._workspace.jobs.abandon(_SCORING)
+        self._stamp, self.card = "", None
+        self._results.hide()
+        self.verdict.say(tr("There is no study yet. Match and train on the Data page."))
+
+    def _score(self) -> None:
+        workspace = self._workspace
+        if not (self.isVisible() and workspace.is_ready) or workspace.stamp == self._stamp:
+            return
+        workspace.jobs.abandon(_SCORING)
+        self._stamp = workspace.stamp
+        if self.card is None:
+            self.verdict.say(tr("Scoring…"))
+        work = engine_work("evaluate", {"study": workspace.folder})
+        workspace.jobs.start(tr("Scoring"), work, self.show_card, self._refuse, topic=_SCORING)
+
+    def _refuse(self, error: EngineError) -> None:
+        self._clear()
+        self.verdict.say(error.message)
+
+    def show_card(self, card: dict[str, Any]) -> None:
+        ranked = sorted(card["models"].items(), key=lambda each: -each[1]["f1"])
+        self.card = card = card | {"models": dict(ranked)}
+        models, best = card["models"], card["best"]
+        self.verdict.say(card["verdict"])
+        rows = [_cells(scores, is_best=name == best) for name, scores in models.items()]
+        self.table.fill(rows, [*map(symbols.swatch, models)])
+        caption = tr("Means over {} test trips, with 95% intervals. ★ did best on validation.")
+        self.caption.say(caption.format(formats.count(card["test_trips"])))
+        rivals = {name: each for name, each in models.items() if each["against_best"]}
+        self.differences.fill([*map(_difference, rivals.values())], [*map(symbols.swatch, rivals)])
+        for name, chart in self.charts.items():
+            _plot_groups(chart, name, card)
+        _plot_histogram(self.histogram, card["time_differences"])
+        self.majority.say(_majority(card["majority_route"]))
+        self._results.show()
+        self.table.selectRow(list(models).index(best))
+        self._show_details()
+
+    def _show_details(self) -> None:
+        if self.card is None or self.table.currentRow() < 0:
+            return
+        scores = list(self.card["models"].values())[self.table.currentRow()]
+        self.details.say(_summary(scores))
+        self.learned.say(*scores["notes"])
+        self._learned_box.setVisible(bool(scores["notes"]))
+        curved = (each for each in (scores, *self.card["models"].values()) if each["curve"])
+        shown = next(curved, scores)
+        curve = shown["curve"]
+        self.curve.title = tr("{}: loss by training step").format(shown["title"])
+        sides = (
+            ("train", tr("Training"), symbols.SKY),
+            ("validation", tr("Validation"), symbols.VERMILION),
+        )
+        self.curve.plot(
+            [formats.count(point["step"]) for point in curve],
+            [
+                Series(title, colour, [point.get(side) for point in curve], is_line=True)
+                for side, title, colour in sides
+            ],
+        )
+
+    def _export(self) -> None:
+        if path := dialogs.file_to_write(self, tr("Export the scores"), "scores", _FORMATS):
+            self._workspace.save("report", {"study": self._workspace.folder}, path)
+
+
+def _cells(scores: Mapping[str, Any], *, is_best: bool) -> list[str]:
+    names = ("f1", "precision", "recall")
+    numbers = [formats.points(scores[name], scores["intervals"].get(name)) for name in names]
+    return [scores["title"] + (" ★" if is_best else ""), *numbers]
+
+
+def _difference(scores: Mapping[str, Any]) -> list[str]:
+    difference = scores["against_best"]
+    interval = tr("{} to {}").format(*map(formats.signed_points, difference["interval"]))
+    side = tr("better") if difference["f1"] > 0 else tr("worse")
+    result = tr("a tie") if difference["is_tie"] else side
+    return [scores["title"], f"{formats.signed_points(difference['f1'])}\n{interval}", result]
+
+
+def _summary(scores: Mapping[str, Any]) -> str:
+    text = tr("{}: F1 is {} by count of roads, and {} without the two end roads.").format(
+        scores["title"],
+        *(formats.points(scores[key]["f1"]) for key in ("by_count", "without_ends")),
+    )
+    if scores["validation_f1"] is not None:
+        text += " " + tr("On validation it is {}.").format(formats.points(scores["validation_f1"]))
+    if scores["arrived"] < 1:
+        arrival = formats.percent(scores["arrived"]), formats.number(scores["distance_left_m"])
+        text += " " + tr("{} of its routes arrive; the mean distance left is {} m.").format(
+            *arrival
+        )
+    if scores["training_s"]:
+        training = formats.number(scores["training_s"], 1), scores["device"]
+        text += " " + tr("It trained in {} s on {}.").format(*training)
+    return text
+
+
+def _plot_groups(chart: Chart, name: str, card: Mapping[str, Any]) -> None:
+    labels = [f"{label}\n({trips})" for label, trips in card["groups"].get(name, {}).items()]
+    series = [
+        Series(
+            scores["title"],
+            symbols.model_pen(model)[0],
+            [None if f1 is None else 100 * f1 for f1 in scores["groups"].get(name, [])],
+        )
+        for model, scores in card["models"].items()
+    ]
+    chart.plot(labels, series)
+
+
+def _plot_histogram(chart: Chart, histogram: Mapping[str, list[float]]) -> None:
+    series = [
+        Series(tr("Observed"), symbols.GREEN, histogram.get("observed", [])),
+        Series(tr("Fitted"), symbols.VERMILION, histogram.get("fitted", []), is_line=True),
+    ]
+    chart.plot([formats.count(hours) for hours in histogram.get("hours", [])], series)
+
+
+def _majority(shares: Mapping[str, float]) -> str:
+    sentence = tr("For {} of repeated pairs, the commonest route takes at most {} of the trips.")
+    return "\n".join(
+        sentence.format(formats.percent(share), formats.percent(float(limit)))
+        for limit, share in shares.items()
+        if float(limit) < 1
+    )

@@ -1,0 +1,132 @@
+"""Small builders that keep the pages alike and narrow, and keep users' text from being markup."""
+
+import html
+from collections.abc import Callable
+
+from qgis.core import Qgis, QgsApplication
+from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMessageBarItem
+from qgis.PyQt.QtCore import QSize, Qt
+from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import (
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QTextBrowser,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ...bridge.messages import TITLE
+
+
+class Text(QLabel):
+    """Wrapping paragraphs, never read as markup. It takes no room while it is empty."""
+
+    def __init__(self, text: str = "", *, is_bold: bool = False) -> None:
+        super().__init__()
+        self.said = ""
+        self.setTextFormat(Qt.TextFormat.RichText)
+        self.setWordWrap(True)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        font = self.font()
+        font.setBold(is_bold)
+        self.setFont(font)
+        self.say(text)
+
+    def say(self, *paragraphs: str) -> None:
+        self.said = "\n".join(filter(None, paragraphs))
+        opening = f'<p style="margin: 0 0 {self.fontMetrics().height() // 4}px">'
+        self.setText("".join(opening + html.escape(each) for each in self.said.splitlines()))
+        if self.parentWidget() is not None or not self.said:
+            self.setVisible(bool(self.said))
+
+    def sizeHint(self) -> QSize:
+        """Layouts go by its height for their width. A long path must not widen the dock."""
+        return QSize(1, self.fontMetrics().height())
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is rich text, so make it so, with the text escaped."""
+    return f"<p>{html.escape(text)}</p>"
+
+
+def message_item(
+    sentence: str, level: Qgis.MessageLevel, duration_s: int, width: int
+) -> QgsMessageBarItem:
+    """As tall as its sentence: QGIS's one line would hide the remedy at the end."""
+    item = QgsMessageBarItem(TITLE, html.escape(sentence, quote=False), level, duration_s)
+    font, text = item.fontMetrics(), item.findChild(QTextBrowser)
+    buttons = 12 * font.height()
+    lines = 1 + font.horizontalAdvance(f"{TITLE}: {sentence}") // max(width - buttons, buttons)
+    heights = f"min-height: {lines + 0.9}em; max-height: {lines + 0.9}em"
+    text.setStyleSheet(f"{text.styleSheet()} QTextEdit {{ {heights} }}")
+    return item
+
+
+def button(text: str, on_click: Callable[[], object], tip: str = "", icon: str = "") -> QPushButton:
+    made = QPushButton(QgsApplication.getThemeIcon(icon) if icon else QIcon(), text)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: on_click())
+    return made
+
+
+def icon_button(icon: str, tip: str, on_click: Callable[[], object]) -> QToolButton:
+    made = QToolButton()
+    made.setIcon(QgsApplication.getThemeIcon(icon))
+    made.setToolTip(tip)
+    made.setAccessibleName(tip)
+    made.clicked.connect(lambda: on_click())
+    return made
+
+
+def narrow(combo: QComboBox) -> QComboBox:
+    """Keep a long item from widening the dock."""
+    combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    combo.setMinimumContentsLength(6)
+    combo.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return combo
+
+
+def row(*parts: QWidget) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    for part in parts:
+        layout.addWidget(part)
+    return layout
+
+
+def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
+    layout = QVBoxLayout(parent)
+    for part in parts:
+        (layout.addLayout if isinstance(part, QLayout) else layout.addWidget)(part)
+    return layout
+
+
+def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    layout.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapLongRows)
+    for label, part in rows:
+        layout.addRow(label, part)
+    return layout
+
+
+def group(
+    title: str, *parts: QWidget | QLayout, is_collapsed: bool = False
+) -> QgsCollapsibleGroupBoxBasic:
+    box = QgsCollapsibleGroupBoxBasic(title)
+    # Expanding a group shows its direct children, also those that were hidden on purpose.
+    inner = QWidget()
+    column(inner, *parts).setContentsMargins(0, 0, 0, 0)
+    column(box, inner).setContentsMargins(6, 6, 6, 6)
+    box.setCollapsed(is_collapsed)
+    box.findChild(QToolButton, "collapseButton").setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return box

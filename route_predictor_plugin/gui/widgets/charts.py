@@ -1,0 +1,173 @@
+"""Bar and line charts, painted in the theme's colours: a stock QGIS has no chart library."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from qgis.PyQt.QtCore import QLineF, QLocale, QPointF, QRectF, QSize, Qt
+from qgis.PyQt.QtGui import QColor, QPainter, QPalette, QPen, QPolygonF, QTextOption
+from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
+
+from .builders import tooltip
+
+_FEW_LABELS = 8
+
+
+@dataclass(frozen=True)
+class Series:
+    title: str
+    colour: str
+    values: Sequence[float | None]
+    is_line: bool = False
+
+
+class Chart(QWidget):
+    """One value of each series for each label. The axis of bars starts at zero."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.title = title
+        self.labels: Sequence[str] = []
+        self.series: Sequence[Series] = []
+        self.setAccessibleName(title)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        self.hide()
+
+    def plot(self, labels: Sequence[str], series: Sequence[Series]) -> None:
+        self.labels, self.series = labels, series
+        self.setAccessibleDescription(self._as_text())
+        if len(labels) <= _FEW_LABELS:
+            self.setToolTip(tooltip(self._as_text()).replace("\n", "<br>"))
+        self.setVisible(bool(self._values))
+        self.updateGeometry()
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, self.heightForWidth(300))
+
+    def heightForWidth(self, width: int) -> int:
+        legend_lines = self._legend(width)[-1].y() / self._line if self.series else 0
+        return round(self._line * (9.5 + legend_lines + self._label_lines))
+
+    def paintEvent(self, event: object) -> None:
+        if not self._values:
+            return
+        painter = QPainter(self)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        top = self._paint_heading(painter) + self._line
+        ticks = _ticks(self._values, from_zero=not all(each.is_line for each in self.series))
+        left = max(self.fontMetrics().horizontalAdvance(_short(tick)) for tick in ticks) + 6
+        area = QRectF(
+            left, top, self.width() - left - 4, self.height() - top - self._label_lines * self._line
+        )
+        self._paint_axes(painter, area, ticks)
+        self._paint_labels(painter, area)
+        for series in self.series:
+            self._paint_series(painter, area, ticks, series)
+        painter.end()
+
+    @property
+    def _line(self) -> int:
+        return self.fontMetrics().height()
+
+    @property
+    def _label_lines(self) -> float:
+        return min(max((len(label.split()) for label in self.labels), default=1), 4) + 0.2
+
+    @property
+    def _values(self) -> list[float]:
+        return [value for each in self.series for value in each.values if value is not None]
+
+    def _as_text(self) -> str:
+        return "\n".join(
+            f"{each.title}: {', '.join(map(_short, each.values))}" for each in self.series
+        )
+
+    def _legend(self, width: int) -> list[QPointF]:
+        corners, x, y = [], 0.0, 1.2 * self._line
+        for series in self.series:
+            needed = self.fontMetrics().horizontalAdvance(series.title) + 1.5 * self._line
+            if x and x + needed > width:
+                x, y = 0.0, y + self._line
+            corners.append(QPointF(x, y))
+            x += needed
+        return corners
+
+    def _paint_heading(self, painter: QPainter) -> float:
+        line, ascent = self._line, self.fontMetrics().ascent()
+        bold = self.font()
+        bold.setBold(True)
+        painter.setFont(bold)
+        painter.drawText(QPointF(0, ascent), self.title)
+        painter.setFont(self.font())
+        corners = self._legend(self.width())
+        for series, corner in zip(self.series, corners, strict=True):
+            square = QRectF(corner.x(), corner.y() + 0.2 * line, 0.6 * line, 0.6 * line)
+            painter.fillRect(square, QColor(series.colour))
+            painter.drawText(corner + QPointF(0.8 * line, ascent), series.title)
+        return corners[-1].y() + line
+
+    def _paint_axes(self, painter: QPainter, area: QRectF, ticks: list[float]) -> None:
+        ink = self.palette().color(QPalette.ColorRole.WindowText)
+        faint = QColor(ink.red(), ink.green(), ink.blue(), 45)
+        for tick in ticks:
+            y = _y(tick, area, ticks)
+            painter.setPen(faint)
+            painter.drawLine(QLineF(area.left(), y, area.right(), y))
+            painter.setPen(ink)
+            box = QRectF(0, y - self._line / 2, area.left() - 4, self._line)
+            painter.drawText(box, Qt.AlignmentFlag.AlignRight, _short(tick))
+
+    def _paint_labels(self, painter: QPainter, area: QRectF) -> None:
+        """Of many labels some are left out; a few are wrapped, in smaller type if need be."""
+        slot = area.width() / len(self.labels)
+        words = (word for label in self.labels for word in label.split())
+        needed = max(map(self.fontMetrics().horizontalAdvance, words)) + 6
+        every = math.ceil(needed / slot) if len(self.labels) > _FEW_LABELS else 1
+        font = self.font()
+        font.setPixelSize(int(self.fontInfo().pixelSize() * min(0.92, slot * every / needed)))
+        painter.setFont(font)
+        for index in range(0, len(self.labels), every):
+            left = area.left() + (index + 0.5 - every / 2) * slot
+            box = QRectF(left, area.bottom() + 2, slot * every, self.height() - area.bottom())
+            painter.drawText(box, self.labels[index], QTextOption(Qt.AlignmentFlag.AlignHCenter))
+
+    def _paint_series(
+        self, painter: QPainter, area: QRectF, ticks: list[float], series: Series
+    ) -> None:
+        slot = area.width() / len(self.labels)
+        tops = [
+            QPointF(area.left() + (index + 0.5) * slot, _y(value, area, ticks))
+            for index, value in enumerate(series.values)
+            if value is not None
+        ]
+        if series.is_line:
+            painter.setPen(QPen(QColor(series.colour), 2 if len(tops) > 1 else 6))
+            painter.drawPolyline(QPolygonF(tops))
+            painter.drawPoints(QPolygonF(tops))
+            return
+        bars = [each for each in self.series if not each.is_line]
+        width = 0.8 * slot / len(bars)
+        for top in tops:
+            left = top.x() - 0.4 * slot + bars.index(series) * width
+            bar = QRectF(left, top.y(), 0.9 * width, area.bottom() - top.y())
+            painter.fillRect(bar, QColor(series.colour))
+
+
+def _ticks(values: Sequence[float], *, from_zero: bool) -> list[float]:
+    low, high = 0.0 if from_zero else min(values), max(values)
+    rough = (high - low or 1.0) / 5
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    first = math.floor(low / step)
+    return [step * each for each in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def _y(value: float, area: QRectF, ticks: list[float]) -> float:
+    return area.bottom() - area.height() * (value - ticks[0]) / (ticks[-1] - ticks[0])
+
+
+def _short(value: float | None) -> str:
+    return "–" if value is None else QLocale().toString(float(value), "g", 3)

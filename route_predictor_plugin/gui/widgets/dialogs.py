@@ -1,0 +1,57 @@
+"""The questions that the dock asks."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from qgis.core import QgsProject, QgsSettings
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from ...bridge.messages import TITLE
+
+_LAST_FOLDER = "route_predictor/last_folder"
+
+
+def choose(parent: QWidget, question: str, answers: Sequence[str]) -> int | None:
+    """The index of the answer, or None for Cancel. Enter cancels, so that it loses nothing."""
+    box = QMessageBox(QMessageBox.Icon.Question, TITLE, question, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    buttons = [box.addButton(each, QMessageBox.ButtonRole.AcceptRole) for each in answers]
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.exec()
+    clicked = box.clickedButton()
+    box.deleteLater()
+    return buttons.index(clicked) if clicked in buttons else None
+
+
+def file_to_write(parent: QWidget, title: str, name: str, formats: Mapping[str, str]) -> str:
+    """`formats` maps extensions to names. The engine knows what a write would replace."""
+    filters = {f"{label} (*{suffix})": suffix for suffix, label in formats.items()}
+    path, chosen = QFileDialog.getSaveFileName(
+        parent,
+        title,
+        str(Path(_last_folder(), name)),
+        ";;".join(filters),
+        options=QFileDialog.Option.DontConfirmOverwrite,
+    )
+    if path and Path(path).suffix.lower() not in formats:
+        path += filters.get(chosen, next(iter(formats)))
+    return _remembered(path)
+
+
+def file_to_read(parent: QWidget, title: str) -> str:
+    return _remembered(QFileDialog.getOpenFileName(parent, title, _last_folder())[0])
+
+
+def folder_to_read(parent: QWidget, title: str) -> str:
+    return _remembered(QFileDialog.getExistingDirectory(parent, title, _last_folder()))
+
+
+def _last_folder() -> str:
+    return QgsSettings().value(_LAST_FOLDER) or QgsProject.instance().homePath() or str(Path.home())
+
+
+def _remembered(path: str) -> str:
+    if path:
+        QgsSettings().setValue(_LAST_FOLDER, str(Path(path).parent))
+    return path

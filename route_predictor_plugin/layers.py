@@ -1,0 +1,167 @@
+"""Each layer's title, geometry, fields and needs, for the engine, the dock and Processing."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+Geometry: TypeAlias = Literal["Point", "LineString", "Polygon"]
+FieldKind: TypeAlias = Literal["text", "integer", "number", "boolean", "time"]
+#: An answer of the engine, as a mapping of its dataclass's fields.
+Answer: TypeAlias = Mapping[str, Any]
+#: A value for each field, and under "line" the (longitude, latitude) of each vertex.
+Row: TypeAlias = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class LayerType:
+    name: str  #: Also the layer's name in a GeoPackage.
+    title: str
+    geometry: Geometry | None
+    #: The fields that every such layer has. Flows and scores add some that depend on the request.
+    fields: Mapping[str, FieldKind]
+    #: What the study must have: stored GPS "fixes", scored "test trips", or the "choice" model.
+    needs: Literal["fixes", "test trips", "choice"] | None = None
+    #: For a layer that is small enough to travel inside an answer: its rows in that answer.
+    rows: Callable[[Answer], Sequence[Row]] | None = None
+
+    @property
+    def depends_on_models(self) -> bool:
+        """Whether training changes it."""
+        return self.needs in ("test trips", "choice")
+
+
+def _of_kind(kind: FieldKind, *names: str) -> dict[str, FieldKind]:
+    return dict.fromkeys(names, kind)
+
+
+def _route_rows(prediction: Answer) -> Iterator[Row]:
+    for route in prediction["routes"]:
+        low_s, high_s = route["travel_time_range_s"] or (None, None)
+        yield {
+            **route,
+            "time_low_s": low_s,
+            "time_high_s": high_s,
+            "reference": prediction["reference"]["description"],
+            "departure": prediction["at"] or "",
+            "driver": prediction["driver"] or "",
+        }
+
+
+_TIMES = _of_kind("number", "travel_time_s", "time_low_s", "time_high_s")
+_ROAD = _of_kind("text", "id", "class")
+_JOURNEY = (
+    _of_kind("text", "trip", "driver")
+    | _of_kind("time", "departure")
+    | _of_kind("number", "length_m")
+)
+
+ROUTES = LayerType(
+    "routes",
+    "Predicted routes",
+    "LineString",
+    _of_kind("text", "model", "title")
+    | _of_kind("number", "length_m", "probability", "precision", "recall")
+    | _TIMES
+    | _of_kind("text", "reference", "departure", "driver"),
+    rows=lambda prediction: list(_route_rows(prediction)),
+)
+ROAD_USE = LayerType(
+    "road_use",
+    "Road use",
+    "LineString",
+    {"road": "integer", "probability": "number", "change": "number"},
+    needs="choice",
+    rows=lambda prediction: prediction["road_use"],
+)
+ALTERNATIVES = LayerType(
+    "alternatives",
+    "Alternative routes",
+    "LineString",
+    _of_kind("number", "length_m", "travel_time_s", "share"),
+    needs="choice",
+    rows=lambda prediction: prediction["alternatives"],
+)
+PAIR_ROUTES = LayerType(
+    "routes",
+    "Predicted routes",
+    "LineString",
+    {"row": "integer", "count": "number", "model": "text"}
+    | _of_kind("number", "length_m", "probability")
+    | _TIMES
+    | _of_kind("integer", "fewest_trips"),
+)
+FLOWS = LayerType(
+    "flows",
+    "Flows",
+    "LineString",
+    _ROAD | _of_kind("number", "flow") | _of_kind("integer", "road"),
+    needs="choice",
+)
+UNROUTED = LayerType(
+    "unrouted",
+    "Pairs that could not be routed",
+    None,
+    {"row": "integer", "count": "number", "reason": "text"},
+    rows=lambda result: result["unrouted_pairs"],
+)
+
+MATCHED = LayerType(
+    "matched",
+    "Matched routes",
+    "LineString",
+    {"trip": "text", "part": "integer", "driver": "text", "split": "text"}
+    | _of_kind("time", "departure", "arrival")
+    | _of_kind("number", "duration_s", "length_m", "fit_m")
+    | _of_kind("boolean", "poor", "cut_start", "cut_end")
+    | _of_kind("text", "roads"),
+)
+FIXES = LayerType(
+    "fixes",
+    "GPS fixes, snapped or dropped",
+    "Point",
+    {"trip": "text", "driver": "text", "time_s": "number", "time_utc": "time"}
+    | _of_kind("text", "reason", "road")
+    | _of_kind("number", "snap_lon", "snap_lat"),
+    needs="fixes",
+)
+ROADS = LayerType(
+    "roads",
+    "Trips and speed on each road",
+    "LineString",
+    _ROAD
+    | _of_kind("number", "length_m")
+    | _of_kind("integer", "trips", "train_trips")
+    | _of_kind("number", "speed_kmh"),
+)
+PROBLEMS = LayerType(
+    "problems",
+    "Network problems",
+    "LineString",
+    {"kind": "text", "road": "text", "trips": "integer"},
+)
+SCORES = LayerType(
+    "scores",
+    "Score of each test trip",
+    "LineString",
+    _JOURNEY | _of_kind("number", "precision", "recall", "f1") | _of_kind("text", "model"),
+    needs="test trips",
+)
+UNUSUAL = LayerType(
+    "unusual",
+    "Unusual trips",
+    "LineString",
+    _JOURNEY | _of_kind("integer", "rank") | _of_kind("number", "score", "surprise"),
+    needs="choice",
+)
+COSTS = LayerType(
+    "costs",
+    "Learned road costs",
+    "LineString",
+    _ROAD | _of_kind("number", "factor") | _of_kind("integer", "trips"),
+    needs="choice",
+)
+
+#: The layers that a study can export, by name.
+STUDY_LAYERS = {
+    each.name: each for each in (MATCHED, FIXES, ROADS, PROBLEMS, SCORES, UNUSUAL, COSTS)
+}

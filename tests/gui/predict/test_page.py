@@ -1,0 +1,431 @@
+import time
+from itertools import pairwise
+
+import geopandas as gpd
+import numpy as np
+import pyogrio
+import pytest
+import shapely
+from qgis.core import QgsFeature, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QDateTime, Qt
+from qgis.PyQt.QtGui import QColor, QImage, QTextDocumentFragment
+from qgis.PyQt.QtTest import QSignalSpy, QTest
+from qgis.PyQt.QtXml import QDomDocument
+
+from route_predictor_plugin.engine import Study
+from route_predictor_plugin.gui.dock import PREDICT, SCORES
+from route_predictor_plugin.gui.map import project_layers, symbols
+from route_predictor_plugin.gui.map.places import WGS84, geometry_of, transform
+from route_predictor_plugin.gui.widgets import formats
+from route_predictor_plugin.settings import LAYERS
+from tests.gui.analyst import cells, features
+
+
+@pytest.fixture
+def ends(planner):
+    return planner.place(0.3, 0.35), planner.place(0.7, 0.65)
+
+
+def roads_by_model(planner):
+    return {route["model"]: route["roads"] for route in planner.query.prediction["routes"]}
+
+
+def route_of(planner, model):
+    return next(each for each in planner.query.prediction["routes"] if each["model"] == model)
+
+
+def middle_of_a_long_road(route):
+    line = route["line"]
+    line = line[len(line) // 4 : -len(line) // 4]
+    first, second = max(pairwise(line), key=lambda x: shapely.LineString(x).length)
+    return (first[0] + second[0]) / 2, (first[1] + second[1]) / 2
+
+
+def select_line(planner, line):
+    layer = QgsVectorLayer("MultiLineString?crs=EPSG:3857", "mine", "memory")
+    feature, geometry = QgsFeature(), geometry_of(line)
+    geometry.transform(transform(WGS84, layer.crs()))
+    feature.setGeometry(geometry)
+    layer.dataProvider().addFeatures([feature])
+    QgsProject.instance().addMapLayer(layer).selectAll()
+    planner.iface.setActiveLayer(layer)
+
+
+def test_two_clicks_draw_each_models_route_side_by_side_between_snapped_markers(planner, ends):
+    planner.click(ends[0])
+    assert "destination" in planner.predict.hint.said
+    assert len(features("reference")) == len(planner.query.start["onward"])
+    planner.click(ends[1])
+
+    direct = Study(planner.workspace.folder).predict(*planner.query.ends)
+    assert roads_by_model(planner) == {route.model: route.roads for route in direct.routes}
+    assert [tuple(each.place) for each in planner.predict.tool.markers] == [
+        direct.origin,
+        direct.destination,
+    ]
+    assert [row[:2] for row in cells(planner.predict.readout.table)] == [
+        [route.title, f"{route.length_m / 1000:.2f}"] for route in direct.routes
+    ]
+    strokes = [each.renderer().symbol().symbolLayer(1) for each in project_layers.find("route")]
+    assert len({each.offset() for each in strokes}) == len(direct.routes)
+    assert len({each.color().name() for each in strokes}) == len(direct.routes)
+    assert planner.predict.readout.reference.said == direct.reference.description
+
+
+def test_the_routes_show_before_the_map_is_rendered_and_where_it_then_has_them(planner, ends):
+    canvas, early = planner.canvas, planner.predict.tool.early_routes
+
+    def green_pixels():
+        image = canvas.viewport().grab().toImage().convertToFormat(QImage.Format.Format_RGB32)
+        pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint32)
+        return set(np.flatnonzero(pixels == QColor(symbols.GREEN).rgb()))
+
+    planner.click(*ends)
+    planner.query.clear()
+    canvas.setLayers(project_layers.find("route"))
+    planner.qtbot.waitUntil(lambda: not (green_pixels() or canvas.isDrawing()))
+    canvas.freeze(True)
+    planner.click(*ends)
+    at_once = green_pixels()
+    canvas.freeze(False)
+    canvas.refresh()
+    planner.qtbot.waitUntil(lambda: not early.isVisible())
+    assert len(at_once & green_pixels()) > 0.7 * len(green_pixels()) > 0
+    canvas.setLayers([])
+
+
+def test_the_routes_follow_a_drag_to_its_last_place(planner, ends):
+    planner.click(*ends)
+    before = roads_by_model(planner)
+    path = [planner.place(0.7 - step / 100, 0.65) for step in range(1, 30)]
+    planner.drag(planner.query.prediction["destination"], *path)
+    assert planner.query.ends[1] == pytest.approx(path[-1], abs=3e-4)
+    assert roads_by_model(planner) != before
+    last = planner.query.prediction
+    planner.query.ask()
+    planner.wait()
+    assert planner.query.prediction == last
+
+
+def test_in_a_drag_only_the_last_answer_interrupts_the_maps_drawing(planner, ends, monkeypatch):
+    planner.click(*ends)
+    monkeypatch.setattr(planner.canvas, "isDrawing", lambda: True)
+    engine, answers = planner.workspace.engine, QSignalSpy(planner.query.answered)
+    planner.query.move(1, planner.place(0.6, 0.65))
+    while engine._waiting:  # Until the engine is at work on it, and it cannot be replaced.
+        time.sleep(0.001)
+    planner.query.move(1, planner.place(0.5, 0.65))
+    planner.wait()
+    assert len(answers) == 1
+    assert planner.query.prediction["destination"] == pytest.approx(planner.query.ends[1], abs=2e-3)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3035"])
+def test_the_maps_crs_may_change_between_the_clicks(planner, ends, crs):
+    planner.click(*ends)
+    ends = [middle_of_a_long_road({"line": half}) for half in halves(route_of(planner, "shortest"))]
+    planner.query.clear()
+    planner.click(*ends)
+    expected = roads_by_model(planner)
+    planner.query.clear()
+    planner.click(ends[0])
+    planner.look(crs)
+    planner.click(ends[1])
+    assert roads_by_model(planner) == expected
+
+
+def halves(route):
+    middle = len(route["line"]) // 2
+    return route["line"][:middle], route["line"][middle:]
+
+
+def test_an_odd_click_gets_a_route_or_a_reason(planner, ends):
+    planner.click(*ends)
+    spot = middle_of_a_long_road(route_of(planner, "shortest"))
+    far, beside = planner.place(40, 40), (spot[0] + 1e-4, spot[1] + 1e-4)
+    for origin, destination in ((spot, spot), (spot, beside), (spot, far)):
+        planner.query.clear()
+        planner.query.click(origin)
+        planner.query.click(destination)
+        planner.wait()
+        problem = planner.predict.readout.problem.said
+        assert bool(problem) != bool(features("route"))
+        assert "fault of its own" not in problem
+    assert problem
+
+    planner.query.click(far)
+    planner.wait()
+    assert planner.predict.readout.problem.said
+    planner.click(*ends)
+    assert features("route")
+
+
+def test_departure_and_driver_are_sent_and_an_unknown_driver_is_named(planner, ends):
+    planner.click(*ends)
+    planner.predict.departure.setDateTime(
+        QDateTime.fromString("2024-03-31T02:30:00Z", Qt.DateFormat.ISODate)
+    )
+    QTest.keyClicks(planner.predict.driver.lineEdit(), "<b>nobody")
+    QTest.keyClick(planner.predict.driver.lineEdit(), Qt.Key.Key_Return)
+    planner.wait()
+    assert planner.query.prediction["at"].startswith("2024-03-31T02:30")
+    shown = QTextDocumentFragment.fromHtml(planner.predict.readout.notes.text()).toPlainText()
+    assert "<b>nobody" in shown
+
+
+def test_a_test_trip_sets_everything_until_a_marker_moves(planner):
+    reference = planner.predict.reference
+    planner.press(reference.next)
+    planner.press(reference.next)
+    trip = planner.workspace.summary["test_trips"][1]
+    direct = Study(planner.workspace.folder).predict_trip(trip)
+    assert [row[4:] for row in cells(planner.predict.readout.table)] == [
+        [formats.percent(route.precision), formats.percent(route.recall)] for route in direct.routes
+    ]
+    assert planner.predict.driver.currentText() == direct.driver
+    assert planner.predict.departure.dateTime().toString("yyyy-MM-ddTHH:mm") == direct.at[:16]
+    planner.predict.driver.lineEdit().editingFinished.emit()
+    assert reference.number.value() == 2
+    assert [each["kind"] for each in features("reference")] == ["trip"]
+
+    lon, lat = direct.destination
+    planner.drag(direct.destination, (lon + 2e-4, lat))
+    assert planner.query.prediction["reference"]["kind"] in ("nearby", "typical")
+    assert reference.number.value() == 0
+
+
+def test_a_route_scored_against_itself_as_her_own_line_is_perfect(planner, ends):
+    QgsProject.instance().removeAllMapLayers()
+    planner.press(planner.predict.reference.line_button)
+    assert "No line is selected" in planner.messages.pop()
+    planner.click(*ends)
+    select_line(planner, route_of(planner, "shortest")["line"])
+    planner.press(planner.predict.reference.line_button)
+    assert planner.query.prediction["reference"]["kind"] == "line"
+    assert route_of(planner, "shortest")["recall"] > 0.9
+
+
+def test_road_use_alternatives_and_evidence_come_and_go_with_their_switches(planner, ends):
+    planner.click(*ends)
+    planner.predict.road_use.switch.click()
+    planner.predict.readout.evidence.click()
+    planner.wait()
+    assert max(each["probability"] for each in features("road use")) > 0.5
+    assert len(features("alternatives")) == planner.predict.road_use.table.rowCount() > 0
+    evidence = route_of(planner, "choice")["evidence"]
+    assert [each["trips"] for each in features("evidence")] == [each["trips"] for each in evidence]
+    planner.predict.road_use.switch.click()
+    planner.predict.readout.evidence.click()
+    planner.wait()
+    assert not project_layers.find("road use", "alternatives", "evidence")
+
+
+def test_every_model_goes_around_a_closed_road_until_it_is_clicked_again(planner, ends):
+    planner.click(*ends)
+    before, closures = roads_by_model(planner), planner.predict.closures
+    spot = middle_of_a_long_road(route_of(planner, "choice"))
+    planner.press(closures.click_button)
+    planner.click(spot)
+    assert not planner.query.problem
+    assert set(closures.roads) & set(before["choice"])
+    assert not any(set(closures.roads) & set(each) for each in roads_by_model(planner).values())
+    changes = [each["change"] for each in features("change")]
+    assert min(changes) < 0 < max(changes)
+    planner.click(spot)
+    assert roads_by_model(planner) == before
+    assert not project_layers.find("closed", "change")
+
+    select_line(planner, halves(route_of(planner, "shortest"))[0])
+    planner.press(closures.selected_button)
+    assert len(set(closures.roads) & set(before["shortest"])) > 1
+
+
+def test_a_click_on_a_routes_lane_closes_its_road_and_not_a_side_street(planner, ends):
+    planner.click(*ends)
+    closures, routes = planner.predict.closures, planner.query.prediction["routes"]
+    used = {road for route in routes for road in route["roads"]}
+    line = shapely.LineString(route_of(planner, "choice")["line"])
+    pixel = abs(ends[1][0] - ends[0][0]) / 300
+    lane = line.offset_curve(3 * pixel)
+    closures.blockSignals(True)  # The routes stay as they are.
+    for step in range(2, 18):
+        closures.tool.clicked.emit(lane.interpolate(step / 20, normalized=True).coords[0])
+        planner.wait()
+        assert set(closures.roads) & used
+        closures.clear()
+    closures.blockSignals(False)
+
+
+def test_flows_add_up_and_unrouted_pairs_are_listed(planner, ends, tmp_path):
+    lines = [shapely.LineString(ends), shapely.LineString([ends[0], planner.place(40, 40)])]
+    gpd.GeoDataFrame({"count": [30, 4]}, geometry=lines, crs=4326).to_file(tmp_path / "od.gpkg")
+    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(str(tmp_path / "od.gpkg"), "od"))
+    flows = planner.predict.flows
+    planner.click(*ends)
+    spot = middle_of_a_long_road(route_of(planner, "choice"))
+    flows.through.tool.start()
+    planner.click(spot)
+    flows.pairs.set_layer(layer)
+    planner.press(flows.run_button)
+    assert flows.totals.said == "Of 34 trips, 30 were routed and 4 were not."
+    assert [row[1:] for row in cells(flows.unrouted)] == [["2", "4"]]
+    assert len(project_layers.find("flows")) == 2
+    assert 15 <= max(each["flow"] for each in features("flows")) < 31
+
+
+def test_kept_routes_add_up_in_a_file(planner, ends):
+    planner.click(*ends)
+    for _ in range(2):
+        planner.press(planner.predict.keep_button)
+    (kept,) = project_layers.find("kept")
+    assert kept.featureCount() == 2 * len(features("route"))
+    assert len(pyogrio.read_dataframe(kept.source())) == kept.featureCount()
+
+
+@pytest.mark.parametrize("suffix", [".shp", ".geojson", ".gpx"])
+def test_export_asks_before_it_replaces_a_file(planner, ends, answer, tmp_path, suffix):
+    planner.click(*ends)
+    path = tmp_path / f"mes itinéraires{suffix}"
+    path.write_text("hers")
+    answer("file_to_write", str(path))
+    if suffix == ".geojson":
+        answer("choose", None)
+        planner.press(planner.predict.export_button)
+        assert path.read_text() == "hers"
+    asked = answer("choose", 0)
+    planner.press(planner.predict.export_button)
+    assert len(asked) == 1
+    exported = pyogrio.read_dataframe(path, layer="tracks" if suffix == ".gpx" else None)
+    assert len(exported) == len(features("route"))
+
+
+def test_export_keeps_the_other_layers_of_a_geopackage(planner, ends, answer, tmp_path):
+    planner.click(*ends)
+    path = tmp_path / "hers.gpkg"
+    gpd.GeoDataFrame(geometry=[shapely.Point(1, 2)], crs=4326).to_file(path, layer="stops")
+    answer("file_to_write", str(path))
+    asked = answer("choose", 0)
+    for questions in (0, 1):
+        planner.press(planner.predict.export_button)
+        assert len(asked) == questions
+    sizes = {name: len(gpd.read_file(path, layer=name)) for name, _ in pyogrio.list_layers(path)}
+    assert sizes == {"stops": 1, "routes": len(features("route"))}
+
+
+def test_every_layer_of_a_study_is_styled_from_fields_that_it_has(planner):
+    for name in LAYERS.keys() - {"problems"}:
+        planner.data.layer_actions[name].trigger()
+        planner.wait()
+        (layer,) = project_layers.find(f"study/{name}")
+        context = planner.render_context()
+        assert layer.renderer().usedAttributes(context) <= set(layer.fields().names())
+        shown = QgsProject.instance().layerTreeRoot().checkedLayers()
+        assert [each for each in project_layers.find("study") if each in shown] == [layer]
+    offered = planner.predict.flows.pairs.combo
+    roles = {project_layers.role_of(x) for x in map(offered.layer, range(offered.count())) if x}
+    assert roles - {""} == {"study/matched"}
+    assert not planner.messages
+
+
+def test_a_layer_with_nothing_in_it_is_said_to_be_so(planner):
+    planner.data.layer_actions["problems"].trigger()
+    planner.wait()
+    assert planner.messages == ["Network problems: this study has none."]
+    assert not project_layers.find("study/problems")
+
+
+def test_the_scores_page_shows_the_engines_scores_and_opens_a_clicked_trip(
+    planner, answer, tmp_path
+):
+    page = planner.dock.scores_page
+    planner.dock.pages.setCurrentIndex(SCORES)
+    planner.wait()
+    card = Study(planner.workspace.folder).evaluate()
+    assert page.verdict.said == card.verdict
+    shown = {row[0]: row[1].split()[0] for row in cells(page.table)}
+    assert shown[f"{card.models[card.best].title} ★"] == f"{100 * card.models[card.best].f1:.1f}"
+    assert len(shown) == len(card.models)
+    assert page.charts["length"].isVisible()
+    assert not page.grab().isNull()
+
+    answer("file_to_write", str(tmp_path / "scores.html"))
+    planner.press(page.export_button)
+    assert "Route choice" in (tmp_path / "scores.html").read_text(encoding="utf-8")
+
+    planner.press(page.map_button)
+    line = features("study/scores")[0].geometry()
+    spot = line.interpolate(line.length() / 2).asPoint()
+    planner.click((spot.x(), spot.y()))
+    assert planner.dock.pages.currentIndex() == PREDICT
+    assert features("reference")[0].geometry().distance(line) < 3e-4
+    assert planner.query.prediction["reference"]["kind"] == "trip"
+
+
+def test_the_keyboard_places_and_clears_markers(planner):
+    QTest.keyClick(planner.canvas, Qt.Key.Key_Return)
+    planner.wait()
+    assert planner.query.ends[0] == pytest.approx(planner.place(0.5, 0.5), abs=1e-3)
+    QTest.keyClick(planner.canvas, Qt.Key.Key_Escape)
+    assert planner.predict.tool.markers[0].place is None
+
+
+def test_tab_reaches_the_buttons_of_the_predict_page(planner, ends):
+    planner.click(*ends)
+    planner.dock.activateWindow()
+    planner.predict.place_button.setFocus()
+    reached = set()
+    for _ in range(60):
+        QTest.keyClick(planner.dock.focusWidget(), Qt.Key.Key_Tab)
+        reached.add(planner.dock.focusWidget())
+    page = planner.predict
+    assert reached >= {page.reference.previous, page.reference.next, page.keep_button}
+    assert reached >= {page.export_button, page.road_use.switch, page.closures.click_button}
+
+
+def test_removing_our_layers_at_any_time_only_makes_the_next_answer_draw_them_again(planner, ends):
+    planner.click(*ends)
+    planner.query.swap()
+    QgsProject.instance().removeAllMapLayers()
+    QgsProject.instance().layerTreeRoot().removeAllChildren()
+    planner.wait()
+    assert len(features("route")) == len(planner.query.prediction["routes"])
+
+
+def test_every_page_fits_in_360_pixels(planner, ends):
+    planner.click(*ends)
+    for index in range(planner.dock.pages.count()):
+        planner.dock.pages.setCurrentIndex(index)
+        area = planner.dock.pages.currentWidget()
+        for group in planner.groups():
+            group.setCollapsed(False)
+        planner.wait()
+        assert planner.dock.width() == 360
+        assert area.horizontalScrollBar().maximum() == 0, type(area.widget())
+
+
+def test_a_copied_restyled_or_permanent_layer_is_hers_and_is_never_drawn_over(
+    planner, ends, tmp_path
+):
+    planner.click(*ends)
+    first, second, third, *_ = project_layers.find("route")
+    gpd.GeoDataFrame(geometry=[shapely.LineString(ends)], crs=4326).to_file(tmp_path / "a.gpkg")
+    third.setDataSource(str(tmp_path / "a.gpkg"), "permanent", "ogr")
+    restyled, style = QgsVectorLayer(str(tmp_path / "a.gpkg"), "restyled"), QDomDocument()
+    second.exportNamedStyle(style)
+    restyled.importNamedStyle(style)
+    hers = [*QgsProject.instance().addMapLayers([first.clone(), restyled]), third]
+    planner.query.clear()
+    assert [each.featureCount() for each in hers] == [1, 1, 1]
+    planner.click(*ends)
+    assert len(features("route")) == len(planner.query.prediction["routes"])
+    project_layers.remove(hers)
+
+
+def test_different_routes_are_labelled_apart_without_the_labelling_engine(planner, ends):
+    planner.click(*ends)
+    planner.press(planner.predict.road_use.switch)
+    labelled = features("alternatives")
+    shares = [row[1] for row in cells(planner.predict.road_use.table)]
+    assert [each["label"] for each in labelled] == shares
+    assert len({(each["label_lon"], each["label_lat"]) for each in labelled}) == len(shares)
+    assert not any(each.labelsEnabled() for each in project_layers.find("alternatives"))
