@@ -1,6 +1,6 @@
 """Each layer's title, geometry, fields and needs, for the engine, the dock and Processing."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -22,7 +22,7 @@ class LayerType:
     #: What the study must have: stored GPS "fixes", scored "test trips", or the "choice" model.
     needs: Literal["fixes", "test trips", "choice"] | None = None
     #: For a layer that is small enough to travel inside an answer: its rows in that answer.
-    rows: Callable[[Answer], Sequence[Row]] | None = None
+    rows: Callable[[Answer], Iterable[Row]] | None = None
 
     @property
     def depends_on_models(self) -> bool:
@@ -63,7 +63,7 @@ ROUTES = LayerType(
     | _of_kind("number", "length_m", "probability", "precision", "recall")
     | _TIMES
     | _of_kind("text", "reference", "departure", "driver"),
-    rows=lambda prediction: list(_route_rows(prediction)),
+    rows=_route_rows,
 )
 ROAD_USE = LayerType(
     "road_use",
@@ -85,7 +85,9 @@ PAIR_ROUTES = LayerType(
     "routes",
     "Predicted routes",
     "LineString",
-    {"row": "integer", "count": "number", "model": "text"}
+    _of_kind("integer", "row")
+    | _of_kind("number", "count")
+    | _of_kind("text", "model")
     | _of_kind("number", "length_m", "probability")
     | _TIMES
     | _of_kind("integer", "fewest_trips"),
@@ -109,7 +111,9 @@ MATCHED = LayerType(
     "matched",
     "Matched routes",
     "LineString",
-    {"trip": "text", "part": "integer", "driver": "text", "split": "text"}
+    _of_kind("text", "trip")
+    | _of_kind("integer", "part")
+    | _of_kind("text", "driver", "split")
     | _of_kind("time", "departure", "arrival")
     | _of_kind("number", "duration_s", "length_m", "fit_m")
     | _of_kind("boolean", "poor", "cut_start", "cut_end")
@@ -119,7 +123,9 @@ FIXES = LayerType(
     "fixes",
     "GPS fixes, snapped or dropped",
     "Point",
-    {"trip": "text", "driver": "text", "time_s": "number", "time_utc": "time"}
+    _of_kind("text", "trip", "driver")
+    | _of_kind("number", "time_s")
+    | _of_kind("time", "time_utc")
     | _of_kind("text", "reason", "road")
     | _of_kind("number", "snap_lon", "snap_lat"),
     needs="fixes",

@@ -130,7 +130,7 @@ class EngineProcess:
     def _needed_columns(
         self, name: str, arguments: Mapping[str, Any], is_cancelled: IsCancelled
     ) -> list[str]:
-        others = {"folder", "study", "routes", "scheduler", *_COLUMNS} - {name}
+        others = {"folder", "study", "routes", "scheduler", "overwrite", *_COLUMNS} - {name}
         question = {key: value for key, value in arguments.items() if key not in others}
         return self._exchange("propose_fields", question, _silent, is_cancelled)[_COLUMNS[name]]
 

@@ -52,6 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
         each.add_argument(
             "-o", "--output", required=True, metavar="STUDY", help=_POSITIONALS["study"]
         )
+        each.add_argument("--overwrite", action="store_true", help="replace a study that is there")
         _add_settings(each, group)
     match.add_argument("--scheduler", metavar="ADDRESS", help="match on this Dask cluster")
     _add_settings(command("add", "Match more GPS into a study.", "study", "gps"), GpsSettings)

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with closing(ProgressBars()) as given.progress:
             printed = _COMMANDS[given.command](given)
     except OutputExistsError as error:
-        print(f"{str(error).rpartition(';')[0]}; add --overwrite to replace it.", file=sys.stderr)
+        print(f"{error.cause}; add --overwrite to replace it.", file=sys.stderr)
         return 2
     except InputError as error:
         print(error, file=sys.stderr)
@@ -72,11 +72,12 @@ def _sample(given: argparse.Namespace) -> str:
 
 def _match(given: argparse.Namespace) -> str:
     options = settings_of(given) | {"scheduler": given.scheduler, "progress": given.progress}
+    options["overwrite"] = given.overwrite
     return _report(Study.match(given.roads, given.gps, given.output, **options))
 
 
 def _import_routes(given: argparse.Namespace) -> str:
-    options = settings_of(given) | {"progress": given.progress}
+    options = settings_of(given) | {"progress": given.progress, "overwrite": given.overwrite}
     return _report(Study.import_routes(given.roads, given.routes, given.output, **options))
 
 

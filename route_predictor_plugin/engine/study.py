@@ -17,6 +17,7 @@ from .core.answers import PairsResult, Place, Prediction, Roads, Scorecard, Star
 from .core.options import checked
 from .core.progress import Progress, silent
 from .storage.contents import Contents, read_study
+from .storage.folder import check_replaceable
 
 FilePath: TypeAlias = str | os.PathLike[str]
 #: A path, or a DataFrame or GeoDataFrame. Roads can also be a networkx graph, as from OSMnx.
@@ -61,14 +62,16 @@ class Study:
         gps: Source,
         folder: FilePath,
         *,
+        overwrite: bool = False,
         scheduler: str | None = None,
         progress: Progress = silent,
         **settings: Any,
     ) -> "Study":
-        """Match GPS to roads, and make a study of the routes, in place of any in that folder."""
+        """Match GPS to roads, and make a study of the routes."""
         from .jobs.matching import match
 
         chosen = checked(MatchSettings, settings)
+        check_replaceable(Path(folder).expanduser(), overwrite=overwrite)
         match(roads, gps, Path(folder).expanduser(), chosen, scheduler=scheduler, progress=progress)
         return cls(folder)
 
@@ -79,6 +82,7 @@ class Study:
         routes: Source,
         folder: FilePath,
         *,
+        overwrite: bool = False,
         progress: Progress = silent,
         **settings: Any,
     ) -> "Study":
@@ -86,6 +90,7 @@ class Study:
         from .jobs.importing import import_routes
 
         chosen = checked(ImportSettings, settings)
+        check_replaceable(Path(folder).expanduser(), overwrite=overwrite)
         import_routes(roads, routes, Path(folder).expanduser(), chosen, progress)
         return cls(folder)
 

@@ -163,7 +163,7 @@ def _make_study(run: Run, verb: str, arguments: dict[str, Any]) -> dict[str, Any
         run, any(folder.glob("[!.]*")), tr("A study or other file in {}").format(folder)
     )
     output = Output(run, "OUTPUT", "matched")
-    results = _reported(run, run.call(verb, folder=folder, **arguments))
+    results = _reported(run, run.call(verb, folder=folder, overwrite=True, **arguments))
     if output.is_wanted:
         results |= output.from_engine(partial(run.call, "export", study=folder, name="matched"))[0]
     return results

@@ -14,4 +14,12 @@ class NoRouteError(InputError):
 
 
 class OutputExistsError(InputError):
-    """Writing would replace something, and nobody said that it may."""
+    """Writing would replace something, and `overwrite` was not given."""
+
+    def __init__(self, cause: str) -> None:
+        """`cause` has no remedy and no full stop, since each interface words its own remedy."""
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.cause}; choose another name, or overwrite it."

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from ..core.errors import InputError, OutputExistsError
+from ..core.errors import InputError
 from ..writing.encoding import with_wkb
 from ..writing.frames import layer_of_frame
 from ..writing.gdal import write_with_gdal
@@ -32,7 +32,7 @@ def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str
     label = f"Simulated by Route Predictor (scale {scale:g}, seed {seed}); not a real place."
     for path in paths.values():
         if path.exists() and _label_of(path) != label:
-            raise OutputExistsError(f"{path} exists and is not this sample; choose another folder.")
+            raise InputError(f"{path} exists and is not this sample; choose another folder.")
     if all(path.exists() for path in paths.values()):
         return paths
     try:

@@ -19,7 +19,7 @@ import safetensors.numpy
 from filelock import FileLock, Timeout
 
 from ..core.arrays import Array
-from ..core.errors import StudyError
+from ..core.errors import OutputExistsError, StudyError
 
 FORMAT = 1
 MANIFEST = "study.json"
@@ -99,6 +99,11 @@ def read_parts(study: Path) -> dict[str, Part]:
     if is_newer:
         raise StudyError(f"The study {study} is from a newer Route Predictor; update to open it.")
     return {part.name: part for part in parts}
+
+
+def check_replaceable(study: Path, *, overwrite: bool) -> None:
+    if (study / MANIFEST).exists() and not overwrite:
+        raise OutputExistsError(f"{study} already holds a study")
 
 
 class Writer:

@@ -48,9 +48,7 @@ def _checked_tables(
     if "gpkg_contents" not in tables:
         raise InputError(f"{target} is a database but no GeoPackage; choose another name.")
     if name.lower() in tables and not overwrite:
-        raise OutputExistsError(
-            f"{target} has a layer '{name}' already; choose another file, or overwrite it."
-        )
+        raise OutputExistsError(f"{target} has a layer '{name}' already")
     return tables
 
 

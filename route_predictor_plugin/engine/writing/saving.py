@@ -40,7 +40,7 @@ def check_output(path: Path, *, overwrite: bool) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file.")
     if path.exists() and not overwrite:
-        raise OutputExistsError(f"{path} exists already; choose another name, or overwrite it.")
+        raise OutputExistsError(f"{path} exists already")
 
 
 @contextmanager

@@ -198,6 +198,8 @@ class DataPage(QWidget):
         self, title: str, verb: str, arguments: Mapping[str, Any], folder: str, *, then_train: bool
     ) -> None:
         settings = self.inputs.arguments(TrainSettings)
+        if verb != "add":
+            arguments = {**arguments, "overwrite": True}
 
         def written(summary: Mapping[str, Any]) -> None:
             self._awaits_routes = summary["version"]

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError, Study
-from route_predictor_plugin.engine.core.errors import OutputExistsError
+from route_predictor_plugin.engine.core.errors import InputError
 from route_predictor_plugin.engine.roads.drawing import route_lines
 from route_predictor_plugin.engine.roads.graphs import to_networkx
 from route_predictor_plugin.engine.sample import files
@@ -69,10 +69,10 @@ def test_writing_twice_is_fine_but_other_files_are_safe(tmp_path, monkeypatch):
     paths = Study.sample(tmp_path, scale=0.1)
     assert pd.read_parquet(paths["gps"])["trip"].nunique() == len(City(0.1).trips)
     assert Study.sample(tmp_path, scale=0.1) == paths
-    with pytest.raises(OutputExistsError):
+    with pytest.raises(InputError):
         Study.sample(tmp_path, scale=0.1, seed=1)
     paths["roads"].write_text("hers")
-    with pytest.raises(OutputExistsError):
+    with pytest.raises(InputError):
         Study.sample(tmp_path, scale=0.1)
     assert paths["roads"].read_text() == "hers"
     with pytest.raises(InputError, match="scale from"):
