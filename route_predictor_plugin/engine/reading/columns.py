@@ -20,13 +20,21 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _UNIT = re.compile(r"\s*[(\[].*[)\]]\s*$")
 
 
-def read_table(source: Any, *, layer: str | None = None, crs: str | None = None) -> pd.DataFrame:
+def read_table(
+    source: Any, *, layer: str | None = None, crs: str | None = None, max_rows: int | None = None
+) -> pd.DataFrame:
     """Any table or layer, whole. CSV and spreadsheet cells are text: see `numbers`.
 
     One with geometry gives a GeoDataFrame, in its own CRS or else in `crs`, which overrides it.
+    A table of more than `max_rows` rows is refused without being read to its end.
     """
     table = open_table(source, layer)
-    batches = list(table.batches(table.fields))
+    _check_size(table, table.row_count or 0, max_rows)
+    batches, row_count = [], 0
+    for batch in table.batches(table.fields):
+        batches.append(batch)
+        row_count += len(batch)
+        _check_size(table, row_count, max_rows)
     if not batches:
         raise InputError(f"{table.name} has no rows; choose a table that has some.")
     rows = pa.concat_tables(batches, promote_options="permissive")
@@ -39,6 +47,14 @@ def read_table(source: Any, *, layer: str | None = None, crs: str | None = None)
 
     geometry = geopandas.GeoSeries(shapes_of(rows[GEOMETRY]), crs=crs_of(table, crs, "its CRS"))
     return geopandas.GeoDataFrame(frame, geometry=geometry)
+
+
+def _check_size(table: Table, row_count: int, max_rows: int | None) -> None:
+    if max_rows is not None and row_count > max_rows:
+        raise InputError(
+            f"{table.name} has more than the limit of {max_rows:,} rows; split it into smaller"
+            " tables."
+        )
 
 
 def find_column(frame: pd.DataFrame | Iterable[str], *aliases: str) -> str | None:

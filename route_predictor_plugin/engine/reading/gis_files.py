@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyogrio
 
 from ..core.errors import InputError
+from .gdal_paths import gdal_path
 from .geometry import wkb_types
 from .table import BATCH_ROWS, FEATURE_ID, GEOMETRY, Bounds, Table, arrow_column, listed
 
@@ -19,6 +20,7 @@ _CURVES = range(8, 13)  # The WKB types from CircularString to MultiSurface.
 
 def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
     """The named layer, or the only one of the first of `kinds` that the file holds."""
+    path = gdal_path(path)
     with _quiet():
         layer = _chosen_layer(path, layer, kinds)
         info = pyogrio.read_info(path, layer=layer)
@@ -63,9 +65,9 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
         )
 
     fields = own_fields + [id_field] * bool(id_field and id_field not in own_fields)
-    return Table(
-        path.name, fields, read_osm if info["driver"] == "OSM" else read, has_geometry, info["crs"]
-    )
+    reader = read_osm if info["driver"] == "OSM" else read
+    row_count = info["features"] if info["features"] >= 0 else None
+    return Table(path.name, fields, reader, has_geometry, info["crs"], row_count)
 
 
 @contextmanager

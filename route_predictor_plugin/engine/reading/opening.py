@@ -19,6 +19,7 @@ CSV = (".csv", ".tsv", ".txt")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
 _COMPRESSED = (".gz", ".bz2", ".zst")
+_EXTENSION_NAME = "ARROW:extension:name"
 _WKT_FIELDS = ("wkt", "geometry", "geom", "the_geom", "wkt_geom")
 
 
@@ -82,18 +83,32 @@ def _open_parquet(path: Path) -> Table:
         with pq.ParquetFile(path) as file:
             yield from map(pa.table, file.iter_batches(BATCH_ROWS, columns=wanted))
 
-    schema = pq.read_schema(path)
-    table = Table(path.name, schema.names, read)
+    with pq.ParquetFile(path) as file:
+        schema = file.schema_arrow
+        table = Table(path.name, schema.names, read, row_count=file.metadata.num_rows)
     if b"geo" not in (schema.metadata or {}):
         return table
     geo = json.loads(schema.metadata[b"geo"])
     column = geo["columns"][geo["primary_column"]]
     if column["encoding"] != "WKB":
-        import geopandas
-
-        return replace(_open_frame(geopandas.read_parquet(path)), name=path.name)
+        table = _geoarrow_as_wkb(table, geo["primary_column"], column["encoding"])
     # GeoParquet says that a CRS left out is WGS 84, and that a null one is unknown.
     return _with_geometry(table, geo["primary_column"], column.get("crs", "OGC:CRS84"))
+
+
+def _geoarrow_as_wkb(table: Table, column: str, encoding: str) -> Table:
+    """Convert a column of GeoArrow coordinate lists to WKB, batch by batch."""
+    import geopandas
+
+    def read(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
+        for batch in table.read(wanted, bounds):
+            cells = arrow_column(batch[column])
+            field = pa.field(column, cells.type, True, {_EXTENSION_NAME: f"geoarrow.{encoding}"})
+            frame = geopandas.GeoDataFrame.from_arrow(pa.table([cells], schema=pa.schema([field])))
+            wkb = pa.array(frame.geometry.to_wkb(), pa.binary())
+            yield batch.drop_columns(column).append_column(column, wkb)
+
+    return replace(table, read=read)
 
 
 def _open_frame(frame: pd.DataFrame) -> Table:
@@ -107,5 +122,5 @@ def _open_frame(frame: pd.DataFrame) -> Table:
             columns = {f: rows.geometry.to_wkb() if f == geometry else rows[f] for f in wanted}
             yield pa.table({field: arrow_column(column) for field, column in columns.items()})
 
-    table = Table("The table", list(frame.columns), read)
+    table = Table("The table", list(frame.columns), read, row_count=len(frame))
     return _with_geometry(table, geometry, frame.crs) if geometry else table

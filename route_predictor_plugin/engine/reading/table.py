@@ -28,6 +28,7 @@ class Table:
     read: Callable[[list[str], Bounds | None], Iterator[pa.Table]]
     has_geometry: bool = False
     crs: Any = None
+    row_count: int | None = None  #: Given where the format tells it without reading the rows.
 
     def batches(
         self, fields: Sequence[str | None], bounds: Bounds | None = None
