@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from qgis.PyQt.QtCore import QModelIndex, QSize, Qt
-from qgis.PyQt.QtGui import QFont, QFontMetrics, QIcon, QPainter, QPalette
+from qgis.PyQt.QtCore import QEvent, QModelIndex, QRect, QSize, Qt
+from qgis.PyQt.QtGui import QFont, QFontMetrics, QIcon, QPainter, QPalette, QResizeEvent
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
@@ -17,37 +17,50 @@ from qgis.PyQt.QtWidgets import (
 
 from .builders import tooltip
 
+#: Qt lays text out in fractions of a pixel, and reports its width in whole ones.
+_ROUNDING_PX = 1
+
 
 class FiguresTable(QTableWidget):
-    """A read-only table that is as tall as its rows, up to `most_rows`."""
+    """A read-only table that is as tall as its rows, up to `most_rows`.
+
+    Names wrap, so the height depends on the width. The layout asks `heightForWidth`; a resize
+    never asks for another size. Row heights follow from the table's outer width, which its
+    scroll bars do not change: otherwise a scroll bar could come and go without end.
+    """
 
     def __init__(self, headers: Sequence[tuple[str, str]], *, most_rows: int = 16) -> None:
         super().__init__(0, len(headers))
         self._most_rows = most_rows
-        self._is_filling = False
+        self._rows: Sequence[Sequence[str]] = []
+        self._figures_width = 0  #: Of everything but the column of names.
+        self._name_margin = 0  #: The part of that column that is not text.
+        self._least_name_width = 0  #: With room for the longest word.
         for column, (title, tip) in enumerate(headers):
             self.setHorizontalHeaderItem(column, QTableWidgetItem(title))
             self.horizontalHeaderItem(column).setToolTip(tip)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
         self.setTabKeyNavigation(False)
         self.setShowGrid(False)
         self._ranges = _RangeDelegate(self)
         self.setAlternatingRowColors(True)
         self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(0)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setMinimumSectionSize(0)
-        # Sized in `fill`: Qt would measure the whole table again after each cell.
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.horizontalHeader().sectionResized.connect(self._fit_names)
         self.hide()
 
     def fill(self, rows: Sequence[Sequence[str]], icons: Sequence[QIcon] = ()) -> None:
-        if not rows and not self.rowCount():
+        if not rows and not self._rows:
             return
+        self._rows = rows
         self.setRowCount(len(rows))
         for row, cells in enumerate(rows):
             for column, text in enumerate(cells):
@@ -58,33 +71,71 @@ class FiguresTable(QTableWidget):
                 elif icons:
                     item.setIcon(icons[row])
                 self.setItem(row, column, item)
-        self._is_filling = True
         for column in range(1, self.columnCount()):
             has_ranges = any("\n" in cells[column] for cells in rows)
             self.setItemDelegateForColumn(column, self._ranges if has_ranges else None)
-            self.resizeColumnToContents(column)
+        self._measure()
         self.setVisible(bool(rows))
-        self._is_filling = False
-        self._fit_rows()
 
-    def sizeHintForRow(self, row: int) -> int:
-        return super().sizeHintForRow(row) + self.fontMetrics().height() // 3
+    def heightForWidth(self, width: int) -> int:
+        height = self.horizontalHeader().sizeHint().height() + 2 * self.frameWidth()
+        height += sum(self._row_height(cells, width) for cells in self._rows[: self._most_rows])
+        if width < self._figures_width + self._least_name_width:
+            height += self.horizontalScrollBar().sizeHint().height()
+        return height
 
     def sizeHint(self) -> QSize:
-        rows = range(min(self.rowCount(), self._most_rows))
-        height = self.horizontalHeader().sizeHint().height() + sum(map(self.rowHeight, rows))
-        return QSize(super().sizeHint().width(), height + 2 * self.frameWidth())
+        """Layouts go by `heightForWidth` instead."""
+        return QSize(1, 1)
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint()
 
-    def _fit_names(self, column: int) -> None:
-        if column == 0 and not self._is_filling:  # Only names wrap.
-            self._fit_rows()
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_cells()
+        super().resizeEvent(event)
 
-    def _fit_rows(self) -> None:
-        self.resizeRowsToContents()
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() in (QEvent.Type.StyleChange, QEvent.Type.FontChange) and self.rowCount():
+            self._measure()
+
+    def _measure(self) -> None:
+        """Work out the widths that depend on the text and the theme, but not on the size."""
+        if not self._rows:
+            return
+        self._figures_width = 2 * self.frameWidth()
+        for column in range(1, self.columnCount()):
+            self.resizeColumnToContents(column)
+            self._figures_width += self.columnWidth(column)
+        if len(self._rows) > self._most_rows:
+            self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+            self._figures_width += self.verticalScrollBar().sizeHint().width()
+        else:
+            self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        text_width = self.fontMetrics().horizontalAdvance
+        unwrapped = self.sizeHintForIndex(self.model().index(0, 0)).width()
+        self._name_margin = unwrapped - text_width(self._rows[0][0]) + _ROUNDING_PX
+        words = {word for cells in self._rows for word in cells[0].split()}
+        self._least_name_width = self._name_margin + max(map(text_width, words), default=0)
+        self._fit_cells()
         self.updateGeometry()
+
+    def _fit_cells(self) -> None:
+        self.setColumnWidth(0, self._name_width(self.width()))
+        for row, cells in enumerate(self._rows):
+            self.setRowHeight(row, self._row_height(cells, self.width()))
+
+    def _name_width(self, table_width: int) -> int:
+        return max(table_width - self._figures_width, self._least_name_width)
+
+    def _row_height(self, cells: Sequence[str], table_width: int) -> int:
+        name, *figures = cells
+        font = self.fontMetrics()
+        room = QRect(0, 0, self._name_width(table_width) - self._name_margin, 0)
+        name_height = font.boundingRect(room, Qt.TextFlag.TextWordWrap, name).height()
+        figure_lines = 2 if any("\n" in each for each in figures) else 1
+        return max(name_height, figure_lines * font.height()) + font.height() // 3
 
 
 class _RangeDelegate(QStyledItemDelegate):
