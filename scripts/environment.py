@@ -56,16 +56,16 @@ def activated(recipe: Recipe) -> dict[str, str]:
     """Build the environment if need be, and return the variables to run its programs with."""
     # An environment holds its own path in many files, so a moved one is rebuilt too.
     conda_stamp, conda = recipe.prefix / "conda.json", [str(recipe.prefix), recipe.conda]
-    if not _holds(conda_stamp, conda):
+    if not stamp_holds(conda_stamp, conda):
         print(f"Building {recipe.prefix}; this takes a few minutes, once.", file=sys.stderr)
         shutil.rmtree(recipe.prefix, ignore_errors=True)
-        _get_rattler()
+        get_rattler()
         asyncio.run(_install(recipe))
         conda_stamp.write_text(json.dumps(conda), encoding="utf-8")
     variables = _variables(recipe)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     pip_stamp, pip = recipe.prefix / "pip.json", [project, REQUIREMENTS.read_text(encoding="utf-8")]
-    if recipe.has_checkout and not _holds(pip_stamp, pip):
+    if recipe.has_checkout and not stamp_holds(pip_stamp, pip):
         print("Adding Route Predictor and its tools.", file=sys.stderr)
         _pip(recipe.python, ["--editable", f"{ROOT}[dev]"], variables)
         pip_stamp.write_text(json.dumps(pip), encoding="utf-8")
@@ -83,7 +83,7 @@ def hand_over(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     os.execve(program, [program, *command[1:]], variables)
 
 
-def _holds(stamp: Path, wanted: object) -> bool:
+def stamp_holds(stamp: Path, wanted: object) -> bool:
     return stamp.exists() and stamp.read_text(encoding="utf-8") == json.dumps(wanted)
 
 
@@ -115,16 +115,27 @@ def _pip(python: Path | str, arguments: Sequence[str], variables: Mapping[str, s
         )
 
 
-def _get_rattler() -> None:
-    """Make conda's solver importable, without touching the user's own packages."""
-    folder = HOME / f"bootstrap-{sys.implementation.cache_tag}"
-    if not folder.exists():
-        draft = folder.with_name("bootstrap-draft")
-        shutil.rmtree(draft, ignore_errors=True)
-        _pip(sys.executable, ["--target", str(draft), "py-rattler>=0.20,<0.31"], os.environ)
-        draft.rename(folder)
-    sys.path.insert(0, str(folder))
+def get_rattler() -> None:
+    """Make conda's solver importable."""
+    sys.path.insert(0, str(_get_tool("bootstrap", ["py-rattler>=0.20,<0.31"])))
     importlib.invalidate_caches()
+
+
+def get_uv() -> Path:
+    """The release of uv that the plugin's installer uses."""
+    pinned = ROOT / "route_predictor_plugin" / "bridge" / "installer" / "uv.txt"
+    return _get_tool("uv", ["--requirement", str(pinned)]) / "bin" / "uv"
+
+
+def _get_tool(name: str, arguments: Sequence[str]) -> Path:
+    """Install a tool into a folder of its own, so that the user's packages are not touched."""
+    folder = HOME / f"{name}-{sys.implementation.cache_tag}"
+    if not folder.exists():
+        draft = folder.with_name(f"{name}-draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        _pip(sys.executable, ["--target", str(draft), *arguments], os.environ)
+        draft.rename(folder)
+    return folder
 
 
 async def _install(recipe: Recipe) -> None:

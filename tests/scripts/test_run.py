@@ -40,7 +40,7 @@ def test_only_a_change_of_conda_packages_rebuilds_an_environment(tmp_path, monke
     monkeypatch.setattr(environment, "REQUIREMENTS", needs)
     monkeypatch.setattr(environment, "_install", build)
     monkeypatch.setattr(environment, "_pip", lambda *_: added.append(needs.read_text()))
-    monkeypatch.setattr(environment, "_get_rattler", lambda: None)
+    monkeypatch.setattr(environment, "get_rattler", lambda: None)
     monkeypatch.setattr(environment, "_variables", lambda _: {})
     for conda, pip in ["a1", "a1", "a2", "b2"]:
         needs.write_text(pip)
