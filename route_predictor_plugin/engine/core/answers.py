@@ -132,7 +132,9 @@ class Difference:
 
     f1: float
     interval: tuple[float, float]
-    is_tie: bool
+    is_tie: bool  #: The interval includes 0. False when there are too few trips for a verdict.
+    #: How the model compares with the best one.
+    result: Literal["better", "worse", "tie", "too few trips"] = "too few trips"
 
 
 @dataclass(frozen=True)
