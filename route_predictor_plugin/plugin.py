@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QCoreApplication, QLocale, Qt, QTimer, QTranslator
 from qgis.PyQt.QtWidgets import QAction
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from .gui.dock import Dock
 
 _GUI_MODULES = ("workspace", "data.page", "predict.page", "setup_panel", "dock")
+#: The project's entry for the index of the page that the dock showed when it was saved.
+_PAGE_ENTRY = ("RoutePredictor", "openPage")
+_CLOSED = -1
 
 
 class RoutePredictorPlugin:
@@ -47,6 +50,8 @@ class RoutePredictorPlugin:
         self._action.triggered.connect(self._toggle)
         self.iface.addToolBarIcon(self._action)
         self.iface.addPluginToMenu(TITLE, self._action)
+        QgsProject.instance().readProject.connect(self._reopen_dock)
+        QgsProject.instance().writeProject.connect(self._remember_dock)
 
     def unload(self) -> None:
         self._stepper.stop()
@@ -55,6 +60,8 @@ class RoutePredictorPlugin:
             self.iface.removeDockWidget(self.dock)
             self.dock.deleteLater()
         if self._action is not None:
+            QgsProject.instance().readProject.disconnect(self._reopen_dock)
+            QgsProject.instance().writeProject.disconnect(self._remember_dock)
             self.iface.removePluginMenu(TITLE, self._action)
             self.iface.removeToolBarIcon(self._action)
             self._action.deleteLater()
@@ -84,6 +91,19 @@ class RoutePredictorPlugin:
             if self._action is not None:
                 self.dock.openedStateChanged.connect(self._action.setChecked)
         return self.dock
+
+    def _remember_dock(self) -> None:
+        """Until the dock is built, the project's entry stays as it was read."""
+        if self.dock is not None and self.dock.workspace.folder:
+            page = _CLOSED if self.dock.isHidden() else self.dock.pages.currentIndex()
+            QgsProject.instance().writeEntry(*_PAGE_ENTRY, page)
+
+    def _reopen_dock(self) -> None:
+        """Scratch layers come back empty, and only the dock can draw them again."""
+        page, _ = QgsProject.instance().readNumEntry(*_PAGE_ENTRY, _CLOSED)
+        if page != _CLOSED:
+            self._toggle(True)
+            self._steps.append(lambda: self._built_dock().pages.setCurrentIndex(page))
 
     def _toggle(self, is_wanted: bool) -> None:
         """Open in steps, with the window free between them: together they would stall it."""
