@@ -4,9 +4,8 @@ Each verb imports its own code: so training needs no geometry library, and match
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -46,7 +45,7 @@ class Study:
         """Write the simulated sample city, and return the paths of its `roads` and its `gps`."""
         from .sample.files import write_sample
 
-        return write_sample(Path(folder), scale=scale, seed=seed)
+        return write_sample(Path(folder).expanduser(), scale=scale, seed=seed)
 
     @staticmethod
     def propose_fields(roads: Source = None, gps: Source = None, **settings: Any) -> dict[str, Any]:
@@ -118,7 +117,7 @@ class Study:
         """Write the scores as CSV, or as one HTML page that holds no single trip or driver."""
         from .evaluation.report import write_report
 
-        write_report(self.evaluate(), Path(output), overwrite=overwrite)
+        write_report(self.evaluate(), Path(output).expanduser(), overwrite=overwrite)
 
     def summary(self) -> Summary:
         """What the study holds, and what matching used and dropped."""
@@ -179,6 +178,8 @@ class Study:
         pairs: Source,
         *,
         zones: Source = None,
+        at: str | datetime | None = None,
+        driver: str | None = None,
         models: Sequence[str] | None = None,
         closed: Sequence[int] = (),
         output: FilePath | None = None,
@@ -186,16 +187,20 @@ class Study:
         progress: Progress = silent,
     ) -> PairsResult:
         """Each model's route for every row of a table of origins and destinations."""
+        from .analysis.demand import PairsRequest
         from .analysis.pairs import predict_pairs
+        from .writing.outputs import Output
 
-        work = partial(predict_pairs, self.contents, pairs, zones, models, closed, progress)
-        return _written(work, output, "routes", overwrite)
+        target = None if output is None else Output(output, "routes", overwrite=overwrite)
+        request = PairsRequest(pairs, zones, at, closed, target, progress)
+        return predict_pairs(self.contents, request, models, driver)
 
     def flows(
         self,
         pairs: Source,
         *,
         zones: Source = None,
+        at: str | datetime | None = None,
         closed: Sequence[int] = (),
         through: Sequence[int] = (),
         output: FilePath | None = None,
@@ -207,10 +212,13 @@ class Study:
         The layer has `flow`; with `closed`, also `change`; with `through`, also `flow_through`,
         the part of each road's flow that uses those roads.
         """
+        from .analysis.demand import PairsRequest
         from .analysis.flows import flows
+        from .writing.outputs import Output
 
-        work = partial(flows, self.contents, pairs, zones, closed, through, progress)
-        return _written(work, output, "flows", overwrite)
+        target = None if output is None else Output(output, "flows", overwrite=overwrite)
+        request = PairsRequest(pairs, zones, at, closed, target, progress)
+        return flows(self.contents, request, through)
 
     def layer(self, name: str) -> pd.DataFrame:
         """One of `settings.LAYERS`, as a GeoDataFrame."""
@@ -255,17 +263,3 @@ class Study:
         from .roads.graphs import to_networkx
 
         return to_networkx(self.contents.network)
-
-
-def _written(
-    work: Callable[[], PairsResult], output: FilePath | None, name: str, overwrite: bool
-) -> PairsResult:
-    """An output that cannot be written is refused before the work."""
-    from .writing.frames import layer_of_frame
-    from .writing.outputs import Output
-
-    checked_output = None if output is None else Output(output, name, overwrite=overwrite)
-    result = work()
-    if checked_output:
-        checked_output.write(layer_of_frame(result.layer))
-    return result

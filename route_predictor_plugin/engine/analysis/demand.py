@@ -1,155 +1,237 @@
-"""Reads a table of origins and destinations: lines, coordinates or zones, with counts."""
+"""The trips of an origin–destination table, and why some of them cannot be routed."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import IntEnum, auto
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from ..core.answers import PairsResult
-from ..core.arrays import Array, Bools, Floats
-from ..core.clock import UNKNOWN_HOUR, hour_stamp
+from ..core.arrays import Array, Bools, Floats, Ints, Ragged
+from ..core.clock import hour_stamp
 from ..core.errors import InputError
+from ..core.progress import Progress
 from ..models.base import Queries
-from ..reading.columns import find_column, numbers, read_table, texts
+from ..reading.columns import find_column, texts
 from ..roads.search import Ends
 from ..storage.contents import Contents
-from .departure import departures
-from .picking import REACH_M, snap_all
+from ..writing.outputs import Output
+from ..writing.streams import layer_of_lines
+from .closures import move_off_closed, open_directions
+from .departure import departure_notes, driver_notes, parse_departures, read_at, read_driver
+from .pair_tables import read_counts, read_pairs, read_places
+from .picking import REACH_M, describe_roads, is_same_place, snap_all
 
-MAX_PAIRS = 5_000_000
-NO_WAY = "no way leads there"
-_ENDS = {
-    "origin": ("origin", "from", "orig", "o", "start", "source"),
-    "destination": ("destination", "to", "dest", "d", "end", "target"),
+
+class Reason(IntEnum):
+    """Why a row of the table is not routed."""
+
+    NONE = 0
+    NO_ORIGIN = auto()
+    NO_DESTINATION = auto()
+    UNKNOWN_ORIGIN_ZONE = auto()
+    UNKNOWN_DESTINATION_ZONE = auto()
+    ORIGIN_TOO_FAR = auto()
+    DESTINATION_TOO_FAR = auto()
+    SAME_PLACE = auto()
+    NO_WAY = auto()
+    CUT_OFF = auto()
+
+
+_WORDING = {
+    Reason.NO_ORIGIN: "the origin has no position",
+    Reason.NO_DESTINATION: "the destination has no position",
+    Reason.UNKNOWN_ORIGIN_ZONE: "the origin is not among the zones",
+    Reason.UNKNOWN_DESTINATION_ZONE: "the destination is not among the zones",
+    Reason.ORIGIN_TOO_FAR: f"the origin is over {REACH_M:.0f} m from every road",
+    Reason.DESTINATION_TOO_FAR: f"the destination is over {REACH_M:.0f} m from every road",
+    Reason.SAME_PLACE: "the origin is the destination",
+    Reason.NO_WAY: "no way leads there",
+    Reason.CUT_OFF: "the closures cut it off",
 }
-_AXES = ("lon", "longitude", "lng", "long", "x"), ("lat", "latitude", "y")
-_COUNTS = ("count", "trips", "flow", "demand", "volume", "weight", "total", "n")
-_ZONE_IDS = ("zone", "zone_id", "taz", "id", "code", "name")
 
 
 @dataclass(frozen=True)
+class PairsRequest:
+    """What `flows` and `predict_pairs` share; `Study` describes each field."""
+
+    pairs: Any
+    zones: Any
+    at: str | datetime | None
+    closed: Sequence[int]
+    output: Output | None
+    progress: Progress
+
+
+@dataclass
 class Demand:
+    """One entry for each row of the table."""
+
     queries: Queries
     count: Floats
-    problem: Array  #: Why each row cannot be routed, or "". Routing adds to it.
+    reason: Ints  #: A `Reason`; routing fills in more of them.
+    is_moved: Bools  #: One of the row's ends has moved off a closed road.
+    notes: list[str] = field(default_factory=list)
 
-    def rule_out(self, rows: Bools | Array, reason: str) -> None:
-        fresh = np.zeros(len(self.count), bool)
-        fresh[rows] = True
-        self.problem[fresh & (self.problem == "")] = reason
+    @property
+    def routable(self) -> Ints:
+        """The rows that have not been ruled out."""
+        return np.flatnonzero(self.reason == Reason.NONE)
 
-    def rule_out_closed(self, closed: Bools) -> None:
-        for end, roads in zip(_ENDS, self.queries.ends[::2], strict=True):
-            self.rule_out((closed[roads] | (roads < 0)).all(1), f"the {end} is on a closed road")
+    def rule_out(self, rows: Bools | Ints, reason: Reason) -> None:
+        """Give these rows a reason, unless they have one already."""
+        earlier = self.reason[rows]
+        self.reason[rows] = np.where(earlier == Reason.NONE, reason, earlier)
 
-    def result(self, layer: pd.DataFrame) -> PairsResult:
-        failed = np.flatnonzero(self.problem != "")
-        listed = {"row": failed + 1, "count": self.count[failed], "reason": self.problem[failed]}
+    def close(self, contents: Contents, closed: Bools) -> None:
+        """Move the ends off closed roads, and rule out the trips that this leaves nowhere to go."""
+        if not closed.any():
+            return
+        moved = move_off_closed(contents, self.queries.ends, closed)
+        self.queries = replace(self.queries, ends=moved.ends)
+        self.is_moved = moved.origin_moved | moved.destination_moved
+        is_collapsed = self.is_moved & is_same_place(contents.network, moved.ends)
+        self.rule_out(moved.is_blocked | is_collapsed, Reason.CUT_OFF)
+        self.notes.append(f"Closed {describe_roads(contents.network, closed)}.")
+
+    def open_queries(self, rows: Ints, closed: Bools) -> Queries:
+        """The queries of some rows, held to the open directions of their end streets."""
+        return open_directions(self.queries.take(rows), closed)
+
+    def result(
+        self,
+        lines: Ragged,
+        table: pd.DataFrame,
+        request: PairsRequest,
+        extra_km: float | None = None,
+    ) -> PairsResult:
+        """Write the layer if the request has an output, and add up the trips."""
+        if request.output is not None:
+            request.output.write(layer_of_lines(lines, table), request.progress)
+        failed = np.flatnonzero(self.reason != Reason.NONE)
+        unrouted_pairs = pd.DataFrame(
+            {
+                "row": failed + 1,
+                "count": self.count[failed],
+                "reason": pd.Series(self.reason[failed]).map(_WORDING),
+            }
+        )
         total, unrouted = float(self.count.sum()), float(self.count[failed].sum())
+        moved = float(self.count[self.is_moved & (self.reason == Reason.NONE)].sum())
+        cut_off = float(self.count[self.reason == Reason.CUT_OFF].sum())
+        notes = list(self.notes)
+        if len(request.closed):
+            notes.append(_closure_note(moved, cut_off, extra_km))
         return PairsResult(
-            layer, pd.DataFrame(listed).to_dict("records"), total, total - unrouted, unrouted
+            unrouted_pairs=unrouted_pairs.to_dict("records"),
+            total=total,
+            routed=total - unrouted,
+            unrouted=unrouted,
+            moved=moved,
+            cut_off=cut_off,
+            extra_km=extra_km,
+            notes=notes,
+            _make_frame=partial(_frame, lines, table),
         )
 
 
-def read_demand(contents: Contents, pairs: Any, zones: Any) -> Demand:
-    table = read_table(pairs)
-    if not 0 < len(table) <= MAX_PAIRS:
-        raise InputError(
-            f"The origin–destination table has {len(table):,} rows; give from 1 to {MAX_PAIRS:,}."
-        )
-    places = _places(table, zones)
-    ends = Ends(*snap_all(contents, places[0]), *snap_all(contents, places[1]))
-    driver = find_column(table, "driver")
-    drivers = (
-        np.asarray(texts(table[driver]), object) if driver else np.full(len(table), "", object)
+def _frame(lines: Ragged, table: pd.DataFrame) -> pd.DataFrame:
+    from ..writing.frames import frame_of
+
+    return frame_of(layer_of_lines(lines, table))
+
+
+def _closure_note(moved: float, cut_off: float, extra_km: float | None) -> str:
+    note = (
+        f"Trips with an end moved from a closed road to the nearest open one: {moved:,.10g}."
+        f" Trips cut off and left out: {cut_off:,.10g}."
     )
-    queries = Queries(ends, _stamps(contents, table), drivers)
-    demand = Demand(queries, _counts(table), np.full(len(table), "", object))
-    for end, lonlat, roads in zip(_ENDS, places, ends[::2], strict=True):
-        missing = "is not among the zones" if zones is not None else "has no position"
-        demand.rule_out(np.isnan(lonlat).any(1), f"the {end} {missing}")
-        demand.rule_out(roads[:, 0] < 0, f"the {end} is over {REACH_M:.0f} m from every road")
-    if (demand.problem != "").all():
+    if extra_km is not None:
+        note += f" Change in distance for the trips that remain: {extra_km:+,.1f} vehicle-km."
+    return note
+
+
+def read_demand(
+    contents: Contents, request: PairsRequest, *, driver: str | None = None, uses_drivers: bool
+) -> Demand:
+    """Read the table, and snap its ends to the roads. `driver` is for the rows that name none."""
+    at, driver = read_at(contents, request.at), read_driver(contents, driver)
+    request.progress("Reading the pairs", 0.0)
+    table = read_pairs(request.pairs)
+    origins, destinations = read_places(table, request.zones)
+    ends = Ends(*snap_all(contents, origins), *snap_all(contents, destinations))
+
+    departures, notes = _departures(contents, table, at)
+    drivers = np.full(len(table), "", object)
+    if uses_drivers:
+        drivers, more_notes = _drivers(contents, table, driver)
+        notes += more_notes
+    elif column := find_column(table, "driver"):
+        notes.append(f"The column '{column}' is not used: flows are those of an average driver.")
+
+    demand = Demand(
+        queries=Queries(ends, hour_stamp(departures), drivers),
+        count=read_counts(table),
+        reason=np.full(len(table), Reason.NONE, np.int8),
+        is_moved=np.zeros(len(table), bool),
+        notes=notes,
+    )
+    no_origin, no_destination = Reason.NO_ORIGIN, Reason.NO_DESTINATION
+    if request.zones is not None:
+        no_origin, no_destination = Reason.UNKNOWN_ORIGIN_ZONE, Reason.UNKNOWN_DESTINATION_ZONE
+    demand.rule_out(np.isnan(origins).any(axis=1), no_origin)
+    demand.rule_out(ends.origins[:, 0] < 0, Reason.ORIGIN_TOO_FAR)
+    demand.rule_out(np.isnan(destinations).any(axis=1), no_destination)
+    demand.rule_out(ends.destinations[:, 0] < 0, Reason.DESTINATION_TOO_FAR)
+    if not len(demand.routable):
         raise InputError(
-            f"No pair can be routed (in the first, {demand.problem[0]}); check that the table fits"
-            " this study, and that longitude and latitude are not swapped."
+            f"No pair can be routed (in the first, {_WORDING[demand.reason[0]]}); check that the"
+            " table fits this study, and that longitude and latitude are not swapped."
         )
-    demand.rule_out((places[0] == places[1]).all(1), "the origin is the destination")
+    demand.rule_out((origins == destinations).all(axis=1), Reason.SAME_PLACE)
     return demand
 
 
-def _places(table: pd.DataFrame, zones: Any) -> list[Floats]:
-    if zones is not None:
-        columns = [
-            _column(table, words, ("", "zone", "id", "taz", "code")) for words in _ENDS.values()
-        ]
-        if not all(columns):
-            raise InputError(
-                "The table names no zones; give it the columns origin and destination."
-            )
-        return _zone_centres(
-            read_table(zones), [pd.Index(texts(table[each]), dtype="str") for each in columns]
-        )
-    axes = [[_column(table, words, axis) for axis in _AXES] for words in _ENDS.values()]
-    if all(map(all, axes)):
-        return [
-            np.column_stack([numbers(table[each], thousands=False) for each in end]) for end in axes
-        ]
-    if (
-        hasattr(table, "crs")
-        and (shapely.get_dimensions(shapes := _shapes(table, "pairs")) == 1).any()
-    ):
-        vertices, row = shapely.get_coordinates(shapes, return_index=True)
-        by_row = pd.DataFrame(vertices).groupby(row)
-        return [
-            end.reindex(range(len(table))).to_numpy() for end in (by_row.first(), by_row.last())
-        ]
-    raise InputError(
-        "The table has no origins and destinations; give it lines, or the columns from_lon,"
-        " from_lat, to_lon and to_lat, or the columns origin and destination with a zone layer."
-    )
+def _departures(
+    contents: Contents, table: pd.DataFrame, at: np.datetime64
+) -> tuple[Array, list[str]]:
+    """Each row's own departure, or else `at`; and notes on them."""
+    departures, notes = np.full(len(table), at), []
+    if column := find_column(table, "departure", "at"):
+        own = parse_departures(contents, table[column])
+        has_own = ~np.isnat(own)
+        departures[has_own] = own[has_own]
+        if not np.isnat(at):
+            notes += _own_values_notes(has_own, column, "departure")
+    return departures, notes + departure_notes(contents, departures)
 
 
-def _column(table: pd.DataFrame, words: tuple[str, ...], kinds: tuple[str, ...]) -> str | None:
-    return find_column(table, *(name for a in words for b in kinds for name in (a + b, b + a)))
+def _drivers(contents: Contents, table: pd.DataFrame, driver: str) -> tuple[Array, list[str]]:
+    """Each row's own driver, or else `driver`; and notes on them."""
+    drivers, notes = np.full(len(table), driver, object), []
+    if column := find_column(table, "driver"):
+        own = np.asarray(texts(table[column]), object)
+        has_own = own != ""
+        drivers[has_own] = own[has_own]
+        if driver:
+            notes += _own_values_notes(has_own, column, "driver")
+    return drivers, notes + driver_notes(contents, drivers)
 
 
-def _shapes(layer: pd.DataFrame, what: str) -> Array:
-    if getattr(layer, "crs", None) is None:
-        raise InputError(f"The layer of {what} has no geometry or no CRS; give it both.")
-    return layer.geometry.to_crs(4326).to_numpy()
-
-
-def _zone_centres(zones: pd.DataFrame, named: list[pd.Index]) -> list[Floats]:
-    """A point inside each named zone. The ids are in the field that has the most of the names."""
-    points = shapely.point_on_surface(_shapes(zones, "zones"))
-    centres = pd.DataFrame(shapely.bounds(points)[:, :2])
-    fields = list(zones.columns.drop(zones.active_geometry_name))
-    fields.sort(key=lambda field: field != find_column(zones, *_ZONE_IDS))
-    ids = [pd.Index(texts(zones[field]), dtype="str") for field in fields]
-    ids = [each for each in ids if each.is_unique]
-    if not ids:
-        raise InputError("No field of the zones tells them apart; give each zone its own id.")
-    centres.index = max(ids, key=lambda each: sum(names.isin(each).sum() for names in named))
-    return [centres.reindex(names).to_numpy() for names in named]
-
-
-def _counts(table: pd.DataFrame) -> Floats:
-    column = find_column(table, *_COUNTS)
-    if column is None:
-        return np.ones(len(table))
-    counts = np.where(np.asarray(texts(table[column])) == "", 0.0, numbers(table[column]))
-    for row in np.flatnonzero(~np.isfinite(counts) | (counts < 0))[:1]:
+def _own_values_notes(has_own: Bools, column: str, option: str) -> list[str]:
+    """A column takes precedence over an option. Say so, or refuse an option left with no row."""
+    if has_own.all():
         raise InputError(
-            f"Row {row + 1} has the {column} '{table[column].iloc[row]}'; give a number from 0 up."
+            f"Every row has its own {option} in the column '{column}', so the {option} that you"
+            " gave would change nothing; leave it out, or remove the column."
         )
-    return counts
-
-
-def _stamps(contents: Contents, table: pd.DataFrame) -> Array:
-    column = find_column(table, "departure", "at")
-    if column is None:
-        return np.full(len(table), UNKNOWN_HOUR)
-    return hour_stamp(departures(contents, table[column]))
+    if not has_own.any():
+        return []
+    return [
+        f"The column '{column}' gives the {option} for {has_own.sum():,} of {len(has_own):,} rows;"
+        f" the {option} that you gave applies to the others."
+    ]

@@ -1,13 +1,14 @@
 """Loads an origin–destination table onto the roads, by the route-choice model."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core.answers import PairsResult
-from ..core.arrays import Bools, Floats, Ints
+from ..core.arrays import Bools, Floats
+from ..core.errors import InputError
 from ..core.progress import Progress
 from ..models.base import Queries, additive_costs
 from ..models.choice.features import daypart
@@ -15,101 +16,128 @@ from ..models.choice.model import Choice
 from ..roads.drawing import road_lines
 from ..roads.search import Ends, road_within
 from ..storage.contents import Contents
-from ..writing.frames import line_frame
-from .demand import NO_WAY, read_demand
-from .picking import road_mask
-from .road_use import choice_model
+from .demand import PairsRequest, Reason, read_demand
+from .picking import describe_roads, road_mask
+from .routing import choice_model
 
-_LEAST_SHOWN = 1e-4  #: As a share of the mean count of a pair.
+#: A road is left out of the layer if its figures are all below this share of the mean count.
+_LEAST_SHOWN = 1e-4
 
 
-class Loading:
-    """Trips of one daypart, each shared among its ways to start and end, with some roads closed."""
+def flows(contents: Contents, request: PairsRequest, through: Sequence[int]) -> PairsResult:
+    model, network, progress = choice_model(contents), contents.network, request.progress
+    closed, traced = road_mask(contents, request.closed), road_mask(contents, through)
+    if (closed & traced).any():
+        raise InputError(
+            f"No trip can pass through closed roads, and you chose both for"
+            f" {describe_roads(network, closed & traced)}; reopen them, or trace other roads."
+        )
+    demand = read_demand(contents, request, uses_drivers=False)
+    demand.close(contents, closed)
+
+    rows = demand.routable
+    count = demand.count[rows]
+    after = _load(model, demand.open_queries(rows, closed), count, closed, traced, progress)
+    table = pd.DataFrame({"flow": after.flow})
+    extra_km = None
+    if closed.any():
+        # Trips that are cut off get no weight, so that both sides hold the same trips.
+        no_roads = np.zeros_like(closed)
+        before = _load(
+            model,
+            demand.queries.take(rows),
+            np.where(after.has_way, count, 0.0),
+            no_roads,
+            no_roads,
+            lambda stage, fraction: progress(f"{stage}, all open", fraction),
+        )
+        table["change"] = after.flow - before.flow
+        extra_km = float((table["change"] * network.length_m).sum() / 1000)
+        demand.rule_out(rows[before.has_way & ~after.has_way], Reason.CUT_OFF)
+    demand.rule_out(rows[~after.has_way], Reason.NO_WAY)
+    if traced.any():
+        table["flow_through"] = after.flow_through
+        demand.notes.append(f"Traced the trips through {describe_roads(network, traced)}.")
+
+    roads = np.flatnonzero(table.abs().max(axis=1) > _LEAST_SHOWN * demand.count.mean())
+    table = pd.concat([network.table[["id", "class"]], table], axis=1).iloc[roads]
+    return demand.result(road_lines(network, roads), table.assign(road=roads), request, extra_km)
+
+
+class _Loaded(NamedTuple):
+    flow: Floats  #: Trips on each road.
+    flow_through: Floats  #: Those of them that also use a traced road.
+    has_way: Bools  #: For each pair.
+
+
+def _load(
+    model: Choice, queries: Queries, count: Floats, closed: Bools, traced: Bools, progress: Progress
+) -> _Loaded:
+    """Load the pairs one daypart at a time, since each daypart has its own costs."""
+    flow, flow_through = np.zeros(len(closed)), np.zeros(len(closed))
+    has_way = np.zeros(len(count), bool)
+    parts = daypart(queries.stamp)
+    for part in np.unique(parts):
+        rows = np.flatnonzero(parts == part)
+        progress("Preparing the network", 0.0)
+        loading = _Loading(model, queries.take(rows).ends, count[rows], part, closed, progress)
+        has_way[rows] = loading.has_way
+        part_flow = loading.flow()
+        flow += part_flow
+        if traced.any():
+            flow_through += np.maximum(part_flow - loading.flow_avoiding(traced), 0)
+    return _Loaded(flow, flow_through, has_way)
+
+
+class _Loading:
+    """The logit loading of one daypart's pairs, whose end roads are all open.
+
+    A pair can leave and arrive in either direction of a street, so it has up to four variants,
+    each with one first and one last road. Its trips are shared among them by the logit formula.
+    """
 
     def __init__(
         self, model: Choice, ends: Ends, count: Floats, part: int, closed: Bools, progress: Progress
     ) -> None:
         self._model, self._part, self._closed, self._progress = model, part, closed, progress
-        self._bulk, self._count, self._within = model.bulk(part, closed), count, road_within(ends)
-        is_way = (ends.origins[:, :, None] >= 0) & (ends.destinations[:, None] >= 0)
-        pair, start, end = np.nonzero(is_way & (self._within < 0)[:, None, None])
-        self._ways = ends.origins[pair, start], ends.destinations[pair, end]
-        costs = additive_costs(model.network, ends, np.empty(0), model.daypart_costs(part))
-        self._log_sum = self._bulk.log_sums(*self._ways, progress)
-        value = (
-            self._log_sum - np.asarray(costs.first)[pair, start] - np.asarray(costs.last)[pair, end]
+        self._bulk = model.bulk(part, closed)
+
+        only_road = road_within(ends)
+        is_on_one_road = only_road >= 0
+        self._one_road_flow = np.bincount(
+            only_road[is_on_one_road], count[is_on_one_road], len(closed)
         )
-        total = np.full(len(count), -np.inf)
-        np.logaddexp.at(total, pair, value)
-        self.is_routed = np.isfinite(total) | ((self._within >= 0) & ~closed[self._within])
-        self._trips = count[pair] * np.exp(value - np.where(np.isfinite(total), total, 0)[pair])
+
+        is_variant = (ends.origins[:, :, None] >= 0) & (ends.destinations[:, None, :] >= 0)
+        is_variant[is_on_one_road] = False
+        pair, start, end = np.nonzero(is_variant)
+        self._first, self._last = ends.origins[pair, start], ends.destinations[pair, end]
+        self._log_sum = self._bulk.log_sums(self._first, self._last, progress)
+
+        costs = additive_costs(model.network, ends, np.empty(0), model.daypart_costs(part))
+        first_cost, last_cost = np.asarray(costs.first), np.asarray(costs.last)
+        utility = self._log_sum - first_cost[pair, start] - last_cost[pair, end]
+        pair_log_sum = np.full(len(count), -np.inf)
+        np.logaddexp.at(pair_log_sum, pair, utility)
+        self.has_way = np.isfinite(pair_log_sum) | is_on_one_road
+        self._trips = count[pair] * _probability(utility, pair_log_sum[pair])
 
     def flow(self) -> Floats:
-        use = self._bulk.road_use(*self._ways, self._trips, self._progress)
-        return use + self._short(self._closed)
+        use = self._bulk.road_use(self._first, self._last, self._trips, self._progress)
+        return use + self._one_road_flow
 
     def flow_avoiding(self, roads: Bools) -> Floats:
-        """Of those trips that keep off some roads: they choose as if the roads were closed."""
+        """The flow of the trips that use none of these roads.
+
+        Under the logit formula, those trips choose among their routes as if the roads were closed.
+        """
         bulk = self._model.bulk(self._part, self._closed | roads)
-        log_sum = bulk.log_sums(*self._ways, self._progress)
-        trips = self._trips * np.exp(log_sum - np.nan_to_num(self._log_sum, neginf=0.0))
-        return bulk.road_use(*self._ways, trips, self._progress) + self._short(self._closed | roads)
-
-    def _short(self, closed: Bools) -> Floats:
-        """The trips that never leave one road."""
-        return np.bincount(self._within + 1, self._count, len(closed) + 1)[1:] * ~closed
+        log_sum = bulk.log_sums(self._first, self._last, self._progress)
+        trips = self._trips * _probability(log_sum, self._log_sum)
+        use = bulk.road_use(self._first, self._last, trips, self._progress)
+        return use + np.where(roads, 0.0, self._one_road_flow)
 
 
-def load(
-    model: Choice,
-    queries: Queries,
-    count: Floats,
-    closed: Bools,
-    through: Bools,
-    progress: Progress,
-) -> tuple[Floats, Floats, Bools]:
-    """Each road's flow, the part of it that also uses `through`, and which pairs have a way."""
-    flow, passing = np.zeros(len(closed)), np.zeros(len(closed))
-    parts: Ints = daypart(queries.stamp)
-    is_routed = np.zeros(len(count), bool)
-    for part in np.unique(parts):
-        rows = np.flatnonzero(parts == part)
-        progress("Preparing the network", 0.0)
-        loading = Loading(model, queries.take(rows).ends, count[rows], part, closed, progress)
-        is_routed[rows], own = loading.is_routed, loading.flow()
-        flow += own
-        if through.any():
-            passing += np.maximum(own - loading.flow_avoiding(through), 0)
-    return flow, passing, is_routed
-
-
-def flows(
-    contents: Contents,
-    pairs: Any,
-    zones: Any,
-    closed: Sequence[int],
-    through: Sequence[int],
-    progress: Progress,
-) -> PairsResult:
-    model, network = choice_model(contents), contents.network
-    shut, chosen, none = (road_mask(contents, roads) for roads in (closed, through, ()))
-    progress("Reading the pairs", 0.0)
-    demand = read_demand(contents, pairs, zones)
-    rows = np.flatnonzero(demand.problem == "")
-    asked = demand.queries.take(rows), demand.count[rows]
-    flow, passing, is_routed = load(model, *asked, shut, chosen, progress)
-    columns = {"flow": flow}
-    if shut.any():
-        before, _, was_routed = load(
-            model, *asked, none, none, lambda stage, done: progress(f"{stage}, all open", done)
-        )
-        columns["change"] = flow - before
-        demand.rule_out_closed(shut)
-        demand.rule_out(rows[was_routed & ~is_routed], "the closures cut it off")
-    if chosen.any():
-        columns["flow_through"] = passing
-    demand.rule_out(rows[~is_routed], NO_WAY)
-    table = pd.DataFrame(columns)
-    roads = np.flatnonzero(table.abs().max(axis=1) > _LEAST_SHOWN * demand.count.mean())
-    table = pd.concat([network.table[["id", "class"]], table], axis=1).iloc[roads]
-    return demand.result(line_frame(road_lines(network, roads), table.assign(road=roads)))
+def _probability(log_part: Floats, log_whole: Floats) -> Floats:
+    """part / whole, from their logarithms; 0 where both are 0."""
+    return np.exp(log_part - np.nan_to_num(log_whole, neginf=0.0))

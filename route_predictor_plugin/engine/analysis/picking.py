@@ -11,16 +11,31 @@ from ..core.answers import Line, Place, Roads
 from ..core.arrays import Bools, Floats, Ints, Ragged
 from ..core.errors import InputError
 from ..roads.drawing import road_lines
+from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
+from ..roads.search import Ends
 from ..roads.snapping import RoadIndex
 from ..storage.contents import Contents
 
 REACH_M = 1000.0  #: How far a place may lie from the road that it snaps to.
 _ON_LINE_M = 1.0
+_SAME_PLACE_M = 1.0
+_MOST_LISTED = 8
 
 
 def road_index(contents: Contents) -> RoadIndex:
     return contents.once("road index", lambda: RoadIndex(contents.network))
+
+
+def road_geometries(contents: Contents) -> Any:
+    """A shapely STRtree of every road's line, in metres."""
+    import shapely
+
+    shapes = contents.network.shapes
+    return contents.once(
+        "road geometries",
+        lambda: shapely.STRtree(shapely.linestrings(shapes.values, indices=shapes.owners)),
+    )
 
 
 def snap_all(contents: Contents, lonlat: Floats) -> tuple[Ints, Floats]:
@@ -29,6 +44,11 @@ def snap_all(contents: Contents, lonlat: Floats) -> tuple[Ints, Floats]:
     xy = np.nan_to_num(to_metres(network.centre, lonlat), nan=1e9, posinf=1e9, neginf=1e9)
     nearest = road_index(contents).nearest(xy, REACH_M, 1)
     road, along_m = nearest.road[:, 0], np.where(nearest.road >= 0, nearest.along_m, 0)[:, 0]
+    return both_directions(network, road, along_m)
+
+
+def both_directions(network: Network, road: Ints, along_m: Floats) -> tuple[Ints, Floats]:
+    """Each place on a road, beside the same place on the opposite road (−1 if there is none)."""
     opposite = np.where(road >= 0, network.opposite[road], -1)
     back_m = (1 - along_m / network.length_m[road]) * network.length_m[opposite]
     return np.column_stack([road, opposite]), np.column_stack([along_m, back_m])
@@ -52,6 +72,19 @@ def place_on(contents: Contents, roads: Ints, along_m: Floats) -> Place:
     return lon, lat
 
 
+def end_points(network: Network, ends: Ends) -> tuple[Floats, Floats]:
+    """The (x, y) of each origin, and of each destination."""
+    return (
+        network.point_at(ends.origins[:, 0], ends.start_m[:, 0]),
+        network.point_at(ends.destinations[:, 0], ends.end_m[:, 0]),
+    )
+
+
+def is_same_place(network: Network, ends: Ends) -> Bools:
+    origin_xy, destination_xy = end_points(network, ends)
+    return np.linalg.norm(destination_xy - origin_xy, axis=1) < _SAME_PLACE_M
+
+
 def as_lines(lines: Ragged) -> list[Line]:
     places = list(zip(*lines.values.T.tolist(), strict=True))
     offsets = lines.offsets.tolist()
@@ -64,6 +97,33 @@ def road_mask(contents: Contents, roads: Sequence[int]) -> Bools:
         raise InputError("A chosen road is not in this study; pick the roads again.")
     mask[list(roads)] = True
     return mask
+
+
+def describe_roads(network: Network, chosen: Bools) -> str:
+    """Such as "3 street sections (2 in both directions, 1 one-way), 0.45 km, with ids a, b"."""
+    roads = np.flatnonzero(chosen)
+    opposite = network.opposite[roads]
+    has_opposite = (opposite >= 0) & chosen[opposite]
+    sections = roads[~has_opposite | (roads < opposite)]
+    kinds = {
+        "in both directions": has_opposite.sum() // 2,
+        "one-way": (opposite < 0).sum(),
+        "in one direction of two": ((opposite >= 0) & ~has_opposite).sum(),
+    }
+    kinds = {kind: count for kind, count in kinds.items() if count}
+    directions = ", ".join(f"{n:,} {kind}" if len(kinds) > 1 else kind for kind, n in kinds.items())
+    ids = network.table["id"].iloc[sections].unique().tolist()
+    return (
+        f"{len(sections):,} street {'section' if len(sections) == 1 else 'sections'}"
+        f" ({directions}), {network.length_m[sections].sum() / 1000:,.2f} km,"
+        f" with {'id' if len(ids) == 1 else 'ids'} {short_list(ids)}"
+    )
+
+
+def short_list(items: Sequence[object]) -> str:
+    """The first few items, and how many more there are."""
+    shown = ", ".join(map(str, items[:_MOST_LISTED]))
+    return f"{shown} and {len(items) - _MOST_LISTED:,} more" if items[_MOST_LISTED:] else shown
 
 
 def find_roads(contents: Contents, shapes: Any) -> Roads:
@@ -83,7 +143,12 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
         raise InputError(
             "No road of the study lies under those features; select some of its roads."
         )
-    return Roads(roads.tolist(), as_lines(road_lines(network, roads)))
+    return Roads(
+        roads.tolist(),
+        as_lines(road_lines(network, roads)),
+        f"Picked {describe_roads(network, road_mask(contents, roads))}.",
+        [],
+    )
 
 
 def _read_shapes(source: Any) -> Any:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 
 from ..core.answers import Place, PredictedRoute, Prediction, Reference, Start
 from ..core.arrays import Bools, Ragged
@@ -16,19 +15,30 @@ from ..core.kernels import map_chunks
 from ..evaluation.groups import by_length
 from ..evaluation.scoring import is_scored, scored_trips, scores, test_trip_names
 from ..models import registry
-from ..models.base import Queries
+from ..models.base import Model, Queries
 from ..roads.drawing import route_lines
 from ..roads.search import Ends
 from ..routes.overlap import overlap
 from ..storage.contents import Contents
-from .departure import clock_time, missing_context
-from .picking import as_lines, place_on, road_index, road_mask, snap
+from .closures import move_off_closed, open_directions
+from .departure import departure_notes, driver_notes, format_departure, read_at, read_driver
+from .picking import (
+    REACH_M,
+    as_lines,
+    describe_roads,
+    end_points,
+    is_same_place,
+    place_on,
+    road_index,
+    road_mask,
+    snap,
+)
 from .references import HeldOut, Stretches
 from .road_use import alternatives, road_use
-from .route_figures import Answered, known
+from .route_figures import RouteFigures, known
+from .routing import load_models, routes_by
 
 _MOST_LINES = 40  #: Held-out trips to draw. All of them count in the scores.
-_SAME_PLACE_M = 1.0
 
 Readout = dict[str, tuple[float, float]]  #: Each model's precision and recall.
 
@@ -57,21 +67,55 @@ def predict(
     line: Sequence[Place] | None,
 ) -> Prediction:
     network, closed = contents.network, road_mask(contents, request.closed)
+    models = load_models(contents, request.models)
+    departure, driver = read_at(contents, request.at), read_driver(contents, request.driver)
     ends = Ends(*snap(contents, origin, "origin"), *snap(contents, destination, "destination"))
-    xy = [network.point_at(roads[:, 0], along_m[:, 0]) for roads, along_m in (ends[:2], ends[2:])]
-    if np.hypot(*(xy[1] - xy[0])[0]) < _SAME_PLACE_M:
+    if is_same_place(network, ends)[0]:
         raise NoRouteError("The origin and the destination are the same place; move one of them.")
-    at = clock_time(contents, request.at)
-    driver = "" if request.driver is None else str(request.driver)
-    query = Queries(ends, hour_stamp([np.datetime64(at or "NaT", "s")]), np.array([driver], object))
-    routes = _search(contents, query, chosen_models(contents, request.models), closed)
+    notes: list[str] = []
+    if closed.any():
+        ends, notes = _apply_closures(contents, ends, closed)
+    query = Queries(ends, hour_stamp([departure]), np.array([driver], object))
+    routes = _search(contents, query, models, closed)
     if line is not None:
-        reference, readout = _own_line(contents, routes, line)
+        reference, readout = _own_line(contents, routes, line, closed)
     elif closed.any():
         reference, readout = Reference("none", "No trip was driven with these roads closed."), {}
     else:
-        reference, readout = _nearby(contents, query, routes, *HeldOut.of(contents).between(*xy))
-    return _prediction(contents, query, at, routes, closed, reference, readout, request.spread)
+        found, radius_m = HeldOut.of(contents).between(*end_points(network, ends))
+        reference, readout = _nearby(contents, query, routes, found, radius_m)
+    return _prediction(
+        contents, query, departure, routes, closed, reference, readout, request.spread, notes
+    )
+
+
+def _apply_closures(contents: Contents, ends: Ends, closed: Bools) -> tuple[Ends, list[str]]:
+    """The ends, moved off closed roads, and notes on what was closed and moved."""
+    network, moved = contents.network, move_off_closed(contents, ends, closed)
+    if moved.is_blocked[0]:
+        raise NoRouteError(
+            f"One end lies on a closed road, with no usable road within {REACH_M:.0f} m; move it,"
+            " or reopen a road."
+        )
+    if is_same_place(network, moved.ends)[0]:
+        raise NoRouteError(
+            "The nearest open road puts the origin and the destination in the same place; move"
+            " one of them, or reopen a road."
+        )
+    notes = [f"Closed {describe_roads(network, closed)}."]
+    for name, has_moved, old_xy, new_xy in zip(
+        ("origin", "destination"),
+        (moved.origin_moved, moved.destination_moved),
+        end_points(network, ends),
+        end_points(network, moved.ends),
+        strict=True,
+    ):
+        if has_moved[0]:
+            notes.append(
+                f"The {name} is on a closed road, so it moved"
+                f" {np.linalg.norm(new_xy - old_xy):.0f} m to the nearest open one."
+            )
+    return moved.ends, notes
 
 
 def predict_trip(
@@ -82,18 +126,17 @@ def predict_trip(
         raise InputError(f"'{trip}' is not a scored test trip; choose one from the scores layer.")
     row = np.array([names.index(str(trip))])
     driven = scored_trips(contents, "test").take(row)
-    query, facts = Queries.of(driven), driven.table.iloc[0]
+    query, departure = Queries.of(driven), driven.table["departure"].to_numpy()[0]
     routes = {
         name: scores(contents, name).routes.take(row)
         if is_scored(contents, name)
-        else registry.load(contents, name).routes(query)
-        for name in chosen_models(contents, models)
+        else model.routes(query)
+        for name, model in load_models(contents, models).items()
     }
-    lines = as_lines(Answered(contents, query, driven.roads).lines)
+    lines = as_lines(RouteFigures(contents, query, driven.roads).lines)
     reference = Reference("trip", f"Against held-out test trip {trip}.", lines, 1)
-    at = None if pd.isna(facts["departure"]) else facts["departure"].to_pydatetime()
     readout, closed = _readout(contents, routes, driven.roads), road_mask(contents, ())
-    return _prediction(contents, query, at, routes, closed, reference, readout, spread)
+    return _prediction(contents, query, departure, routes, closed, reference, readout, spread, [])
 
 
 def warm(contents: Contents) -> None:
@@ -111,32 +154,24 @@ def warm(contents: Contents) -> None:
             predict(contents, origin, destination, request, None)
 
 
-def chosen_models(contents: Contents, names: Sequence[str] | None) -> list[str]:
-    if isinstance(names, str):
-        names = names.split(",")
-    return [name.strip().lower() for name in names] if names else registry.trained(contents)
-
-
 def _search(
-    contents: Contents, query: Queries, names: list[str], closed: Bools
+    contents: Contents, query: Queries, models: dict[str, Model], closed: Bools
 ) -> dict[str, Ragged]:
-    """The models side by side. Later ones tend to be slower, so they start first."""
-    found = {"shortest": _shortest(contents, query, closed)}
-    query = query.knowing(found["shortest"])
-    others = [name for name in reversed(names) if name not in found]
-    models = [registry.load(contents, name) for name in others]
-    routes = map_chunks(lambda place, _: models[place].routes(query, closed), len(models), 1)
-    found |= zip(others, routes, strict=True)
-    return {name: found[name] for name in names}
+    """Each model's route, searched in parallel."""
+    shortest = _shortest(contents, query, closed)
+    query = open_directions(query, closed)
+    slowest_first = list(models.values())[::-1]  # By default, they are listed from the simplest.
+    routes = map_chunks(
+        lambda index, _: routes_by(slowest_first[index], query, shortest, closed), len(models), 1
+    )
+    return dict(zip(models, routes[::-1], strict=True))
 
 
 def _shortest(contents: Contents, query: Queries, closed: Bools) -> Ragged:
     """The shortest path, or the reason why there is none."""
-    for what, roads in (("origin", query.ends.origins), ("destination", query.ends.destinations)):
-        if closed[roads[roads >= 0]].all():
-            raise NoRouteError(f"The {what} lies on a closed road; move it, or reopen the road.")
     shortest = registry.load(contents, "shortest")
-    if len((route := shortest.routes(query, closed)).values):
+    route = shortest.routes(open_directions(query, closed), closed)
+    if len(route.values):
         return route
     if closed.any() and len(shortest.routes(query).values):
         raise NoRouteError("The closures cut the origin off from the destination; reopen a road.")
@@ -155,13 +190,15 @@ def _readout(contents: Contents, routes: dict[str, Ragged], driven: Ragged) -> R
 
 
 def _own_line(
-    contents: Contents, routes: dict[str, Ragged], line: Sequence[Place]
+    contents: Contents, routes: dict[str, Ragged], line: Sequence[Place], closed: Bools
 ) -> tuple[Reference, Readout]:
     from ..matching.lines import match_line
 
     driven = Ragged.from_rows(
         [match_line(contents.network, road_index(contents), np.array(line, float))]
     )
+    if closed[driven.values].any():
+        raise InputError("Your line uses a closed road; draw it around, or reopen the road.")
     lines = as_lines(route_lines(contents.network, driven))
     reference = Reference("line", "Against your line, matched to the roads.", lines, 1)
     return reference, _readout(contents, routes, driven)
@@ -184,7 +221,7 @@ def _nearby(
 
     test, nobody = scored_trips(contents, "test"), f"No held-out trip passes {near}"
     groups = contents.once("test lengths", lambda: by_length(test.length_m(contents.network)))
-    group = by_length(Answered(contents, query, next(iter(routes.values()))).length_m)[0]
+    group = by_length(RouteFigures(contents, query, next(iter(routes.values()))).length_m)[0]
     alike = np.flatnonzero(groups == group)
     readout = {
         name: tuple(
@@ -206,35 +243,34 @@ def _nearby(
 def _prediction(
     contents: Contents,
     query: Queries,
-    at: datetime | None,
+    departure: np.datetime64,
     routes: dict[str, Ragged],
     closed: Bools,
     reference: Reference,
     readout: Readout,
     spread: bool,
+    notes: list[str],
 ) -> Prediction:
     ends, driver = query.ends, query.driver[0]
-    notes = missing_context(contents, query.stamp[0], driver)
+    notes = notes + driver_notes(contents, query.driver)
+    notes += departure_notes(contents, np.array([departure]))
     notes += [
         f"{registry.title(name)} did not arrive; its route ends at its nearest approach."
         for name, route in routes.items()
         if route.lasts[0] not in ends.destinations
     ]
-    can_spread = spread and "choice" in registry.trained(contents)
-    if spread and not can_spread:
-        notes.append("Where drivers go needs the route-choice model; train it first.")
-    described = _routes(contents, query, routes, closed, readout)
-    # Before the road use, which goes on to the spread without the closures.
-    others = alternatives(contents, query, closed) if can_spread else []
+    open_query = open_directions(query, closed)
+    described = _routes(contents, open_query, routes, closed, readout)
+    others = alternatives(contents, open_query, closed) if spread else []
     return Prediction(
         origin=place_on(contents, ends.origins, ends.start_m),
         destination=place_on(contents, ends.destinations, ends.end_m),
-        at=at.isoformat() if at else None,
+        at=format_departure(departure),
         driver=driver or None,
         routes=described,
         reference=reference,
         notes=notes,
-        road_use=road_use(contents, query, closed) if can_spread else [],
+        road_use=road_use(contents, query, closed) if spread else [],
         alternatives=others,
     )
 
@@ -243,7 +279,7 @@ def _routes(
     contents: Contents, query: Queries, routes: dict[str, Ragged], closed: Bools, readout: Readout
 ) -> list[PredictedRoute]:
     asked = query.take(np.zeros(len(routes), int))
-    answered = Answered(contents, asked, Ragged.concatenate(list(routes.values())))
+    answered = RouteFigures(contents, asked, Ragged.concatenate(list(routes.values())))
     lines, described = as_lines(answered.lines), []
     for row, (name, route) in enumerate(routes.items()):
         model, (low_s, high_s) = registry.load(contents, name), answered.range_s[row].tolist()

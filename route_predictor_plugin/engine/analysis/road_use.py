@@ -5,15 +5,14 @@ from scipy import sparse
 
 from ..core.answers import Alternative, RoadUse
 from ..core.arrays import Bools, Floats, Ints, Ragged
-from ..core.errors import InputError
-from ..models import registry
 from ..models.base import Queries
-from ..models.choice.model import Choice
 from ..roads.drawing import road_lines
 from ..roads.search import road_within
 from ..storage.contents import Contents
+from .closures import open_directions
 from .picking import as_lines
-from .route_figures import Answered, known
+from .route_figures import RouteFigures, known
+from .routing import choice_model
 
 _LEAST_USE = 0.01
 _SAMPLES, _CANDIDATES = 600, 150
@@ -22,17 +21,10 @@ _MOST_ALIKE = 0.7  #: Two routes are really different if their F1 by length is b
 _LEAST_SHARE = 0.03
 
 
-def choice_model(contents: Contents) -> Choice:
-    if "choice" not in registry.trained(contents):
-        raise InputError("This needs the route-choice model; train it first.")
-    model = registry.load(contents, "choice")
-    assert isinstance(model, Choice)
-    return model
-
-
 def road_use(contents: Contents, query: Queries, closed: Bools) -> list[RoadUse]:
+    """Each road's probability of use, and its change from the same trip with every road open."""
     model = choice_model(contents)
-    use = model.road_use(query, closed)
+    use = model.road_use(open_directions(query, closed), closed)
     before = model.road_use(query, np.zeros_like(closed)) if closed.any() else use
     roads = np.flatnonzero(np.maximum(use, before) >= _LEAST_USE)
     lines = as_lines(road_lines(contents.network, roads))
@@ -48,7 +40,7 @@ def alternatives(contents: Contents, query: Queries, closed: Bools) -> list[Alte
         routes = Ragged.concatenate([routes, spread.sample(_SAMPLES, np.random.default_rng(0))])
         chosen, shares = _representatives(_likeness(routes, contents.network.length_m))
         routes = routes.take(chosen)
-    answered = Answered(contents, query.take(np.zeros(routes.rows, int)), routes)
+    answered = RouteFigures(contents, query.take(np.zeros(routes.rows, int)), routes)
     columns = as_lines(answered.lines), answered.length_m.tolist(), map(known, answered.time_s)
     return [Alternative(*row) for row in zip(*columns, shares.tolist(), strict=True)]
 

@@ -16,7 +16,7 @@ from .picking import as_lines
 _EVIDENCE_LEVELS = (1, 5, 20)  #: A stretch ends where the number of trips crosses one of these.
 
 
-class Answered:
+class RouteFigures:
     """One non-empty route for each query."""
 
     def __init__(self, contents: Contents, queries: Queries, routes: Ragged) -> None:

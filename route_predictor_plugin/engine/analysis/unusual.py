@@ -7,7 +7,7 @@ from ..core.arrays import Floats
 from ..core.progress import Progress, silent
 from ..routes.routes import Routes
 from ..storage.contents import Contents
-from .road_use import choice_model
+from .routing import choice_model
 
 _TRIPS_PER_BIN, _MOST_BINS = 50, 20
 _USUAL_TRIPS = 4000

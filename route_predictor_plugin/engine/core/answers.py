@@ -1,6 +1,8 @@
 """What a study answers. Places are (longitude, latitude), and scores run from 0 to 1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import pandas as pd
@@ -90,11 +92,13 @@ class Alternative:
 class Prediction:
     origin: Place  #: Snapped to the road, as is the destination.
     destination: Place
-    at: str | None  #: The city's clock time, in ISO 8601.
+    #: On the city's clock: "08:30" for a working day, "weekend 08:30", or a date in ISO 8601.
+    at: str | None
     driver: str | None
     routes: list[PredictedRoute]
     reference: Reference
-    notes: list[str]
+    notes: list[str]  #: What was closed, moved or assumed, in sentences to show with the routes.
+    #: This and `alternatives` are empty unless the prediction was made with `spread`.
     road_use: list[RoadUse] = field(default_factory=list)
     alternatives: list[Alternative] = field(default_factory=list)
 
@@ -112,18 +116,31 @@ class Roads:
     """Roads picked on the map, to close or to trace."""
 
     roads: list[int]
-    lines: list[Line]
+    lines: list[Line]  #: One for each road, in its driving direction.
+    description: str  #: What was picked, and which features picked nothing.
+    missed: list[int]  #: The features that picked nothing, numbered from 1.
 
 
 @dataclass(frozen=True)
 class PairsResult:
     """The answer for a table of origins and destinations. routed + unrouted = total."""
 
-    layer: pd.DataFrame  #: A GeoDataFrame: one row per route, or per road for flows.
     unrouted_pairs: list[dict[str, Any]]  #: Each has `row` (from 1), `count` and `reason`.
-    total: float
+    total: float  #: In trips, as are the next four.
     routed: float
     unrouted: float
+    moved: float  #: Routed, after an end moved from a closed road to the nearest open one.
+    cut_off: float  #: Unrouted because of the closures, and left out of `change` too.
+    #: The vehicle-km that the closures add: the sum of `change` × length. Only for flows.
+    extra_km: float | None
+    notes: list[str]  #: What was closed, moved or assumed, in sentences to show with the layer.
+    #: The underscore also keeps it out of the server's JSON.
+    _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
+
+    @cached_property
+    def layer(self) -> pd.DataFrame:
+        """A GeoDataFrame with one row per route, or per road for flows."""
+        return self._make_frame()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,12 @@ from .arrays import Ints
 PERIODS = 48
 UNKNOWN_HOUR = -1
 
+#: The dates given to a departure that has only a kind of day and a time: a Wednesday and a Sunday.
+#: No trip is that old, so a model sees the typical traffic of the hour and not a real date's. The
+#: day before each is of the same kind, as NeuroMLR looks at the hour before the departure.
+WORKING_DAY = np.datetime64("1970-01-07")
+WEEKEND_DAY = np.datetime64("1970-01-11")
+
 
 def hour_stamp(departures: Any) -> Ints:
     """Whole hours since 1970; `UNKNOWN_HOUR` for NaT."""

@@ -1,0 +1,97 @@
+"""Moves the ends of trips off closed roads."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..core.arrays import Bools, Floats, Ints
+from ..models.base import Queries
+from ..roads.network import Network
+from ..roads.search import Ends
+from ..storage.contents import Contents
+from .picking import REACH_M, both_directions, road_geometries
+
+#: An open road is stranded if its strongly connected component has fewer roads than this share
+#: of the largest one. Both banks of a river stay usable when its bridges close; a cul-de-sac
+#: off a closed avenue does not.
+_LEAST_COMPONENT_SHARE = 0.1
+
+
+class MovedEnds(NamedTuple):
+    """The ends of some trips, after those on closed streets have moved to open ones."""
+
+    ends: Ends  #: An end with no open road within `REACH_M` stays where it was.
+    origin_moved: Bools
+    destination_moved: Bools
+    is_blocked: Bools  #: One of the trip's ends is still on a closed street.
+
+
+def move_off_closed(contents: Contents, ends: Ends, closed: Bools) -> MovedEnds:
+    """Move each end whose street is closed in all its directions to the nearest usable road."""
+    roads = np.concatenate([ends.origins, ends.destinations])
+    along_m = np.concatenate([ends.start_m, ends.end_m])
+    is_closed = (roads[:, 0] >= 0) & (closed[roads] | (roads < 0)).all(axis=1)
+    is_moved = np.zeros(len(roads), bool)
+    if is_closed.any():
+        rows = np.flatnonzero(is_closed)
+        xy = contents.network.point_at(roads[rows, 0], along_m[rows, 0])
+        road, road_m = _nearest_usable(contents, xy, closed)
+        found = road >= 0
+        rows = rows[found]
+        roads[rows], along_m[rows] = both_directions(contents.network, road[found], road_m[found])
+        is_moved[rows] = True
+    origins, destinations = np.split(roads, 2)
+    start_m, end_m = np.split(along_m, 2)
+    origin_moved, destination_moved = np.split(is_moved, 2)
+    is_blocked = (is_closed & ~is_moved).reshape(2, -1).any(axis=0)
+    return MovedEnds(
+        Ends(origins, start_m, destinations, end_m), origin_moved, destination_moved, is_blocked
+    )
+
+
+def open_directions(queries: Queries, closed: Bools) -> Queries:
+    """The same queries, without the closed direction of a street that is open the other way.
+
+    The searches avoid entering a closed road, but would start on one if it were offered.
+    """
+    if not closed.any():
+        return queries
+    origins, start_m = _open_first(queries.ends.origins, queries.ends.start_m, closed)
+    destinations, end_m = _open_first(queries.ends.destinations, queries.ends.end_m, closed)
+    return replace(queries, ends=Ends(origins, start_m, destinations, end_m))
+
+
+def _open_first(roads: Ints, along_m: Floats, closed: Bools) -> tuple[Ints, Floats]:
+    roads = np.where(closed[roads], -1, roads)
+    order = np.argsort(roads < 0, axis=1, kind="stable")
+    return np.take_along_axis(roads, order, 1), np.take_along_axis(along_m, order, 1)
+
+
+def _nearest_usable(contents: Contents, xy: Floats, closed: Bools) -> tuple[Ints, Floats]:
+    """The nearest open road that is not stranded, or −1, and the distance along it."""
+    import shapely
+
+    usable = np.flatnonzero(_is_usable(contents.network, closed))
+    lines = road_geometries(contents).geometries[usable]
+    distinct_xy, place = np.unique(xy, axis=0, return_inverse=True)
+    points = shapely.points(distinct_xy)
+    point, line = shapely.STRtree(lines).query_nearest(points, REACH_M, all_matches=False)
+    road, along_m = np.full(len(points), -1), np.zeros(len(points))
+    road[point] = usable[line]
+    along_m[point] = shapely.line_locate_point(lines[line], points[point])
+    along_m = np.minimum(along_m, contents.network.length_m[road])
+    return road[place], along_m[place]
+
+
+def _is_usable(network: Network, closed: Bools) -> Bools:
+    turns = network.turns
+    is_open = ~closed[turns.source] & ~closed[turns.target]
+    links = turns.source[is_open], turns.target[is_open]
+    graph = sparse.csr_array((np.ones(is_open.sum()), links), (network.roads, network.roads))
+    _, component = connected_components(graph, connection="strong")
+    size = np.bincount(component)
+    is_large = size >= max(_LEAST_COMPONENT_SHARE * size.max(), 2)
+    return ~closed & is_large[component]
