@@ -1,6 +1,6 @@
 """Makes a study from routes that are already matched: a list of road ids for each trip."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...settings import ImportSettings
-from ..core.arrays import Array, Ragged, offsets_of
+from ..core.arrays import Array, Floats, Ragged, offsets_of
 from ..core.errors import InputError
 from ..core.progress import Progress
-from ..reading.columns import coded, find_column, ids, texts
+from ..reading.columns import coded, find_column, ids, numbers, texts
 from ..reading.opening import open_table
 from ..reading.table import Table, arrow_column, listed
 from ..reading.times import read_departures
@@ -31,9 +31,11 @@ _COLUMNS = {
     "driver": ("driver", "driver_id", "vehicle", "vehicle_id", "taxi", "taxi_id", "user_id"),
     "departure": ("departure", "departure_time", "start_time", "timestamp", "datetime", "time"),
     "split": ("split",),
+    "part": ("part",),
 }
 _SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SIDES |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
+_MIDNIGHT_GAP = pd.Timedelta(hours=1)  #: Rows on two dates are one trip only if this close.
 
 
 def import_routes(
@@ -48,7 +50,9 @@ def import_routes(
     paths, dropped = _paths(network, columns["roads"], source.name)
     kept = np.flatnonzero(paths.lengths)
     paths = paths.take(kept)
-    table = _trip_table(columns, network, settings).iloc[kept].reset_index(drop=True)
+    table, notes = _trip_table(columns, network, settings)
+    table = table.iloc[kept].reset_index(drop=True)
+    table["part"] = table.groupby("trip", sort=False).cumcount().astype(np.int32)
     table = table.assign(duration_s=np.nan, start_m=0.0, end_m=network.length_m[paths.lasts])
     table = table.assign(cut_start=False, cut_end=False, poor=False)
     entered_s = np.full(len(paths.values), np.nan, np.float32)
@@ -58,7 +62,8 @@ def import_routes(
     report = [describe_counts(road_counts), f"Imported {len(kept):,} of {read:,} routes."]
     report += [f"Dropped routes {reason}: {count:,}." for reason, count in dropped.items()]
     counts = {"roads": road_counts, "routes": {"read": read, "used": len(kept), **dropped}}
-    facts = {"settings": asdict(settings), "report": report, "counts": counts}
+    stored = asdict(replace(settings, area=None))  # A path may say too much of its user.
+    facts = {"settings": stored, "report": report + notes, "counts": counts}
     progress("Saving the study", 0.0)
     with writing(folder) as writer:
         network_part = draft_network(writer, network)
@@ -125,19 +130,66 @@ def _split_lists(cells: pa.Array) -> pa.Array:
 
 def _trip_table(
     columns: dict[str, pa.Array], network: Network, settings: ImportSettings
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, list[str]]:
+    """Each row's trip, driver, departure and side of the split, and notes for the report."""
     rows = len(columns["roads"])
     row_numbers = texts(pa.array(np.arange(rows) + 1)).to_pandas()
-    trip = ids(columns["trip"]).to_pandas() if "trip" in columns else row_numbers
-    table = pd.DataFrame({"key": trip.mask(trip == "", "row " + row_numbers)})
+    given = ids(columns["trip"]).to_pandas() if "trip" in columns else row_numbers
+    table = pd.DataFrame({"key": given.mask(given == "", "row " + row_numbers)})
     table["driver"] = ids(columns.get("driver", pa.nulls(rows))).to_pandas()
     table["departure"] = read_departures(columns.get("departure", pa.nulls(rows)), network.centre)
+
+    notes = []
+    trip = _trip_names(table, numbers(columns.get("part", pa.nulls(rows)), thousands=False))
+    renamed = trip[trip != table["key"]]
+    if len(renamed):
+        notes.append(
+            f"Trips that reuse an earlier trip's id: {renamed.nunique():,}. They are separate"
+            f" trips, with names such as '{renamed.iloc[0]}'."
+        )
+    table["key"] = trip
+
     if "split" in columns and settings.split == "trip":
+        if settings.seed != ImportSettings.seed:
+            raise InputError(
+                "The field 'split' gives each route its side, so the seed would do nothing; leave"
+                " the seed out, or remove the field."
+            )
         table["split"] = _given_sides(columns["split"])
+        notes.append("The field 'split' says which routes train, validate and test.")
     else:
         table["split"] = assign_sides(table, settings)
-    table["part"] = table.groupby("key", sort=False).cumcount().astype(np.int32)
-    return table.rename(columns={"key": "trip"})
+        if "split" in columns:
+            notes.append(f"The routes are split by {settings.split}, not by the field 'split'.")
+    return table.rename(columns={"key": "trip"}), notes
+
+
+def _trip_names(table: pd.DataFrame, part: Floats) -> pd.Series:
+    """Name the separate trips that share an id `42`, `42#2` and so on, in order of departure.
+
+    Rows with one id and one driver are parts of one trip while their `part` numbers rise, as in
+    the `matched` export. With no such numbers, they are parts of one trip if on the same date.
+    """
+    rows = table.assign(part=part)[table["key"].duplicated(keep=False)]
+    rows = rows.sort_values(["key", "driver", "departure", "part"])
+    previous = rows.shift()
+    is_later_date = (rows["departure"].dt.normalize() > previous["departure"]) & (
+        rows["departure"] - previous["departure"] > _MIDNIGHT_GAP
+    )
+    starts_trip = (
+        (rows["key"] != previous["key"])
+        | (rows["driver"] != previous["driver"])
+        | (rows["part"] <= previous["part"])
+        | (is_later_date & rows["part"].isna())
+    )
+    trips = rows[starts_trip].sort_values("departure", kind="stable")
+    number = (trips.groupby("key").cumcount() + 1).reindex(rows.index).ffill().astype(int)
+    number = number[number > 1].astype(str)
+    names, mark = table["key"].copy(), "#"
+    while (renamed := names[number.index] + mark + number).isin(names).any():
+        mark += "#"  # The table already has such an id.
+    names[renamed.index] = renamed
+    return names
 
 
 def _given_sides(column: pa.Array) -> Array:

@@ -13,7 +13,17 @@ import pyogrio
 from ..core.errors import InputError
 from .gdal_paths import gdal_path
 from .geometry import wkb_types
-from .table import BATCH_ROWS, FEATURE_ID, GEOMETRY, Bounds, Table, arrow_column, listed
+from .table import (
+    BATCH_ROWS,
+    FEATURE_ID,
+    GEOMETRY,
+    MAX_FEATURES,
+    Bounds,
+    Table,
+    arrow_column,
+    listed,
+    too_many_roads,
+)
 
 _CURVES = range(8, 13)  # The WKB types from CircularString to MultiSurface.
 
@@ -58,8 +68,15 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
     def read_osm(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
         """Not in Arrow batches: there is no count by which to notice a broken download."""
         meta, ids, wkb, cells = pyogrio.raw.read(
-            path, layer=layer, columns=wanted, bbox=bounds, return_fids=True
+            path,
+            layer=layer,
+            columns=wanted,
+            bbox=bounds,
+            return_fids=True,
+            max_features=MAX_FEATURES + 1,
         )
+        if len(ids) > MAX_FEATURES:
+            raise too_many_roads(path.name, MAX_FEATURES)
         yield pa.table(
             [*cells, ids, pa.array(wkb, pa.binary())], [*meta["fields"], FEATURE_ID, GEOMETRY]
         )

@@ -28,6 +28,11 @@ def extension(path: Path) -> str:
     return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
 
 
+def has_layers(path: Path) -> bool:
+    """Whether the file's format can hold several layers or sheets."""
+    return extension(path) not in (*CSV, *PARQUET, ".plt")
+
+
 def local_path(source: str | os.PathLike[str]) -> Path:
     """A database's address is not repeated in the message, as it may hold a password."""
     if str(source).lower().startswith(("pg:", "postgres:", "postgresql:")):
@@ -35,12 +40,15 @@ def local_path(source: str | os.PathLike[str]) -> Path:
             "A database cannot be named by its address; pick its layer in QGIS, or give an OGR"
             " .vrt file that points to it."
         )
-    return Path(source).expanduser().absolute()
+    # Path.expanduser raises on a name such as ~draft.csv, which is nobody's home.
+    return Path(os.path.expanduser(source)).absolute()  # noqa: PTH111
 
 
 def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ()) -> Table:
     """`kinds` are the geometry types to look for, in a file with several layers."""
     if isinstance(source, pd.DataFrame):
+        if layer:
+            raise _no_layers("The table", layer)
         return _open_frame(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A {type(source).__name__} cannot be read; give a path or a data frame.")
@@ -49,6 +57,9 @@ def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ())
         if not path.exists():
             raise InputError(f"There is no file {path}; check its name and folder.")
         kind = extension(path)
+        # QGIS, like GDAL, names the one layer of such a file after the file.
+        if layer and not has_layers(path) and not path.name.startswith(f"{layer}."):
+            raise _no_layers(path.name, layer)
         if kind in CSV:
             return _with_wkt(open_csv(path))
         if kind in SPREADSHEETS:
@@ -60,6 +71,10 @@ def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ())
         from .gis_files import open_layer  # GDAL takes a while to load.
 
         return open_layer(path, layer, kinds)
+
+
+def _no_layers(name: str, layer: str) -> InputError:
+    return InputError(f"{name} has no layers, so none is called '{layer}'; leave the name out.")
 
 
 def _with_wkt(table: Table) -> Table:

@@ -15,6 +15,7 @@ Bounds: TypeAlias = tuple[float, float, float, float]
 GEOMETRY = "<geometry>"  #: The column of a batch that holds each row's geometry, as WKB or WKT.
 FEATURE_ID = "<feature id>"  #: The column with a layer's own row ids, where it has any.
 BATCH_ROWS = 250_000
+MAX_FEATURES = 5_000_000  #: The most roads that are read from one layer.
 WGS84 = "EPSG:4326"
 
 
@@ -53,6 +54,12 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(
             f"{name} could not be read ({cause}); check that it is whole, or save it again."
         ) from error
+
+
+def too_many_roads(name: str, limit: int) -> InputError:
+    return InputError(
+        f"{name} has more than the limit of {limit:,} roads in this area; give a smaller area."
+    )
 
 
 def arrow_column(column: Any) -> pa.Array:

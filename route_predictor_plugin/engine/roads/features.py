@@ -18,10 +18,9 @@ from ..core.errors import InputError
 from ..reading.columns import chosen_field, find_column, ids, texts
 from ..reading.geometry import bounds_in, crs_of, shapes_of, to_lonlat
 from ..reading.opening import open_table
-from ..reading.table import FEATURE_ID, GEOMETRY, Bounds, Table
+from ..reading.table import FEATURE_ID, GEOMETRY, MAX_FEATURES, Bounds, Table, too_many_roads
 from .rules import TAGS, first_values
 
-MAX_FEATURES = 5_000_000
 _OSM_TAGS = "other_tags"
 _IDS = ("road_id", "edge_id", "link_id", "segment_id", "id", "osm_id", "way_id", "gid", "objectid")
 _CLASSES = ("highway", "fclass", "road_class", "class", "road_type", "func_class", "frc", "type")
@@ -119,15 +118,14 @@ def is_raw_osm(table: Table) -> bool:
 
 def read_features(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features | None:
     """The features that reach into the extent, with any that have no line; None if none does."""
+    if extent is None and (table.row_count or 0) > MAX_FEATURES:
+        raise too_many_roads(table.name, MAX_FEATURES)
     parts, count = [], 0
     for part in feature_batches(table, settings, extent):
         parts.append(part)
         count += len(part.shapes)
         if count > MAX_FEATURES:
-            raise InputError(
-                f"{table.name} has more than the limit of {MAX_FEATURES:,} roads in this area;"
-                " give a smaller area."
-            )
+            raise too_many_roads(table.name, MAX_FEATURES)
     if not count:
         return None
     shapes, tags, attributes = zip(*parts, strict=True)

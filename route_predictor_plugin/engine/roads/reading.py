@@ -15,7 +15,15 @@ from ..reading.columns import numbers, read_table
 from ..reading.table import WGS84, Bounds, Table
 from . import rules
 from .directing import directed, share_stored_twice
-from .features import Features, feature_batches, is_raw_osm, open_roads, read_features, road_fields
+from .features import (
+    Features,
+    RoadFields,
+    feature_batches,
+    is_raw_osm,
+    open_roads,
+    read_features,
+    road_fields,
+)
 from .network import Network
 from .projection import to_degrees, to_metres
 from .topology import (
@@ -39,10 +47,12 @@ def read_network(
 ) -> tuple[Network, dict[str, int]]:
     """The roads that reach into an extent in degrees, and the count of features by their fate.
 
-    The counts are `features read`, `features used`, and one for each reason to skip some.
+    The counts are `features read`, `features used`, one for each reason to skip some, and for
+    walkers `one-way features`.
     `as_given` keeps duplicates, and roads that are closed to the mode: routes may name them.
     """
     table = open_roads(source, settings)
+    _check_attributes(table, settings)
     features = _features_in_area(table, settings, extent)
     skipped = {"with no line": ~(shapely.length(features.shapes) >= 0)}
     if not as_given:
@@ -59,7 +69,9 @@ def read_network(
     pieces = _pieces(lines, tags, feature, settings.join_m)
     if not len(pieces.line):
         raise _no_roads(table, settings)
-    ways = _ways(table, settings, tags, pieces)
+    fields = road_fields(table, settings)
+    stated = rules.stated_directions(tags["direction"], fields.direction or "oneway")
+    ways = _ways(fields, settings.mode, tags, stated, pieces)
     rank = tags.groupby(["class", "id"]).ngroup().to_numpy()
     if not ways[pieces.line].any():
         raise _no_roads(table, settings)
@@ -73,14 +85,24 @@ def read_network(
     skipped["duplicates"] = lacking(roads.line)
     road_table = _road_table(features, feature[roads.line])
     network = Network(roads.tail, roads.head, roads.opposite, roads.shapes, centre, road_table)
-    return network, _counts(skipped)
+    counts = _counts(skipped)
+    is_one_way = np.isin(stated, (rules.FORWARD, rules.BACKWARD))
+    if settings.mode == "foot" and is_one_way.any():
+        counts["one-way features"] = len(np.unique(feature[is_one_way]))
+    return network, counts
 
 
 def describe_counts(counts: dict[str, int]) -> str:
     """The counts of `read_network`, as a sentence for the report."""
-    (_, read), (_, used), *skipped = counts.items()
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped)
-    return f"Used {used:,} of {read:,} road features{f'; skipped {reasons}' if skipped else ''}."
+    skipped = dict(counts)
+    read, used = skipped.pop("features read"), skipped.pop("features used")
+    one_way = skipped.pop("one-way features", 0)
+    text = f"Used {used:,} of {read:,} road features"
+    if skipped:
+        text += "; skipped " + ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
+    if one_way:
+        text += f"; {one_way:,} are marked one-way, which does not bind walkers"
+    return f"{text}."
 
 
 def check_reach(network: Network, extent: Bounds) -> None:
@@ -91,6 +113,16 @@ def check_reach(network: Network, extent: Bounds) -> None:
     if not roads.intersects(shapely.box(*extent)):
         is_swapped = roads.intersects(shapely.box(*_swapped(extent)))
         raise _elsewhere(extent, network.centre, is_swapped, "match the GPS into a new study")
+
+
+def _check_attributes(table: Table, settings: RoadSettings) -> None:
+    """Refuse an attribute whose name the network's own `id` or `class` column would hide."""
+    for name in settings.attributes:
+        is_class = (
+            name == "class" and (road_fields(table, settings).road_class or "").lower() == name
+        )
+        if name in ("id", "class") and not is_class:
+            raise InputError(f"An attribute cannot be called '{name}'; rename that field.")
 
 
 def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features:
@@ -184,17 +216,20 @@ def _pieces(lines: Ragged, tags: pd.DataFrame, feature: Ints, join_m: float) -> 
         whole = Ragged(lines.values, np.append(lines.offsets[starts], lines.offsets[-1]))
         ids = tags.iloc[starts]
         if pieces := pieces_by_id(without_repeats(whole), ids["tail"], ids["head"]):
+            if join_m != RoadSettings.join_m:
+                raise InputError(
+                    "These roads have junction ids, which alone say where they meet, so join_m"
+                    " would do nothing; leave it out, or remove the fields with those ids."
+                )
             return pieces._replace(line=starts[pieces.line])
     return pieces_by_position(lines, rules.levels(tags), join_m)
 
 
-def _ways(table: Table, settings: RoadSettings, tags: pd.DataFrame, pieces: Pieces) -> Ints:
-    fields = road_fields(table, settings)
-    stated = rules.stated_directions(tags["direction"], fields.direction or "oneway")
+def _ways(fields: RoadFields, mode: str, tags: pd.DataFrame, stated: Ints, pieces: Pieces) -> Ints:
     is_graph = (fields.tail or "").lower() == "u" and not fields.direction
     is_directed = is_graph or share_stored_twice(pieces) >= _STORED_TWICE
     unstated = rules.FORWARD if is_directed and (stated < 0).all() else rules.BOTH
-    return rules.directions(tags, stated, settings.mode, unstated=unstated)
+    return rules.directions(tags, stated, mode, unstated=unstated)
 
 
 def _road_table(features: Features, feature: Ints) -> pd.DataFrame:

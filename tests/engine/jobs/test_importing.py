@@ -107,3 +107,73 @@ def test_ids_of_trips_and_drivers_are_read_as_those_of_gps_are(tmp_path):
     names = {"trip": ["7.0", "007"], "driver": ["Ana\xa0Sá", "Ana Sá"]}
     contents = imported(tmp_path, ["a long"] * 2, **names)
     assert (contents.matched.table["trip"].tolist(), contents.drivers) == (["7", "007"], ["Ana Sá"])
+
+
+def test_trip_numbers_that_restart_each_day_are_separate_trips(tmp_path):
+    days = pd.date_range("2024-07-01 08:00", periods=10).repeat(20)
+    routes = pd.DataFrame({"roads": "a long c", "trip": list(range(20)) * 10, "departure": days})
+    contents = Study.import_routes(ROADS, routes, tmp_path / "study", split="date").contents
+    table = contents.matched.table
+    assert table["trip"].is_unique
+    assert table["trip"][::20].tolist() == ["0", *(f"0#{day}" for day in range(2, 11))]
+    days_of = table["departure"].dt.day.groupby(table["split"]).agg(set).to_dict()
+    assert days_of == {"train": set(range(1, 8)), "validation": {8}, "test": {9, 10}}
+    assert "Trips that reuse an earlier trip's id: 180." in " ".join(contents.facts["report"])
+
+
+@pytest.mark.parametrize(
+    ("columns", "trips"),
+    [
+        ({}, ["7", "7", "7"]),
+        ({"driver": ["Bo", "Al", "Bo"]}, ["7#2", "7", "7#2"]),
+        (
+            {"departure": ["2024-07-02 09:00", "2024-07-01 08:00", "2024-07-01 15:00"]},
+            ["7#2", "7", "7"],
+        ),
+        (
+            {"departure": ["2024-07-01 23:50", "2024-07-02 00:10", "2024-07-03 00:10"]},
+            ["7", "7", "7#2"],
+        ),
+        ({"departure": pd.date_range(START, periods=3), "part": [0, 1, 0]}, ["7", "7", "7#2"]),
+        ({"trip": ["7", "7", "7#2"], "driver": ["Al", "Bo", "Al"]}, ["7", "7##2", "7#2"]),
+    ],
+)
+def test_rows_with_one_id_are_one_trip_only_with_one_driver_and_date(tmp_path, columns, trips):
+    table = imported(tmp_path, ["a long"] * 3, **{"trip": "7"} | columns).matched.table
+    assert table["trip"].tolist() == trips
+
+
+def test_the_matched_export_is_imported_with_its_parts(tmp_path):
+    departures = ["2024-07-01 21:00", "2024-07-02 02:00", "2024-07-02 09:00"]
+    routes = pd.DataFrame(
+        {"roads": "a long c", "trip": ["7", "7", "8"], "part": [0, 1, 0], "departure": departures}
+    )
+    Study.import_routes(ROADS, routes, tmp_path / "first").export("matched", tmp_path / "m.csv")
+    table = imported(tmp_path, tmp_path / "m.csv").matched.table
+    assert table[["trip", "part"]].to_numpy().tolist() == [["7", 0], ["7", 1], ["8", 0]]
+
+
+def test_parts_are_numbered_without_those_that_were_dropped(tmp_path):
+    assert imported(tmp_path, ["x", "a long"], trip=7).matched.table["part"].tolist() == [0]
+
+
+def test_a_split_field_is_never_silently_preferred_or_overridden(tmp_path):
+    routes = pd.DataFrame({"roads": "a long", "driver": ["Al", "Bo"], "split": "test"})
+    with pytest.raises(InputError, match="the seed would do nothing"):
+        Study.import_routes(ROADS, routes, tmp_path / "seed", seed=1)
+    for split, note in (("trip", "'split' says which"), ("driver", "not by the field 'split'")):
+        study = Study.import_routes(ROADS, routes, tmp_path / split, split=split)
+        assert note in " ".join(study.contents.facts["report"])
+
+
+def test_the_mode_and_the_area_act_on_imported_routes(tmp_path):
+    routes = pd.DataFrame({"roads": ["a long", "long a", "long 007"]})
+    roads = ROADS.assign(oneway=["yes", "no", "no", "no"])
+    ROADS[:1].to_crs(3763).buffer(1).to_file(tmp_path / "area.gpkg")
+
+    def used(**settings):
+        study = Study.import_routes(roads, routes, tmp_path / "study", overwrite=True, **settings)
+        return len(study.contents.matched)
+
+    assert [used(), used(mode="foot")] == [2, 3]
+    assert used(mode="foot", area=tmp_path / "area.gpkg") == 2

@@ -9,7 +9,7 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError
-from route_predictor_plugin.engine.reading import columns, opening
+from route_predictor_plugin.engine.reading import columns, gis_files, opening
 from route_predictor_plugin.engine.reading.columns import read_table
 from route_predictor_plugin.engine.reading.gdal_paths import gdal_path
 from route_predictor_plugin.engine.reading.table import Table
@@ -28,6 +28,7 @@ FORMATS = [".gpkg", ".shp", ".geojson", ".fgb", ".gdb", ".zip", ".shp.zip", ".os
 FORMATS += [".parquet", ".geoarrow.parquet"]
 NAMES = [
     "!Projects",
+    "~draft",
     "final!v2",
     "old.zip",
     "a.zip!b",
@@ -121,3 +122,9 @@ def test_reading_stops_at_the_limit(layers, monkeypatch):
     with pytest.raises(InputError, match="limit of 5 rows"):
         read_table("pairs", max_rows=5)
     assert len(list(batches)) == 8
+
+
+def test_openstreetmap_ways_are_read_only_up_to_the_limit(layers, monkeypatch):
+    monkeypatch.setattr(gis_files, "MAX_FEATURES", 1)
+    with pytest.raises(InputError, match="limit of 1 roads"):
+        read_table(layers / "lines.osm")

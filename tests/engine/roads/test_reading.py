@@ -6,6 +6,7 @@ import shapely
 
 from route_predictor_plugin.engine import InputError
 from route_predictor_plugin.engine.roads import features
+from route_predictor_plugin.engine.roads.reading import describe_counts
 from route_predictor_plugin.engine.sample.city import City
 from tests.engine.inputs import degrees, links, read_roads, road_layer
 
@@ -257,3 +258,33 @@ def test_san_francisco_keeps_its_two_way_streets_paired(real_data):
     assert counts["closed to cars"] == 75  # Its busways.
     assert 0.75 < (network.opposite >= 0).mean() < 0.85
     assert network.length_m.min() > 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"join_m": 5}, "join_m would do nothing"),
+        ({"roads_layer": "streets"}, "no layers, so none is called 'streets'"),
+        ({"attributes": ("id",)}, "cannot be called 'id'"),
+        ({"attributes": ("class",)}, "cannot be called 'class'"),
+    ],
+)
+def test_a_setting_that_could_not_act_is_refused(tmp_path, settings, cause):
+    roads = road_layer([A, B], u=[1], v=[2], id=[3], highway="primary", **{"class": "A"})
+    roads.to_parquet(tmp_path / "roads.parquet")
+    for source in (roads, tmp_path / "roads.parquet"):
+        with pytest.raises(InputError, match=cause):
+            read_roads(source, **settings)
+    assert read_roads(tmp_path / "roads.parquet", roads_layer="roads")[0].roads == 1
+
+
+def test_the_report_says_that_walkers_ignore_the_direction():
+    _, counts = read_roads(road_layer([A, B], [B, C], oneway=["yes", "no"]), mode="foot")
+    assert "1 are marked one-way, which does not bind walkers" in describe_counts(counts)
+
+
+def test_a_layer_known_to_be_too_large_is_refused_unread(monkeypatch):
+    monkeypatch.setattr(features, "MAX_FEATURES", 1)
+    monkeypatch.delattr(features, "feature_batches")
+    with pytest.raises(InputError, match="limit of 1 roads"):
+        read_roads(road_layer([A, B], [B, C]))
