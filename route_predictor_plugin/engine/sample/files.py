@@ -8,6 +8,8 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..core.errors import InputError
+from ..reading.gdal_paths import gdal_path
+from ..writing.disk import explain_failure, full_path
 from ..writing.encoding import with_wkb
 from ..writing.frames import layer_of_frame
 from ..writing.gdal import write_with_gdal
@@ -26,19 +28,17 @@ def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str
         raise InputError(
             f"Give a scale from {MIN_SCALE:g} to {MAX_SCALE:g}, and a seed of 0 or more."
         )
-    folder = folder.expanduser().absolute()
+    folder = full_path(folder)
     gps = "gps.parquet" if scale > _PARQUET_ABOVE_SCALE else "gps.gpkg"
     paths = {"roads": folder / "roads.gpkg", "gps": folder / gps}
     label = f"Simulated by Route Predictor (scale {scale:g}, seed {seed}); not a real place."
-    for path in paths.values():
-        if path.exists() and _label_of(path) != label:
-            raise InputError(f"{path} exists and is not this sample; choose another folder.")
-    if all(path.exists() for path in paths.values()):
-        return paths
-    try:
+    with explain_failure(f"The sample could not be written to {folder}"):
+        for path in paths.values():
+            if path.exists() and _label_of(path) != label:
+                raise InputError(f"{path} exists and is not this sample; choose another folder.")
+        if all(path.exists() for path in paths.values()):
+            return paths
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder {folder} could not be made; choose another.") from error
     city = City(scale, seed)
     for name, path in paths.items():
         if not path.exists():
@@ -57,7 +57,8 @@ def _label_of(path: Path) -> str | None:
     try:
         if path.suffix == ".parquet":
             return (pq.read_schema(path).metadata or {}).get(b"DESCRIPTION", b"").decode()
-        return (pyogrio.read_info(path, layer=0)["layer_metadata"] or {}).get("DESCRIPTION")
+        metadata = pyogrio.read_info(gdal_path(path), layer=0)["layer_metadata"]
+        return (metadata or {}).get("DESCRIPTION")
     except (OSError, DataSourceError, DataLayerError, pa.ArrowException):
         return None
 

@@ -1,7 +1,7 @@
 """Has GDAL write a layer, and notices the failures that it keeps quiet about."""
 
-import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from ..reading.gdal_paths import gdal_path
 from ..reading.table import WGS84
+from .disk import retry_while_in_use
 from .encoding import WKB_COLUMN
 
 #: With SQLite's usual 2 MB, most of the time goes on paging the spatial index in and out.
@@ -42,7 +44,7 @@ def write_with_gdal(
     try:
         pyogrio.write_arrow(
             pa.RecordBatchReader.from_batches(first.schema, batches()),
-            path,
+            gdal_path(path),
             layer=name,
             driver=driver,
             geometry_name=WKB_COLUMN,
@@ -50,8 +52,11 @@ def write_with_gdal(
             crs=WGS84,
             layer_options=dict(options),
         )
-        _check_whole(path, driver)
+        _check_room(path.parent)
+        if driver == "GPKG" and not _has_spatial_index(path):
+            raise OSError("its spatial index was not saved")
     except (DataSourceError, DataLayerError) as error:
+        _check_room(path.parent)
         raise OSError(error) from error
     except RuntimeError:
         if interruptions:
@@ -61,12 +66,18 @@ def write_with_gdal(
         pyogrio.set_gdal_config_options(theirs)
 
 
-def _check_whole(path: Path, driver: str) -> None:
-    """GDAL can run out of disk unawares. Then a file cannot grow, or an index is rolled back."""
-    for written in path.parent.iterdir():
-        size = written.stat().st_size
-        with written.open("ab") as file:
+def _check_room(folder: Path) -> None:
+    """Raise the system's error if a file in the folder cannot grow.
+
+    Some GDAL drivers ignore a failed write, and the others report it without its errno.
+    """
+    for written in folder.iterdir():
+        with retry_while_in_use(partial(written.open, "ab")) as file:
+            size = file.tell()
             file.write(_PROBE)
-        os.truncate(written, size)
-    if driver == "GPKG" and not pyogrio.read_info(path)["capabilities"]["fast_spatial_filter"]:
-        raise OSError("its spatial index was not saved")
+            file.truncate(size)
+
+
+def _has_spatial_index(path: Path) -> bool:
+    """GDAL silently rolls back a GeoPackage's index when the disk is full."""
+    return bool(pyogrio.read_info(gdal_path(path))["capabilities"]["fast_spatial_filter"])

@@ -5,7 +5,8 @@ old layer before it writes the new.
 """
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import InputError, OutputExistsError
@@ -31,14 +32,44 @@ def check_layer(target: Path, name: str, *, overwrite: bool) -> None:
 
 def copy_layer(source: Path, target: Path, name: str, *, overwrite: bool) -> None:
     """Copy the layer, in WGS 84, from a GeoPackage that holds nothing else."""
-    with closing(sqlite3.connect(target, _LOCK_WAIT_S, isolation_level=None)) as database:
+    connection = sqlite3.connect(target, _LOCK_WAIT_S, isolation_level=None)
+    with closing(connection) as database, _write_ahead_log(database), database:
         database.execute("ATTACH ? AS source", [str(source)])
         database.execute("BEGIN IMMEDIATE")
         tables = _checked_tables(database, target, name, overwrite)
         if name.lower() in tables:
             _drop(database, name, tables)
         _copy(database, name, tables)
-        database.execute("COMMIT")
+
+
+def remove_journals(path: Path) -> None:
+    """Remove the journals of a deleted database, which SQLite would apply to a new one."""
+    for ending in ("-wal", "-shm", "-journal"):
+        path.with_name(path.name + ending).unlink(missing_ok=True)
+
+
+@contextmanager
+def _write_ahead_log(database: sqlite3.Connection) -> Iterator[None]:
+    """Put the database in WAL mode for the block, unless it is in that mode already.
+
+    A process killed in SQLite's default mode leaves a hot journal, and the file cannot be opened
+    read-only until a writer rolls that back. In WAL mode readers ignore an unfinished transaction.
+    """
+    if database.execute("PRAGMA main.journal_mode").fetchone() == ("wal",):
+        yield
+        return
+    # With an exclusive lock, WAL mode needs no shared memory, which network drives lack.
+    database.execute("PRAGMA main.locking_mode = EXCLUSIVE")
+    # Entering and leaving WAL mode each rewrite the first page. Going by way of MEMORY keeps
+    # those two writes from making a journal file. MEMORY is not stored in the database.
+    database.execute("PRAGMA main.journal_mode = MEMORY")
+    if database.execute("PRAGMA main.journal_mode = WAL").fetchone() != ("wal",):
+        raise OSError("SQLite cannot keep a write-ahead log there")
+    try:
+        yield
+    finally:
+        with suppress(sqlite3.OperationalError):  # The file is valid in WAL mode too.
+            database.execute("PRAGMA main.journal_mode = MEMORY")
 
 
 def _checked_tables(

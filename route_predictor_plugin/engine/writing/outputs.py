@@ -10,9 +10,10 @@ from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from . import geopackage, gpx, shapefile
 from .delimited import with_text_geometry, write_delimited
+from .disk import full_path
 from .encoding import with_wkb
 from .geoparquet import write_geoparquet
-from .saving import check_output, explaining, replacing, scratch
+from .saving import check_output, explain_output_failure, move_into_place, scratch
 from .streams import Batch, Layer
 
 Encoded = TypeVar("Encoded")
@@ -35,38 +36,43 @@ class Output:
     """
 
     def __init__(self, path: str | os.PathLike[str], name: str, *, overwrite: bool = False) -> None:
-        path = Path(path).expanduser()
+        path = full_path(path)
         self._format = _SYNONYMS.get(path.suffix.lower(), path.suffix.lower())
         if self._format not in EXTENSIONS:
             raise InputError(
                 f"'{path.name}' names no format; end it with one of {', '.join(EXTENSIONS)}."
             )
         self._path, self._name, self._overwrite = path, name, overwrite
-        self._parts: list[Path] = []
-        if self._format == ".shp":  # GDAL writes a shapefile's extensions in lower case.
-            self._path, *self._parts = map(path.with_suffix, (".shp", *shapefile.PARTS))
-        with explaining(path):
-            if self._is_shared():
+        self._sidecars: list[Path] = []
+        if self._format == ".shp":
+            self._path = path.with_suffix(".shp")  # GDAL's extensions are in lower case.
+            self._sidecars = [path.with_suffix(suffix) for suffix in shapefile.SIDECARS]
+        with explain_output_failure(path):
+            if self._is_existing_geopackage():
                 geopackage.check_layer(path, name, overwrite=overwrite)
             else:
-                for file in (self._path, *self._parts):
-                    check_output(file, overwrite=overwrite)
+                self._check_files()
+        with scratch(path):  # Fails now if the folder cannot be written.
+            pass
 
     def write(self, layer: Layer, progress: Progress = silent) -> None:
         """The layer appears whole, or not at all."""
-        if self._is_shared():
-            with scratch(self._path) as draft:
-                self._draft(layer, draft, progress)
-                geopackage.copy_layer(draft, self._path, self._name, overwrite=self._overwrite)
-            return
-        with replacing(self._path, overwrite=self._overwrite) as draft:
+        with scratch(self._path) as draft:
             self._draft(layer, draft, progress)
-            for part in self._parts:  # An index left from the old file would hide new features.
-                if not draft.with_suffix(part.suffix).exists():
-                    part.unlink(missing_ok=True)
+            if self._is_existing_geopackage():
+                geopackage.copy_layer(draft, self._path, self._name, overwrite=self._overwrite)
+                return
+            self._check_files()
+            if self._format == ".gpkg":
+                geopackage.remove_journals(self._path)
+            move_into_place(draft, self._path, self._sidecars)
 
-    def _is_shared(self) -> bool:
+    def _is_existing_geopackage(self) -> bool:
         return self._format == ".gpkg" and geopackage.is_geopackage(self._path)
+
+    def _check_files(self) -> None:
+        for file in (self._path, *self._sidecars):
+            check_output(file, overwrite=self._overwrite)
 
     def _draft(self, layer: Layer, path: Path, progress: Progress) -> None:
         if self._format == ".csv":

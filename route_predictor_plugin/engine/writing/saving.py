@@ -1,80 +1,100 @@
-"""Saves a file whole or not at all, and never over another without leave."""
+"""Saves a file whole or not at all: it is written as a draft, then renamed into place."""
 
 import os
+import secrets
 import shutil
-import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 from filelock import FileLock
 
 from ..core.errors import InputError, OutputExistsError
 from .delimited import write_delimited
+from .disk import explain_failure, full_path, retry_while_in_use
 from .encoding import attributes
 
-_SCRATCH = ".route-predictor-"
-_NO_LOCK = (OSError, NotImplementedError)  #: Another holds it, or the disk has no locks.
+_SCRATCH_PREFIX = ".route-predictor-"
+#: Raised when another process holds a lock, or when the disk does not support locks.
+_LOCK_ERRORS = (OSError, NotImplementedError)
 
 
 @contextmanager
 def replacing(path: Path, *, overwrite: bool) -> Iterator[Path]:
-    """A path to write to. What is written there and beside it then moves into place."""
+    """Yield a draft path, and move the file written there to `path` when the block ends."""
+    path = full_path(path)
     check_output(path, overwrite=overwrite)
     with scratch(path) as draft:
         yield draft
         check_output(path, overwrite=overwrite)
-        files = sorted(draft.parent.iterdir(), key=lambda file: file.suffix == draft.suffix)
-        for file in files:
-            with file.open("r+b") as written:
-                os.fsync(written.fileno())
-        for file in files:
-            file.replace(path.with_name(file.name))
+        move_into_place(draft, path)
 
 
 def check_output(path: Path, *, overwrite: bool) -> None:
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent}; make it, or choose another.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give the name of a file.")
-    if path.exists() and not overwrite:
-        raise OutputExistsError(f"{path} exists already")
+    with explain_output_failure(path):
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent}; make it, or choose another.")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; give the name of a file.")
+        if path.exists() and not overwrite:
+            raise OutputExistsError(f"{path} exists already")
+
+
+def explain_output_failure(path: Path) -> AbstractContextManager[None]:
+    return explain_failure(f"{path} could not be written")
 
 
 @contextmanager
 def scratch(path: Path) -> Iterator[Path]:
-    """The same name in an empty, temporary folder on the same disk."""
-    with explaining(path), ExitStack() as stack:
+    """Yield a path with the same extension, in an empty temporary folder beside `path`."""
+    with explain_output_failure(path), ExitStack() as stack:
         _remove_abandoned(path.parent)
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix=_SCRATCH, dir=path.parent)))
-        with suppress(*_NO_LOCK):
+        # Not mkdtemp: on Windows it hangs in a read-only folder, and the files made in its folder
+        # can be opened by their owner alone.
+        folder = path.with_name(_SCRATCH_PREFIX + secrets.token_hex(4))
+        folder.mkdir()
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        with suppress(*_LOCK_ERRORS):
             stack.enter_context(FileLock(folder / "lock", timeout=0))
         (folder / "draft").mkdir()
-        yield folder / "draft" / path.name
+        yield folder / "draft" / f"new{path.suffix}"
+
+
+def move_into_place(draft: Path, path: Path, sidecars: Sequence[Path] = ()) -> None:
+    """Move a draft from `scratch`, with the files written beside it, to `path`.
+
+    `sidecars` are the files that may belong to an old file at `path`. They are removed with it.
+    """
+    # The main file moves last, so that it never appears without its sidecars.
+    files = sorted(draft.parent.iterdir(), key=lambda file: file == draft)
+    for file in files:
+        with retry_while_in_use(partial(file.open, "r+b")) as written:
+            os.fsync(written.fileno())
+    renames = [(file, path.with_suffix(file.suffix)) for file in files]
+    if sidecars:
+        old_files = [file for file in (path, *sidecars) if file.exists()]
+        set_aside = [(file, draft.with_name(f"old{file.suffix}")) for file in old_files]
+        renames = set_aside + renames
+    retry_while_in_use(lambda: _rename_all_or_none(renames))
+
+
+def _rename_all_or_none(renames: Sequence[tuple[Path, Path]]) -> None:
+    with ExitStack() as undo:
+        for source, target in renames:
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """A job that was cancelled, and so killed, leaves its draft but not its lock."""
-    for draft in folder.glob(f"{_SCRATCH}*/draft"):
-        with suppress(*_NO_LOCK):
+    """Remove the scratch folders of killed jobs. A running job holds the lock in its own."""
+    for draft in folder.glob(f"{_SCRATCH_PREFIX}*/draft"):
+        with suppress(*_LOCK_ERRORS):
             with FileLock(draft.with_name("lock"), timeout=0):
                 shutil.rmtree(draft)
             shutil.rmtree(draft.parent)
-
-
-@contextmanager
-def explaining(path: Path) -> Iterator[None]:
-    """Turn a failure to write into a sentence."""
-    try:
-        yield
-    except (OSError, sqlite3.Error) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
-        raise InputError(
-            f"{path} could not be written ({cause}); free some disk space, close the file in"
-            " other programs, or choose another."
-        ) from error
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

@@ -12,7 +12,7 @@ from .encoding import joined
 from .streams import Layer
 
 #: The files that may stand beside a .shp.
-PARTS = (".dbf", ".shx", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
+SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
 #: The limit stops what `_check_size` cannot foresee: GDAL widens a field to its longest text.
 OPTIONS = {"ENCODING": "UTF-8", "2GB_LIMIT": "YES"}
 _MOST_BYTES = 2**31
@@ -49,7 +49,9 @@ def _fitted(table: pa.Table) -> pa.Table:
 
 def _field(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_timestamp(column.type):  # A Date field would lose the time of day.
-        return pc.strftime(column.cast(pa.timestamp("s"), safe=False), "%Y-%m-%dT%H:%M:%S")
+        # Not pc.strftime, which needs a time zone database that Windows lacks.
+        text = column.cast(pa.timestamp("s"), safe=False).cast(pa.string())
+        return pc.replace_substring(text, " ", "T")
     if column.type != pa.string():
         return column
     # Cut text is marked, or a list of roads would seem to be whole. A letter has up to 4 bytes.

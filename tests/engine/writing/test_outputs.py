@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -16,10 +17,10 @@ import shapely
 
 from route_predictor_plugin.engine.core.errors import InputError, OutputExistsError
 from route_predictor_plugin.engine.reading.columns import numbers, read_table
-from route_predictor_plugin.engine.writing import geopackage
+from route_predictor_plugin.engine.writing import disk, geopackage
 from route_predictor_plugin.engine.writing.frames import layer_of_frame
 from route_predictor_plugin.engine.writing.outputs import EXTENSIONS, Output
-from route_predictor_plugin.engine.writing.saving import scratch, write_csv
+from route_predictor_plugin.engine.writing.saving import replacing, scratch, write_csv
 from route_predictor_plugin.engine.writing.streams import Batch, Layer, points
 from tests.engine.inputs import START, east, road_layer
 
@@ -202,7 +203,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
 
     (tmp_path / "r.geojson").write_text("old")
     monkeypatch.setattr("os.fsync", fail)
-    with pytest.raises(InputError, match="No space left on device"):
+    with pytest.raises(InputError, match="disk is full"):
         write_layer(ROUTES, tmp_path / "r.geojson", name="routes", overwrite=True)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("r.geojson", "old")]
 
@@ -223,6 +224,54 @@ def test_the_draft_of_a_killed_job_is_removed_and_that_of_a_running_one_is_not(t
 def test_a_path_that_cannot_be_written_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         Output(tmp_path / name, "routes")
+
+
+ODD_NAMES = ["final!v2", "a.zip!b", "a;b", "#1 %41 [x] é道", "~old", "a.b"]
+if sys.platform != "win32":
+    ODD_NAMES += ["a|layername=b", "s3:", "file:a?mode=ro", "a*"]
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_a_path_is_only_ever_a_path(tmp_path, monkeypatch, extension):
+    monkeypatch.chdir(tmp_path)
+    for name in ODD_NAMES:
+        path = Path(name + ".zip", name + extension)
+        path.parent.mkdir()
+        write_layer(ROUTES, path, name="routes")
+        write_layer(ROUTES[:1], path, name="routes", overwrite=True)
+        assert {file.stem for file in path.parent.iterdir()} == {name}
+        assert len(read_back(path.parent.rename("plain").absolute() / path.name)) == 1
+        shutil.rmtree("plain")
+        assert not list(tmp_path.iterdir())
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    write_layer(ROUTES, "~/r.csv", name="routes")
+    with replacing(Path("~/r.html"), overwrite=False) as draft:
+        draft.touch()
+    assert {path.name for path in tmp_path.iterdir()} == {"r.csv", "r.html"}
+
+
+@pytest.mark.parametrize("held", ["r.shp", "r.dbf", "r.cpg"])
+def test_a_shapefile_with_one_file_in_use_is_left_whole(tmp_path, monkeypatch, held):
+    write_layer(ROUTES, tmp_path / "r.shp", name="routes")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    rename = Path.replace
+
+    def rename_as_windows(source, target):
+        if held in (source.name, target.name):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return rename(source, target)
+
+    if sys.platform != "win32":
+        monkeypatch.setattr(Path, "replace", rename_as_windows)
+    monkeypatch.setattr(disk, "RETRY_S", 0.1)
+    cause = "another program is using it" if sys.platform == "win32" else "denied"
+    with (tmp_path / held).open("rb"), pytest.raises(InputError, match=cause):
+        write_layer(ROUTES[:1], tmp_path / "r.shp", name="routes", overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_text_in_a_csv_never_becomes_a_formula(tmp_path):
