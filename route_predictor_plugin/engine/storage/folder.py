@@ -7,7 +7,7 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,15 @@ from filelock import FileLock, Timeout
 
 from ..core.arrays import Array
 from ..core.errors import OutputExistsError, StudyError
+from ..writing.disk import cause_and_remedy, explain_failure, retry_while_in_use
 
 FORMAT = 1
 MANIFEST = "study.json"
+_NEXT_MANIFEST = "study.json.next"
+_LOCK = "study.lock"
+#: Present until a new study's first commit. It tells the parts of a killed first job from those of
+#: a study that has lost its manifest.
+_NEW_MARKER = "study.new"
 _PART_FOLDER = re.compile(r"[a-z0-9-]+\.[0-9a-f]{12}")
 _FILE = re.compile(r"[\w-]+\.(parquet|safetensors)")
 
@@ -73,8 +79,8 @@ class Part:
         self._write(f"{name}.parquet", sink.getvalue().to_pybytes())
 
     def _read(self, file: str) -> bytes:
-        with suppress(FileNotFoundError):
-            content = (self.folder / file).read_bytes()
+        with _explain_failure(self.study, "read"), suppress(FileNotFoundError):
+            content = retry_while_in_use((self.folder / file).read_bytes)
             if zlib.crc32(content) == self.checksums.get(file):
                 return content
         if self.version not in {part.version for part in read_parts(self.study).values()}:
@@ -88,10 +94,16 @@ class Part:
 
 def read_parts(study: Path) -> dict[str, Part]:
     """The parts that make up the study now, by name."""
-    if not (study / MANIFEST).is_file():
-        raise StudyError(f"There is no study in {study}; match GPS or import routes to make one.")
+    with _explain_failure(study, "read"):
+        if not (study / MANIFEST).is_file():
+            if _has_lost_manifest(study):
+                raise damaged(study, MANIFEST)
+            raise StudyError(
+                f"There is no study in {study}; match GPS or import routes to make one."
+            )
+        content = retry_while_in_use((study / MANIFEST).read_bytes)
     try:
-        manifest = json.loads((study / MANIFEST).read_bytes())
+        manifest = json.loads(content)
         is_newer = manifest["format"] > FORMAT
         parts = [] if is_newer else [Part(study, entry) for entry in manifest["parts"]]
     except (ValueError, KeyError, TypeError) as error:
@@ -102,16 +114,24 @@ def read_parts(study: Path) -> dict[str, Part]:
 
 
 def check_replaceable(study: Path, *, overwrite: bool) -> None:
-    if (study / MANIFEST).exists() and not overwrite:
-        raise OutputExistsError(f"{study} already holds a study")
+    """Refuse to make a new study where one exists, even a damaged one, without `overwrite`."""
+    if overwrite:
+        return
+    with _explain_failure(study, "read"):
+        if (study / MANIFEST).exists():
+            raise OutputExistsError(f"{study} already holds a study")
+        if _has_lost_manifest(study):
+            raise OutputExistsError(f"{study} holds a study whose {MANIFEST} is missing")
 
 
 class Writer:
-    """The one process that may change a study. Get it from `writing`."""
+    """The one process that may change a study. Get it from `writing` or `creating`."""
 
-    def __init__(self, study: Path) -> None:
+    def __init__(self, study: Path, parts: dict[str, Part]) -> None:
         self.study = study
-        self.parts = read_parts(study) if (study / MANIFEST).exists() else {}
+        self.parts = parts
+        self._uncommitted: list[Part] = []
+        self._keep_for_recovery = False
 
     def draft(self, name: str, *inputs: Part) -> Part:
         """A new, empty part. Nobody sees it until it is committed."""
@@ -120,6 +140,7 @@ class Writer:
         part = Part(
             self.study, {"version": version, "inputs": versions, "facts": {}, "checksums": {}}
         )
+        self._uncommitted.append(part)
         part.folder.mkdir(parents=True)
         return part
 
@@ -129,51 +150,115 @@ class Writer:
         while stale := _stale(parts):
             parts = {name: part for name, part in parts.items() if name not in stale}
         manifest = {"format": FORMAT, "parts": [part.entry for part in parts.values()]}
-        _write_to_disk(self._next_manifest, json.dumps(manifest, indent=1).encode())
-        self._next_manifest.replace(self.study / MANIFEST)
+        next_manifest = self.study / _NEXT_MANIFEST
+        _write_to_disk(next_manifest, json.dumps(manifest, indent=1).encode())
+        try:
+            retry_while_in_use(lambda: next_manifest.replace(self.study / MANIFEST))
+        except PermissionError as error:
+            self._keep_for_recovery = True
+            raise StudyError(
+                f"{self.study / MANIFEST} could not be replaced: {cause_and_remedy(error)}. The"
+                f" result is kept until the next job: to use it, rename {_NEXT_MANIFEST} to"
+                f" {MANIFEST}."
+            ) from error
         self.parts = parts
+        self._uncommitted = [draft for draft in self._uncommitted if draft not in drafts]
 
-    def tidy(self) -> None:
-        """Remove replaced parts, and whatever a job that failed or was killed left behind."""
-        self._next_manifest.unlink(missing_ok=True)
-        # The manifest on disk decides, in case the job was stopped in the middle of a commit.
-        current = {part.version for part in Writer(self.study).parts.values()}
-        for folder in (self.study / "parts").glob("*"):
-            if _PART_FOLDER.fullmatch(folder.name) and folder.name not in current:
-                shutil.rmtree(folder, ignore_errors=True)
+    def remove_leftovers(self) -> None:
+        """Remove replaced parts, and the drafts of jobs that failed or were killed."""
+        if self._keep_for_recovery:
+            return
+        for folder in self._leftovers():
+            shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
+            (self.study / _NEXT_MANIFEST).unlink(missing_ok=True)
+            if (self.study / MANIFEST).exists() or not _part_folders(self.study):
+                (self.study / _NEW_MARKER).unlink(missing_ok=True)
             (self.study / "parts").rmdir()
 
-    @property
-    def _next_manifest(self) -> Path:
-        return self.study / f"{MANIFEST}.next"
+    def _leftovers(self) -> list[Path]:
+        """The part folders that are known to belong to no study."""
+        if not (self.study / MANIFEST).exists() and (self.study / _NEW_MARKER).exists():
+            return _part_folders(self.study)
+        try:
+            # The manifest on disk decides, in case the job was stopped in the middle of a commit.
+            current = {part.version for part in read_parts(self.study).values()}
+        except StudyError:  # Any other part may be needed once the manifest is restored.
+            return [draft.folder for draft in self._uncommitted]
+        return [folder for folder in _part_folders(self.study) if folder.name not in current]
 
 
 @contextmanager
 def writing(study: Path) -> Iterator[Writer]:
-    """Lock a study, or a folder for a new one, against other writers."""
-    is_new = not study.exists()
-    lock = study / "study.lock"
+    """Lock a study in order to add or replace some of its parts."""
+    with _locked(study):
+        exists = (study / MANIFEST).exists() or _has_lost_manifest(study)
+        with _job(study, read_parts(study) if exists else {}) as writer:
+            yield writer
+
+
+@contextmanager
+def creating(study: Path, *, overwrite: bool) -> Iterator[Writer]:
+    """Lock a folder for a new study. The first commit replaces any study that is there."""
+    with _locked(study):
+        check_replaceable(study, overwrite=overwrite)
+        with _job(study, {}) as writer:
+            yield writer
+
+
+@contextmanager
+def _job(study: Path, parts: dict[str, Part]) -> Iterator[Writer]:
+    """Yield a writer, and remove leftovers before and after its work."""
+    writer = Writer(study, parts)
+    writer.remove_leftovers()
     try:
-        study.mkdir(parents=True, exist_ok=True)
-        with FileLock(lock, timeout=0):
-            writer = Writer(study)
-            try:
-                writer.tidy()
-                yield writer
-            finally:
-                writer.tidy()
-                if is_new and not (study / MANIFEST).exists():
-                    with suppress(OSError):
-                        lock.unlink()
-                        study.rmdir()
-    except Timeout as error:
-        raise StudyError(f"Another job is writing to {study}; wait for it or cancel it.") from error
-    except OSError as error:
-        raise StudyError(
-            f"The study {study} could not be written ({error}); free some disk space or choose"
-            " another folder."
-        ) from error
+        if not (study / MANIFEST).exists() and not _has_lost_manifest(study):
+            (study / _NEW_MARKER).touch()
+        yield writer
+    finally:
+        writer.remove_leftovers()
+
+
+@contextmanager
+def _locked(study: Path) -> Iterator[None]:
+    """Make the folder and hold its lock. If no study results, remove the lock and new folders."""
+    with _explain_failure(study, "written"), ExitStack() as cleanup:
+        for folder in reversed((study, *study.parents)):
+            if not folder.is_dir():
+                folder.mkdir(exist_ok=True)
+                cleanup.callback(_remove_if_empty, folder)
+        # On Windows, filelock would report a read-only folder as a lock that is held.
+        (study / _LOCK).touch()
+        try:
+            cleanup.enter_context(FileLock(study / _LOCK, timeout=0))
+        except Timeout as error:
+            raise StudyError(
+                f"Another job is writing to {study}; wait for it or cancel it."
+            ) from error
+        try:
+            yield
+        finally:
+            if not (study / MANIFEST).exists():
+                with suppress(OSError):  # On Windows this fails, and filelock removes it instead.
+                    (study / _LOCK).unlink()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _part_folders(study: Path) -> list[Path]:
+    return [each for each in (study / "parts").glob("*") if _PART_FOLDER.fullmatch(each.name)]
+
+
+def _has_lost_manifest(study: Path) -> bool:
+    """For a folder with no manifest: whether its parts were once a study."""
+    return bool(_part_folders(study)) and not (study / _NEW_MARKER).exists()
+
+
+def _explain_failure(study: Path, action: str) -> AbstractContextManager[None]:
+    return explain_failure(f"The study {study} could not be {action}", StudyError)
 
 
 def _stale(parts: Mapping[str, Part]) -> set[str]:

@@ -5,19 +5,22 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.core.errors import StudyError
-from route_predictor_plugin.engine.storage.folder import read_parts, writing
+from route_predictor_plugin.engine.core.errors import OutputExistsError, StudyError
+from route_predictor_plugin.engine.storage.folder import creating, read_parts, writing
+from route_predictor_plugin.engine.writing import disk
 from tests.engine.studies import copy_of
 
 
-def store(folder, value):
+def store(folder, value, job=writing):
     """Two parts, one made from the other."""
-    with writing(folder) as writer:
+    with job(folder) as writer:
         first = writer.draft("first")
         second = writer.draft("second", first)
         for part in (first, second):
@@ -67,7 +70,7 @@ def test_a_full_disk_leaves_the_study_as_it_was(tmp_path, monkeypatch, writes):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fill_up)
-    with pytest.raises(StudyError, match=r"No space left.*free some disk space"):
+    with pytest.raises(StudyError, match="disk is full; free some disk space"):
         store(tmp_path, 2)
     assert (values(tmp_path), files(tmp_path)) == ([1, 1], before)
 
@@ -93,7 +96,7 @@ def test_a_result_whose_input_was_replaced_is_dropped(tmp_path):
 
 
 def test_a_failed_first_job_leaves_no_folder_and_other_files_are_left_alone(tmp_path):
-    with pytest.raises(KeyError), writing(tmp_path / "new") as writer:
+    with pytest.raises(KeyError), writing(tmp_path / "new" / "study") as writer:
         writer.draft("first").facts["missing"]
     assert not (tmp_path / "new").exists()
     (tmp_path / "parts" / "mine").mkdir(parents=True)
@@ -126,7 +129,7 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, damage):
         ),
     ],
 )
-def test_a_newer_or_damaged_study_is_neither_opened_nor_overwritten(tmp_path, manifest, message):
+def test_a_newer_or_damaged_study_is_neither_opened_nor_changed(tmp_path, manifest, message):
     store(tmp_path, 1)
     (tmp_path / "study.json").write_text(manifest)
     before = files(tmp_path)
@@ -134,6 +137,69 @@ def test_a_newer_or_damaged_study_is_neither_opened_nor_overwritten(tmp_path, ma
         with pytest.raises(StudyError, match=message):
             action(tmp_path)
     assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize("manifest", [None, '{"format": 1, "par'])
+def test_without_a_manifest_only_a_job_that_succeeds_removes_parts(tmp_path, manifest):
+    store(tmp_path, 1)
+    (tmp_path / "study.json").unlink()
+    if manifest:
+        (tmp_path / "study.json").write_text(manifest)
+    before = files(tmp_path)
+    with pytest.raises(StudyError, match=r"damaged \(study.json"):
+        store(tmp_path, 2)
+    with pytest.raises(OutputExistsError):
+        store(tmp_path, 2, partial(creating, overwrite=False))
+    with pytest.raises(KeyError), creating(tmp_path, overwrite=True) as writer:
+        writer.draft("first").facts["missing"]
+    assert files(tmp_path) == before
+    store(tmp_path, 2, partial(creating, overwrite=True))
+    assert values(tmp_path) == [2, 2]
+    assert len(list((tmp_path / "parts").iterdir())) == 2
+
+
+def test_a_killed_first_job_is_cleared_and_needs_no_overwrite(tmp_path):
+    with creating(tmp_path / "running", overwrite=False) as writer:
+        writer.draft("fixes").save_arrays({"value": np.array([1])})
+        killed = tmp_path / "killed"
+        shutil.copytree(writer.study, killed, ignore=shutil.ignore_patterns("*.lock"))
+    with pytest.raises(StudyError, match="There is no study"):
+        Study(killed)
+    with creating(killed, overwrite=False):
+        assert not list(killed.glob("parts/*"))
+    assert not files(killed)
+
+
+def deny(monkeypatch, method, times):
+    """Make a method of study.json fail as it does on Windows while that file is in use."""
+    real, calls = getattr(Path, method), itertools.count()
+
+    def denied(path, *arguments):
+        if path.name.startswith("study.json") and next(calls) < times:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return real(path, *arguments)
+
+    monkeypatch.setattr(Path, method, denied)
+
+
+@pytest.mark.parametrize("method", ["replace", "read_bytes"])
+def test_a_manifest_that_is_briefly_in_use_is_waited_for(tmp_path, monkeypatch, method):
+    store(tmp_path, 1)
+    deny(monkeypatch, method, times=2)
+    store(tmp_path, 2)
+    assert values(tmp_path) == [2, 2]
+
+
+def test_a_result_is_kept_when_the_manifest_stays_in_use(tmp_path, monkeypatch):
+    store(tmp_path, 1)
+    monkeypatch.setattr(disk, "RETRY_S", 0.1)
+    deny(monkeypatch, "replace", times=1000)
+    with pytest.raises(StudyError, match=r"rename study\.json\.next to study\.json"):
+        store(tmp_path, 2)
+    monkeypatch.undo()
+    assert values(tmp_path) == [1, 1]
+    (tmp_path / "study.json.next").replace(tmp_path / "study.json")
+    assert values(tmp_path) == [2, 2]
 
 
 def test_a_study_that_lost_its_routes_is_refused(matched_study, tmp_path):
