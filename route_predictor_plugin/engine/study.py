@@ -169,9 +169,15 @@ class Study:
 
     def find_roads(self, shapes: Sequence[Sequence[Place]] | Source) -> Roads:
         """Both directions of the street at each point, or along each line: places, or a layer."""
-        from .analysis.picking import find_roads
+        from .analysis.selection import find_roads
 
         return find_roads(self.contents, shapes)
+
+    def describe_roads(self, roads: Sequence[int]) -> Roads:
+        """The lines and the description of road numbers that `find_roads` gave earlier."""
+        from .analysis.picking import picked_roads
+
+        return picked_roads(self.contents, roads)
 
     def predict_pairs(
         self,

@@ -16,14 +16,14 @@ from ..core.clock import hour_stamp
 from ..core.errors import InputError
 from ..core.progress import Progress
 from ..models.base import Queries
-from ..reading.columns import find_column, texts
+from ..reading.columns import find_column, read_table, texts
 from ..roads.search import Ends
 from ..storage.contents import Contents
 from ..writing.outputs import Output
 from ..writing.streams import layer_of_lines
 from .closures import move_off_closed, open_directions
 from .departure import departure_notes, driver_notes, parse_departures, read_at, read_driver
-from .pair_tables import read_counts, read_pairs, read_places
+from .pair_tables import MAX_PAIRS, read_counts, read_places
 from .picking import REACH_M, describe_roads, is_same_place, snap_all
 
 
@@ -161,7 +161,7 @@ def read_demand(
     """Read the table, and snap its ends to the roads. `driver` is for the rows that name none."""
     at, driver = read_at(contents, request.at), read_driver(contents, driver)
     request.progress("Reading the pairs", 0.0)
-    table = read_pairs(request.pairs)
+    table = read_table(request.pairs, max_rows=MAX_PAIRS)
     origins, destinations = read_places(table, request.zones)
     ends = Ends(*snap_all(contents, origins), *snap_all(contents, destinations))
 

@@ -21,15 +21,6 @@ _COUNTS = ("count", "trips", "flow", "demand", "volume", "weight", "total", "n")
 _ZONE_IDS = ("zone", "zone_id", "taz", "id", "code", "name")
 
 
-def read_pairs(source: Any) -> pd.DataFrame:
-    table = read_table(source)
-    if not 0 < len(table) <= MAX_PAIRS:
-        raise InputError(
-            f"The origin–destination table has {len(table):,} rows; give from 1 to {MAX_PAIRS:,}."
-        )
-    return table
-
-
 def read_places(table: pd.DataFrame, zones: Any) -> tuple[Floats, Floats]:
     """Each row's origin and destination as (longitude, latitude); NaN where it has none."""
     if zones is not None:

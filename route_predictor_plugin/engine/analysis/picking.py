@@ -1,11 +1,9 @@
 """From places on the map to roads."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..core.answers import Line, Place, Roads
 from ..core.arrays import Bools, Floats, Ints, Ragged
@@ -18,7 +16,6 @@ from ..roads.snapping import RoadIndex
 from ..storage.contents import Contents
 
 REACH_M = 1000.0  #: How far a place may lie from the road that it snaps to.
-_ON_LINE_M = 1.0
 _SAME_PLACE_M = 1.0
 _MOST_LISTED = 8
 
@@ -126,62 +123,8 @@ def short_list(items: Sequence[object]) -> str:
     return f"{shown} and {len(items) - _MOST_LISTED:,} more" if items[_MOST_LISTED:] else shown
 
 
-def find_roads(contents: Contents, shapes: Any) -> Roads:
-    """A point picks its street; a line, the roads under it; a polygon, those inside it."""
-    network = contents.network
-    if isinstance(shapes, str | os.PathLike | pd.DataFrame):
-        found = _under(contents, _read_shapes(shapes))
-    else:
-        found = [snap(contents, each[0], "chosen place")[0] for each in shapes if len(each) == 1]
-        if lines := [each for each in shapes if len(each) > 1]:
-            import shapely
-
-            found += _under(contents, np.array([shapely.LineString(line) for line in lines]))
-    roads = np.concatenate([np.empty(0, int), *(each.ravel() for each in found)])
-    roads = np.setdiff1d(np.append(roads, network.opposite[roads[roads >= 0]]), [-1])
-    if found and not len(roads):
-        raise InputError(
-            "No road of the study lies under those features; select some of its roads."
-        )
-    return Roads(
-        roads.tolist(),
-        as_lines(road_lines(network, roads)),
-        f"Picked {describe_roads(network, road_mask(contents, roads))}.",
-        [],
-    )
-
-
-def _read_shapes(source: Any) -> Any:
-    from ..reading.columns import read_table
-
-    frame = read_table(source)
-    if getattr(frame, "crs", None) is None:
-        raise InputError("The layer of chosen roads has no geometry or no CRS; give it both.")
-    return frame.geometry.dropna().to_crs(4326).explode().to_numpy()
-
-
-def _under(contents: Contents, shapes: Any) -> list[Ints]:
-    import shapely
-
-    from ..matching.lines import match_line
-
-    network, is_point = contents.network, shapely.get_dimensions(shapes) == 0
-    found = [
-        snap(contents, each, "chosen place")[0]
-        for each in shapely.get_coordinates(shapes[is_point])
-    ]
-    shapes = shapes[~is_point]
-    if not len(shapes):
-        return found
-    tree = shapely.STRtree(shapely.transform(shapes, lambda xy: to_metres(network.centre, xy)))
-    # Two points, so that a road which only crosses a line is not taken for it.
-    roads = np.arange(network.roads)
-    for share in (0.3, 0.7):
-        points = shapely.points(network.point_at(roads, share * network.length_m[roads]))
-        near, shape = tree.query(points, "dwithin", _ON_LINE_M)
-        roads = np.unique(roads[near])
-    is_drawn = shapely.get_dimensions(shapes) == 1
-    is_drawn[shape] = False
-    index = road_index(contents)
-    drawn = [match_line(network, index, shapely.get_coordinates(line)) for line in shapes[is_drawn]]
-    return [*found, roads, *drawn]
+def picked_roads(contents: Contents, roads: Sequence[int]) -> Roads:
+    network, chosen = contents.network, road_mask(contents, roads)
+    numbers = np.flatnonzero(chosen)
+    description = f"Picked {describe_roads(network, chosen) if chosen.any() else 'no road'}."
+    return Roads(numbers.tolist(), as_lines(road_lines(network, numbers)), description, [])

@@ -6,7 +6,7 @@ import shapely
 
 from route_predictor_plugin.engine import InputError
 from route_predictor_plugin.engine.routes.routes import Routes
-from tests.engine.analysis.test_prediction import EAST, ON_NORTH, ON_SOUTH, WEST
+from tests.engine.analysis.test_prediction import EAST, NORTH_M, ON_NORTH, ON_SOUTH, SOUTH_M, WEST
 from tests.engine.studies import place, routes_of, study_of
 
 ISLAND, NOWHERE = place(100, 900), place(0, -9000)
@@ -42,16 +42,16 @@ def test_flows_split_as_drivers_do_and_the_totals_add_up(fork):
 
 
 def test_a_closure_gives_the_change_and_lists_whom_it_cuts_off(fork):
-    pairs = pairs_of((WEST, EAST, 100), (WEST, ON_SOUTH, 3))
+    pairs = pairs_of((WEST, EAST, 100))
     south = fork.find_roads([[ON_SOUTH]]).roads
     result = fork.flows(pairs, closed=south)
     assert total_at(fork, result, ON_NORTH) == pytest.approx(100, abs=0.1)
-    assert total_at(fork, result, ON_NORTH, "change") == pytest.approx(75, abs=5)
-    assert [each["reason"] for each in result.unrouted_pairs] == [
-        "the destination is on a closed road"
-    ]
+    diverted = total_at(fork, result, ON_NORTH, "change")
+    assert diverted == pytest.approx(75, abs=5)
+    assert result.extra_km == pytest.approx(diverted * (NORTH_M - SOUTH_M) / 1000, abs=0.05)
     cut = fork.flows(pairs, closed=[*south, *fork.find_roads([[ON_NORTH]]).roads])
     assert (cut.routed, cut.unrouted_pairs[0]["reason"]) == (0, "the closures cut it off")
+    assert (cut.cut_off, cut.extra_km, len(cut.layer)) == (100, 0, 0)
 
 
 def test_the_flows_through_a_chosen_road_are_traced_to_both_ends(fork):

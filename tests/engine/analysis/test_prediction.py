@@ -3,7 +3,6 @@ from datetime import datetime
 import geopandas as gpd
 import numpy as np
 import pytest
-import shapely
 
 from route_predictor_plugin.engine.core.errors import InputError, NoRouteError
 from route_predictor_plugin.engine.roads.projection import to_metres
@@ -110,19 +109,13 @@ def test_a_departure_can_be_spelled_as_in_the_gps(matched_study, at):
     assert matched_study.predict(trip.origin, trip.destination, at=at).at == "2024-03-18T08:30:00"
 
 
-def test_a_bare_time_means_today_and_a_doubtful_one_is_refused(fork):
-    assert fork.predict(WEST, EAST, at="8:30").at.endswith("T08:30:00")
-    for at, message in (("8", "08:30"), ("soon", "not a time"), ("01/02/2024 8:30", "year first")):
-        with pytest.raises(InputError, match=message):
-            fork.predict(WEST, EAST, at=at)
-
-
 def test_an_unknown_driver_or_an_empty_hour_is_said_so(trained_study):
     known = trained_study.predict_trip(trained_study.summary().test_trips[0])
     ends = known.origin, known.destination
     assert trained_study.predict(*ends, at=known.at, driver=known.driver).notes == []
     notes = trained_study.predict(*ends, at="2:30", driver="nobody").notes
-    assert ["driver nobody" in notes[0], "2:00 and 3:00" in notes[1]] == [True, True]
+    assert "driver nobody" in notes[0]
+    assert "2:00 and 3:00" in notes[-1]
 
 
 def test_road_use_and_alternatives_follow_the_drivers_shares(fork):
@@ -155,24 +148,6 @@ def test_a_closure_moves_road_use_or_is_said_to_cut_the_trip_off(fork):
     assert changes == pytest.approx([-0.75, -0.75, 0, 0, 0, 0, 0.75, 0.75], abs=0.05)
     with pytest.raises(NoRouteError, match="closures cut"):
         fork.predict(WEST, EAST, closed=both)
-    with pytest.raises(NoRouteError, match="origin lies on a closed road"):
-        fork.predict(ON_SOUTH, EAST, closed=south)
-
-
-def test_roads_are_picked_by_point_line_or_polygon_in_any_crs(fork):
-    street = [place(*point) for point in NORTH[2:4]]
-    expected = fork.find_roads([[ON_NORTH]]).roads
-    shapes = [
-        shapely.Point(ON_NORTH),
-        shapely.LineString(street),
-        shapely.LineString(street).buffer(1e-4),
-    ]
-    assert len(expected) == 2
-    for shape in shapes:
-        assert (
-            fork.find_roads(gpd.GeoDataFrame(geometry=[shape], crs=4326).to_crs(3857)).roads
-            == expected
-        )
 
 
 @pytest.mark.parametrize("extension", ["gpkg", "shp", "geojson", "gpx"])

@@ -1,0 +1,210 @@
+"""Finds the roads that points, lines and polygons pick on the map."""
+
+import os
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from ..core.answers import Roads
+from ..core.arrays import Array, Floats, Ints
+from ..core.errors import InputError
+from ..reading.columns import read_table
+from ..roads.network import Network
+from ..roads.projection import to_metres
+from ..storage.contents import Contents
+from .picking import REACH_M, picked_roads, road_geometries, road_index, short_list, snap
+
+#: Two headings are parallel if they differ by less than 25°.
+_PARALLEL_COSINE = np.cos(np.radians(25))
+_CANDIDATES = 16  #: How many of the roads near a point are examined.
+
+_STEP_M = 2.0  #: A line is compared with the roads at points this far apart.
+_MOST_STEPS = 200_000
+#: A line runs beside a road if it is this near, and no farther than a tenth of its own length.
+#: The second limit keeps a short stroke across one street from following the next street.
+_BESIDE_M = 20.0
+_COPIED_M = 0.5  #: A line this near to the roads was copied from them, and not drawn by hand.
+_IN_NETWORK_M = 100.0  #: Parts of a line that are farther from every road are disregarded.
+_FOLLOWING_SHARE = 0.7  #: A line follows the roads if this much of it runs beside them.
+_OVERSHOOT_M = 30.0  #: A line may run this far past a junction without picking the next road.
+
+_CARRIAGEWAY_GAP_M = 30.0  #: The greatest distance between the two sides of a dual carriageway.
+_CARRIAGEWAY_RUN_M = 40.0  #: How far the two sides must run together.
+
+
+class _Beside(NamedTuple):
+    """For each of some points, the roads near it, nearest first."""
+
+    road: Ints
+    along_m: Floats
+    distance_m: Floats  #: Infinite where there are no more roads.
+    cosine: Floats  #: Of the angle between the road's heading and the point's.
+
+
+def find_roads(contents: Contents, shapes: Any) -> Roads:
+    network, features = contents.network, _read_features(shapes)
+    found, missed = [], []
+    for number, feature in enumerate(features, start=1):
+        roads = [_roads_of_part(contents, part) for part in _parts_in_metres(network, feature)]
+        if any(len(each) for each in roads):
+            found += roads
+        else:
+            missed.append(number)
+    if missed and not found:
+        if len(features) == 1 and isinstance(features[0], shapely.Point) and features[0].coords:
+            snap(contents, features[0].coords[0][:2], "chosen place")  # Raises a fuller message.
+        raise InputError(
+            "The chosen features pick no road of the study; draw along, across or around its"
+            " roads, and check the layer's CRS."
+        )
+    picked = np.concatenate([np.empty(0, int), *found])
+    opposite = network.opposite[picked]
+    answer = picked_roads(contents, np.union1d(picked, opposite[opposite >= 0]).tolist())
+    if not missed:
+        return answer
+    which = f"{'feature' if len(missed) == 1 else 'features'} {short_list(missed)}"
+    description = f"{answer.description} No road was found for {which}."
+    return replace(answer, description=description, missed=missed)
+
+
+def _read_features(shapes: Any) -> list[Any]:
+    """Each feature's shapely geometry in longitude and latitude, or None if it has none."""
+    if isinstance(shapes, str | os.PathLike | pd.DataFrame):
+        layer = read_table(shapes)
+        if getattr(layer, "crs", None) is None:
+            raise InputError("The layer of chosen roads has no geometry or no CRS; give it both.")
+        return list(layer.geometry.to_crs(4326))
+    if getattr(shapes, "crs", None) is not None:  # A GeoSeries.
+        return list(shapes.to_crs(4326))
+    if isinstance(shapes, shapely.Geometry | dict):
+        shapes = [shapes]
+    try:
+        return [_geometry(shape) for shape in shapes]
+    except (TypeError, ValueError, KeyError, AttributeError, shapely.errors.ShapelyError) as error:
+        raise InputError(
+            "The shapes cannot be read; give a layer, geometries, or lists of (longitude,"
+            " latitude), such as [[(-8.61, 41.15)]] for one point."
+        ) from error
+
+
+def _geometry(shape: Any) -> Any:
+    if shape is None or isinstance(shape, shapely.Geometry):
+        return shape
+    if isinstance(shape, dict):
+        return shapely.geometry.shape(shape)
+    return shapely.Point(shape[0]) if len(shape) == 1 else shapely.LineString(shape)
+
+
+def _parts_in_metres(network: Network, geometry: Any) -> list[Any]:
+    """A geometry's single points, lines and polygons, without those that have no position."""
+    if geometry is None or geometry.is_empty:
+        return []
+    if hasattr(geometry, "geoms"):
+        return [part for each in geometry.geoms for part in _parts_in_metres(network, each)]
+    with np.errstate(invalid="ignore"):
+        xy = to_metres(network.centre, shapely.get_coordinates(geometry))
+    if not np.isfinite(xy).all():
+        return []
+    return [shapely.transform(geometry, lambda _: xy)]
+
+
+def _roads_of_part(contents: Contents, part: Any) -> Ints:
+    if isinstance(part, shapely.Polygon):
+        area = shapely.make_valid(part, method="structure")
+        return road_geometries(contents).query(area, "intersects")
+    if part.length == 0:
+        return _roads_at(contents, shapely.get_coordinates(part)[:1])
+    followed = _roads_followed(contents, part)
+    return followed if len(followed) else _roads_crossed(contents, part)
+
+
+def _roads_at(contents: Contents, xy: Floats) -> Ints:
+    """The nearest road to a point, with the other side if it is a dual carriageway."""
+    nearest = road_index(contents).nearest(xy, REACH_M, 1)
+    road, along_m = nearest.road[:, 0], nearest.along_m[:, 0]
+    if road[0] < 0:
+        return np.empty(0, int)
+    other = _other_carriageway(contents, road, along_m)
+    return np.append(road, other[other >= 0])
+
+
+def _roads_crossed(contents: Contents, line: Any) -> Ints:
+    """The roads that a line meets, other than those on which it merely ends."""
+    without_ends = line.difference(line.boundary.buffer(_COPIED_M))
+    return road_geometries(contents).query(without_ends, "intersects")
+
+
+def _roads_followed(contents: Contents, line: Any) -> Ints:
+    """The roads that a line runs along, in either direction; none if most of it runs elsewhere."""
+    xy, heading = _steps_along(line)
+    near = _roads_beside(contents, xy, heading, _IN_NETWORK_M)
+    tolerance_m = np.clip(line.length / 10, _COPIED_M, _BESIDE_M)
+    is_beside = (np.abs(near.cosine) > _PARALLEL_COSINE) & (near.distance_m <= tolerance_m)
+    steps = np.flatnonzero(is_beside.any(axis=1))
+    if not len(steps) or len(steps) < _FOLLOWING_SHARE * (near.road[:, 0] >= 0).sum():
+        return np.empty(0, int)
+
+    # Each step votes for its nearest parallel road, and for any that coincides with that one.
+    distance_m = np.where(is_beside, near.distance_m, np.inf)[steps]
+    least_m = distance_m.min(axis=1, keepdims=True)
+    is_nearest = np.isclose(distance_m, least_m, atol=0.01)
+    votes = near.road[steps][is_nearest]
+    if np.median(least_m) > _COPIED_M:  # A hand cannot tell the sides of a dual carriageway apart.
+        other = _other_carriageway(contents, votes, near.along_m[steps][is_nearest])
+        votes = np.append(votes, other[other >= 0])
+    roads, counts = np.unique(votes, return_counts=True)
+    followed_m = counts * line.length / len(xy)
+    needed_m = np.minimum(contents.network.length_m[roads] / 2, min(line.length / 2, _OVERSHOOT_M))
+    return roads[followed_m >= needed_m]
+
+
+def _steps_along(line: Any) -> tuple[Floats, Floats]:
+    """Cut a line into equal steps, and return the middle and the unit heading of each."""
+    steps = int(np.clip(line.length / _STEP_M, 5, _MOST_STEPS))
+    vertices = shapely.get_coordinates(line)
+    vertex_m = np.append(0, np.cumsum(np.linalg.norm(np.diff(vertices, axis=0), axis=1)))
+    cut_m = np.linspace(0, line.length, steps + 1)
+    cuts = np.column_stack([np.interp(cut_m, vertex_m, axis) for axis in vertices.T])
+    return (cuts[:-1] + cuts[1:]) / 2, _unit(np.diff(cuts, axis=0))
+
+
+def _other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
+    """For each place on a road, the road on the other side of its dual carriageway, or −1.
+
+    That is a one-way road of the same class that runs the opposite way, nearer than the next
+    street of a one-way grid would be. It must still do so some way ahead or behind, which the far
+    side of a small roundabout does not.
+    """
+    network = contents.network
+    xy, heading = network.point_at(road, along_m), _headings(network, road, along_m)
+
+    def oncoming(ahead_m: float) -> Ints:
+        near = _roads_beside(contents, xy + ahead_m * heading, heading, _CARRIAGEWAY_GAP_M)
+        fits = (near.road >= 0) & (near.cosine < -_PARALLEL_COSINE)
+        fits &= network.opposite[near.road] < 0
+        fits &= network.classes.codes[near.road] == network.classes.codes[road][:, None]
+        nearest = near.road[np.arange(len(road)), fits.argmax(axis=1)]
+        return np.where(fits.any(axis=1), nearest, -1)
+
+    runs_on = (oncoming(_CARRIAGEWAY_RUN_M) >= 0) | (oncoming(-_CARRIAGEWAY_RUN_M) >= 0)
+    return np.where((network.opposite[road] < 0) & runs_on, oncoming(0), -1)
+
+
+def _roads_beside(contents: Contents, xy: Floats, heading: Floats, radius_m: float) -> _Beside:
+    near = road_index(contents).nearest(xy, radius_m, _CANDIDATES)
+    roads = np.maximum(near.road, 0).ravel()
+    headings = _headings(contents.network, roads, near.along_m.ravel()).reshape(len(xy), -1, 2)
+    return _Beside(*near, cosine=(headings * heading[:, None]).sum(axis=2))
+
+
+def _headings(network: Network, road: Ints, along_m: Floats) -> Floats:
+    """The unit vector of the driving direction at each place."""
+    behind = network.point_at(road, np.maximum(along_m - _STEP_M / 2, 0))
+    return _unit(network.point_at(road, along_m + _STEP_M / 2) - behind)
+
+
+def _unit(vectors: Array) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
