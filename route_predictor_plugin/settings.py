@@ -173,6 +173,16 @@ class MatchSettings(SplitSettings, GpsSettings, RoadSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SampleSettings:
+    """The settings of the simulated sample city."""
+
+    scale: float = _setting(
+        1.0, "number", "Scale", "Multiplies the number of roads and trips.", limits=(0.1, 400)
+    )
+    seed: int = _setting(0, "integer", "Seed", "Seed of the simulation.", limits=(0, 2**31 - 1))
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainSettings:
     """The settings of training."""
 

@@ -1,25 +1,34 @@
-"""The `route-predictor` command. It only wraps `Study`."""
+"""The `route-predictor` command. It calls the `Study` method of a verb, and prints the answer."""
 
-import argparse
 import atexit
+import errno
 import gc
+import inspect
+import io
 import json
+import os
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from tqdm import tqdm
 
-from .arguments import make_parser, settings_of
-from .core.answers import PairsResult
+from .. import verbs
+from ..verbs import Verb
+from . import printing
+from .arguments import file_outputs, make_parser, option_of
+from .core.answers import Place
 from .core.errors import InputError, OutputExistsError
+from .core.progress import Progress
+from .core.serialising import to_plain
 from .study import Study
 
 _OBJECTS_PER_COLLECTION = 50_000
+#: The reader of a pipe, such as `head`, has read enough. Windows reports that as EINVAL.
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)
 
 
 class ProgressBars:
@@ -40,12 +49,14 @@ class ProgressBars:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit with 0; with 2 and one sentence for bad input; with 130 when interrupted."""
-    if arguments is None:  # The process is ours.
+    is_own_process = arguments is None
+    if is_own_process:
         _collect_less()
+        _redirect_in_utf8()
     try:
         given = make_parser().parse_args(arguments)
-        with closing(ProgressBars()) as given.progress:
-            printed = _COMMANDS[given.command](given)
+        with closing(ProgressBars()) as progress:
+            text = _run(given.verb, given, progress)
     except OutputExistsError as error:
         print(f"{error.cause}; add --overwrite to replace it.", file=sys.stderr)
         return 2
@@ -54,142 +65,112 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    print(printed)
-    return 0
+    return _print(text)
 
 
 def _collect_less() -> None:
-    """The libraries' objects live to the end, so looking for garbage among them is time lost."""
+    """Run the garbage collector rarely: the libraries' many objects live to the end anyway."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
 
 
-def _sample(given: argparse.Namespace) -> str:
-    files = Study.sample(given.folder, scale=given.scale, seed=given.seed)
-    return "\n".join(f"Wrote {path}" for path in files.values())
+def _redirect_in_utf8() -> None:
+    """Windows would write a file or a pipe in its code page, which may lack the ² of BR²."""
+    encoding = None if "PYTHONIOENCODING" in os.environ else "utf-8"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-def _match(given: argparse.Namespace) -> str:
-    options = settings_of(given) | {"scheduler": given.scheduler, "progress": given.progress}
-    options["overwrite"] = given.overwrite
-    return _report(Study.match(given.roads, given.gps, given.output, **options))
+def _print(text: str) -> int:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        # Python flushes once more as it exits, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno not in _CLOSED_PIPE:
+            print(f"The answer could not be printed ({error.strerror}).", file=sys.stderr)
+            return 2
+    return 0
 
 
-def _import_routes(given: argparse.Namespace) -> str:
-    options = settings_of(given) | {"progress": given.progress, "overwrite": given.overwrite}
-    return _report(Study.import_routes(given.roads, given.routes, given.output, **options))
-
-
-def _add(given: argparse.Namespace) -> str:
-    return _report(Study(given.study).add(given.gps, progress=given.progress, **settings_of(given)))
-
-
-def _report(study: Study) -> str:
-    return "\n".join([*study.contents.facts["report"], f"The study is in {study.folder}"])
-
-
-def _train(given: argparse.Namespace) -> str:
-    from .evaluation.scoring import scored_trips
-
-    study = Study(given.study).train(progress=given.progress, **settings_of(given))
-    if not len(scored_trips(study.contents, "test")):
-        return "Trained. There is no whole test trip to score against."
-    return _scores(study, given)
-
-
-def _evaluate(given: argparse.Namespace) -> str:
-    study = Study(given.study)
-    if given.output:
+def _run(verb: Verb, given: Namespace, progress: Progress) -> str:
+    _check_outputs(verb, given)
+    study = Study(given.study) if verb.study == "opens" else None
+    method = getattr(study or Study, verb.name)
+    arguments = {each.name: getattr(given, each.name) for each in verb.inputs}
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    if verb is verbs.PREDICT and study and given.test_trip is not None:
+        method, arguments = study.predict_trip, _for_test_trip(given.test_trip, arguments)
+    elif missing := [each for each in verb.inputs if each.is_required and each.name not in arguments]:
+        raise InputError(f"No {missing[0].name} is given; add {option_of(missing[0])}=LON,LAT.")
+    warnings: list[str] = []
+    for each in verb.inputs:
+        if each.kind == "roads" and study and each.name in arguments:
+            arguments[each.name] = _find_roads(study, arguments[each.name], warnings)
+    if verb.study == "makes":
+        arguments |= {"folder": given.output, "overwrite": given.overwrite}
+    if verb is verbs.SAMPLE:
+        arguments["folder"] = given.folder
+    if verb is verbs.EVALUATE and study and given.output is not None:
         study.report(given.output, overwrite=given.overwrite)
-    if given.json:
-        return json.dumps(asdict(study.evaluate(progress=given.progress)), indent=1)
-    return _scores(study, given)
+    if "progress" in inspect.signature(method).parameters:
+        arguments["progress"] = progress
+    answer = _call_and_write(method, arguments, verb, given)
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    if getattr(given, "json", False):
+        return json.dumps(to_plain(answer))
+    return printing.describe(verb, answer, given)
 
 
-def _scores(study: Study, given: argparse.Namespace) -> str:
-    from .evaluation.report import score_table
-
-    card = study.evaluate(progress=given.progress)
-    notes = [f"{model.title}: {note}" for model in card.models.values() for note in model.notes]
-    return "\n".join([*notes, "", score_table(card).to_string(), "", card.verdict]).lstrip("\n")
-
-
-def _predict(given: argparse.Namespace) -> str:
-    study, spread = Study(given.study), bool(given.road_use or given.alternatives)
-    if given.test_trip:
-        answer = study.predict_trip(given.test_trip, models=given.models, spread=spread)
-    elif given.origin and given.destination:
-        options = {"at": given.at, "driver": given.driver, "models": given.models, "spread": spread}
-        answer = study.predict(
-            given.origin, given.destination, closed=_roads(study, given.close), **options
-        )
-    else:
-        raise InputError("A prediction needs two places; give --from=LON,LAT and --to=LON,LAT.")
-    for name in ("road_use", "alternatives"):
-        if output := getattr(given, name):
-            study.export_spread(answer, name, output, overwrite=given.overwrite)
-    if given.output:
-        study.export_routes(answer, given.output, overwrite=given.overwrite)
-    if given.json:
-        return json.dumps(asdict(answer))
-    figures = ["length_m", "travel_time_s", "probability", "precision", "recall"]
-    table = pd.DataFrame([vars(route) for route in answer.routes]).set_index("title")[figures]
-    shapes = dict(zip(figures, ("{:.0f}", "{:.0f}", "{:.2g}", "{:.1%}", "{:.1%}"), strict=True))
-    formats = {name: shape.format for name, shape in shapes.items()}
-    text = table.astype(float).to_string(formatters=formats, na_rep="-", index_names=False)
-    return "\n".join([text, "", answer.reference.description, *answer.notes])
+def _check_outputs(verb: Verb, given: Namespace) -> None:
+    names = {"output", *(each.name for each in file_outputs(verb))}
+    files = [Path(file) for name in names if (file := getattr(given, name, None)) is not None]
+    if getattr(given, "overwrite", False) and not files:
+        raise InputError("--overwrite has nothing to replace; name a file with -o, or leave it out.")
+    # Only a GeoPackage holds several layers.
+    single = [file.expanduser().resolve() for file in files if file.suffix.lower() != ".gpkg"]
+    if len(set(single)) < len(single):
+        raise InputError("Two outputs name the same file; give each its own, or use a .gpkg.")
 
 
-def _predict_pairs(given: argparse.Namespace) -> str:
-    study = Study(given.study)
-    return _totals(
-        study.predict_pairs(given.pairs, models=given.models, **_for_pairs(study, given))
-    )
+def _for_test_trip(trip: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    for each in verbs.PREDICT.inputs:
+        if each.name in arguments and each is not verbs.MODELS:
+            raise InputError(
+                "--test-trip predicts the trip as it was driven, with its own places, departure"
+                f" and driver, and every road open; leave out either it or {option_of(each)}."
+            )
+    return arguments | {"trip": trip}
 
 
-def _flows(given: argparse.Namespace) -> str:
-    study = Study(given.study)
-    through = _roads(study, given.through)
-    return _totals(study.flows(given.pairs, through=through, **_for_pairs(study, given)))
+def _find_roads(study: Study, shapes: list[Place | Path], warnings: list[str]) -> list[int]:
+    found = [study.find_roads(each if isinstance(each, Path) else [[each]]) for each in shapes]
+    warnings += [each.description for each in found if each.missed]
+    return [road for each in found for road in each.roads]
 
 
-def _for_pairs(study: Study, given: argparse.Namespace) -> dict[str, Any]:
-    shared = {name: getattr(given, name) for name in ("zones", "output", "overwrite", "progress")}
-    return shared | {"closed": _roads(study, given.close)}
+def _call_and_write(
+    method: Callable[..., Any], arguments: dict[str, Any], verb: Verb, given: Namespace
+) -> Any:
+    """Every output file is checked before the work, so a refusal leaves none half done."""
+    wanted = [each for each in file_outputs(verb) if getattr(given, each.name) is not None]
+    if not wanted:
+        return method(**arguments)
+    from .layers.answers import answer_layer
+    from .writing.outputs import Output
 
-
-def _totals(result: PairsResult) -> str:
-    lines = [
-        f"Row {each['row']} ({each['count']:g}): {each['reason']}."
-        for each in result.unrouted_pairs
-    ]
-    totals = (
-        f"{result.total:,.10g} in all: {result.routed:,.10g} routed, {result.unrouted:,.10g} not."
-    )
-    return "\n".join([*lines, totals])
-
-
-def _roads(study: Study, shapes: list[tuple[float, float] | Path]) -> list[int]:
-    sources = [each if isinstance(each, Path) else [[each]] for each in shapes]
-    return [road for source in sources for road in study.find_roads(source).roads]
-
-
-def _export(given: argparse.Namespace) -> str:
-    study = Study(given.study)
-    study.export(given.layer, given.output, overwrite=given.overwrite, progress=given.progress)
-    return f"Wrote {given.output}"
-
-
-_COMMANDS: dict[str, Callable[[argparse.Namespace], str]] = {
-    "sample": _sample,
-    "match": _match,
-    "import-routes": _import_routes,
-    "add": _add,
-    "train": _train,
-    "evaluate": _evaluate,
-    "predict": _predict,
-    "predict-pairs": _predict_pairs,
-    "flows": _flows,
-    "export": _export,
-}
+    from_answer = []
+    for each in wanted:
+        file = getattr(given, each.name)
+        arguments = arguments | each.switches
+        if each.layer.rows is None:
+            arguments |= {"output": file, "overwrite": given.overwrite}
+        else:
+            from_answer.append((each.layer, Output(file, each.layer.name, overwrite=given.overwrite)))
+    answer = method(**arguments)
+    for layer_type, output in from_answer:
+        output.write(answer_layer(layer_type, [answer]))
+    return answer

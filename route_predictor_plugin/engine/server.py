@@ -1,8 +1,8 @@
-"""Serves `Study`'s verbs to the plugin, as JSON lines.
+"""Serves `Study`'s methods to the plugin, as JSON lines.
 
-A request is `{"verb": ..., "arguments": {...}}`, where `study` names the folder for the verbs of
-an open study. It gets any number of `{"stage": ..., "fraction": ...}`, then either
-`{"result": ...}` or `{"error": ..., "kind": ...}`.
+A request is `{"verb": ..., "arguments": {...}}`, where the argument `study` names the folder of the
+study to open, if the method needs one. It gets any number of `{"stage": ..., "fraction": ...}`,
+then either `{"result": ...}` or `{"error": ..., "kind": ...}`.
 """
 
 import gc
@@ -11,21 +11,16 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import orjson
-import pandas as pd
 
-from .core.answers import PredictedRoute, Prediction, Reference
+from ..verbs import VERBS
 from .core.errors import InputError
 from .core.progress import Progress
+from .core.serialising import to_json
 from .study import Study
 
-_STUDY_VERBS = frozenset(
-    {"add", "train", "evaluate", "report", "summary", "warm", "export"}
-    | {"start", "predict", "predict_trip", "find_roads", "predict_pairs", "flows"}
-)
 _PROGRESS_INTERVAL_S = 0.1
 
 
@@ -33,8 +28,7 @@ def serve(requests: Iterable[bytes], replies: BinaryIO) -> None:
     """Answer each request in turn."""
 
     def send(message: dict[str, Any]) -> None:
-        options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS | orjson.OPT_APPEND_NEWLINE
-        replies.write(orjson.dumps(message, default=_plain, option=options))
+        replies.write(to_json(message) + b"\n")
         replies.flush()
 
     for line in requests:
@@ -49,24 +43,16 @@ def serve(requests: Iterable[bytes], replies: BinaryIO) -> None:
 
 
 def _call(verb: str, arguments: dict[str, Any], progress: Progress) -> Any:
-    if verb in _STUDY_VERBS:
+    if verb in _SERVER_VERBS:
+        function = _SERVER_VERBS[verb]
+    elif "study" in arguments:
         function = getattr(_open(arguments.pop("study")), verb)
     else:
-        function = _OTHER_VERBS[verb]
+        function = getattr(Study, verb)
     if "progress" in inspect.signature(function).parameters:
         arguments["progress"] = progress
     result = function(**arguments)
-    if verb == "warm":
-        _spare_from_collection()
     return result.summary() if isinstance(result, Study) else result
-
-
-def _spare_from_collection() -> None:
-    """A full collection over torch's objects would hold up a click for 200 ms."""
-    if gc.get_freeze_count():  # What was spared before may be garbage by now.
-        gc.unfreeze()
-        gc.collect()
-    gc.freeze()
 
 
 @lru_cache(maxsize=1)
@@ -87,11 +73,17 @@ def _reporter(send: Callable[[dict[str, Any]], None]) -> Progress:
     return report
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Path):
-        return str(value)
-    # Bulk data moves as files.
-    return None if isinstance(value, pd.DataFrame) else value.tolist()
+def _warm(study: str) -> None:
+    """Load the models, then hide all that is loaded from Python's garbage collector.
+
+    A full collection over torch's objects would hold up a click for 200 ms. `Study.warm` does not
+    do this itself, because it affects the whole process, which there belongs to the caller.
+    """
+    _open(study).warm()
+    if gc.get_freeze_count():  # Objects that were frozen earlier may be garbage by now.
+        gc.unfreeze()
+        gc.collect()
+    gc.freeze()
 
 
 def _device() -> Any:
@@ -100,25 +92,17 @@ def _device() -> Any:
     return describe_device()
 
 
-def _export_routes(predictions: list[dict[str, Any]], output: str, overwrite: bool = False) -> None:
-    Study.export_routes([_prediction(each) for each in predictions], output, overwrite=overwrite)
+def _export_rows(of_verb: str, name: str, answer: Any, output: str, overwrite: bool) -> None:
+    """Write the output `name` of a verb, from an answer that the verb gave earlier."""
+    from .layers.answers import answer_layer
+    from .writing.outputs import Output
+
+    [layer_type] = (each.layer for each in VERBS[of_verb].outputs if each.name == name)
+    Output(output, layer_type.name, overwrite=overwrite).write(answer_layer(layer_type, [answer]))
 
 
-def _prediction(plain: dict[str, Any]) -> Prediction:
-    parts: dict[str, Any] = {
-        "routes": [PredictedRoute(**route | {"evidence": []}) for route in plain["routes"]],
-        "reference": Reference(**plain["reference"]),
-        "road_use": [],
-        "alternatives": [],
-    }
-    return Prediction(**plain | parts)
-
-
-_OTHER_VERBS: dict[str, Callable[..., Any]] = {
-    "sample": Study.sample,
-    "propose_fields": Study.propose_fields,
-    "match": Study.match,
-    "import_routes": Study.import_routes,
-    "export_routes": _export_routes,
+_SERVER_VERBS: dict[str, Callable[..., Any]] = {
+    "warm": _warm,
     "device": _device,
+    "export_rows": _export_rows,
 }

@@ -1,0 +1,75 @@
+"""Each verb's answer as the command line prints it."""
+
+from argparse import Namespace
+
+import pandas as pd
+
+from .. import verbs
+from ..verbs import Verb
+from .core.answers import PairsResult, Prediction, Scorecard
+from .study import Study
+
+_ROUTE_FORMATS = {
+    "length_m": "{:.0f}",
+    "travel_time_s": "{:.0f}",
+    "probability": "{:.2g}",
+    "precision": "{:.1%}",
+    "recall": "{:.1%}",
+}
+
+
+def describe(verb: Verb, answer: object, given: Namespace) -> str:
+    """A kind of answer that has no wording here prints its notes and its verb's figures."""
+    match answer:
+        case Study() if verb is verbs.TRAIN:
+            lines = _trained(answer)
+        case Study():
+            lines = [*answer.contents.facts["report"], f"The study is in {answer.folder}"]
+        case Scorecard():
+            lines = _scores(answer)
+        case Prediction():
+            lines = _routes(answer)
+        case PairsResult():
+            lines = _totals(answer)
+        case dict() if verb is verbs.SAMPLE:
+            lines = [f"Wrote {path}" for path in answer.values()]
+        case None:
+            lines = [f"Wrote {given.output}"]
+        case _:
+            figures = (f"{label}: {getattr(answer, name):g}" for name, label in verb.figures.items())
+            lines = [*getattr(answer, "notes", ()), *figures]
+    return "\n".join(lines).lstrip("\n")
+
+
+def _trained(study: Study) -> list[str]:
+    from .evaluation.scoring import scored_trips
+
+    if not len(scored_trips(study.contents, "test")):
+        return ["Trained. There is no whole test trip to score against."]
+    return _scores(study.evaluate())
+
+
+def _scores(card: Scorecard) -> list[str]:
+    from .evaluation.report import score_table
+
+    notes = [f"{model.title}: {note}" for model in card.models.values() for note in model.notes]
+    return [*notes, "", score_table(card).to_string(), "", card.verdict]
+
+
+def _routes(prediction: Prediction) -> list[str]:
+    table = pd.DataFrame([vars(route) for route in prediction.routes]).set_index("title")
+    formatters = {name: text.format for name, text in _ROUTE_FORMATS.items()}
+    figures = table[list(_ROUTE_FORMATS)].astype(float)
+    text = figures.to_string(formatters=formatters, na_rep="-", index_names=False)
+    return [text, "", prediction.reference.description, *prediction.notes]
+
+
+def _totals(result: PairsResult) -> list[str]:
+    unrouted = [
+        f"Row {each['row']} ({each['count']:g}): {each['reason']}."
+        for each in result.unrouted_pairs
+    ]
+    totals = (
+        f"{result.total:,.10g} in all: {result.routed:,.10g} routed, {result.unrouted:,.10g} not."
+    )
+    return [*unrouted, *result.notes, totals]

@@ -1,0 +1,259 @@
+"""Each verb's inputs and outputs. The command line and Processing are built from these."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from . import layers, settings
+from .layers import LayerType
+from .settings import Kind
+
+#: Besides the kinds of setting:
+#: "lines" and "table" are a file or a layer, and "gps" can also be a folder of files;
+#: "place" is a longitude and a latitude;
+#: "roads" is any number of places and layers, which `Study.find_roads` turns into road numbers.
+InputKind = Kind | Literal["lines", "table", "gps", "place", "roads"]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str  #: The parameter of the `Study` method.
+    kind: InputKind
+    label: str
+    help: str
+    default: Any = None
+    choices: tuple[str, ...] = ()
+    limits: tuple[float, float] | None = None
+    is_required: bool = False
+    is_advanced: bool = False
+    option: str = ""  #: On the command line, where that is not `name`.
+    parameter: str = ""  #: In Processing, where that is not `name` in capitals.
+
+
+@dataclass(frozen=True)
+class Output:
+    """A layer that a verb gives. If its type has no `rows`, the method writes it to `output=`."""
+
+    layer: LayerType
+    help: str
+    name: str = "output"
+    #: Arguments that the method needs to compute this layer.
+    switches: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verb:
+    """A method of `Study` that is also a command and a Processing algorithm."""
+
+    name: str
+    title: str
+    help: str  #: Its first sentence also stands in the list of commands.
+    inputs: tuple[Input, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    #: Fields of the answer that are single numbers, with their labels.
+    figures: dict[str, str] = field(default_factory=dict)
+    #: Whether it works on an existing study, makes one in `folder`, or needs none.
+    study: Literal["opens", "makes", "none"] = "opens"
+    algorithm: str = ""  #: Its id in Processing, where that is not `name` without underscores.
+
+
+def _inputs_of(group: type) -> tuple[Input, ...]:
+    common = {"mode", "trip", "driver", "time", "status", "models", "device", "scale"}
+    return tuple(
+        Input(**vars(each), is_advanced=each.name not in common) for each in settings.describe(group)
+    )
+
+
+ORIGIN = Input(
+    "origin",
+    "place",
+    "Origin",
+    "Where the trip starts. It snaps to the nearest road.",
+    is_required=True,
+    option="from",
+    parameter="FROM",
+)
+DESTINATION = Input(
+    "destination",
+    "place",
+    "Destination",
+    "Where the trip ends. It snaps to the nearest road.",
+    is_required=True,
+    option="to",
+    parameter="TO",
+)
+AT = Input(
+    "at",
+    "text",
+    "Departure",
+    "On the city's clock: 08:30 for a working day, weekend 08:30, or 2024-03-18T08:30.",
+)
+DRIVER = Input("driver", "text", "Driver", "One of the study's. By default, an average driver.")
+MODELS = Input(
+    "models", "list", "Models", "By default, all that are trained.", choices=tuple(settings.MODELS)
+)
+CLOSED = Input(
+    "closed",
+    "roads",
+    "Closed roads",
+    "A point closes its street, a line the roads that it follows or else crosses, and a polygon"
+    " the roads that it touches.",
+    option="close",
+)
+_GPS = Input("gps", "gps", "GPS", "Points, lines, or a table with coordinates.", is_required=True)
+_PAIRS = (
+    Input(
+        "pairs",
+        "table",
+        "Origins and destinations",
+        "Lines, or a table of coordinates or zones, with a count if a row is not one trip.",
+        is_required=True,
+    ),
+    Input("zones", "table", "Zones", "Polygons or points, where the table names zones."),
+)
+_UNROUTED = Output(layers.UNROUTED, "Each one's row, count and reason.", "unrouted_pairs")
+_TOTALS = {"total": "All trips", "routed": "Routed", "unrouted": "Not routed"}
+
+SAMPLE = Verb(
+    "sample",
+    "Make the sample city",
+    "Simulate a town and the GPS of its drivers, to try things on. The same seed gives the same"
+    " town.",
+    _inputs_of(settings.SampleSettings),
+    study="none",
+)
+MATCH = Verb(
+    "match",
+    "Match GPS to roads",
+    "Match GPS to roads, and make a study. The GPS is cut into trips, and each trip's route is"
+    " found. Fields that are not given are recognised by their names. The report says what was"
+    " dropped, and why.",
+    (
+        Input("roads", "lines", "Roads", "Lines in any CRS, or an OSM extract.", is_required=True),
+        _GPS,
+        *_inputs_of(settings.MatchSettings),
+        Input(
+            "scheduler",
+            "text",
+            "Dask scheduler",
+            "The address of a Dask cluster to match on. The GPS is sent there.",
+            is_advanced=True,
+        ),
+    ),
+    study="makes",
+)
+IMPORT_ROUTES = Verb(
+    "import_routes",
+    "Import matched routes",
+    "Make a study of routes that are already matched. Their table has a list of road ids for each"
+    " trip and, if known, the driver, the departure and the split.",
+    (
+        Input("roads", "lines", "Roads", "Lines, with a field of road ids.", is_required=True),
+        Input("routes", "table", "Routes", "A table with one row for each trip.", is_required=True),
+        *_inputs_of(settings.ImportSettings),
+    ),
+    study="makes",
+)
+ADD = Verb(
+    "add",
+    "Add GPS to a study",
+    "Match more GPS into a study. Trips that it already has are skipped, and stay on their side of"
+    " the split. Train the models again afterwards.",
+    (_GPS, *_inputs_of(settings.GpsSettings)),
+    algorithm="addgps",
+)
+TRAIN = Verb(
+    "train",
+    "Train route models",
+    "Train and score models, and save them in the study. Route choice (choice) and BR² (br2) are"
+    " quick; NeuroMLR takes longer, and uses a GPU if there is one. The other models are variants"
+    " and baselines. Cancelling keeps the models that are done.",
+    _inputs_of(settings.TrainSettings),
+)
+EVALUATE = Verb(
+    "evaluate",
+    "Score route models",
+    "Score each trained model, and the shortest path, against the test trips. The scores are"
+    " precision, recall and F1 by length, with 95% intervals. The report holds no single trip or"
+    " driver, so it can be shared.",
+    algorithm="score",
+)
+PREDICT = Verb(
+    "predict",
+    "Predict a route",
+    "Predict each model's route between two places. It comes with its length, probability,"
+    " precision and recall, and with the trips that it was scored against. With route choice"
+    " trained, you can also have each road's probability of use, and up to five different routes.",
+    (ORIGIN, DESTINATION, AT, DRIVER, MODELS, CLOSED),
+    (
+        Output(layers.ROUTES, "One line for each model."),
+        Output(
+            layers.ROAD_USE,
+            "Each road's probability of use, and its change by the closures.",
+            "road_use",
+            {"spread": True},
+        ),
+        Output(
+            layers.ALTERNATIVES,
+            "The really different routes, with their shares.",
+            "alternatives",
+            {"spread": True},
+        ),
+    ),
+)
+PREDICT_PAIRS = Verb(
+    "predict_pairs",
+    "Predict routes for origin–destination pairs",
+    "Predict each model's route for every row of a table. A line runs from its first point to its"
+    " last. The departure and the driver are for rows that have none. Pairs that cannot be routed"
+    " are listed, with the reason.",
+    (*_PAIRS, AT, DRIVER, MODELS, CLOSED),
+    (Output(layers.PAIR_ROUTES, "One line for each pair and model."), _UNROUTED),
+    _TOTALS,
+)
+FLOWS = Verb(
+    "flows",
+    "Load flows onto the roads",
+    "Load an origin–destination table onto the roads. Each pair's trips are shared among all its"
+    " routes by the route choice model. The departure is for rows that have none.",
+    (
+        *_PAIRS,
+        AT,
+        CLOSED,
+        Input(
+            "through",
+            "roads",
+            "Traced roads",
+            "Also give the part of each flow that uses these. They are picked as closed roads are.",
+        ),
+    ),
+    (Output(layers.FLOWS, "Roads, with flow, change and flow_through."), _UNROUTED),
+    _TOTALS | {"extra_km": "Extra vehicle-km from the closures"},
+)
+EXPORT = Verb(
+    "export",
+    "Export a study's layer",
+    "Write one of a study's layers. "
+    + " ".join(f"{name}: {each.title}." for name, each in layers.STUDY_LAYERS.items()),
+    (
+        Input(
+            "name",
+            "choice",
+            "Layer",
+            "scores, unusual and costs need a trained study.",
+            default="matched",
+            choices=tuple(layers.STUDY_LAYERS),
+            is_required=True,
+            option="layer",
+            parameter="LAYER",
+        ),
+    ),
+    (Output(LayerType("", "Study layer", None, {}), "The layer that was chosen."),),
+)
+
+VERBS = {
+    verb.name: verb
+    for verb in (
+        *(SAMPLE, MATCH, IMPORT_ROUTES, ADD, TRAIN, EVALUATE),
+        *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT),
+    )
+}
