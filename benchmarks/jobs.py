@@ -10,7 +10,7 @@ import pandas as pd
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.roads.drawing import road_lines
 from route_predictor_plugin.engine.writing.frames import line_frame
-from route_predictor_plugin.settings import LAYERS
+from route_predictor_plugin.layers import STUDY_LAYERS
 
 from .cities import Inputs
 from .planning import pairs_of
@@ -98,7 +98,7 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             ["export", "study", layer, "-o", "out.gpkg"],
             ("export", shared | {"LAYER": layer}),
         )
-        for layer in LAYERS
+        for layer in STUDY_LAYERS
     }
 
 

@@ -59,7 +59,8 @@ class Verb:
 def _inputs_of(group: type) -> tuple[Input, ...]:
     common = {"mode", "trip", "driver", "time", "status", "models", "device", "scale"}
     return tuple(
-        Input(**vars(each), is_advanced=each.name not in common) for each in settings.describe(group)
+        Input(**vars(each), is_advanced=each.name not in common)
+        for each in settings.describe(group)
     )
 
 

@@ -103,7 +103,9 @@ def _run(verb: Verb, given: Namespace, progress: Progress) -> str:
     arguments = {name: value for name, value in arguments.items() if value is not None}
     if verb is verbs.PREDICT and study and given.test_trip is not None:
         method, arguments = study.predict_trip, _for_test_trip(given.test_trip, arguments)
-    elif missing := [each for each in verb.inputs if each.is_required and each.name not in arguments]:
+    elif missing := [
+        each for each in verb.inputs if each.is_required and each.name not in arguments
+    ]:
         raise InputError(f"No {missing[0].name} is given; add {option_of(missing[0])}=LON,LAT.")
     warnings: list[str] = []
     for each in verb.inputs:
@@ -129,7 +131,9 @@ def _check_outputs(verb: Verb, given: Namespace) -> None:
     names = {"output", *(each.name for each in file_outputs(verb))}
     files = [Path(file) for name in names if (file := getattr(given, name, None)) is not None]
     if getattr(given, "overwrite", False) and not files:
-        raise InputError("--overwrite has nothing to replace; name a file with -o, or leave it out.")
+        raise InputError(
+            "--overwrite has nothing to replace; name a file with -o, or leave it out."
+        )
     # Only a GeoPackage holds several layers.
     single = [file.expanduser().resolve() for file in files if file.suffix.lower() != ".gpkg"]
     if len(set(single)) < len(single):
@@ -169,7 +173,9 @@ def _call_and_write(
         if each.layer.rows is None:
             arguments |= {"output": file, "overwrite": given.overwrite}
         else:
-            from_answer.append((each.layer, Output(file, each.layer.name, overwrite=given.overwrite)))
+            from_answer.append(
+                (each.layer, Output(file, each.layer.name, overwrite=given.overwrite))
+            )
     answer = method(**arguments)
     for layer_type, output in from_answer:
         output.write(answer_layer(layer_type, [answer]))

@@ -36,7 +36,9 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
         case None:
             lines = [f"Wrote {given.output}"]
         case _:
-            figures = (f"{label}: {getattr(answer, name):g}" for name, label in verb.figures.items())
+            figures = (
+                f"{label}: {getattr(answer, name):g}" for name, label in verb.figures.items()
+            )
             lines = [*getattr(answer, "notes", ()), *figures]
     return "\n".join(lines).lstrip("\n")
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...settings import LAYERS
+from ...layers import STUDY_LAYERS, LayerType
 from ..core.answers import Summary
-from ..evaluation.scoring import test_trip_names
+from ..evaluation.scoring import scored_trips, test_trip_names
 from ..models import registry
 from ..roads.projection import to_degrees
 from ..routes.routes import SIDES
@@ -12,19 +12,9 @@ from ..storage.contents import Contents
 
 
 def summary(contents: Contents) -> Summary:
-    network, models, test_trips = (
-        contents.network,
-        registry.trained(contents),
-        test_trip_names(contents),
-    )
+    network = contents.network
     lonlat = to_degrees(network.centre, network.junction_xy)
     (west, south), (east, north) = lonlat.min(0).tolist(), lonlat.max(0).tolist()
-    is_possible = {
-        "fixes": any(name.startswith("fixes") for name in contents.parts),
-        "scores": bool(test_trips),
-        "unusual": "choice" in models,
-        "costs": "choice" in models,
-    }
     return Summary(
         folder=str(contents.folder),
         version=contents.parts["routes"].version,
@@ -35,9 +25,20 @@ def summary(contents: Contents) -> Summary:
         ),
         drivers=contents.drivers,
         has_times=bool(contents.matched.table["departure"].notna().any()),
-        models=models,
-        layers=[name for name in LAYERS if is_possible.get(name, True)],
-        test_trips=test_trips,
+        models=registry.trained(contents),
+        layers=[name for name, each in STUDY_LAYERS.items() if not unmet_need(contents, each)],
+        test_trips=test_trip_names(contents),
         report=contents.facts["report"],
         counts=contents.facts["counts"],
     )
+
+
+def unmet_need(contents: Contents, layer: LayerType) -> str | None:
+    """Why the study cannot make a layer now, as a sentence; None if it can."""
+    if layer.needs == "fixes" and not any(name.startswith("fixes") for name in contents.parts):
+        return "The routes of this study were imported, so it has no fixes to show."
+    if layer.needs == "test trips" and not len(scored_trips(contents, "test")):
+        return "This study has no whole test trip to score against; add more GPS."
+    if layer.needs == "choice" and "choice" not in registry.trained(contents):
+        return f"The layer {layer.name} needs the route-choice model; train it first."
+    return None

@@ -1,22 +1,22 @@
 """The layers that a study can export. Those that need a model import it themselves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ..core.answers import Prediction
-from ..core.arrays import Ints, Ragged
+from ...layers import STUDY_LAYERS
+from ..analysis.summary import unmet_need
+from ..core.arrays import Ints
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from ..roads.drawing import most_vertices, road_lines, route_lines
 from ..routes.routes import Routes
 from ..storage.contents import Contents
 from ..writing.streams import Batch, Layer, layer_of_lines, line_layer
+from .answers import routes_layer, spread_layer  # noqa: F401
 from .matching import fixes_layer, matched_layer, problems_layer, roads_layer
-
-_ROUTE_FIGURES = ("length_m", "probability", "precision", "recall", "travel_time_s")
 
 
 def make_layer(contents: Contents, name: str, progress: Progress = silent) -> Layer:
@@ -31,32 +31,10 @@ def make_layer(contents: Contents, name: str, progress: Progress = silent) -> La
     }
     if name not in makers:
         raise InputError(f"There is no layer '{name}'; choose from {', '.join(makers)}.")
+    if problem := unmet_need(contents, STUDY_LAYERS[name]):
+        raise InputError(problem)
     progress("Making the layer", 0.0)
     return makers[name](contents)
-
-
-def routes_layer(predictions: Sequence[Prediction]) -> Layer:
-    """Predicted routes. `reference` says what precision and recall were measured against."""
-    routes = [(each, route) for each in predictions for route in each.routes]
-    if not routes:
-        raise InputError("There are no routes to export; predict some first.")
-    table = pd.DataFrame({"model": [route.model for _, route in routes]})
-    for name in _ROUTE_FIGURES:
-        table[name] = np.array([getattr(route, name) for _, route in routes], float)
-    ranges = [route.travel_time_range_s or (None, None) for _, route in routes]
-    table[["time_low_s", "time_high_s"]] = np.array(ranges, float)
-    table["reference"] = [each.reference.description for each, _ in routes]
-    table["departure"] = [each.at or "" for each, _ in routes]
-    table["driver"] = [each.driver or "" for each, _ in routes]
-    return layer_of_lines(Ragged.from_rows([route.line for _, route in routes], float), table)
-
-
-def spread_layer(prediction: Prediction, name: str) -> Layer:
-    """A prediction's `road_use` or its `alternatives`."""
-    table = pd.DataFrame([vars(each) for each in getattr(prediction, name)])
-    if table.empty:
-        raise InputError("Where drivers go needs the route-choice model; train it first.")
-    return layer_of_lines(Ragged.from_rows(list(table.pop("line")), float), table)
 
 
 def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -> Layer:
@@ -100,7 +78,7 @@ def _unusual_layer(contents: Contents, progress: Progress) -> Layer:
 
 def _costs_layer(contents: Contents) -> Layer:
     """Each road's cost per metre, as a factor on the median of its class. Below 1 is sought out."""
-    from ..analysis.road_use import choice_model
+    from ..analysis.routing import choice_model
 
     network, trips = contents.network, contents.observed.trips
     rate = pd.Series(choice_model(contents).daypart_costs(-1) / network.length_m)
