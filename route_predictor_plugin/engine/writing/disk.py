@@ -51,9 +51,9 @@ _WINDOWS_MAX_PATH = 260
 
 
 def full_path(path: str | os.PathLike[str]) -> Path:
-    """The absolute path, with `~` expanded."""
-    # Path.expanduser raises on a file name such as "~old.csv".
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
+    """The absolute path. A leading `~` folder is the home folder, but "~old.csv" is a name."""
+    given = Path(path)
+    return (given.expanduser() if given.parts[:1] == ("~",) else given).absolute()
 
 
 def retry_while_in_use(operation: Callable[[], Result]) -> Result:

@@ -15,7 +15,7 @@ from tests.engine.writing.test_outputs import fixes
 NOBODY = 65534
 WRITERS = {
     "study": lambda path: store(path, 1),
-    "layer": lambda path: Output(path.with_suffix(".csv"), "fixes"),
+    "layer": lambda path: Output(path.with_suffix(".csv"), "fixes").write(fixes([("a", 1, 2)])),
     "sample": lambda path: Study.sample(path, scale=0.1),
 }
 each_writer = pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
