@@ -138,11 +138,11 @@ class LayerSource:
         """A provider that loses its connection just ends the features, and logs a warning."""
         reader, warnings = threading.get_ident(), []
 
-        def note(message: str, tag: str, level: Qgis.MessageLevel) -> None:
+        def note(message: str, tag: str, level: Qgis.MessageLevel, *_: object) -> None:
             if threading.get_ident() == reader and level in _TROUBLE:
                 warnings.append(message)
 
-        logged = QgsApplication.messageLog().messageReceived[str, str, Qgis.MessageLevel]
+        logged = _log_signal()
         logged.connect(note, Qt.ConnectionType.DirectConnection)
         try:
             features = self._features.getFeatures(request)
@@ -188,6 +188,14 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
     """As the engine reads it, which knows none of QGIS's own ids. Empty for no CRS."""
     is_standard = crs.authid().startswith("EPSG:")
     return crs.authid() if is_standard else crs.toWkt(Qgis.CrsWktVariant.Preferred)
+
+
+def _log_signal() -> Any:
+    """The signal that carries each logged message. QGIS 4 still has the old one, but it is mute."""
+    message_log = QgsApplication.messageLog()
+    if hasattr(message_log, "messageReceivedWithFormat"):
+        return message_log.messageReceivedWithFormat
+    return message_log.messageReceived[str, str, Qgis.MessageLevel]
 
 
 def _is_as_saved(layer: QgsVectorLayer) -> bool:

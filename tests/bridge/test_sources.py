@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import geopandas as gpd
 import pandas as pd
@@ -12,8 +13,9 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerJoinInfo,
 )
-from qgis.PyQt.QtCore import QMetaType, QUrl
+from qgis.PyQt.QtCore import QMetaType, QObject, QUrl, pyqtSignal
 
+from route_predictor_plugin.bridge import sources
 from route_predictor_plugin.bridge.messages import EngineError
 from route_predictor_plugin.bridge.process import EngineProcess
 from route_predictor_plugin.bridge.sources import LayerSource
@@ -108,7 +110,21 @@ def test_a_copy_that_fills_the_disk_is_not_taken_for_a_short_layer(tmp_path, roo
         source.write(tmp_path / "copy", lambda: False)
 
 
-def test_a_source_that_breaks_off_is_not_taken_for_a_short_one(layer, tmp_path):
+@pytest.fixture(params=["this QGIS", "QGIS 4"])
+def log_warning(request, monkeypatch):
+    class Qgis4Log(QObject):
+        messageReceived = pyqtSignal([str, str, Qgis.MessageLevel], [bool])
+        messageReceivedWithFormat = pyqtSignal(str, str, object, object)
+
+    warning = Qgis.MessageLevel.Warning
+    if request.param == "this QGIS":
+        return lambda text: QgsMessageLog.logMessage(text, "PostGIS", warning)
+    log = Qgis4Log()
+    monkeypatch.setattr(sources, "QgsApplication", SimpleNamespace(messageLog=lambda: log))
+    return lambda text: log.messageReceivedWithFormat.emit(text, "PostGIS", warning, "PlainText")
+
+
+def test_a_source_that_breaks_off_is_not_taken_for_a_short_one(layer, tmp_path, log_warning):
     class BreakingOff:
         def getFeatures(self, request):
             return self
@@ -118,7 +134,7 @@ def test_a_source_that_breaks_off_is_not_taken_for_a_short_one(layer, tmp_path):
 
         def __iter__(self):
             yield next(layer.getFeatures())
-            QgsMessageLog.logMessage("Fetching failed", "PostGIS", Qgis.MessageLevel.Warning)
+            log_warning("Fetching failed")
 
     with pytest.raises(EngineError, match="stopped answering"):
         written(LayerSource(layer, BreakingOff()), tmp_path)
@@ -136,7 +152,8 @@ def test_a_job_gets_only_the_columns_that_the_engine_needs(layer, monkeypatch):
     monkeypatch.setattr(EngineProcess, "_exchange", read_instead_of_matching)
     child = EngineProcess()
     try:
-        copy, arguments = child.call("match", {"gps": LayerSource.of_layer(layer), "folder": "x"})
+        inputs = {"gps": LayerSource.of_layer(layer), "folder": "x"}
+        copy, arguments = child.call("match", inputs)
     finally:
         child.close()
     assert list(copy.columns) == ["trip", "time", "geometry"]
