@@ -7,7 +7,7 @@ from functools import cache
 from qgis.core import QgsApplication
 
 from route_predictor_plugin.bridge.installer import job, location
-from route_predictor_plugin.bridge.installer.builds import PYPI, Build, builds
+from route_predictor_plugin.bridge.installer.builds import LEGACY_CUDA, PYPI, Build, builds
 from route_predictor_plugin.bridge.messages import EngineError
 
 
@@ -24,11 +24,15 @@ def main() -> None:
 def ensure_engine() -> location.Engine:
     receipt = location.Receipt.read()
     if receipt is None or not receipt.is_current:
+        build = builds()[0]
+        if build.note:
+            sys.exit(build.note)
         try:
-            _install(builds()[0])
+            _install(build)
         except EngineError as error:
-            # Only on Linux is PyPI's torch a CUDA build.
-            if error.kind != job.TORCH_UNREACHABLE or sys.platform != "linux":
+            # Only on Linux is PyPI's torch a CUDA build, and it is not one for old cards.
+            is_pypi_usable = sys.platform == "linux" and build.backend != LEGACY_CUDA
+            if error.kind != job.TORCH_UNREACHABLE or not is_pypi_usable:
                 raise
             _install(Build(PYPI, "From PyPI"))
     return location.Engine(location.private_python(), location.clean_variables())

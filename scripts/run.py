@@ -6,7 +6,7 @@ With no display and no command, it does the main job on the sample city without 
 import argparse
 import json
 import os
-import runpy
+import shutil
 import subprocess
 import sys
 
@@ -51,8 +51,7 @@ def has_display() -> bool:
 
 def gpu_engine(python: str, variables: dict[str, str]) -> tuple[str, dict[str, str]] | None:
     """Beside QGIS, conda-forge's solver picks no CUDA torch: so the plugin installs its own."""
-    needs = runpy.run_path(str(ROOT / PLUGIN / "bridge" / "installer" / "needs.py"))
-    if not needs["has_nvidia_driver"]():
+    if shutil.which("nvidia-smi") is None:
         return None
     command = [python, str(SCRIPTS / "gpu_engine.py")]
     done = subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)

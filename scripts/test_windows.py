@@ -37,7 +37,7 @@ def main() -> None:
         )
     build()
     # There is no QGIS for Wine, so tests/bridge/stand_in plays the few parts that the bridge calls.
-    options = ["-p", "qgis_stand_in", "-o", "testpaths=tests/engine tests/bridge"]
+    options = ["-p", "qgis", "-o", "testpaths=tests/engine tests/bridge"]
     command = ["wine", str(PYTHON / "python.exe"), "-m", "pytest", *options, *sys.argv[1:]]
     sys.exit(run_in_wine(command))
 

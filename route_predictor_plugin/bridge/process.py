@@ -5,14 +5,16 @@ import json
 import os
 import queue
 import shutil
-import subprocess
+import subprocess  # nosec B404
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
+from .exits import died
 from .installer.location import find_engine
 from .messages import EngineError, bug, cancelled, log, tr
 from .sources import LayerSource
@@ -22,6 +24,8 @@ IsCancelled: TypeAlias = Callable[[], bool]
 
 _CHILD = Path(__file__).with_name("child.py")
 _POLL_S = 0.05
+_END_WAIT_S = 2.0
+_DELETE_TRIES = 10
 _BACKGROUND_NICENESS = 5
 _SAMPLE_ROWS = 2000
 #: The arguments whose columns the engine can name, and the key that it names them under.
@@ -61,21 +65,18 @@ class EngineProcess:
             sentence = tr("The engine is not installed; open the Route Predictor panel to do so.")
             raise EngineError(sentence, "NotInstalled")
         self.scratch = Path(tempfile.mkdtemp(prefix="route-predictor-"))
-        self._log = self.scratch / "engine.log"
-        self._logged_bytes = 0
         flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
         flags |= getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0) if is_background else 0
         try:
-            with self._log.open("ab") as log_file:
-                self._child = subprocess.Popen(
-                    [str(engine.python), "-I", "-u", "-X", "utf8", str(_CHILD), str(self.scratch)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log_file,
-                    env=engine.variables
-                    | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.scratch)),
-                    creationflags=flags,
-                )
+            # No shell is involved, and the command holds only the engine's Python and our paths.
+            self._child = subprocess.Popen(  # nosec B603
+                [str(engine.python), "-I", "-u", "-X", "utf8", str(_CHILD), str(self.scratch)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=engine.variables | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.scratch)),
+                creationflags=flags,
+            )
         except OSError as error:
             shutil.rmtree(self.scratch, ignore_errors=True)
             sentence = tr("The engine could not be started ({}); install it again.")
@@ -85,8 +86,14 @@ class EngineProcess:
                 os.setpriority(os.PRIO_PROCESS, self._child.pid, _BACKGROUND_NICENESS)
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        for pump in (self._write_requests, self._read_replies):
-            threading.Thread(target=pump, daemon=True).start()
+        self._last_printed = ""
+        self._threads = [
+            threading.Thread(target=self._write_requests, args=[self._child.stdin], daemon=True),
+            threading.Thread(target=self._read_replies, args=[self._child.stdout], daemon=True),
+            threading.Thread(target=self._forward_log, args=[self._child.stderr], daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
 
     @property
     def is_alive(self) -> bool:
@@ -122,10 +129,26 @@ class EngineProcess:
 
     def close(self) -> None:
         """Stop at once: a study is replaced whole or not at all, so nothing needs finishing."""
-        self._requests.put(None)
         self._child.kill()
-        self._child.wait()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        self._wait_for_end()
+        # Windows refuses to delete a file until the dying process, or a virus scanner, lets go.
+        for _ in range(_DELETE_TRIES):
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            if not self.scratch.exists():
+                break
+            time.sleep(_POLL_S)
+
+    def _wait_for_end(self) -> int:
+        """Return the exit status, once the pipes have closed too.
+
+        On Windows, an environment's python.exe is only a launcher. The real Python is its child,
+        which ends a moment after it, and holds the pipes until then.
+        """
+        self._requests.put(None)
+        status = self._child.wait()
+        for thread in self._threads:
+            thread.join(_END_WAIT_S)
+        return status
 
     def _needed_columns(
         self, name: str, arguments: Mapping[str, Any], is_cancelled: IsCancelled
@@ -145,7 +168,7 @@ class EngineProcess:
         self._requests.put(request.encode() + b"\n")
         while "stage" in (reply := self._next_reply(is_cancelled)):
             on_progress(reply["stage"], reply["fraction"])
-        self._forward_log()
+        self._last_printed = ""
         if reply.get("kind") == "Bug":
             raise bug(reply["error"])
         if "error" in reply:
@@ -160,37 +183,31 @@ class EngineProcess:
                 continue
             if reply is not None:
                 return reply
-            self._forward_log()
-            sentence = tr(
-                "The engine stopped unexpectedly (status {}), perhaps for lack of memory; nothing"
-                " saved is lost, so try again."
-            )
-            raise EngineError(sentence.format(self._child.wait()), "Died")
+            status = self._wait_for_end()
+            raise died(status, self._last_printed)
         raise cancelled()
 
-    def _write_requests(self) -> None:
-        if self._child.stdin is not None:
-            with suppress(OSError), self._child.stdin as pipe:
-                for request in iter(self._requests.get, None):
-                    pipe.write(request)
-                    pipe.flush()
+    def _write_requests(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:
+            for request in iter(self._requests.get, None):
+                pipe.write(request)
+                pipe.flush()
 
-    def _read_replies(self) -> None:
-        if self._child.stdout is not None:
-            with self._child.stdout as pipe:
-                for line in pipe:
-                    # Python's start-up can print before the child has taken the pipe.
-                    with suppress(ValueError):
-                        if isinstance(reply := _parse(line), dict):
-                            self._replies.put(reply)
+    def _read_replies(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            for line in pipe:
+                # Python's start-up can print before the child has taken the pipe.
+                with suppress(ValueError):
+                    if isinstance(reply := _parse(line), dict):
+                        self._replies.put(reply)
         self._replies.put(None)
 
-    def _forward_log(self) -> None:
-        with suppress(OSError), self._log.open("rb") as file:
-            file.seek(self._logged_bytes)
-            if printed := file.read():
-                self._logged_bytes += len(printed)
-                log(printed.decode(errors="replace").rstrip())
+    def _forward_log(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            for line in pipe:
+                if text := line.decode(errors="replace").rstrip():
+                    self._last_printed = text
+                    log(text)
 
 
 def _parse(reply: bytes) -> Any:

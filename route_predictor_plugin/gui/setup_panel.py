@@ -30,15 +30,15 @@ class SetupPanel(QWidget):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.is_ready = False
+        self._is_open = False
         self._notice = ""
         self._jobs = Jobs(self)
         self._latest_job: Job | None = None
-        self._builds = builds()
+        self._builds: list[Build] = []
         self.status = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.change_button = QToolButton(text=tr("Engine…"), autoRaise=True, checkable=True)
         self.change_button.setToolTip(tr("Install the engine again, or use another Python"))
         self.build_box = QComboBox(accessibleName=tr("Build of the engine"))
-        self.build_box.addItems([build.title for build in self._builds])
         self.size_label = QLabel(wordWrap=True, toolTip=str(home()))
         self.install_button = QPushButton(tr("&Install"))
         self.own_button = QPushButton(tr("Use my own Python…"))
@@ -47,7 +47,7 @@ class SetupPanel(QWidget):
         self._lay_out()
         self._jobs.started.connect(self._follow)
         self.change_button.toggled.connect(self._show_controls)
-        self.build_box.currentIndexChanged.connect(self._show_controls)
+        self.build_box.currentIndexChanged.connect(self._show_size)
         self.install_button.clicked.connect(lambda: self._install(self._build))
         self.own_button.clicked.connect(self._choose_python)
         self.cancel_button.clicked.connect(self._cancel)
@@ -82,20 +82,28 @@ class SetupPanel(QWidget):
 
     def _show_controls(self) -> None:
         is_working = self._jobs.is_running("set-up")
-        is_offering = not is_working and (not self.is_ready or self.change_button.isChecked())
+        is_wanted = not self.is_ready or self.change_button.isChecked()
+        is_offering = self._is_open and is_wanted and not is_working
+        if is_offering and not self._builds:  # Only now, as it waits for the GPU's driver.
+            self._builds = builds()
+            self.build_box.addItems([build.title for build in self._builds])
         self.change_button.setVisible(self.is_ready)
         self.build_box.setVisible(is_offering and len(self._builds) > 1)
         for widget in (self.size_label, self.install_button, self.own_button):
             widget.setVisible(is_offering)
         for widget in (self.progress_bar, self.cancel_button):
             widget.setVisible(is_working)
+
+    def _show_size(self) -> None:
         sizes = tr(
             "Installing downloads about {} GB, and takes {} GB in your QGIS profile. QGIS's own"
             " packages are left alone."
         )
-        self.size_label.setText(sizes.format(self._build.download_gb, self._build.disk_gb))
+        text = sizes.format(self._build.download_gb, self._build.disk_gb)
+        self.size_label.setText(f"{self._build.note} {text}".strip())
 
     def _open(self) -> None:
+        self._is_open = True
         receipt = Receipt.read()
         if receipt is not None and find_engine() is None:
             self._install(Build(receipt.torch, tr("As before")))
@@ -163,7 +171,7 @@ class SetupPanel(QWidget):
             self.progress_bar.setValue(round(100 * fraction))
 
     def _fail(self, error: EngineError) -> None:
+        self._look_for_engine("" if error.kind == "Cancelled" else error.message)
         backends = [build.backend for build in self._builds]
         if error.kind == TORCH_UNREACHABLE and PYPI in backends:
             self.build_box.setCurrentIndex(backends.index(PYPI))
-        self._look_for_engine("" if error.kind == "Cancelled" else error.message)

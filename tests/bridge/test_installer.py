@@ -7,7 +7,9 @@ import sys
 import threading
 import venv
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -15,11 +17,11 @@ from qgis.core import QgsNetworkAccessManager
 from qgis.PyQt.QtCore import QLockFile
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
-from route_predictor_plugin.bridge.installer import commands, job, location, needs
-from route_predictor_plugin.bridge.installer.builds import PYPI, Build, builds
+from route_predictor_plugin.bridge.installer import builds, commands, job, location, needs
+from route_predictor_plugin.bridge.installer.builds import PYPI, Build
 from route_predictor_plugin.bridge.installer.location import Receipt, find_engine
 from route_predictor_plugin.bridge.messages import EngineError
-from tests.bridge.installing import bare_qgis, uv  # noqa: F401
+from tests.bridge.installing import bare_qgis, fake_nvidia_driver, uv, write_program  # noqa: F401
 
 CPU = Build("cpu", "")
 PASSWORD = "p@ss:wörd/1"
@@ -85,21 +87,51 @@ def test_qgis_is_not_taken_for_its_python(tmp_path, monkeypatch, executable, pre
 
 
 @pytest.mark.parametrize(
-    ("system", "has_driver", "backend", "is_large"),
+    ("system", "cards", "backend", "is_large"),
     [
-        ("linux", True, "auto", True),
-        ("linux", False, "cpu", False),
-        ("win32", True, "auto", True),
-        ("win32", False, PYPI, False),
-        ("darwin", False, PYPI, False),
+        ("linux", "7.5, 580.95.05", "auto", True),
+        ("win32", "12.0, 581.42", "auto", True),
+        ("win32", "6.1, 581.42", "cu126", True),  # A GTX 1080.
+        ("linux", "7.0, 535.274.02", "cu126", True),
+        ("linux", "6.1, 580.95.05\n8.9, 580.95.05", "auto", True),
+        ("win32", "3.5, 581.42", PYPI, False),
+        ("linux", "8.6, 515.65.01", "cpu", False),
+        ("linux", 'Field "compute_cap" is not a valid field to query.', "cpu", False),
+        ("linux", None, "cpu", False),
+        ("win32", None, PYPI, False),
+        ("darwin", None, PYPI, False),
     ],
 )
-def test_the_first_build_suits_the_gpu(monkeypatch, system, has_driver, backend, is_large):
-    module = sys.modules[builds.__module__]
-    monkeypatch.delenv(module.BACKEND_VARIABLE, raising=False)
-    monkeypatch.setattr(module, "has_nvidia_driver", lambda: has_driver)
-    monkeypatch.setattr(module, "sys", type("System", (), {"platform": system}))
-    assert (builds()[0].backend, builds()[0].is_large) == (backend, is_large)
+def test_the_first_build_suits_the_gpu(monkeypatch, tmp_path, system, cards, backend, is_large):
+    monkeypatch.delenv(builds.BACKEND_VARIABLE, raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if cards:
+        fake_nvidia_driver(tmp_path / "driver", monkeypatch, cards)
+    monkeypatch.setattr(builds, "sys", SimpleNamespace(platform=system))
+    first = builds.builds()[0]
+    assert (first.backend, first.is_large) == (backend, is_large)
+    assert bool(first.note) == (cards is not None and not is_large)
+
+
+def test_a_driver_that_hangs_gets_the_cpu_build(monkeypatch, tmp_path):
+    monkeypatch.delenv(builds.BACKEND_VARIABLE, raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(builds, "_DRIVER_WAIT_S", 0.2)
+    write_program(tmp_path / "nvidia-smi", "import time; time.sleep(600)")
+    assert not builds.builds()[0].is_large
+
+
+def test_a_missing_visual_cpp_dll_is_named_before_any_download(uv, tmp_path, monkeypatch):
+    monkeypatch.setattr(needs, "WINDOWS", True)
+    (tmp_path / "System32" / "vcruntime140_threads.dll").unlink()
+    with pytest.raises(EngineError, match=r"lacks vcruntime140_threads.dll, which .* Visual C\+\+"):
+        install()
+    assert not uv.calls("venv")
+
+    (tmp_path / "vcruntime140_threads.dll").touch()
+    monkeypatch.setenv(job.BASE_PYTHON_VARIABLE, str(tmp_path / "python.exe"))
+    install()
+    assert find_engine() is not None
 
 
 def test_installing_gives_a_private_engine_and_leaves_qgis_out_of_it(uv, bare_qgis):
@@ -119,7 +151,8 @@ def test_cancel_stops_uv_and_leaves_no_engine_and_a_retry_works(uv):
     with pytest.raises(EngineError) as raised:
         install(is_cancelled=lambda: len(uv.calls("pip")) == 2)
     assert raised.value.kind == "Cancelled"
-    assert not psutil.pid_exists(uv.calls("pip")[1][0])
+    with suppress(psutil.NoSuchProcess):  # On Windows, the stand-in ends just after its launcher.
+        psutil.Process(uv.calls("pip")[1][0]).wait(timeout=10)
     assert find_engine() is None
     uv.will("succeed")
     install()
@@ -132,6 +165,7 @@ def test_cancel_stops_uv_and_leaves_no_engine_and_a_retry_works(uv):
         ("error: Failed to fetch: https://pytorch.example/whl/cpu/torch/", "PyTorch's own site"),
         ("Failed to download `numba`", "check the network"),
         ("cause: No space left on device (os error 28)", "is full"),
+        ("Espace insuffisant sur le disque. (os error 112)", "is full"),
         ("error: something new", "something new"),
     ],
 )

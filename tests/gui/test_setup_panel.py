@@ -60,6 +60,13 @@ def test_it_states_the_size_and_downloads_only_when_asked(
     assert Receipt.read().torch == "auto"
 
 
+def test_it_says_why_an_old_card_gets_the_cpu_build(uv, open_panel, tmp_path, monkeypatch):
+    fake_nvidia_driver(tmp_path / "driver", monkeypatch, cards="3.5, 470.256.02")
+    offer = open_panel().size_label.text()
+    assert "GPU cannot be used" in offer
+    assert "about 0.5 GB" in offer
+
+
 def test_cancel_brings_the_offer_back_and_a_retry_works(uv, open_panel, qtbot):
     uv.will("hang")
     panel = open_panel()

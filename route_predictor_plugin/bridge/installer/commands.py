@@ -1,7 +1,7 @@
 """Runs the installer's commands: through QGIS's proxy, logged, and open to cancelling."""
 
 import re
-import subprocess
+import subprocess  # nosec B404
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -34,7 +34,8 @@ def run_command(
     log(" ".join(map(str, command)))
     with tempfile.TemporaryFile() as output:
         try:
-            child = subprocess.Popen(
+            # No shell is involved, so no argument is ever read as a command.
+            child = subprocess.Popen(  # nosec B603
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

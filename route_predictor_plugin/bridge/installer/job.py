@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import shutil
 import sys
 import sysconfig
@@ -20,13 +21,15 @@ from ..process import EngineProcess, IsCancelled, OnProgress
 from . import location, needs
 from .builds import PYPI, Build
 from .commands import Command, Outcome, proxy_variables, run_command
-from .location import WINDOWS, Receipt, clean_variables, home, private_python, qgis_python
-from .needs import REQUIREMENTS
+from .location import Receipt, clean_variables, home, private_python, qgis_python
+from .needs import REQUIREMENTS, WINDOWS
 
 BASE_PYTHON_VARIABLE = "ROUTE_PREDICTOR_BASE_PYTHON"
 #: The kind of error after which the build from PyPI may still be had.
 TORCH_UNREACHABLE = "TorchUnreachable"
 UV_REQUIREMENT = Path(__file__).with_name("uv.txt")
+#: As uv and pip print the system's error number. The text beside it is in the user's language.
+_DISK_FULL = re.compile(r"\(os error (28|112)\)|\[Errno 28\]|\[WinError 112\]")
 
 
 def install(build: Build, on_progress: OnProgress, is_cancelled: IsCancelled) -> None:
@@ -42,7 +45,10 @@ def install(build: Build, on_progress: OnProgress, is_cancelled: IsCancelled) ->
         finally:
             lock.unlock()
     except OSError as error:
-        sentence = tr("The engine could not be written ({}); mend that, and try again.")
+        sentence = tr(
+            "The engine could not be written ({}); close any other QGIS that uses it, check the"
+            " folder's permissions, and try again."
+        )
         raise _failure(sentence.format(error)) from error
     location.remember_own_python(None)
     warm_up(on_progress, is_cancelled)
@@ -52,13 +58,15 @@ def adopt(python: Path, on_progress: OnProgress, is_cancelled: IsCancelled) -> N
     """Run the engine with a Python of the user's own, if it has everything. It is not changed."""
     on_progress(tr("Checking that Python"), 0.0)
     outcome = run_command([python, "-I", needs.__file__], clean_variables(), is_cancelled)
-    lists = [line for line in outcome.printed.splitlines() if line.startswith(('["', "[]"))]
-    if not outcome.succeeded or not lists:
+    reports = [line for line in outcome.printed.splitlines() if line.startswith('{"libraries"')]
+    if not outcome.succeeded or not reports:
         sentence = tr("{} does not run as a Python; choose the python program of an environment.")
         raise _failure(sentence.format(python))
-    if lacking := json.loads(lists[-1]):
+    lacking = json.loads(reports[-1])
+    if lacking["libraries"]:
         sentence = tr("That Python lacks {}; add what it lacks, or let the plugin install its own.")
-        raise _failure(sentence.format(", ".join(lacking)))
+        raise _failure(sentence.format(", ".join(lacking["libraries"])))
+    _refuse_missing_dlls(lacking["dlls"])
     location.remember_own_python(python)
     warm_up(on_progress, is_cancelled)
 
@@ -89,6 +97,8 @@ class _Installation:
     is_cancelled: IsCancelled
 
     def run(self) -> None:
+        base = os.environ.get(BASE_PYTHON_VARIABLE)
+        _refuse_missing_dlls(needs.missing_dlls(Path(base).parent if base else None))
         earlier = Receipt.read()
         is_update = (
             earlier is not None and not earlier.is_current and earlier.torch == self.build.backend
@@ -159,6 +169,15 @@ class _Installation:
         _check(run_command([*command, *named], _uv_variables(), should_stop))
 
 
+def _refuse_missing_dlls(dlls: Sequence[str]) -> None:
+    if dlls:
+        sentence = tr(
+            "Windows lacks {}, which the engine needs; install Microsoft's latest Visual C++"
+            " Redistributable from https://aka.ms/vs/17/release/vc_redist.x64.exe, and try again."
+        )
+        raise _failure(sentence.format(", ".join(dlls)))
+
+
 def _pip() -> Command:
     """QGIS's Python with its pip, or with the copy that Python keeps for `ensurepip`."""
     python = qgis_python()
@@ -195,7 +214,7 @@ def _check(outcome: Outcome) -> None:
     if outcome.succeeded:
         return
     printed = outcome.printed.lower()
-    if "no space left" in printed or "not enough space" in printed:
+    if _DISK_FULL.search(outcome.printed):
         raise _failure(tr("The disk of {} is full; free some space, and try again.").format(home()))
     if "do not match the hashes" in printed:
         raise _failure(tr("The download of uv was damaged or altered on its way; try again."))

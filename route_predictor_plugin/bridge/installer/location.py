@@ -9,9 +9,8 @@ from pathlib import Path
 
 from qgis.core import QgsApplication, QgsSettings
 
-from .needs import REQUIREMENTS, missing
+from .needs import REQUIREMENTS, WINDOWS, missing
 
-WINDOWS = sys.platform == "win32"
 OWN_PYTHON_SETTING = "route_predictor/python"
 OWN_PYTHON_VARIABLE = "ROUTE_PREDICTOR_PYTHON"
 #: These send another Python, and its GDAL and PROJ, to QGIS's files.

@@ -1,8 +1,8 @@
 """What the engine needs of a Python. Run as a script, it prints what that Python lacks."""
 
 import json
+import os
 import re
-import shutil
 import site
 import sys
 from importlib import metadata
@@ -10,6 +10,9 @@ from pathlib import Path
 
 REQUIREMENTS = Path(__file__).resolve().parents[2] / "engine" / "requirements.txt"
 OLDEST_PYTHON = (3, 11)
+WINDOWS = sys.platform == "win32"
+#: The parts of the Visual C++ Redistributable that numba and torch need, and Python does not bring.
+VISUAL_CPP_DLLS = ("msvcp140.dll", "msvcp140_atomic_wait.dll", "vcruntime140_threads.dll")
 
 
 def missing() -> "list[str]":
@@ -19,9 +22,22 @@ def missing() -> "list[str]":
     return [line for line in REQUIREMENTS.read_text(encoding="utf-8").split() if not _is_met(line)]
 
 
-def has_nvidia_driver() -> bool:
-    """If so, the engine needs a CUDA build of torch."""
-    return shutil.which("nvidia-smi") is not None
+def missing_dlls(python_folder: "Path | None" = None) -> "list[str]":
+    """The Visual C++ DLLs that a Python in this folder would not find on Windows.
+
+    Python looks beside itself and in System32, but not on the PATH. Trying to load them would
+    prove nothing, as QGIS has already loaded copies of its own.
+    """
+    if not WINDOWS:
+        return []
+    folders = [_system_folder()]
+    if python_folder is not None:
+        folders.append(python_folder)
+    return [dll for dll in VISUAL_CPP_DLLS if not any((each / dll).exists() for each in folders)]
+
+
+def _system_folder() -> Path:
+    return Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32")
 
 
 def _is_met(requirement: str) -> bool:
@@ -36,4 +52,4 @@ def _release(version: str) -> "list[int]":
 
 
 if __name__ == "__main__":
-    print(json.dumps(missing()))
+    print(json.dumps({"libraries": missing(), "dlls": missing_dlls(Path(sys.base_prefix))}))

@@ -1,17 +1,8 @@
-"""A pytest plugin that plays QGIS under Wine, for which no QGIS is to be had.
-
-Qt is real. Of QGIS there are only the log, the settings and the proxy, which is all that the
-engine's process and its installer use. A test that makes any other QGIS object is skipped.
-"""
-
 import enum
-import importlib
 import sys
 import tempfile
 from functools import cache
-from types import ModuleType
 
-import PyQt5
 import pytest
 from PyQt5.QtNetwork import QNetworkProxy
 
@@ -65,21 +56,7 @@ def _profile():
     return tempfile.TemporaryDirectory()
 
 
-def _absent_class(name):
+def __getattr__(name):
     if not name.startswith("Qgs"):
         raise AttributeError(name)
     return type(name, (), {"__init__": lambda *_, **__: pytest.skip("This needs the real QGIS.")})
-
-
-@pytest.fixture(scope="session")
-def qgis_app(qapp):
-    return qapp
-
-
-_core = ModuleType("qgis.core")
-_core.__getattr__ = _absent_class
-for _class in (Qgis, QgsMessageLog, QgsApplication, QgsSettings, QgsNetworkAccessManager):
-    setattr(_core, _class.__name__, _class)
-sys.modules |= {"qgis": ModuleType("qgis"), "qgis.core": _core, "qgis.PyQt": PyQt5}
-for _name in ("QtCore", "QtNetwork"):
-    sys.modules[f"qgis.PyQt.{_name}"] = importlib.import_module(f"PyQt5.{_name}")
