@@ -22,7 +22,14 @@ from ..storage.contents import Contents
 from ..writing.outputs import Output
 from ..writing.streams import layer_of_lines
 from .closures import move_off_closed, open_directions
-from .departure import departure_notes, driver_notes, parse_departures, read_at, read_driver
+from .departure import (
+    departure_notes,
+    driver_notes,
+    is_midnight,
+    parse_departures,
+    read_at,
+    read_driver,
+)
 from .pair_tables import MAX_PAIRS, read_counts, read_places
 from .picking import REACH_M, describe_roads, is_same_place, snap_all
 
@@ -207,6 +214,11 @@ def _departures(
         departures[has_own] = own[has_own]
         if not np.isnat(at):
             notes += _own_values_notes(has_own, column, "departure")
+        if has_own.any() and is_midnight(own[has_own]).all():
+            notes.append(
+                f"Every departure in the column '{column}' is at 00:00, and is routed as a night"
+                " trip; if these are dates alone, add their times."
+            )
     return departures, notes + departure_notes(contents, departures)
 
 

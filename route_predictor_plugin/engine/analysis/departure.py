@@ -1,14 +1,11 @@
 """Reads a query's departure, and says when no training trip has its hour or its driver."""
 
-import re
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from ..core.arrays import Array, Ints
+from ..core.arrays import Array, Bools, Ints
 from ..core.clock import PERIODS, WEEKEND_DAY, WORKING_DAY, period_of
 from ..core.errors import InputError
 from ..reading.columns import texts
@@ -16,18 +13,20 @@ from ..reading.times import read_departures
 from ..routes.routes import SIDES
 from ..storage.contents import Contents
 
-#: The words that may stand before a time of day, and the day that each one means.
-_DAYS = {
-    **dict.fromkeys(("", "working day", "weekday"), WORKING_DAY),
-    **dict.fromkeys(("monday", "tuesday", "wednesday", "thursday", "friday"), WORKING_DAY),
-    **dict.fromkeys(("mon", "tue", "wed", "thu", "fri"), WORKING_DAY),
-    **dict.fromkeys(("weekend", "saturday", "sunday", "sat", "sun"), WEEKEND_DAY),
-}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday")
+_WORKING_DAYS = ("", "working day", "weekday", *_WEEKDAYS, "mon", "tue", "wed", "thu", "fri")
+_WEEKEND_DAYS = ("weekend", "sat", "sun", "saturday", "sunday")
+#: The words that may stand before a time of day, and the date that stands in for each.
+_DATE_OF_DAY = dict.fromkeys(_WORKING_DAYS, str(WORKING_DAY))
+_DATE_OF_DAY |= dict.fromkeys(_WEEKEND_DAYS, str(WEEKEND_DAY))
+
+# These patterns are for text in lower case.
 _DAY_AND_TIME = (
-    rf"^(?P<day>{'|'.join(_DAYS)}),?\s*(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:[ap]m)?)$"
+    rf"(?P<day>{'|'.join(_DATE_OF_DAY)}),?\s*"
+    r"(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:[ap]m)?)"
 )
-#: 00:00, T0000, or a number long enough to hold a time: 20240318000000, or seconds since 1970.
-_HAS_TIME = r"\d:\d\d|t\d{4}|\d{9}"
+_DATE = r"\d{4}|[-/.]\w+[-/.]\d"  #: A whole year, or two separators as in 18/03/24.
+_TIME = r"\d:\d\d|t\d{4}|\d{9}"  #: 00:00, T0000, or a long number such as 20240318000000.
 _HOUR_PAST_23 = r"[ t](?:2[4-9]|[3-9]\d|\d{3}):\d\d"
 _REMEDY = "write it as 08:30, weekend 08:30 or 2024-03-18T08:30."
 
@@ -41,7 +40,7 @@ def read_at(contents: Contents, at: str | datetime | None) -> np.datetime64:
             "This study's trips have no times of day, so a departure would change nothing;"
             " leave it out."
         )
-    return parse_departures(contents, pa.array([str(at)]))[0]
+    return parse_departures(contents, pd.Series([str(at)]))[0]
 
 
 def read_driver(contents: Contents, driver: str | None) -> str:
@@ -54,39 +53,48 @@ def read_driver(contents: Contents, driver: str | None) -> str:
     return name
 
 
-def parse_departures(contents: Contents, column: Any) -> Array:
+def parse_departures(contents: Contents, column: pd.Series) -> Array:
     """Cells as times on the city's clock (datetime64[s]); NaT for an empty cell.
 
     A time with no date falls on `WORKING_DAY`, or on `WEEKEND_DAY` if the cell says so.
     """
+    if pd.api.types.is_datetime64_any_dtype(column):
+        times = _on_city_clock(contents, column)
+        _check_all_read(column[np.isnat(times) & column.notna()])
+        return times
     rows, distinct = pd.factorize(texts(column).to_pandas())
-    cells = pd.Series(distinct, dtype="str")
-    parts = cells.str.lower().str.extract(_DAY_AND_TIME).dropna()
-    is_dated = (cells != "") & ~cells.index.isin(parts.index)
+    cells = pd.Series(distinct)
+    lower = cells.str.lower()
+    is_undated = lower.str.fullmatch(_DAY_AND_TIME)
+    may_be_dated = lower.str.contains(_DATE) & ~lower.str.contains(_HOUR_PAST_23) & ~is_undated
 
     times = np.full(len(cells), np.datetime64("NaT", "s"))
-    if len(parts):
-        on_day = parts["day"].map(_DAYS).astype(str) + " " + parts["time"]
-        times[parts.index] = pd.to_datetime(on_day, format="mixed", errors="coerce")
-    if is_dated.any():
-        times[is_dated] = _parse_dated(contents, cells[is_dated])
-    unread = cells[np.isnat(times) & (cells != "")]
-    if len(unread):
-        raise InputError(f"'{unread.iloc[0][:40]}' cannot be read as a departure; {_REMEDY}")
+    if is_undated.any():
+        parts = lower[is_undated].str.extract(_DAY_AND_TIME)
+        with_date = parts["day"].map(_DATE_OF_DAY) + " " + parts["time"]
+        times[is_undated] = pd.to_datetime(with_date, format="mixed", errors="coerce")
+    if may_be_dated.any():
+        times[may_be_dated] = _on_city_clock(contents, cells[may_be_dated])
+    _check_all_read(cells[np.isnat(times) & (cells != "")])
+    dates_alone = cells[is_midnight(times) & ~lower.str.contains(_TIME)]
+    if len(dates_alone):
+        raise InputError(f"The departure '{dates_alone.iloc[0]}' has no time of day; {_REMEDY}")
     return times[rows]
 
 
-def _parse_dated(contents: Contents, cells: pd.Series) -> Array:
+def _on_city_clock(contents: Contents, column: pd.Series) -> Array:
     """Dates with times, in any spelling that GPS files may use; NaT for anything else."""
-    is_plausible = cells.str.contains(r"\d{4}|\d[-/.]\d+[-/.]\d")
-    is_plausible &= ~cells.str.contains(_HOUR_PAST_23, flags=re.IGNORECASE)
     zone = contents.facts["settings"].get("time_zone")
-    times = read_departures(pa.array(cells.where(is_plausible, "")), contents.network.centre, zone)
-    is_midnight = times == times.astype("datetime64[D]")
-    dates_alone = cells[is_midnight & ~cells.str.contains(_HAS_TIME, flags=re.IGNORECASE)]
-    if len(dates_alone):
-        raise InputError(f"The departure '{dates_alone.iloc[0]}' has no time of day; {_REMEDY}")
-    return times
+    return read_departures(column, contents.network.centre, zone)
+
+
+def _check_all_read(unread: pd.Series) -> None:
+    if len(unread):
+        raise InputError(f"'{str(unread.iloc[0])[:40]}' cannot be read as a departure; {_REMEDY}")
+
+
+def is_midnight(times: Array) -> Bools:
+    return times == times.astype("datetime64[D]")
 
 
 def format_departure(departure: np.datetime64) -> str | None:

@@ -1,9 +1,10 @@
 """From places on the map to roads."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core.answers import Line, Place, Roads
 from ..core.arrays import Bools, Floats, Ints, Ragged
@@ -53,7 +54,10 @@ def both_directions(network: Network, road: Ints, along_m: Floats) -> tuple[Ints
 
 def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
     """As `snap_all`, for one place that must be near a road."""
-    lonlat = np.array([place], float)
+    try:
+        lonlat = np.array(place, float).reshape(1, 2)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {what} is not a place; give it as (longitude, latitude).") from error
     roads, along_m = snap_all(contents, lonlat)
     if roads[0, 0] >= 0:
         return roads, along_m
@@ -89,7 +93,10 @@ def as_lines(lines: Ragged) -> list[Line]:
 
 
 def road_mask(contents: Contents, roads: Sequence[int]) -> Bools:
+    """True for each of these road numbers."""
     mask = np.zeros(contents.network.roads, bool)
+    if not isinstance(roads, Collection) or not all(map(pd.api.types.is_integer, roads)):
+        raise InputError("Roads are chosen by their numbers; give the `roads` from find_roads.")
     if any(not 0 <= road < len(mask) for road in roads):
         raise InputError("A chosen road is not in this study; pick the roads again.")
     mask[list(roads)] = True
@@ -109,7 +116,7 @@ def describe_roads(network: Network, chosen: Bools) -> str:
     }
     kinds = {kind: count for kind, count in kinds.items() if count}
     directions = ", ".join(f"{n:,} {kind}" if len(kinds) > 1 else kind for kind, n in kinds.items())
-    ids = network.table["id"].iloc[sections].unique().tolist()
+    ids = network.table["id"].iloc[roads].unique().tolist()
     return (
         f"{len(sections):,} street {'section' if len(sections) == 1 else 'sections'}"
         f" ({directions}), {network.length_m[sections].sum() / 1000:,.2f} km,"

@@ -21,6 +21,7 @@ from .picking import REACH_M, picked_roads, road_geometries, road_index, short_l
 _PARALLEL_COSINE = np.cos(np.radians(25))
 _CANDIDATES = 16  #: How many of the roads near a point are examined.
 
+_ROUNDING_M = 0.02  #: The error of a vertex that was snapped to a road, and then saved.
 _STEP_M = 2.0  #: A line is compared with the roads at points this far apart.
 _MOST_STEPS = 200_000
 #: A line runs beside a road if it is this near, and no farther than a tenth of its own length.
@@ -134,7 +135,7 @@ def _roads_at(contents: Contents, xy: Floats) -> Ints:
 def _roads_crossed(contents: Contents, line: Any) -> Ints:
     """The roads that a line meets, other than those on which it merely ends."""
     without_ends = line.difference(line.boundary.buffer(_COPIED_M))
-    return road_geometries(contents).query(without_ends, "intersects")
+    return road_geometries(contents).query(without_ends, "dwithin", _ROUNDING_M)
 
 
 def _roads_followed(contents: Contents, line: Any) -> Ints:
@@ -150,7 +151,7 @@ def _roads_followed(contents: Contents, line: Any) -> Ints:
     # Each step votes for its nearest parallel road, and for any that coincides with that one.
     distance_m = np.where(is_beside, near.distance_m, np.inf)[steps]
     least_m = distance_m.min(axis=1, keepdims=True)
-    is_nearest = np.isclose(distance_m, least_m, atol=0.01)
+    is_nearest = np.isclose(distance_m, least_m, atol=_ROUNDING_M)
     votes = near.road[steps][is_nearest]
     if np.median(least_m) > _COPIED_M:  # A hand cannot tell the sides of a dual carriageway apart.
         other = _other_carriageway(contents, votes, near.along_m[steps][is_nearest])

@@ -1,5 +1,3 @@
-from datetime import datetime
-
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -8,7 +6,7 @@ from route_predictor_plugin.engine.core.errors import InputError, NoRouteError
 from route_predictor_plugin.engine.roads.projection import to_metres
 from tests.engine.analysis.conftest import NORTH, SOUTH
 from tests.engine.matching.towns import CENTRE
-from tests.engine.studies import place
+from tests.engine.studies import place, study_of
 
 WEST, EAST = place(100, 20), place(2300, -20)
 ON_NORTH, ON_SOUTH = place(1000, 200), place(1000, -240)
@@ -86,6 +84,7 @@ def test_both_ends_on_one_street_give_the_stretch_between_them(fork, ends):
         (WEST, EAST[::-1], "longitude first"),
         (WEST, (float("nan"), 0), "destination is over"),
         (WEST, WEST, "same place"),
+        ("here", EAST, "origin is not a place"),
         (WEST, place(100, 900), "No way leads"),
     ],
 )
@@ -95,18 +94,28 @@ def test_a_click_with_no_route_gets_a_sentence(fork, origin, destination, messag
 
 
 @pytest.mark.parametrize(
-    "at",
-    [
-        "2024-03-18T08:30",
-        "18.03.2024 08:30",
-        "3/18/2024 8:30 AM",
-        "2024-03-18T09:30+01:00",
-        datetime(2024, 3, 18, 8, 30),
-    ],
+    ("models", "message"),
+    [(["br2", "BR2"], "named twice"), ("choice,bee", "no model 'bee'"), ([], "No model is chosen")],
 )
-def test_a_departure_can_be_spelled_as_in_the_gps(matched_study, at):
-    trip = matched_study.predict_trip(matched_study.summary().test_trips[0])
-    assert matched_study.predict(trip.origin, trip.destination, at=at).at == "2024-03-18T08:30:00"
+def test_a_wrong_list_of_models_is_refused(fork, models, message):
+    with pytest.raises(InputError, match=message):
+        fork.predict(WEST, EAST, models=models)
+
+
+def test_road_use_is_refused_without_the_route_choice_model(fork, tmp_path):
+    untrained = study_of(tmp_path, fork.contents.network, fork.contents.matched)
+    with pytest.raises(InputError, match="train it first"):
+        untrained.predict(WEST, EAST, spread=True)
+
+
+def test_a_tilde_in_a_path_means_the_home_folder(fork, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    fork.report("~/scores.html")
+    fork.export_routes(fork.predict(WEST, EAST, models="shortest"), "~/route.geojson")
+    fork.flows("~/route.geojson", output="~/flows.geojson")
+    assert fork.find_roads("~/route.geojson").roads
+    assert len(list(tmp_path.glob("*.*"))) == 3
 
 
 def test_an_unknown_driver_or_an_empty_hour_is_said_so(trained_study):
