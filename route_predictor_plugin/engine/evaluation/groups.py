@@ -4,11 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Bools, Floats, Ints
 from ..roads.network import Network
 from ..routes.routes import Routes
 
+NEAR_M = 100.0
 _LENGTHS_KM = (1, 2, 4, 8, 16)
 _LENGTH_LABELS = (
     f"under {_LENGTHS_KM[0]} km",
@@ -33,6 +35,26 @@ def by_popularity(trips: Ints, train: Routes, test: Routes) -> pd.Categorical:
 def by_novelty(network: Network, train: Routes, test: Routes) -> pd.Categorical:
     is_new = ~np.isin(_pairs(network, test), _pairs(network, train))
     return pd.Categorical.from_codes(is_new.astype(int), ["pair seen in training", "new pair"])
+
+
+def repeats_training(network: Network, train: Routes, test: Routes) -> Bools:
+    """Whether each test trip has the end roads of a training trip, or ends within `NEAR_M` of
+    that trip's on each axis. GPS noise puts the ends of one commute on several roads."""
+    tree = KDTree(_end_points(network, train), balanced_tree=False, compact_nodes=False)
+    distance_m, _ = tree.query(_end_points(network, test), p=np.inf, distance_upper_bound=NEAR_M)
+    return np.isfinite(distance_m) | np.isin(_pairs(network, test), _pairs(network, train))
+
+
+def count_pairs(network: Network, routes: Routes) -> int:
+    """The number of different origin–destination pairs."""
+    return len(np.unique(_pairs(network, routes)))
+
+
+def _end_points(network: Network, routes: Routes) -> Floats:
+    """One row per route: the x and y of its start, then of its end."""
+    start_m, end_m = routes.ends_m
+    starts = network.point_at(routes.roads.firsts, start_m)
+    return np.hstack([starts, network.point_at(routes.roads.lasts, end_m)])
 
 
 def majority_route(network: Network, train: Routes) -> dict[str, float]:

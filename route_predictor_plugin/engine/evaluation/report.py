@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from itertools import cycle
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..core.answers import Scorecard
+from ..core.answers import ModelScores, Scorecard
 from ..core.errors import InputError
-from ..writing.saving import replacing, write_csv
+from ..writing.saving import check_output, replacing, write_csv
 from .scoring import MEASURES
+from .verdict import MIN_GROUP_TRIPS
 
 _COLOURS = ("#555555", "#009e73", "#d55e00", "#0072b2", "#56b4e9", "#cc79a7", "#e69f00")
 _STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:60em;margin:2em auto;padding:0 1em}
@@ -24,12 +26,19 @@ _HEADINGS = {
 }
 
 
-def write_report(card: Scorecard, path: Path, *, overwrite: bool) -> None:
-    kind = path.suffix.lower()
-    if kind not in (".csv", ".html", ".htm"):
+def report_path(output: str | PathLike[str], *, overwrite: bool) -> Path:
+    """Where a report would be written. Call it before scoring, to refuse a bad name at once."""
+    path = Path(output).expanduser()
+    if path.suffix.lower() not in (".csv", ".html", ".htm"):
         raise InputError(f"Scores cannot be written as '{path.name}'; end it in .csv or .html.")
+    check_output(path, overwrite=overwrite)
+    return path
+
+
+def write_report(card: Scorecard, output: str | PathLike[str], *, overwrite: bool) -> None:
+    path = report_path(output, overwrite=overwrite)
     with replacing(path, overwrite=overwrite) as scratch:
-        if kind == ".csv":
+        if path.suffix.lower() == ".csv":
             write_csv(_all_figures(card), scratch)
         else:
             scratch.write_text("\n".join(_page(card)), encoding="utf-8")
@@ -38,16 +47,22 @@ def write_report(card: Scorecard, path: Path, *, overwrite: bool) -> None:
 def score_table(card: Scorecard) -> pd.DataFrame:
     """The main figures as text, in percent."""
     rows = {}
-    for name, model in card.models.items():
+    for model in card.models.values():
         row = {
             each.capitalize(): _with_interval(getattr(model, each), model.intervals[each])
             for each in MEASURES
         }
-        row["F1 against the best"] = "best on validation"
-        if name != card.best and (gap := model.against_best):
-            row["F1 against the best"] = "tie: " * gap.is_tie + _with_interval(gap.f1, gap.interval)
+        row["F1 against the best"] = _against_best(model)
         rows[model.title] = row
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _against_best(model: ModelScores) -> str:
+    gap = model.against_best
+    if gap is None:
+        return "no validation trips" if model.validation_f1 is None else "best on validation"
+    figures = _with_interval(gap.f1, gap.interval)
+    return figures if gap.result in ("better", "worse") else f"{gap.result}: {figures}"
 
 
 def _with_interval(value: float, interval: tuple[float, float]) -> str:
@@ -57,7 +72,8 @@ def _with_interval(value: float, interval: tuple[float, float]) -> str:
 def _all_figures(card: Scorecard) -> pd.DataFrame:
     rows = []
     for name, model in card.models.items():
-        row: dict[str, object] = {"model": name, "best_on_validation": name == card.best}
+        is_best = name == card.best and model.validation_f1 is not None
+        row: dict[str, object] = {"model": name, "best_on_validation": is_best}
         for each in MEASURES:
             row[each] = getattr(model, each)
             row[f"{each}_low"], row[f"{each}_high"] = model.intervals[each]
@@ -66,6 +82,7 @@ def _all_figures(card: Scorecard) -> pd.DataFrame:
         if gap := model.against_best:
             row["f1_minus_best"], row["ties_with_best"] = gap.f1, gap.is_tie
             row["f1_minus_best_low"], row["f1_minus_best_high"] = gap.interval
+            row["against_best"] = gap.result
         for each in ("validation_f1", "arrived", "distance_left_m", "training_s"):
             row[each] = getattr(model, each)
         for kind, labels in card.groups.items():
@@ -92,8 +109,7 @@ def _page(card: Scorecard) -> Iterator[str]:
     }
     yield _figures(others)
     for kind, sizes in card.groups.items():
-        # A group of one or two would give away a single trip's score.
-        shown = [place for place, size in enumerate(sizes.values()) if size >= 5]
+        shown = [place for place, size in enumerate(sizes.values()) if size >= MIN_GROUP_TRIPS]
         labels = [f"{label} ({size:,} trips)" for label, size in sizes.items()]
         series = {
             model.title: {labels[place]: 100 * (model.groups[kind][place] or 0) for place in shown}

@@ -1,8 +1,8 @@
-"""Every model against the test trips, and a verdict that never calls a tie a win."""
+"""Every model against the test trips."""
 
 import pandas as pd
 
-from ..core.answers import Difference, ModelScores, Scorecard
+from ..core.answers import ModelScores, Scorecard
 from ..core.errors import InputError
 from ..core.progress import Progress
 from ..models import registry
@@ -10,8 +10,7 @@ from ..storage.contents import Contents
 from .groups import by_length, by_novelty, by_popularity, majority_route
 from .intervals import Bootstrap
 from .scoring import MEASURES, Scored, scored_trips, scores
-
-MIN_TEST_TRIPS = 30
+from .verdict import difference, has_verdict, verdict
 
 
 def all_scores(contents: Contents, progress: Progress) -> dict[str, Scored]:
@@ -44,7 +43,7 @@ def scorecard(contents: Contents, progress: Progress) -> Scorecard:
     return Scorecard(
         models=models,
         best=best,
-        verdict=_verdict(models, best, len(test), bootstrap),
+        verdict=verdict(contents, scored, best, bootstrap),
         test_trips=len(test),
         groups={kind: group.value_counts().to_dict() for kind, group in groups.items()},
         majority_route=contents.once("majority", lambda: majority_route(network, train)),
@@ -63,10 +62,7 @@ def _model_scores(
     test, facts = scored.test, registry.facts(contents, name)
     means, against_best = test.mean().to_dict(), None
     if scored is not best:
-        gaps = test["f1"] - best.test["f1"]
-        low, high = bootstrap.interval(gaps)
-        is_tie = low <= 0 <= high or len(test) < MIN_TEST_TRIPS
-        against_best = Difference(float(gaps.mean()), (low, high), is_tie)
+        against_best = difference(test["f1"], best.test["f1"], bootstrap, has_verdict(best))
     is_trained_itself = registry.trained_as(name) == name
     return ModelScores(
         title=registry.title(name),
@@ -82,31 +78,3 @@ def _model_scores(
         curve=facts.get("curve", []) if is_trained_itself else [],
         notes=facts.get("notes", []) if is_trained_itself else [],
     )
-
-
-def _verdict(models: dict[str, ModelScores], best: str, trips: int, bootstrap: Bootstrap) -> str:
-    if trips < MIN_TEST_TRIPS or models[best].validation_f1 is None:
-        return (
-            f"Too few held-out trips for a verdict: it takes {MIN_TEST_TRIPS} test trips and some"
-            f" validation trips, and there are {trips} test trips. Add more GPS."
-        )
-    if len(models) == 1:
-        return "No model is trained yet, so only the shortest path is scored."
-    title = models[best].title
-    verdict = (
-        f"{title} did best on validation, with F1 {models[best].f1:.1%} on {trips:,} test trips."
-    )
-    rival = max((each for name, each in models.items() if name != best), key=lambda each: each.f1)
-    gap = rival.against_best
-    assert gap is not None
-    low, high = sorted(abs(100 * end) for end in gap.interval)
-    points = f"{abs(100 * gap.f1):.1f} points (95% interval {low:.1f} to {high:.1f})"
-    if gap.is_tie:
-        verdict += f" There it ties with {rival.title}: the difference could be chance."
-    elif gap.f1 < 0:
-        verdict += f" Trust it: it beats the next, {rival.title}, by {points}."
-    else:
-        verdict += f" But there {rival.title} beats it by {points}, so neither is clearly better."
-    if not bootstrap.is_by_driver:
-        verdict += " With so few known drivers, this may not hold for others."
-    return verdict

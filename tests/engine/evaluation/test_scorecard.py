@@ -1,10 +1,13 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine.core.errors import InputError, OutputExistsError
-from route_predictor_plugin.engine.evaluation.groups import majority_route
+from route_predictor_plugin.engine.evaluation.groups import majority_route, repeats_training
 from route_predictor_plugin.engine.evaluation.intervals import Bootstrap
+from route_predictor_plugin.engine.evaluation.report import score_table
 from route_predictor_plugin.engine.routes.routes import Routes
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import route_through, routes_of, study_of
@@ -16,7 +19,7 @@ DETOUR = route_through(TOWN, (0, 0), (100, 0), (100, 100), (200, 100), (200, 0),
 
 def study_with(folder, train, validation, test):
     sides = {"train": train, "validation": validation, "test": test}
-    parts = [routes_of(TOWN, rows, split=side) for side, rows in sides.items()]
+    parts = [routes_of(TOWN, rows, split=side) for side, rows in sides.items() if rows]
     return study_of(folder, TOWN, Routes.concatenate(parts)).train(models="pooled")
 
 
@@ -50,10 +53,80 @@ def test_the_best_is_chosen_on_validation_even_when_the_test_trips_disagree(tmp_
     assert "neither is clearly better" in card.verdict
 
 
-def test_too_few_test_trips_give_no_verdict_and_no_win(tmp_path):
-    card = study_with(tmp_path, [DETOUR] * 30, [DETOUR] * 5, [DETOUR] * 5).evaluate()
+@pytest.mark.parametrize(("validation", "test"), [(5, 5), (0, 40)])
+def test_too_few_trips_give_no_verdict_and_no_tie_in_any_output(tmp_path, validation, test):
+    study = study_with(tmp_path, [DETOUR] * 30, [DETOUR] * validation, [DETOUR] * test)
+    card = study.evaluate()
+    [gap] = [each.against_best for each in card.models.values() if each.against_best]
     assert card.verdict.startswith("Too few")
-    assert card.models["shortest"].against_best.is_tie
+    assert (gap.result, gap.is_tie) == ("too few trips", False)
+    for name in ("scores.csv", "scores.html"):
+        study.report(tmp_path / name)
+    for text in (score_table(card).to_string(), (tmp_path / "scores.html").read_text("utf-8")):
+        assert "too few trips: " in text
+        assert "tie:" not in text
+        assert ("best on validation" in text) == (validation > 0)
+    table = pd.read_csv(tmp_path / "scores.csv").dropna(subset="against_best")
+    assert table[["against_best", "ties_with_best"]].to_numpy().tolist() == [
+        ["too few trips", False]
+    ]
+
+
+#: A row of 40 separate neighbourhoods, each with a straight way and a longer one round a block.
+STRAIGHT_XY = np.array([(0, 0), (300, 0), (600, 0), (900, 0)])
+DETOUR_XY = np.array([(0, 0), (300, 0), (300, 300), (600, 300), (600, 0), (900, 0)])
+SHIFTS = [(2000 * place, 0) for place in range(40)]
+
+
+def verdict_on_neighbourhoods(folder, model, trained_in, tested_in):
+    """Trips take the longer way, which is a main road."""
+    lines, classes = [], []
+    for shift in SHIFTS:
+        lines += [*pairwise(DETOUR_XY + shift), STRAIGHT_XY[1:3] + shift]
+        classes += ["primary"] * 5 + ["service"]
+    town = network_of(one_way=[list(map(tuple, line)) for line in lines], classes=classes)
+
+    def side(name, places):
+        ways = [DETOUR_XY + SHIFTS[place] for place in places]
+        return routes_of(town, [route_through(town, *way) for way in ways], split=name)
+
+    sides = side("train", trained_in * 10), side("validation", trained_in), side("test", tested_in)
+    return study_of(folder, town, Routes.concatenate(sides)).train(models=model).evaluate().verdict
+
+
+def test_repeated_commutes_alone_earn_no_trust(tmp_path):
+    verdict = verdict_on_neighbourhoods(tmp_path, "pooled", [*range(40)], [*range(40)])
+    assert "F1 100.0%" in verdict
+    assert "Trust it" not in verdict
+    assert "may not hold for new trips" in verdict
+
+
+def test_repeated_and_new_trips_are_given_apart_when_they_differ(tmp_path):
+    tested_in = [0, 1, 2, 3] * 20 + [*range(4, 40)]
+    verdict = verdict_on_neighbourhoods(tmp_path, "pooled", [0, 1, 2, 3], tested_in)
+    assert "100.0% on the 80 that repeat" in verdict
+    assert "50.0% on the 36 new ones" in verdict
+    assert "on new trips alone it is not clearly better than Shortest path" in verdict
+    assert "Trust it" not in verdict
+
+
+def test_a_model_that_also_wins_on_new_trips_is_trusted(tmp_path):
+    verdict = verdict_on_neighbourhoods(tmp_path, "choice-features", [0, 1, 2, 3], [*range(40)])
+    assert "Trust it: it beats the next, Shortest path, by 50.0 points" in verdict
+    assert "new" not in verdict
+
+
+def test_a_trip_that_starts_just_round_the_corner_repeats_a_training_trip():
+    train = routes_of(TOWN, [STRAIGHT], start_m=90.0)
+    test = routes_of(TOWN, [STRAIGHT[1:], STRAIGHT[2:], STRAIGHT[:2]], start_m=10.0)
+    assert repeats_training(TOWN, train, test).tolist() == [True, False, False]
+
+
+def test_a_report_can_go_to_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    study_with(tmp_path / "study", [DETOUR] * 30, [DETOUR], [DETOUR]).report("~/scores.csv")
+    assert pd.read_csv(tmp_path / "scores.csv")["model"].tolist() == ["shortest", "pooled"]
 
 
 def test_intervals_widen_when_drivers_repeat_themselves():
