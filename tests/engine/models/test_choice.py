@@ -7,15 +7,19 @@ import numpy as np
 import pytest
 
 from route_predictor_plugin.engine.core.clock import hour_stamp
+from route_predictor_plugin.engine.core.errors import InputError
 from route_predictor_plugin.engine.models import registry
-from route_predictor_plugin.engine.models.base import Queries
+from route_predictor_plugin.engine.models.base import Queries, Weights
 from route_predictor_plugin.engine.models.choice import factors, features, tiles
+from route_predictor_plugin.engine.models.choice import training as fitting
 from route_predictor_plugin.engine.models.choice.bulk import Bulk
+from route_predictor_plugin.engine.models.choice.convergence import make_convergent
 from route_predictor_plugin.engine.models.choice.driven import Driven
 from route_predictor_plugin.engine.models.choice.factors import factorise
 from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, softened
 from route_predictor_plugin.engine.models.choice.model import Choice
 from route_predictor_plugin.engine.models.choice.pattern import analyse
+from route_predictor_plugin.engine.models.choice.prices import Prices
 from route_predictor_plugin.engine.models.choice.solving import Pairs
 from route_predictor_plugin.engine.models.choice.spread import EndRoads, spread
 from route_predictor_plugin.engine.sample.city import City
@@ -192,6 +196,84 @@ def test_training_on_tiles_still_finds_the_sample_citys_routes(
 def test_costs_too_low_to_sum_are_noticed():
     network = network_of(grid_streets(3))
     assert factorise(analyse(network), np.full(len(network.turns.target), 0.5)) is None
+
+
+def spectral_radius(network, road_costs, turn_costs):
+    graph = turn_graph(network, road_costs[network.turns.target] + turn_costs)
+    return np.abs(np.linalg.eigvals(np.exp(-nx.to_numpy_array(graph, nonedge=np.inf)))).max()
+
+
+@pytest.mark.parametrize(
+    ("cheapest_daypart", "effect", "expected"),
+    [(2.0, -0.1, []), (0.5, 0.0, ["All costs were raised"]), (2.0, -1.0, ["The differences"])],
+)
+def test_the_check_changes_only_costs_that_diverge_and_says_so(cheapest_daypart, effect, expected):
+    network = network_of(grid_streets(3))
+    roads = np.outer([2.0, cheapest_daypart, 2.0], np.ones(network.roads))
+    fitted = Prices(roads, np.full(len(network.turns.target), 0.1))
+    prices, effects, notes = make_convergent(network, fitted, np.array([[0.2], [effect]]))
+
+    radii = [
+        spectral_radius(network, daypart * np.exp(driver), prices.turns)
+        for daypart in prices.roads
+        for driver in effects
+    ]
+    assert max(radii) < 1
+    assert len(notes) == len(expected)
+    assert all(map(str.startswith, notes, expected))
+    if expected:
+        assert max(radii) > 0.85
+    else:
+        assert np.array_equal(prices.roads, roads)
+        assert effects.tolist() == [[0.2], [effect]]
+
+
+@pytest.fixture
+def corner_to_corner():
+    network = network_of(grid_streets(4))
+    points = [(x, 0) for x in range(0, 500, 100)] + [(400, y) for y in range(100, 500, 100)]
+    return training_on(network, routes_of(network, [route_through(network, *points)] * 20))
+
+
+def test_costs_that_converge_on_each_tile_but_not_on_the_whole_are_corrected_in_training(
+    corner_to_corner, monkeypatch
+):
+    network, routes = corner_to_corner.network, corner_to_corner.train
+    monkeypatch.setattr(tiles, "MOST_ROADS", 10)
+    flat = Prices(np.ones((1, network.roads)), np.zeros(len(network.turns.target)))
+    assert tiles.Tiles.of(network).converge(flat.whole(network))
+    assert spectral_radius(network, flat.roads[0], flat.turns) > 1
+    monkeypatch.setattr(Likelihood, "prices", lambda *_: flat)
+    monkeypatch.setattr(fitting, "_TEMPERATURES", (1.0,))
+
+    weights = Choice.fit(corner_to_corner)
+
+    assert weights.facts["notes"][0].startswith("All costs were raised by")
+    model, closed = (
+        Choice(network, corner_to_corner.observed, weights),
+        np.zeros(network.roads, bool),
+    )
+    ends = routes.roads.firsts[:1], routes.roads.lasts[:1]
+    use = model.road_use(Queries.of(routes).take([0]), closed)
+    assert use == pytest.approx(
+        np.minimum(model.bulk(0, closed).road_use(*ends, np.ones(1)), 1), abs=0.01
+    )
+
+
+def test_a_stored_model_whose_costs_diverge_asks_to_be_trained_again(corner_to_corner):
+    network, routes = corner_to_corner.network, corner_to_corner.train
+    weights = Choice.fit(corner_to_corner)
+    cheap = {name: np.full_like(weights.arrays[name], 0.2) for name in ("roads", "turns")}
+    model = Choice(
+        network, corner_to_corner.observed, Weights(weights.arrays | cheap, weights.facts)
+    )
+    for ask in (
+        lambda: model.routes(Queries.of(routes).take([0])),
+        lambda: model.bulk(0, np.zeros(network.roads, bool)),
+        lambda: model.neg_log_likelihood(routes),
+    ):
+        with pytest.raises(InputError, match="train route choice again"):
+            ask()
 
 
 def test_a_trip_of_300_km_neither_underflows_nor_overflows():

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import Bools, Floats, Ints
 from ...core.progress import Progress, silent
 from ...roads.network import Network
-from .factors import Factors, factorise
+from .factors import DivergenceError, Factors, factorise
 from .pattern import Pattern, random_walk
 from .solving import Pairs
 from .spread import EndRoads, RouteDistribution, spread
@@ -22,10 +22,7 @@ class Bulk:
 
     def __init__(self, network: Network, pattern: Pattern, costs: Floats, closed: Bools) -> None:
         self._network, self._pattern, self._costs, self._closed = network, pattern, costs, closed
-        # Training proves only that the sums converge on each tile.
-        while (factors := self._factorise(self._costs)) is None:
-            self._costs = 1.05 * self._costs
-        self._factors = factors
+        self._factors = self._factorise(costs)
 
     def log_sums(self, origin: Ints, destination: Ints, progress: Progress = silent) -> Floats:
         """Of e^(−cost) over each trip's routes; −inf where there is none."""
@@ -58,13 +55,14 @@ class Bulk:
     @cached_property
     def _walks(self) -> Factors:
         """Costs so low that nothing underflows: they tell a trip with no way from a long one."""
-        factors = self._factorise(-np.log(random_walk(self._network)), least_pivot=0.0)
-        assert factors is not None
-        return factors
+        return self._factorise(-np.log(random_walk(self._network)))
 
-    def _factorise(self, costs: Floats, **options: float) -> Factors | None:
+    def _factorise(self, costs: Floats) -> Factors:
         shut = np.where(self._closed[self._network.turns.target], np.inf, costs)
-        return factorise(self._pattern, shut, **options)
+        factors = factorise(self._pattern, shut)
+        if factors is None:
+            raise DivergenceError
+        return factors
 
     def _spread(self, origin: int, destination: int) -> RouteDistribution | None:
         doors = (

@@ -11,7 +11,7 @@ from ...core.kernels import map_chunks
 from ...core.progress import Progress, silent
 from ...roads.network import Network
 from ...routes.routes import Routes
-from .factors import Factors, factorise
+from .factors import SAFE_PIVOT, Factors, factorise
 from .features import daypart
 from .tiles import Tiles
 
@@ -59,7 +59,11 @@ class Driven:
         return self.turns.sums(costs[row, self.turns.values])
 
     def with_factors(
-        self, costs: Floats, work: Callable[[Factors, Ints], None], progress: Progress = silent
+        self,
+        costs: Floats,
+        work: Callable[[Factors, Ints], None],
+        progress: Progress = silent,
+        least_pivot: float = SAFE_PIVOT,
     ) -> bool:
         """Call `work` on the pieces of each tile and row of costs; false if any sum diverges."""
         patterns = self.tiles.patterns
@@ -69,19 +73,21 @@ class Driven:
 
         def one(place: int, _: int) -> bool:
             part, tile = divmod(present[place], len(patterns))
-            if factors := factorise(patterns[tile], costs[part]):
+            if factors := factorise(patterns[tile], costs[part], least_pivot):
                 work(factors, groups.row(present[place]))
             return factors is not None
 
         return all(map_chunks(one, len(present), 1, stage=_STAGE, progress=progress))
 
-    def neg_log_likelihood(self, costs: Floats, progress: Progress = silent) -> Floats:
+    def neg_log_likelihood(
+        self, costs: Floats, progress: Progress = silent, least_pivot: float = SAFE_PIVOT
+    ) -> Floats:
         """Each piece's negative log-likelihood; all infinite if the costs diverge."""
         total = self.cost(costs)
 
         def add_log_sums(factors: Factors, rows: Ints) -> None:
             total[rows] += factors.log_sums(self.origin[rows], self.destination[rows])
 
-        if not self.with_factors(costs, add_log_sums, progress):
+        if not self.with_factors(costs, add_log_sums, progress, least_pivot):
             return np.full(len(self), np.inf)
         return np.maximum(total, 0)

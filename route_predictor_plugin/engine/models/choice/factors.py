@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Floats, Ints
+from ...core.errors import InputError
 from ...core.kernels import kernel, map_chunks, threads
 from ...core.progress import Progress, silent
 from .pattern import Pattern, Rows
@@ -15,10 +16,22 @@ from .solving import FAST, LANE_STEP, Pairs, Sums, Triangle, sum_block
 
 _LANES_PER_ENTRY = 6  #: Of a mean row. More lanes share its indices, but overflow the cache.
 _MOST_CELLS = 17_000_000  #: Roads times lanes: a large network gets fewer, to bound the memory.
-_LEAST_PIVOT = 0.05  #: Below this, loops carry most of the weight, and the sum is near diverging.
+#: Training steps back from a pivot below this: loops then carry most of the sum's weight.
+SAFE_PIVOT = 0.05
 FEW_ROWS = 60_000  #: On so small a network, one block of trips uses most of the roads.
 _MOST_BLOCKS = 256  #: Between two reports of progress.
 _LEAST_WORK = 1_000_000  #: Entries times blocks that are worth a thread of their own.
+
+
+class DivergenceError(InputError):
+    """The sum over all routes is infinite. Only a model that was stored without the check in
+    `convergence` can raise this."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The route-choice model makes circling a loop so cheap that these routes have no"
+            " probabilities; train route choice again, which corrects its costs."
+        )
 
 
 class Factors(NamedTuple):
@@ -63,7 +76,7 @@ class Factors(NamedTuple):
         return Sums(self.turns * sum(uses), log_sum, weight)
 
 
-def factorise(pattern: Pattern, costs: Floats, least_pivot: float = _LEAST_PIVOT) -> Factors | None:
+def factorise(pattern: Pattern, costs: Floats, least_pivot: float = 0.0) -> Factors | None:
     """None if the costs are so low that the sum diverges."""
     turns, rows = np.exp(-costs[pattern.turns].astype(float)), pattern.rows
     entries = np.zeros(len(rows.columns))

@@ -11,11 +11,12 @@ from ...routes.routes import Routes
 from ..base import Model, Queries, Training, Weights, additive_costs, priced_along
 from .bulk import Bulk
 from .driven import Driven
+from .factors import DivergenceError
 from .features import daypart
 from .pattern import Pattern, analyse
 from .precedents import Precedents
 from .prices import Prices
-from .spread import DivergenceError, EndRoads, RouteDistribution, spread
+from .spread import EndRoads, RouteDistribution, spread
 from .tiles import Tiles
 
 
@@ -60,7 +61,9 @@ class Choice(Model):
         """Each route's negative log-probability among all routes between its end roads, in nats."""
         roads = self.weights.arrays["roads"]
         driven = Driven.of(self.network, self._tiles, routes, len(roads) - 1)
-        by_piece = driven.neg_log_likelihood(self.turn_costs(roads), progress)
+        by_piece = driven.neg_log_likelihood(self.turn_costs(roads), progress, least_pivot=0.0)
+        if np.isposinf(by_piece).any():
+            raise DivergenceError
         return np.bincount(driven.route, by_piece, len(routes))
 
     def daypart_costs(self, part: int) -> Floats:
@@ -94,17 +97,11 @@ class Choice(Model):
     def _spread(self, query: Queries, closed: Bools) -> tuple[RouteDistribution | None, Costs]:
         costs, ends = self.costs(query), query.ends
         turns, first, last = (np.asarray(each) for each in (costs.turns, costs.first, costs.last))
-        while True:
-            origins, destinations = (
-                EndRoads(roads[roads >= 0].astype(np.int32), cost[roads >= 0])
-                for roads, cost in ((ends.origins, first), (ends.destinations, last))
-            )
-            try:
-                found = spread(self.network, turns[0], origins, destinations, closed)
-                return found, Costs(turns, first, last)
-            except DivergenceError:
-                # One driver's tastes can make a tight loop too cheap.
-                turns, first, last = 1.1 * turns, 1.1 * first, 1.1 * last
+        origins, destinations = (
+            EndRoads(roads[roads >= 0].astype(np.int32), cost[roads >= 0])
+            for roads, cost in ((ends.origins, first), (ends.destinations, last))
+        )
+        return spread(self.network, turns[0], origins, destinations, closed), costs
 
     def road_use(self, query: Queries, closed: Bools) -> Floats:
         """The probability that one query's trip uses each road."""

@@ -12,10 +12,11 @@ from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...core.kernels import kernel
 from ...roads.heap import pop, push
 from ...roads.network import Network, Turns
+from .factors import DivergenceError
 
 _SLACK, _SLACK_SHARE = 16.0, 0.25  #: A corridor's routes cost up to this much over the cheapest.
 _TOLERANCE = 1e-6
-_ROUNDS, _SWEEPS = 12, 40
+_ROUNDS, _SWEEPS = 100, 40
 
 
 class EndRoads(NamedTuple):
@@ -47,10 +48,6 @@ class RouteDistribution(NamedTuple):
     def sample(self, count: int, rng: np.random.Generator) -> Ragged:
         starts = rng.choice(len(self.start), count, p=self.start)
         return Ragged(*_walk(self, starts, rng))
-
-
-class DivergenceError(ArithmeticError):
-    """The costs are so low that ever longer loops outweigh the routes."""
 
 
 def spread(

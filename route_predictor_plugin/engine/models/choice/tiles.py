@@ -12,7 +12,7 @@ import numpy as np
 from ...core.arrays import Bools, Floats, Ints
 from ...core.kernels import map_chunks
 from ...roads.network import Network
-from .factors import factorise
+from .factors import SAFE_PIVOT, factorise
 from .pattern import Pattern, analyse
 
 MOST_ROADS = 60_000
@@ -42,4 +42,6 @@ class Tiles(NamedTuple):
     def converge(self, costs: Floats) -> bool:
         """Whether the sums over routes do on every tile, for each row of turn costs."""
         trials = list(product(self.patterns, costs))
-        return all(map_chunks(lambda trial, _: bool(factorise(*trials[trial])), len(trials), 1))
+        return all(
+            map_chunks(lambda trial, _: bool(factorise(*trials[trial], SAFE_PIVOT)), len(trials), 1)
+        )

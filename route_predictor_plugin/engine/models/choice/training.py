@@ -9,6 +9,7 @@ import pandas as pd
 from ...core.arrays import Floats, grouped
 from ...roads.network import Network
 from ..base import Training, Weights
+from .convergence import make_convergent
 from .driven import Driven
 from .features import DAYPARTS, along_streets, daypart_terms, road_terms, turn_terms
 from .likelihood import Likelihood, softened
@@ -100,14 +101,14 @@ def train(training: Training, *, local: bool) -> Weights:
         tastes = fit_tastes(network, prices, (driven, checked), known)
     temperature = _calibrate(network, prices, checked)
 
-    prices = prices.scaled(temperature)
+    prices, tastes, corrections = make_convergent(network, prices.scaled(temperature), tastes)
     named = zip(likelihood.terms, np.split(fits[best], np.cumsum(likelihood.sizes)), strict=False)
     effects = {
         label: weight
         for terms, weights in named
         for label, weight in zip(terms.labels, weights, strict=False)
     }
-    notes = preferences(network, training.observed.trips, prices, effects, tastes)
+    notes = corrections + preferences(network, training.observed.trips, prices, effects, tastes)
     if local and not is_timed:
         notes.append("Trained without times of day.")
     if local and len(drivers) == 1:
@@ -153,8 +154,7 @@ def _descend(
 def _calibrate(network: Network, prices: Prices, checked: Driven) -> float:
     """The factor on all costs that makes the validation trips likeliest.
 
-    Softening the loss makes the fit too sure of itself. The factor also rises above 1 for as long
-    as the sum over routes diverges in any daypart, such as one that no trip checked.
+    Softening the loss makes the fit too sure of itself.
     """
     best, least = 1.0, np.inf
     for factor in _TEMPERATURES:
@@ -162,6 +162,4 @@ def _calibrate(network: Network, prices: Prices, checked: Driven) -> float:
         if loss >= least:
             break
         best, least = factor, loss
-    while not checked.tiles.converge(prices.scaled(best).whole(network)):
-        best *= 1.05
     return best
