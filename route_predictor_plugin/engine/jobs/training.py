@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from ...settings import MODELS, TrainSettings
+from ...settings import MODELS, TrainSettings, describe
 from ..core.errors import InputError
 from ..core.progress import Progress
 from ..evaluation.scoring import draft_scores, is_scored
@@ -17,6 +17,11 @@ MIN_TRAINING_TRIPS = 20
 
 
 def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
+    if not set(settings.models) - {"shortest"}:
+        raise InputError(
+            "There is no model to train, as the shortest path needs no training and is always"
+            " scored; name another model, such as choice."
+        )
     with writing(folder) as writer:
         contents = Contents(writer.parts)
         if (trips := len(contents.side("train"))) < MIN_TRAINING_TRIPS:
@@ -50,4 +55,16 @@ def _fit(
         name, Training(contents.network, contents.observed, *sides, settings, report)
     )
     weights.facts.update(training_s=time.monotonic() - began, settings=asdict(settings))
+    weights.facts["notes"] = [*weights.facts.get("notes", []), *_unused_settings(settings)]
     writer.commit(registry.draft_weights(writer, name, weights))
+
+
+def _unused_settings(settings: TrainSettings) -> list[str]:
+    """A note for each setting that is not at its default, and that none of the models uses."""
+    used = {"models"}.union(*(registry.REGISTRY[name].settings for name in settings.models))
+    return [
+        f"The setting {each.name} ({getattr(settings, each.name)}) had no effect: none of the"
+        " models that were trained uses it."
+        for each in describe(TrainSettings)
+        if each.name not in used and getattr(settings, each.name) != each.default
+    ]

@@ -15,26 +15,32 @@ if TYPE_CHECKING:
 class Entry(NamedTuple):
     path: str  #: The class, imported only when it is needed.
     switches: dict[str, Any] = {}  # noqa: RUF012
+    settings: tuple[str, ...] = ()  #: The fields of `TrainSettings` that its training uses.
 
 
 _NEUROMLR, _GREEDY = "neuromlr.model.NeuroMLR", "neuromlr.model.Greedy"
 _GREEDY_SUFFIX = "-greedy"
 
+
+def _neuromlr(**switches: bool) -> Entry:
+    return Entry(_NEUROMLR, switches, ("device", "effort", "seed"))
+
+
 REGISTRY = {
     "shortest": Entry("shortest.Shortest"),
     "quickest": Entry("quickest.Quickest"),
-    "choice": Entry("choice.model.Choice"),
-    "choice-features": Entry("choice.model.Choice", {"local": False}),
+    "choice": Entry("choice.model.Choice", {}, ("seed",)),
+    "choice-features": Entry("choice.model.Choice", {"local": False}, ("seed",)),
     "br2": Entry("br2.model.BR2"),
     "br2-no-time": Entry("br2.model.WithoutTemporalDependency"),
     "pooled": Entry("br2.model.Pooled"),
     "map2r": Entry("br2.model.MaP2R"),
     "item-based": Entry("br2.model.ItemBased"),
-    "neuromlr": Entry(_NEUROMLR),
-    "neuromlr-attention": Entry(_NEUROMLR, {"attention": True}),
-    "neuromlr-no-lipschitz": Entry(_NEUROMLR, {"lipschitz": False}),
-    "neuromlr-no-gcn": Entry(_NEUROMLR, {"gcn": False}),
-    "neuromlr-no-traffic": Entry(_NEUROMLR, {"traffic": False}),
+    "neuromlr": _neuromlr(),
+    "neuromlr-attention": _neuromlr(attention=True),
+    "neuromlr-no-lipschitz": _neuromlr(lipschitz=False),
+    "neuromlr-no-gcn": _neuromlr(gcn=False),
+    "neuromlr-no-traffic": _neuromlr(traffic=False),
 }
 
 

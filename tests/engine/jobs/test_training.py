@@ -75,6 +75,23 @@ def test_a_study_with_no_held_out_trips_trains_and_predicts(matched_study, tmp_p
         study.evaluate()
 
 
+@pytest.mark.parametrize(
+    ("models", "unused"),
+    [
+        ("br2", ["device", "effort", "seed"]),
+        ("br2,choice", ["device", "effort"]),
+        ("br2,neuromlr", []),
+    ],
+)
+def test_a_setting_that_no_model_uses_is_named_in_the_notes(
+    matched_study, tmp_path, models, unused
+):
+    study = study_of(tmp_path, matched_study.contents.network, some_trips(matched_study, 40))
+    card = study.train(models=models, device="cpu", effort=0.01, seed=7).evaluate()
+    notes = [note for note in card.models["br2"].notes if "had no effect" in note]
+    assert [note.split()[2] for note in notes] == unused
+
+
 def test_too_few_trips_are_refused(matched_study, tmp_path):
     study = study_of(tmp_path, matched_study.contents.network, some_trips(matched_study, 1))
     with pytest.raises(InputError, match=r"at least 20 .* add more GPS"):
@@ -120,6 +137,8 @@ sys.exit(main(["train", study, "--effort", "0.01"]) or main(["evaluate", study])
         ({"models": "deepst"}, "not a choice"),
         ({"effort": -1}, "from 0.01"),
         ({"epochs": 3}, "no setting"),
+        ({"models": []}, "no model to train"),
+        ({"models": "shortest"}, "no model to train"),
     ],
 )
 def test_a_bad_setting_is_named(matched_study, settings, message):
