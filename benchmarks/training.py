@@ -23,7 +23,7 @@ from route_predictor_plugin.engine.models.base import Model, Queries, Training
 from route_predictor_plugin.engine.models.devices import choose_device, device_name, torch_threads
 from route_predictor_plugin.engine.models.neuromlr.model import NeuroMLR
 from route_predictor_plugin.engine.models.neuromlr.net import Variant
-from route_predictor_plugin.engine.models.neuromlr.training import Trainer
+from route_predictor_plugin.engine.models.neuromlr.trainer import Dataset, Trainer
 from route_predictor_plugin.settings import TrainSettings
 
 from .plain_neuromlr import PlainNeuroMLR
@@ -38,7 +38,7 @@ def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
     training = Training(contents.network, contents.observed, *sides, TrainSettings(), _ignore)
     with torch_threads(1), patch.object(numba.config, "NUMBA_NUM_THREADS", 1):
         torch.manual_seed(0)
-        trainer = Trainer(training, Variant())
+        trainer = Trainer(Dataset.of(training, Variant()), training.settings, Variant(), device)
         trips = len(training.train) * trainer.train.size / trainer.train.decisions
         ours = _trips_per_s((trainer.step(), trips)[1] for _ in range(_WARM_STEPS + _TIMED_STEPS))
         plain = _trips_per_s(PlainNeuroMLR(training, device).batches())

@@ -1,5 +1,6 @@
 import gc
 import itertools
+from contextlib import suppress
 
 import networkx as nx
 import numpy as np
@@ -11,12 +12,13 @@ from route_predictor_plugin.engine.core.errors import InputError
 from route_predictor_plugin.engine.models import devices
 from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.models.neuromlr import bulk, net
+from route_predictor_plugin.engine.models.neuromlr import training as schedule
 from route_predictor_plugin.engine.models.neuromlr.batches import Batches
 from route_predictor_plugin.engine.models.neuromlr.greedy import greedy_routes
 from route_predictor_plugin.engine.models.neuromlr.junctions import Junctions
 from route_predictor_plugin.engine.models.neuromlr.model import Greedy, NeuroMLR
 from route_predictor_plugin.engine.models.neuromlr.traffic import Traffic, estimate_traffic
-from route_predictor_plugin.engine.models.neuromlr.training import Trainer
+from route_predictor_plugin.engine.models.neuromlr.trainer import Dataset, Trainer
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import random_town, route_through, routes_of, training_on
 
@@ -160,16 +162,18 @@ def test_training_leaves_nothing_for_the_collector_to_free():
 on_cuda = pytest.mark.skipif("cuda" not in DEVICES, reason="There is no NVIDIA GPU.")
 
 
-def trainer_on_cuda(study, **settings):
+def trainer_on_cuda(study, effort, **options):
     contents = study.contents
-    training = training_on(contents.network, contents.side("train"), device="cuda", **settings)
+    training = training_on(contents.network, contents.side("train"), effort=effort)
     torch.manual_seed(0)
-    return Trainer(training, net.Variant())
+    dataset = Dataset.of(training, net.Variant())
+    return Trainer(dataset, training.settings, net.Variant(), torch.device("cuda"), **options)
 
 
 @on_cuda
 def test_steps_on_a_gpu_never_wait_for_the_host_and_learn_as_unrecorded_ones(matched_study):
-    recorded, plain = (trainer_on_cuda(matched_study, effort=0.1) for _ in range(2))
+    recorded = trainer_on_cuda(matched_study, effort=0.1)
+    plain = trainer_on_cuda(matched_study, effort=0.1, use_cuda_graph=False)
     for _ in range(5):
         recorded.step()
     torch.cuda.set_sync_debug_mode("error")
@@ -177,7 +181,7 @@ def test_steps_on_a_gpu_never_wait_for_the_host_and_learn_as_unrecorded_ones(mat
         for _ in range(recorded.steps - 5):
             recorded.step()
         for _ in range(plain.steps):
-            plain._update()
+            plain.step()
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert recorded.losses.min() > 0
@@ -189,9 +193,7 @@ def test_steps_on_a_gpu_never_wait_for_the_host_and_learn_as_unrecorded_ones(mat
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
 def test_a_gpu_that_really_runs_out_of_memory_trains_on(matched_study, share):
     def with_one_batch():
-        trainer = trainer_on_cuda(matched_study, effort=0.2)
-        trainer.train._lay_out(trainer.train.decisions)
-        return trainer
+        return trainer_on_cuda(matched_study, effort=10, batch_size=10**9)
 
     def held():
         gc.collect()
@@ -214,6 +216,76 @@ def test_a_gpu_that_really_runs_out_of_memory_trains_on(matched_study, share):
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert trainer.train.size < before
     assert losses[-1] < losses[0]
+
+
+@on_cuda
+def test_a_gpu_with_no_free_memory_leaves_training_and_scoring_to_the_cpu():
+    fit("cuda")
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-6)
+    blocks = []
+    try:
+        for size in (2**21, 2**16):  # Use up what torch's two pools still hold.
+            with suppress(torch.OutOfMemoryError):
+                while True:
+                    blocks.append(torch.empty(size, dtype=torch.uint8, device="cuda"))
+        with pytest.raises(InputError, match="too little free memory"):
+            fit("cuda")
+        observed, weights = fit("auto")
+        routes = NeuroMLR(TOWN, observed, weights).routes(Queries.of(routes_of(TOWN, WAYS * 3)))
+    finally:
+        blocks.clear()
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert weights.facts["device"].startswith("CPU")
+    assert "too little free memory" in weights.facts["notes"][-1]
+    assert [list(routes.row(row)) for row in range(6)] == WAYS * 3
+
+
+@pytest.fixture
+def full_gpu(monkeypatch):
+    """A stand-in for a GPU that passes the probe, but has no room for a batch of any size."""
+
+    def out_of_memory(*_):
+        raise torch.OutOfMemoryError
+
+    def trainer(dataset, settings, variant, device):
+        made = Trainer(dataset, settings, variant, torch.device("cpu"))
+        if device.type != "cpu":
+            made.scorer.register_forward_pre_hook(out_of_memory)
+        return made
+
+    monkeypatch.setattr(schedule, "choose_device", lambda _: torch.device("mps"))
+    monkeypatch.setattr(schedule, "Trainer", trainer)
+
+
+def test_auto_trains_on_the_cpu_and_says_so_when_halving_batches_is_not_enough(full_gpu):
+    observed, weights = fit("auto")
+    routes = NeuroMLR(TOWN, observed, weights).routes(Queries.of(routes_of(TOWN, WAYS)))
+    assert [list(routes.row(row)) for row in range(2)] == WAYS
+    assert weights.facts["device"].startswith("CPU")
+    assert "GPU was tried first, but it has too little free memory" in weights.facts["notes"][-1]
+
+
+def test_a_gpu_that_was_asked_for_and_is_too_small_is_refused(full_gpu):
+    with pytest.raises(InputError, match=r"too little free memory; .* choose auto or cpu"):
+        fit("mps")
+
+
+def test_auto_passes_over_a_gpu_that_lacks_an_operation_of_training(monkeypatch):
+    def missing(*_, **__):
+        raise NotImplementedError("no embedding_bag here\nmore text")
+
+    try_training = devices.try_training
+    monkeypatch.setattr(devices, "try_training", lambda _: try_training(torch.device("cpu")))
+    monkeypatch.setattr(devices.shutil, "which", lambda _: None)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert devices.choose_device().type == "mps"
+    monkeypatch.setattr(net.functional, "embedding_bag", missing)
+    described = devices.describe_device()
+    assert described["device"] == "cpu"
+    assert described["problem"].endswith("(no embedding_bag here).")
 
 
 def test_a_greedy_route_that_does_not_arrive_is_cut_at_its_nearest_approach():

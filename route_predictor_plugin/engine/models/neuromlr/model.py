@@ -1,5 +1,6 @@
 """NeuroMLR's answers, with its two searches and the variants of its ablations."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...roads.network import Network
 from ...roads.search import Costs, Pricer, find_routes
 from ...routes.observed import Observed
 from ..base import MOST_QUERIES, Model, Queries, Training, Weights, priced_along
-from ..devices import choose_device, torch_threads
+from ..devices import torch_threads
 from ..shortest import Shortest
 from .bulk import MOST_TURNS, BulkPricer
 from .greedy import greedy_routes
@@ -78,17 +79,20 @@ class NeuroMLR(Model):
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
         aimed = self._aimed(queries, closed)
-        if len(queries) < _BULK_QUERIES or self.bulk is None:
-            return super().search(aimed, closed)
-        costs = self.bulk.costs(*self._inputs(aimed), len(self.traffic.vectors))
-        return find_routes(self.network, aimed.ends, Costs(costs), closed)
+        costs = None
+        if len(queries) >= _BULK_QUERIES:
+            # A GPU that is full or too old raises RuntimeError. The CPU finds the same routes.
+            with suppress(RuntimeError):
+                if self.bulk is not None:
+                    costs = Costs(self.bulk.costs(*self._inputs(aimed), len(self.traffic.vectors)))
+        return find_routes(self.network, aimed.ends, costs or self.costs(aimed), closed)
 
     @cached_property
     def bulk(self) -> BulkPricer | None:
         """Only on CUDA, as MPS may not be called from several threads."""
-        is_barred = self.weights.facts.get("settings", {}).get("device") == "cpu"
-        is_apt = not is_barred and len(self.network.turns.target) <= MOST_TURNS
-        if not is_apt or choose_device().type != "cuda":
+        wants_cpu = self.weights.facts.get("settings", {}).get("device") == "cpu"
+        is_too_large = len(self.network.turns.target) > MOST_TURNS
+        if wants_cpu or is_too_large or not torch.cuda.is_available():
             return None
         return BulkPricer(self.network, self.junctions, self.scorer, self.tables, "cuda")
 
