@@ -23,7 +23,7 @@ from ..roads.reading import describe_counts, read_network
 from ..routes.routes import Routes
 from ..routes.split import assign_sides
 from ..storage.contents import draft_network, draft_routes
-from ..storage.folder import writing
+from ..storage.folder import creating
 
 _COLUMNS = {
     "roads": ("roads", "road_ids", "edges", "edge_ids", "links", "cpath", "route", "path"),
@@ -39,7 +39,13 @@ _MIDNIGHT_GAP = pd.Timedelta(hours=1)  #: Rows on two dates are one trip only if
 
 
 def import_routes(
-    roads: Any, routes: Any, folder: Path, settings: ImportSettings, progress: Progress
+    roads: Any,
+    routes: Any,
+    folder: Path,
+    settings: ImportSettings,
+    progress: Progress,
+    *,
+    overwrite: bool = True,
 ) -> None:
     """Routes that name an unknown road, or do not connect, are dropped and counted."""
     progress("Reading roads", 0.0)
@@ -65,7 +71,7 @@ def import_routes(
     stored = asdict(replace(settings, area=None))  # A path may say too much of its user.
     facts = {"settings": stored, "report": report + notes, "counts": counts}
     progress("Saving the study", 0.0)
-    with writing(folder) as writer:
+    with creating(folder, overwrite=overwrite) as writer:
         network_part = draft_network(writer, network)
         matched = Routes(paths, entered_s, table)
         routes_part = draft_routes(

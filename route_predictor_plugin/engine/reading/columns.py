@@ -93,6 +93,9 @@ def texts(column: Any) -> pa.Array:
         column = pc.coalesce(whole.cast(pa.string()), column.cast(pa.string()))
     elif pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), ";")
+    elif pa.types.is_timestamp(column.type) and column.type.tz:
+        # Arrow would need a time zone database for this, and has none on Windows.
+        column = pa.array(column.to_pandas().astype("string"))
     elif pa.types.is_nested(column.type):
         column = pa.array(map(str, column.to_pylist()))
     return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")

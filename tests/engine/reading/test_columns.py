@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine import InputError, Study
-from route_predictor_plugin.engine.reading.columns import find_column, numbers, read_table
+from route_predictor_plugin.engine.reading.columns import find_column, numbers, read_table, texts
 from tests.engine.inputs import drive, east, road_layer
 
 
@@ -66,3 +66,8 @@ def test_fields_are_proposed_with_the_columns_that_reading_needs():
     assert set(proposal["road_fields"]) - set(proposal["road_columns"]) == {"surface"}
     assert set(proposal["gps_fields"]) - set(proposal["gps_columns"]) == {"fare"}
     assert Study.propose_fields(gps=gps, driver="")["driver"] is None
+
+
+def test_times_with_a_zone_are_text_with_their_offset():
+    times = pd.Series([pd.Timestamp("2024-07-15 08:30", tz="Europe/Lisbon"), pd.NaT])
+    assert texts(times).to_pylist() == ["2024-07-15 08:30:00+01:00", ""]
