@@ -4,13 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-Geometry: TypeAlias = Literal["Point", "LineString", "Polygon"]
+Geometry: TypeAlias = Literal["Point", "LineString", "Polygon", "Any"]
 FieldKind: TypeAlias = Literal["text", "integer", "number", "boolean", "time"]
 #: An answer of the engine, as a mapping of its dataclass's fields.
 Answer: TypeAlias = Mapping[str, Any]
 #: A value for each field, and a geometry in (longitude, latitude): one "place", a "line" of places,
 #: or a "polygon", which is a list of rings with the outer one first.
 Row: TypeAlias = Mapping[str, Any]
+
+_QGIS_TYPES = {
+    "text": "string(0)",
+    "integer": "integer",
+    "number": "double",
+    "boolean": "boolean",
+    "time": "datetime",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,12 @@ class LayerType:
     def depends_on_models(self) -> bool:
         """Whether training changes it."""
         return self.needs in ("test trips", "choice")
+
+    @property
+    def memory_address(self) -> str:
+        """The address of an empty scratch layer of this type, for QGIS's memory provider."""
+        fields = "".join(f"&field={name}:{_QGIS_TYPES[kind]}" for name, kind in self.fields.items())
+        return f"{self.geometry}?crs=EPSG:4326{fields}"
 
 
 def _of_kind(kind: FieldKind, *names: str) -> dict[str, FieldKind]:

@@ -248,7 +248,7 @@ EXPORT = Verb(
             parameter="LAYER",
         ),
     ),
-    (Output(LayerType("", "Study layer", None, {}), "The layer that was chosen."),),
+    (Output(LayerType("", "Study layer", "Any", {}), "The layer that was chosen."),),
 )
 
 VERBS = {

@@ -70,7 +70,7 @@ def option_of(each: Input) -> str:
 
 def file_outputs(verb: Verb) -> list[Output]:
     """A table with no geometry is printed instead."""
-    return [each for each in verb.outputs if each.layer.geometry or not each.layer.rows]
+    return [each for each in verb.outputs if each.layer.geometry is not None]
 
 
 def _add_input(command: argparse.ArgumentParser, each: Input) -> None:

@@ -103,10 +103,8 @@ def _run(verb: Verb, given: Namespace, progress: Progress) -> str:
     arguments = {name: value for name, value in arguments.items() if value is not None}
     if verb is verbs.PREDICT and study and given.test_trip is not None:
         method, arguments = study.predict_trip, _for_test_trip(given.test_trip, arguments)
-    elif missing := [
-        each for each in verb.inputs if each.is_required and each.name not in arguments
-    ]:
-        raise InputError(f"No {missing[0].name} is given; add {option_of(missing[0])}=LON,LAT.")
+    else:
+        _require_places(verb, arguments)
     warnings: list[str] = []
     for each in verb.inputs:
         if each.kind == "roads" and study and each.name in arguments:
@@ -138,6 +136,13 @@ def _check_outputs(verb: Verb, given: Namespace) -> None:
     single = [file.expanduser().resolve() for file in files if file.suffix.lower() != ".gpkg"]
     if len(set(single)) < len(single):
         raise InputError("Two outputs name the same file; give each its own, or use a .gpkg.")
+
+
+def _require_places(verb: Verb, arguments: dict[str, Any]) -> None:
+    """The parser requires the other inputs itself."""
+    for each in verb.inputs:
+        if each.kind == "place" and each.is_required and each.name not in arguments:
+            raise InputError(f"No {each.name} is given; add {option_of(each)}=LON,LAT.")
 
 
 def _for_test_trip(trip: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,70 +1,91 @@
-"""What all the algorithms share: one engine process for each run, and errors as one sentence."""
+"""The Processing algorithm of a verb, made from its declaration in `verbs.py`."""
 
 import os
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
-    QgsProcessingFeedback,
+    QgsProcessingOutputNumber,
     QgsProcessingParameterFeatureSource,
     QgsProcessingUtils,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..bridge.messages import EngineError
+from ..bridge.messages import EngineError, tr
 from ..bridge.process import EngineProcess
 from ..bridge.sources import LayerSource
 from ..icon import plugin_icon
-
-
-@dataclass
-class Run:
-    """One run of an algorithm: what it was given, and its engine."""
-
-    algorithm: QgsProcessingAlgorithm
-    parameters: Mapping[str, Any]
-    context: QgsProcessingContext
-    feedback: QgsProcessingFeedback
-    sources: Mapping[str, LayerSource | str | None]
-    engine: EngineProcess
-    _stage: str = ""
-
-    def call(self, verb: str, **arguments: Any) -> Any:
-        return self.engine.call(verb, arguments, self._report, self.feedback.isCanceled)
-
-    def value(self, kind: str, name: str, *more: Any) -> Any:
-        """A parameter through QGIS's `parameterAs<kind>`."""
-        read = getattr(self.algorithm, f"parameterAs{kind}")
-        return read(self.parameters, name, self.context, *more)
-
-    @property
-    def study(self) -> str:
-        return self.value("File", "STUDY")
-
-    def _report(self, stage: str, fraction: float) -> None:
-        if stage != self._stage:
-            self._stage = stage
-            self.feedback.setProgressText(stage)
-        self.feedback.setProgress(100 * fraction)
+from ..verbs import Verb
+from .outputs import Destination, add_layer
+from .parameters import add_input, add_overwrite, add_study, read_input
+from .run import Run
 
 
 class Algorithm(QgsProcessingAlgorithm):
-    """A subclass gives `key`, a title, help and parameters, and does its `work`."""
+    """For outputs other than layers and figures, override `add_outputs` and `work`."""
 
-    key: ClassVar[str]
+    def __init__(self, verb: Verb) -> None:
+        super().__init__()
+        self.verb = verb
+
+    def initAlgorithm(self, config: Any = None) -> None:
+        if self.verb.study == "opens":
+            add_study(self)
+        for each in self.verb.inputs:
+            add_input(self, each)
+        self.add_outputs()
+
+    def add_outputs(self) -> None:
+        add_overwrite(self)
+        for each in self.verb.outputs:
+            described = each.name.upper(), tr(each.layer.title), tr(each.help), each.layer.geometry
+            is_main = each.name == "output"
+            add_layer(self, *described, optional=not is_main, by_default=is_main)
+        for name, label in self.verb.figures.items():
+            self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))
+
+    def arguments(self, run: Run) -> dict[str, Any]:
+        """The verb's inputs that were given."""
+        values = {each.name: read_input(run, each) for each in self.verb.inputs}
+        if self.verb.study == "opens":
+            values["study"] = run.study
+        return {name: value for name, value in values.items() if value is not None}
 
     def work(self, run: Run) -> dict[str, Any]:
-        raise NotImplementedError
+        verb, arguments = self.verb, self.arguments(run)
+        in_answer, written = [], None
+        for each in verb.outputs:
+            # The layer that `export` writes is named by its input.
+            destination = Destination(run, each.name.upper(), each.layer.name or arguments["name"])
+            if each.layer.rows is None:
+                written = destination
+            elif destination.is_wanted:
+                in_answer.append((each, destination))
+                arguments |= each.switches
+        call = partial(run.call, verb.name, **arguments)
+        results, answer = written.from_engine(call) if written else ({}, call())
+        if answer is None:
+            return results
+        _log(run, answer)
+        for each, destination in in_answer:
+            results |= destination.from_answer(verb, each, answer)
+        return results | {name.upper(): answer[name] for name in verb.figures}
 
     def name(self) -> str:
-        return self.key
+        return self.verb.algorithm or self.verb.name.replace("_", "")
+
+    def displayName(self) -> str:
+        return tr(self.verb.title)
+
+    def shortHelpString(self) -> str:
+        return tr(self.verb.help)
 
     def icon(self) -> QIcon:
         return plugin_icon()
@@ -73,15 +94,14 @@ class Algorithm(QgsProcessingAlgorithm):
         return ["gps", "trips", "routes", "network", "transport"]
 
     def createInstance(self) -> "Algorithm":
-        return type(self)()
+        return type(self)(self.verb)
 
     def checkParameterValues(
         self, parameters: Mapping[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
         """QGIS would open each file as a layer, and refuse those that only the engine reads."""
         files = [name for name in self._source_names() if _is_file(parameters.get(name), context)]
-        empty = "LineString"
-        stand_ins = {name: QgsVectorLayer(empty, name, "memory") for name in files}
+        stand_ins = {name: QgsVectorLayer("LineString", name, "memory") for name in files}
         return super().checkParameterValues({**parameters, **stand_ins}, context)
 
     def prepareAlgorithm(
@@ -95,7 +115,7 @@ class Algorithm(QgsProcessingAlgorithm):
             for name in self._source_names()
         }
         for name, source in self._sources.items():
-            # A model checks no values, and a lost closure would give a wrong answer in silence.
+            # The Model Designer skips QGIS's own check, and the input would be ignored in silence.
             if source is None and parameters.get(name):
                 raise QgsProcessingException(self.invalidSourceError(parameters, name))
         return True
@@ -123,6 +143,18 @@ def _is_file(value: Any, context: QgsProcessingContext) -> bool:
     return (
         isinstance(value, str)
         and bool(value)
-        and os.path.exists(value)  # noqa: PTH110  (Path's would raise on a long layer address)
+        and os.path.exists(value)  # noqa: PTH110  (Path.exists raises on a long layer address)
         and QgsProcessingUtils.mapLayerFromString(value, context, False) is None
     )
+
+
+def _log(run: Run, answer: Mapping[str, Any]) -> None:
+    if "reference" in answer:
+        run.feedback.pushInfo(answer["reference"]["description"])
+    for note in answer.get("notes", ()):
+        run.feedback.pushInfo(note)
+    if unrouted := answer.get("unrouted_pairs"):
+        sentence = tr(
+            "{unrouted:,.10g} of {total:,.10g} trips were not routed. Row {row}: {reason}."
+        )
+        run.feedback.pushWarning(sentence.format_map({**answer, **unrouted[0]}))

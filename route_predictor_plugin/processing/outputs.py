@@ -1,6 +1,7 @@
 """Delivers layers wherever Processing can send them, and replaces nothing unasked."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,6 @@ from qgis.core import (
     QgsFeature,
     QgsFeatureSink,
     QgsFields,
-    QgsGeometry,
-    QgsPointXY,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -25,15 +24,24 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..bridge.messages import cancelled, tr
+from ..bridge.messages import EngineError, cancelled, tr
 from ..bridge.sources import open_layer
-from .algorithm import Run
+from ..layers import FIXES, Answer, Geometry, Row
+from ..verbs import Output, Verb
 from .parameters import add
+from .reloading import reload_layers_of
+from .run import Run
 
-WGS84 = "EPSG:4326"
 _BATCH_ROWS = 2000
 #: The engine writes these itself: faster than a copy, and whole or not at all.
 _ENGINE_FORMATS = {".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv"}
+_SINK_TYPES = {
+    "Point": Qgis.ProcessingSourceType.VectorPoint,
+    "LineString": Qgis.ProcessingSourceType.VectorLine,
+    "Polygon": Qgis.ProcessingSourceType.VectorPolygon,
+    "Any": Qgis.ProcessingSourceType.VectorAnyGeometry,
+    None: Qgis.ProcessingSourceType.Vector,
+}
 
 
 def add_layer(
@@ -41,22 +49,24 @@ def add_layer(
     name: str,
     label: str,
     help: str,
-    kind: Qgis.ProcessingSourceType = Qgis.ProcessingSourceType.VectorLine,
+    geometry: Geometry | None,
     *,
     optional: bool = False,
     by_default: bool = True,
 ) -> None:
+    kind = _SINK_TYPES[geometry]
     sink = QgsProcessingParameterFeatureSink(name, label, kind, None, optional, by_default)
     add(algorithm, sink, help)
 
 
-def refuse_to_replace(run: Run, exists: bool, what: str) -> None:
-    if exists and not run.value("Boolean", "OVERWRITE"):
+def refuse_to_replace(run: Run, what: str) -> None:
+    """For something that exists: stop, unless OVERWRITE is on."""
+    if not run.overwrite:
         sentence = tr("{} exists; choose another name, or turn on 'Replace existing outputs'.")
         raise QgsProcessingException(sentence.format(what))
 
 
-class Output:
+class Destination:
     """A layer parameter, checked before any long work. `layer` is its name in a GeoPackage."""
 
     def __init__(self, run: Run, name: str, layer: str) -> None:
@@ -65,10 +75,11 @@ class Output:
         self._definition = QgsProcessingOutputLayerDefinition(given or "")
         expressions = run.context.expressionContext()
         self._address: str = self._definition.sink.valueAsString(expressions)[0]
-        self._path = Path(self._address).absolute()
+        self._path = Path(self._address).expanduser().absolute()
         self.is_wanted = bool(self._address)
-        if not self._definition.useRemapping():  # That is QGIS's word for appending.
-            refuse_to_replace(run, self._exists(), self._title())
+        is_appending = self._definition.useRemapping()
+        if not is_appending and self._exists():
+            refuse_to_replace(run, self._title())
 
     def from_engine(self, write: Callable[..., Any]) -> tuple[dict[str, str], Any]:
         """Have `write(output=, overwrite=)` make the layer. Returns the results, and its answer."""
@@ -77,7 +88,13 @@ class Output:
             answer = write(output=draft, overwrite=True)
             return self.from_file(draft), answer
         is_shared = self._is_package and self._path.exists()
-        answer = write(output=self._path, overwrite=self._run.value("Boolean", "OVERWRITE"))
+        try:
+            answer = write(output=self._path, overwrite=self._run.overwrite)
+        except EngineError as error:
+            if is_shared and error.kind in ("Cancelled", "Died"):
+                self._run.engine.close()  # The write must be over before the layers reopen.
+                reload_layers_of(self._path)
+            raise
         address = f"{self._path}|layername={self._layer}" if is_shared else str(self._path)
         if (project := self._definition.destinationProject) is not None:
             label = self._run.algorithm.parameterDefinition(self._name).description()
@@ -85,7 +102,7 @@ class Output:
             hint = QgsProcessingUtils.LayerHint.Vector
             details = QgsProcessingContext.LayerDetails(title, project, self._name, hint)
             # A GPX file opens on its waypoints, and lines are among its tracks.
-            is_gpx = self._path.suffix.lower() == ".gpx" and self._layer != "fixes"
+            is_gpx = self._path.suffix.lower() == ".gpx" and self._layer != FIXES.name
             shown = f"{address}|layername=tracks" if is_gpx else address
             self._run.context.addLayerToLoadOnCompletion(shown, details)
         return {self._name: address}, answer
@@ -94,15 +111,15 @@ class Output:
         layer = open_layer(path, "")
         return self._fill(layer.fields(), layer.wkbType(), layer.crs(), layer.getFeatures())
 
-    def from_rows(
-        self, rows: Iterable[Mapping[str, Any]], columns: Mapping[str, str], *, has_lines: bool
-    ) -> dict[str, str]:
-        """`columns` gives each field's type. A row's `line` holds (longitude, latitude) pairs."""
-        described = "&".join(f"field={name}:{kind}" for name, kind in columns.items())
-        model = QgsVectorLayer(f"{'LineString' if has_lines else 'None'}?{described}", "", "memory")
-        features = (_feature(model.fields(), row, row.get("line", ())) for row in rows)
-        crs = QgsCoordinateReferenceSystem(WGS84)
-        return self._fill(model.fields(), model.wkbType(), crs, features)
+    def from_answer(self, verb: Verb, output: Output, answer: Answer) -> dict[str, str]:
+        """For a layer that travels inside the verb's answer."""
+        layer = output.layer
+        if layer.geometry is not None or layer.rows is None:
+            asked = {"of_verb": verb.name, "name": output.name, "answer": answer}
+            return self.from_engine(partial(self._run.call, "export_rows", **asked))[0]
+        table = QgsVectorLayer(layer.memory_address, "", "memory")
+        features = (_feature(table.fields(), row) for row in layer.rows(answer))
+        return self._fill(table.fields(), table.wkbType(), table.crs(), features)
 
     @property
     def _is_file(self) -> bool:
@@ -164,11 +181,7 @@ class Output:
         return {self._name: address}
 
 
-def _feature(
-    fields: QgsFields, row: Mapping[str, Any], line: Sequence[Sequence[float]]
-) -> QgsFeature:
+def _feature(fields: QgsFields, row: Row) -> QgsFeature:
     feature = QgsFeature(fields)
     feature.setAttributes([row[name] for name in fields.names()])
-    if line:
-        feature.setGeometry(QgsGeometry.fromPolylineXY([QgsPointXY(*place) for place in line]))
     return feature

@@ -1,11 +1,12 @@
-"""Processing parameters for the groups of `settings.py`, and those that algorithms share."""
+"""A verb's inputs as Processing parameters, and their values as the engine takes them."""
 
-from collections.abc import Collection
 from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsProcessingAlgorithm,
+    QgsProcessingException,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
     QgsProcessingParameterDefinition,
@@ -14,19 +15,24 @@ from qgis.core import (
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterPoint,
     QgsProcessingParameterString,
 )
 
 from ..bridge.messages import tr
-from ..bridge.sources import crs_text
-from ..settings import Setting, describe
-from .algorithm import Run
+from ..bridge.sources import LayerSource, crs_text
+from ..verbs import Input
+from .run import Run
 
-LINES = [Qgis.ProcessingSourceType.VectorLine]
-TABLES = [Qgis.ProcessingSourceType.Vector]
-#: These show at once; the others are among the advanced parameters.
-_COMMON = {"mode", "trip", "driver", "time", "status", "models", "device"}
-_FIELD_OWNERS = {"road field": "ROADS", "gps field": "GPS"}
+WGS84 = "EPSG:4326"
+_SOURCE_TYPES = {
+    "lines": Qgis.ProcessingSourceType.VectorLine,
+    "table": Qgis.ProcessingSourceType.Vector,
+    "gps": Qgis.ProcessingSourceType.Vector,
+    "roads": Qgis.ProcessingSourceType.VectorAnyGeometry,
+}
+#: The parameter whose fields are offered for each kind of input.
+_FIELD_OWNERS = {"road field": "ROADS", "list": "ROADS", "gps field": "GPS"}
 
 
 def add(
@@ -36,27 +42,8 @@ def add(
     algorithm.addParameter(parameter)
 
 
-def add_source(
-    algorithm: QgsProcessingAlgorithm,
-    name: str,
-    label: str,
-    help: str,
-    kinds: Collection[Qgis.ProcessingSourceType] = TABLES,
-    *,
-    optional: bool = False,
-) -> None:
-    add(algorithm, QgsProcessingParameterFeatureSource(name, label, kinds, optional=optional), help)
-
-
-def add_folder(
-    algorithm: QgsProcessingAlgorithm, name: str, label: str, help: str, *, optional: bool = False
-) -> None:
-    folder = Qgis.ProcessingFileParameterBehavior.Folder
-    add(algorithm, QgsProcessingParameterFile(name, label, folder, optional=optional), help)
-
-
 def add_study(algorithm: QgsProcessingAlgorithm) -> None:
-    add_folder(algorithm, "STUDY", tr("Study"), tr("A folder made by matching or importing."))
+    add(algorithm, _folder("STUDY", tr("Study")), tr("A folder made by matching or importing."))
 
 
 def add_overwrite(algorithm: QgsProcessingAlgorithm) -> None:
@@ -64,59 +51,90 @@ def add_overwrite(algorithm: QgsProcessingAlgorithm) -> None:
     add(algorithm, parameter, tr("The other layers of a GeoPackage are kept in any case."))
 
 
-def add_settings(algorithm: QgsProcessingAlgorithm, group: type) -> None:
-    """One parameter for each setting, with the setting's name in capitals."""
-    for setting in describe(group):
-        parameter = _parameter(setting)
-        if setting.name not in _COMMON:
-            parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
-        add(algorithm, parameter, tr(setting.help))
+def add_input(algorithm: QgsProcessingAlgorithm, each: Input) -> None:
+    parameter = _parameter(each)
+    if each.is_advanced:
+        parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+    add(algorithm, parameter, tr(each.help))
+    if each.kind == "gps":
+        folder = _folder("GPS_FOLDER", tr("Or a folder of GPS files"), optional=True)
+        add(algorithm, folder, tr("GPX, CSV or other files, in place of the GPS layer."))
 
 
-def read_settings(run: Run, group: type) -> dict[str, Any]:
-    """The settings that were given. The engine fills in the others."""
-    given = (each for each in describe(group) if run.parameters.get(each.name.upper()) is not None)
-    values = {setting.name: _value(run, setting) for setting in given}
-    return {name: value for name, value in values.items() if value not in ("", [], None)}
-
-
-def choice(
-    name: str, label: str, options: Collection[str], default: Any, *, is_list: bool = False
-) -> QgsProcessingParameterEnum:
-    """Chosen by name, as on the command line, so that a saved model survives a new option."""
-    return QgsProcessingParameterEnum(
-        name, label, list(options), is_list, default, default is None, usesStaticStrings=True
-    )
-
-
-def _parameter(setting: Setting) -> QgsProcessingParameterDefinition:
-    name, label = setting.name.upper(), tr(setting.label)
-    if setting.choices:
-        is_list = setting.kind == "list"
-        default = list(setting.default) if is_list else setting.default
-        return choice(name, label, setting.choices, default, is_list=is_list)
-    if setting.limits is not None:
-        kinds = Qgis.ProcessingNumberParameterType
-        kind = kinds.Integer if setting.kind == "integer" else kinds.Double
-        low, high = setting.limits
-        return QgsProcessingParameterNumber(name, label, kind, setting.default, False, low, high)
-    if setting.kind == "list":
-        return QgsProcessingParameterField(
-            name, label, None, "ROADS", allowMultiple=True, optional=True
-        )
-    if setting.kind in _FIELD_OWNERS:
-        owner = _FIELD_OWNERS[setting.kind]
-        return QgsProcessingParameterField(name, label, None, owner, optional=True)
-    if setting.kind == "crs":
-        return QgsProcessingParameterCrs(name, label, optional=True)
-    return QgsProcessingParameterString(name, label, setting.default, optional=True)
-
-
-def _value(run: Run, setting: Setting) -> Any:
-    name = setting.name.upper()
-    if setting.kind == "crs":
+def read_input(run: Run, each: Input) -> Any:
+    """None for an input that was left out or left empty, which the engine then fills in."""
+    name = _name(each)
+    if each.kind == "gps":
+        return _gps(run)
+    if run.parameters.get(name) is None and not each.is_required:
+        return None
+    if each.kind == "roads":
+        return _find_roads(run, run.sources[name])
+    if each.kind in _SOURCE_TYPES:
+        return run.sources[name]
+    if each.kind == "place":
+        point = run.value("Point", name, QgsCoordinateReferenceSystem(WGS84))
+        return point.x(), point.y()
+    if each.kind == "crs":
         # A name that QGIS does not know goes to the engine as typed, to be refused there.
-        return crs_text(run.value("Crs", name)) or run.value("String", name)
-    if setting.kind == "list":
-        return run.value("EnumStrings" if setting.choices else "Strings", name)
-    return run.value({"integer": "Int", "number": "Double"}.get(setting.kind, "String"), name)
+        return crs_text(run.value("Crs", name)) or run.value("String", name) or None
+    if each.kind == "list":
+        return run.value("EnumStrings" if each.choices else "Strings", name) or None
+    if each.limits is not None:
+        return run.value("Double", name)  # The engine refuses a fraction where it needs none.
+    return run.value("String", name) or None
+
+
+def _name(each: Input) -> str:
+    return each.parameter or each.name.upper()
+
+
+def _folder(name: str, label: str, *, optional: bool = False) -> QgsProcessingParameterFile:
+    behaviour = Qgis.ProcessingFileParameterBehavior.Folder
+    return QgsProcessingParameterFile(name, label, behaviour, optional=optional)
+
+
+def _parameter(each: Input) -> QgsProcessingParameterDefinition:
+    name, label, is_list = _name(each), tr(each.label), each.kind == "list"
+    if each.kind in _SOURCE_TYPES:
+        optional = not each.is_required or each.kind == "gps"  # GPS_FOLDER can stand in for it.
+        types = [_SOURCE_TYPES[each.kind]]
+        return QgsProcessingParameterFeatureSource(name, label, types, optional=optional)
+    if each.choices:
+        default = list(each.default) if is_list and each.default else each.default
+        # Chosen by name, as on the command line, so that a saved model survives a new choice.
+        return QgsProcessingParameterEnum(
+            name, label, each.choices, is_list, default, default is None, usesStaticStrings=True
+        )
+    if each.limits is not None:
+        kinds = Qgis.ProcessingNumberParameterType
+        kind = kinds.Integer if each.kind == "integer" else kinds.Double
+        return QgsProcessingParameterNumber(name, label, kind, each.default, False, *each.limits)
+    if each.kind in _FIELD_OWNERS:
+        owner = _FIELD_OWNERS[each.kind]
+        return QgsProcessingParameterField(
+            name, label, None, owner, allowMultiple=is_list, optional=True
+        )
+    if each.kind == "place":
+        return QgsProcessingParameterPoint(name, label)
+    if each.kind == "crs":
+        return QgsProcessingParameterCrs(name, label, optional=True)
+    return QgsProcessingParameterString(name, label, each.default, optional=not each.is_required)
+
+
+def _gps(run: Run) -> LayerSource | str:
+    given = [each for each in (run.sources["GPS"], run.value("File", "GPS_FOLDER")) if each]
+    if not given:
+        raise QgsProcessingException(tr("No GPS was given; choose a layer, a file or a folder."))
+    if len(given) > 1:
+        raise QgsProcessingException(tr("Both a GPS layer and a folder were given; clear one."))
+    return given[0]
+
+
+def _find_roads(run: Run, shapes: LayerSource | str | None) -> list[int] | None:
+    if shapes is None:
+        return None
+    found = run.call("find_roads", study=run.study, shapes=shapes)
+    if found["missed"]:
+        run.feedback.pushWarning(found["description"])
+    return found["roads"]

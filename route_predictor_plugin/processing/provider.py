@@ -4,15 +4,18 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..icon import plugin_icon
-from .models import Export, Score, Train
-from .predictions import Flows, PredictPairs, PredictRoute
-from .studies import AddGps, ImportRoutes, Match, Sample
+from ..verbs import VERBS
+from .algorithm import Algorithm
+from .special import ChangeStudy, MakeStudy, Sample, Score
 
-_ALGORITHMS = (
-    *(Sample, Match, AddGps, ImportRoutes),
-    *(Train, Score, Export),
-    *(PredictRoute, PredictPairs, Flows),
-)
+_SPECIAL: dict[str, type[Algorithm]] = {
+    "sample": Sample,
+    "match": MakeStudy,
+    "import_routes": MakeStudy,
+    "add": ChangeStudy,
+    "train": ChangeStudy,
+    "evaluate": Score,
+}
 
 
 class Provider(QgsProcessingProvider):
@@ -26,5 +29,5 @@ class Provider(QgsProcessingProvider):
         return plugin_icon()
 
     def loadAlgorithms(self) -> None:
-        for algorithm in _ALGORITHMS:
-            self.addAlgorithm(algorithm())
+        for name, verb in VERBS.items():
+            self.addAlgorithm(_SPECIAL.get(name, Algorithm)(verb))

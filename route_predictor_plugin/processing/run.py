@@ -1,0 +1,43 @@
+"""One run of an algorithm: what it was given, and its engine process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from qgis.core import QgsProcessingAlgorithm, QgsProcessingContext, QgsProcessingFeedback
+
+from ..bridge.process import EngineProcess
+from ..bridge.sources import LayerSource
+
+
+@dataclass
+class Run:
+    algorithm: QgsProcessingAlgorithm
+    parameters: Mapping[str, Any]
+    context: QgsProcessingContext
+    feedback: QgsProcessingFeedback
+    sources: Mapping[str, LayerSource | str | None]
+    engine: EngineProcess
+    _stage: str = ""
+
+    def call(self, verb: str, **arguments: Any) -> Any:
+        return self.engine.call(verb, arguments, self._report, self.feedback.isCanceled)
+
+    def value(self, kind: str, name: str, *more: Any) -> Any:
+        """A parameter through QGIS's `parameterAs<kind>`."""
+        read = getattr(self.algorithm, f"parameterAs{kind}")
+        return read(self.parameters, name, self.context, *more)
+
+    @property
+    def study(self) -> str:
+        return self.value("File", "STUDY")
+
+    @property
+    def overwrite(self) -> bool:
+        return self.value("Boolean", "OVERWRITE")
+
+    def _report(self, stage: str, fraction: float) -> None:
+        if stage != self._stage:
+            self._stage = stage
+            self.feedback.setProgressText(stage)
+        self.feedback.setProgress(100 * fraction)

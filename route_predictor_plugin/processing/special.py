@@ -1,0 +1,105 @@
+"""The algorithms whose outputs are not only layers: a study, a report, or the sample's files."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingOutputFolder,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterFolderDestination,
+)
+
+from ..bridge.messages import tr
+from ..layers import MATCHED
+from .algorithm import Algorithm
+from .outputs import Destination, add_layer, refuse_to_replace
+from .parameters import add, add_overwrite
+from .run import Run
+
+#: Above this the sample's GPS is Parquet, which not every QGIS can read.
+_LARGEST_SAMPLE = 10
+
+
+class Sample(Algorithm):
+    def add_outputs(self) -> None:
+        self.parameterDefinition("SCALE").setMaximum(_LARGEST_SAMPLE)
+        add_overwrite(self)
+        add_layer(self, "ROADS", tr("Sample roads"), tr("The simulated streets."), "LineString")
+        add_layer(self, "GPS", tr("Sample GPS"), tr("The simulated fixes."), "Point")
+
+    def work(self, run: Run) -> dict[str, Any]:
+        roads, gps = Destination(run, "ROADS", "roads"), Destination(run, "GPS", "gps")
+        files = run.call("sample", folder=run.engine.scratch / "sample", **self.arguments(run))
+        return roads.from_file(files["roads"]) | gps.from_file(files["gps"])
+
+
+class ChangeStudy(Algorithm):
+    """Its output is the study, so that in a model the next step waits for this one."""
+
+    def add_outputs(self) -> None:
+        self.addOutput(QgsProcessingOutputFolder("STUDY", tr("Study")))
+        self.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Usable routes")))
+
+    def work(self, run: Run) -> dict[str, Any]:
+        return _reported(run, run.call(self.verb.name, **self.arguments(run)))
+
+
+class MakeStudy(Algorithm):
+    def add_outputs(self) -> None:
+        add_overwrite(self)
+        folder = QgsProcessingParameterFolderDestination("STUDY", tr("Study"))
+        add(self, folder, tr("A new or empty folder. A temporary one goes when QGIS closes."))
+        title, help = tr(MATCHED.title), tr("One line for each route.")
+        add_layer(self, "OUTPUT", title, help, MATCHED.geometry, optional=True)
+        self.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Usable routes")))
+
+    def work(self, run: Run) -> dict[str, Any]:
+        arguments = self.arguments(run)
+        folder = Path(run.value("FileOutput", "STUDY")).expanduser().absolute()
+        if any(folder.glob("[!.]*")):
+            refuse_to_replace(run, tr("A study or other file in {}").format(folder))
+        matched = Destination(run, "OUTPUT", MATCHED.name)
+        summary = run.call(self.verb.name, folder=folder, overwrite=run.overwrite, **arguments)
+        results = _reported(run, summary)
+        if matched.is_wanted:
+            export = partial(run.call, "export", study=folder, name=MATCHED.name)
+            results |= matched.from_engine(export)[0]
+        return results
+
+
+class Score(Algorithm):
+    def add_outputs(self) -> None:
+        add_overwrite(self)
+        file = partial(QgsProcessingParameterFileDestination, optional=True)
+        report = file("HTML", tr("Report"), tr("HTML files (*.html)"))
+        add(self, report, tr("One page with the table and the charts."))
+        table = file("CSV", tr("Table of scores"), tr("CSV files (*.csv)"), createByDefault=False)
+        add(self, table, tr("One row for each model."))
+        self.addOutput(QgsProcessingOutputString("BEST", tr("Best model on validation")))
+        self.addOutput(QgsProcessingOutputNumber("F1", tr("Its F1 on the test trips")))
+
+    def work(self, run: Run) -> dict[str, Any]:
+        files = {name: path for name in ("HTML", "CSV") if (path := run.value("FileOutput", name))}
+        for path in files.values():
+            if Path(path).expanduser().exists():
+                refuse_to_replace(run, path)
+        card = run.call("evaluate", study=run.study)
+        line = tr("{title}: precision {precision:.1%}, recall {recall:.1%}, F1 {f1:.1%}")
+        for scores in card["models"].values():
+            run.feedback.pushInfo(line.format_map(scores))
+            for note in scores["notes"]:
+                run.feedback.pushInfo(note)
+        run.feedback.pushInfo(card["verdict"])
+        for path in files.values():
+            run.call("report", study=run.study, output=path, overwrite=run.overwrite)
+        return files | {"BEST": card["best"], "F1": card["models"][card["best"]]["f1"]}
+
+
+def _reported(run: Run, summary: Mapping[str, Any]) -> dict[str, Any]:
+    for sentence in summary["report"]:
+        run.feedback.pushInfo(sentence)
+    return {"STUDY": summary["folder"], "ROUTE_COUNT": sum(summary["routes"].values())}
