@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.analysis.demand import read_demand
-from route_predictor_plugin.engine.analysis.road_use import choice_model
+from route_predictor_plugin.engine.analysis.picking import snap_all
+from route_predictor_plugin.engine.analysis.routing import choice_model
 from route_predictor_plugin.engine.analysis.unusual import unusualness
 from route_predictor_plugin.engine.core.arrays import Floats, Ints, Ragged
 from route_predictor_plugin.engine.core.clock import period_of
@@ -23,7 +23,8 @@ from route_predictor_plugin.engine.storage.contents import Contents
 
 from .cities import Cities, with_models
 
-_LEAST_USE, _BINS = 0.05, 10
+_LEAST_USE = 0.05  #: Roads with a lower probability are left out of the calibration.
+_BINS = 10
 _DETOUR_ADDS = (0.25, 0.75)  #: As shares of the trip's length.
 _DETOUR_TRIES = 8
 
@@ -39,17 +40,16 @@ def planning(cities: Cities, city: str, side: str = "test") -> dict[str, float]:
 def pairs_of(contents: Contents, routes: Routes) -> pd.DataFrame:
     """The routes' ends and departures, as an origin–destination table."""
     network, table = contents.network, routes.table[["departure"]].copy()
-    ends = zip(
-        ("from", "to"), (routes.roads.firsts, routes.roads.lasts), routes.ends_m, strict=True
-    )
-    for name, roads, along_m in ends:
+    start_m, end_m = routes.ends_m
+    ends = {"from": (routes.roads.firsts, start_m), "to": (routes.roads.lasts, end_m)}
+    for name, (roads, along_m) in ends.items():
         lonlat = to_degrees(network.centre, network.point_at(roads, along_m))
         table[[f"{name}_lon", f"{name}_lat"]] = lonlat
     return table
 
 
 def _calibration(contents: Contents, routes: Routes) -> dict[str, float]:
-    """The two given end roads are left out: they would flatter the top bin."""
+    """The gap between stated and observed road use. End roads are given, so they do not count."""
     model, queries = choice_model(contents), Queries.of(routes)
     stated, used = [], []
     for row in range(len(routes)):
@@ -65,12 +65,15 @@ def _calibration(contents: Contents, routes: Routes) -> dict[str, float]:
 
 
 def _flows(study: Study, routes: Routes) -> dict[str, float]:
+    """The error of each road's flow, beside that of loading every trip on its shortest path."""
     contents = study.contents
     pairs, roads = pairs_of(contents, routes), contents.network.roads
     layer = study.flows(pairs).layer
-    shortest = registry.load(contents, "shortest").routes(
-        read_demand(contents, pairs, None).queries
+    origins, destinations = pairs[["from_lon", "from_lat"]], pairs[["to_lon", "to_lat"]]
+    ends = Ends(
+        *snap_all(contents, origins.to_numpy()), *snap_all(contents, destinations.to_numpy())
     )
+    shortest = registry.load(contents, "shortest").routes(replace(Queries.of(routes), ends=ends))
     real = np.bincount(routes.roads.values, minlength=roads)
     ours, theirs = (
         float(np.sqrt(np.mean((flow - real) ** 2)))
@@ -83,6 +86,7 @@ def _flows(study: Study, routes: Routes) -> dict[str, float]:
 
 
 def _travel_times(contents: Contents, routes: Routes) -> dict[str, float]:
+    """The error of the travel times, beside that of one mean speed for each road class."""
     network, observed = contents.network, contents.observed
     routes = routes.take(np.flatnonzero(routes.table["duration_s"] > 0))
     taken_s, classes = routes.table["duration_s"].to_numpy(), network.classes.codes
@@ -103,7 +107,7 @@ def _travel_times(contents: Contents, routes: Routes) -> dict[str, float]:
 
 
 def _detours(contents: Contents, routes: Routes) -> dict[str, float]:
-    """Trips with a detour put in, against the same trips as driven, real detours and all."""
+    """How well the score tells trips with an added detour from the same trips as driven."""
     rows, roads = with_detours(contents, routes)
     driven = routes.take(rows)
     injected = replace(driven, roads=roads, entered_s=np.zeros(len(roads.values)))
@@ -121,7 +125,8 @@ def with_detours(contents: Contents, routes: Routes) -> tuple[Ints, Ragged]:
     for _ in range(_DETOUR_TRIES):
         aside = rng.normal(size=(len(routes), 2)) * 0.2 * length_m[:, None]
         via = np.array([_nearest(xy, each) for each in (xy[before] + xy[after]) / 2 + aside])
-        out, back = _shortest(contents, before, via), _shortest(contents, via, after)
+        out = _shortest(contents, routes, before, via)
+        back = _shortest(contents, routes, via, after)
         for row in np.flatnonzero((out.lengths > 1) & (back.lengths > 1)):
             own = roads.row(row)
             parts = own[: leave[row]], out.row(row), back.row(row)[1:], own[rejoin[row] + 1 :]
@@ -136,8 +141,8 @@ def _nearest(xy: Floats, point: Floats) -> int:
     return int(np.abs(xy - point).sum(1).argmin())
 
 
-def _shortest(contents: Contents, origins: Ints, destinations: Ints) -> Ragged:
-    none = np.full(len(origins), -1)
-    given = origins, 0.0 * none, destinations, 0.0 * none
-    ends = Ends(*(np.column_stack([each, none]) for each in given))
-    return registry.load(contents, "shortest").routes(Queries(ends, none, none.astype(str)))
+def _shortest(contents: Contents, routes: Routes, origins: Ints, destinations: Ints) -> Ragged:
+    """The shortest path between two other roads, for each of the routes."""
+    end_roads = Ragged.from_rows(np.column_stack([origins, destinations]))
+    legs = replace(routes, roads=end_roads, table=routes.table.assign(start_m=0.0, end_m=0.0))
+    return registry.load(contents, "shortest").routes(Queries.of(legs))

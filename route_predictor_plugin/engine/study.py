@@ -1,6 +1,6 @@
-"""The one entry point, which the command line and the plugin's server only wrap.
+"""`Study`, the one entry point. The command line and the plugin's server only wrap it.
 
-Each verb imports its own code: so training needs no geometry library, and matching no torch.
+Each method imports its own code, so that training loads no geometry library, and matching no torch.
 """
 
 import os
@@ -11,12 +11,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from ..settings import ImportSettings, MatchSettings, TrainSettings
+from ..settings import GpsSettings, ImportSettings, MatchSettings, SampleSettings, TrainSettings
 from .core.answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
-from .core.options import checked
+from .core.options import checked, takes_settings
 from .core.progress import Progress, silent
 from .storage.contents import Contents, read_study
 from .storage.folder import check_replaceable
+from .writing.disk import full_path
 
 FilePath: TypeAlias = str | os.PathLike[str]
 #: A path, or a DataFrame or GeoDataFrame. Roads can also be a networkx graph, as from OSMnx.
@@ -26,35 +27,48 @@ Source: TypeAlias = Any
 class Study:
     """A folder with a road network, matched routes, and the models trained on them.
 
-    Keyword `settings` are those of `route_predictor_plugin.settings`. A mistake in any input
-    raises `InputError`, and leaves the study as it was.
+    `Study(folder)` opens one; `Study.match` and `Study.import_routes` make one. A mistake in any
+    input raises `InputError`, and leaves the study as it was.
+
+    In every method, a place is (longitude, latitude) in WGS 84; `progress` is called with the
+    name of a stage and the fraction of it that is done; and `overwrite` allows an existing study,
+    file or GeoPackage layer to be replaced. An output's extension names its format.
     """
 
     def __init__(self, folder: FilePath) -> None:
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = full_path(folder)
         self._contents = Contents(read_study(self.folder))
 
     @property
     def contents(self) -> Contents:
-        """What the folder holds now, whoever wrote it."""
+        """What the folder holds now, even if another process has changed it."""
         self._contents = self._contents.refreshed(read_study(self.folder))
         return self._contents
 
     @staticmethod
-    def sample(folder: FilePath, *, scale: float = 1.0, seed: int = 0) -> dict[str, Path]:
-        """Write the simulated sample city, and return the paths of its `roads` and its `gps`."""
+    @takes_settings(SampleSettings)
+    def sample(folder: FilePath, **settings: Any) -> dict[str, Path]:
+        """Write the simulated sample city into `folder`; return the paths of `roads` and `gps`."""
         from .sample.files import write_sample
 
-        return write_sample(Path(folder).expanduser(), scale=scale, seed=seed)
+        chosen = checked(SampleSettings, settings)
+        return write_sample(full_path(folder), scale=chosen.scale, seed=chosen.seed)
 
     @staticmethod
+    @takes_settings(MatchSettings)
     def propose_fields(roads: Source = None, gps: Source = None, **settings: Any) -> dict[str, Any]:
-        """The field that matching would use for each setting, judged from a sample."""
+        """Return the field that `match` would use for each setting, judged from the first rows.
+
+        Args:
+            roads: As for `match`, or None to examine only the GPS.
+            gps: As for `match`, or None to examine only the roads.
+        """
         from .jobs.proposals import propose_fields
 
         return propose_fields(roads, gps, checked(MatchSettings, settings))
 
     @classmethod
+    @takes_settings(MatchSettings)
     def match(
         cls,
         roads: Source,
@@ -66,15 +80,23 @@ class Study:
         progress: Progress = silent,
         **settings: Any,
     ) -> "Study":
-        """Match GPS to roads, and make a study of the routes."""
+        """Match GPS to roads, and return a new study of the routes.
+
+        Args:
+            roads: A line layer, an OpenStreetMap file, a GeoDataFrame or an OSMnx graph.
+            gps: A file, a folder or a DataFrame of fixes or tracks.
+            folder: Where to store the study.
+            scheduler: The address of a Dask scheduler, to match on a cluster.
+        """
         from .jobs.matching import match
 
-        chosen = checked(MatchSettings, settings)
-        check_replaceable(Path(folder).expanduser(), overwrite=overwrite)
-        match(roads, gps, Path(folder).expanduser(), chosen, scheduler=scheduler, progress=progress)
-        return cls(folder)
+        chosen, path = checked(MatchSettings, settings), full_path(folder)
+        check_replaceable(path, overwrite=overwrite)
+        match(roads, gps, path, chosen, scheduler=scheduler, progress=progress)
+        return cls(path)
 
     @classmethod
+    @takes_settings(ImportSettings)
     def import_routes(
         cls,
         roads: Source,
@@ -85,42 +107,54 @@ class Study:
         progress: Progress = silent,
         **settings: Any,
     ) -> "Study":
-        """Make a study from a table with a list of road ids for each trip."""
+        """Return a new study of routes that are already matched.
+
+        Args:
+            roads: As for `match`.
+            routes: A table with a list of road ids for each trip.
+            folder: Where to store the study.
+        """
         from .jobs.importing import import_routes
 
-        chosen = checked(ImportSettings, settings)
-        check_replaceable(Path(folder).expanduser(), overwrite=overwrite)
-        import_routes(roads, routes, Path(folder).expanduser(), chosen, progress)
-        return cls(folder)
+        chosen, path = checked(ImportSettings, settings), full_path(folder)
+        check_replaceable(path, overwrite=overwrite)
+        import_routes(roads, routes, path, chosen, progress)
+        return cls(path)
 
+    @takes_settings(GpsSettings)
     def add(self, gps: Source, *, progress: Progress = silent, **settings: Any) -> "Study":
-        """Match more GPS, skipping trips that the study has. The models must be trained again."""
+        """Match more `gps` into this study, and return the study.
+
+        Trips that it already has are skipped. The models must be trained again. A setting that
+        is not given keeps the value with which the study was matched.
+        """
         from .jobs.matching import add
 
         add(gps, self.folder, settings, progress)
         return self
 
+    @takes_settings(TrainSettings)
     def train(self, *, progress: Progress = silent, **settings: Any) -> "Study":
-        """Train and score models. Each can answer as soon as it is done."""
+        """Train and score models, and return the study. Each can answer as soon as it is done."""
         from .jobs.training import train
 
         train(self.folder, checked(TrainSettings, settings), progress)
         return self
 
     def evaluate(self, *, progress: Progress = silent) -> Scorecard:
-        """Every trained model, and the shortest path, against the test trips."""
+        """Return the scores of every trained model, and the shortest path, on the test trips."""
         from .evaluation.scorecard import scorecard
 
         return scorecard(self.contents, progress)
 
     def report(self, output: FilePath, *, overwrite: bool = False) -> None:
-        """Write the scores as CSV, or as one HTML page that holds no single trip or driver."""
+        """Write the scores to `output`: .csv, or an .html page that shows no trip or driver."""
         from .evaluation.report import write_report
 
-        write_report(self.evaluate(), Path(output).expanduser(), overwrite=overwrite)
+        write_report(self.evaluate(), full_path(output), overwrite=overwrite)
 
     def summary(self) -> Summary:
-        """What the study holds, and what matching used and dropped."""
+        """Return what the study holds, and what matching used and dropped."""
         from .analysis.summary import summary
 
         return summary(self.contents)
@@ -132,7 +166,7 @@ class Study:
         warm(self.contents)
 
     def start(self, place: Place) -> Start:
-        """Snap a place to the road, and say where held-out trips go from there."""
+        """Return `place` snapped to the nearest road, and where held-out trips went from there."""
         from .analysis.prediction import start
 
         return start(self.contents, place)
@@ -149,35 +183,69 @@ class Study:
         line: Sequence[Place] | None = None,
         spread: bool = False,
     ) -> Prediction:
-        """Each model's route between two places, given as (longitude, latitude).
+        """Predict each model's route between two places.
 
-        `closed` lists roads from `find_roads`. `line` is a route of the user's own to score
-        against. `spread` adds each road's probability of use, and the different routes.
+        Args:
+            origin: A place within 1,000 m of a road.
+            destination: Likewise.
+            at: The departure, on the city's clock: "08:30" for a working day, "weekend 08:30",
+                "Sunday 08:30", or a date and time. By default, any time.
+            driver: One of `summary().drivers`. By default, an average driver.
+            models: Names from `summary().models`. By default, all of them.
+            closed: Road numbers from `find_roads`. An end on one moves to the nearest open road.
+            line: The places along a route of your own, to score the models against.
+            spread: Also give `road_use` and `alternatives`. This needs the route-choice model.
+
+        Returns:
+            The routes with their lengths (m), travel times (s) and scores, and `notes` on what
+            was closed, moved or assumed.
+
+        Raises:
+            NoRouteError: No way leads from the origin to the destination.
         """
-        from .analysis.prediction import Request, predict
+        from .analysis.prediction import ClickRequest, predict
 
-        request = Request(at, driver, models, closed, spread)
-        return predict(self.contents, origin, destination, request, line)
+        request = ClickRequest(at, driver, models, closed, line, with_road_use=spread)
+        return predict(self.contents, origin, destination, request)
 
     def predict_trip(
         self, trip: str, *, models: Sequence[str] | None = None, spread: bool = False
     ) -> Prediction:
-        """Each model's route for one of `summary().test_trips`, scored against that trip."""
+        """Predict a test trip from its ends, departure and driver, and score against that trip.
+
+        Args:
+            trip: One of `summary().test_trips`.
+            models: As for `predict`.
+            spread: As for `predict`.
+        """
         from .analysis.prediction import predict_trip
 
-        return predict_trip(self.contents, trip, models, spread)
+        return predict_trip(self.contents, trip, models, with_road_use=spread)
 
     def find_roads(self, shapes: Sequence[Sequence[Place]] | Source) -> Roads:
-        """Both directions of the street at each point, or along each line: places, or a layer."""
+        """Find the roads that some shapes pick, to pass as `closed` or `through`.
+
+        A point picks the nearest street, with both sides of a dual carriageway. A line picks the
+        streets that it follows, or else those that it crosses. A polygon picks those that it
+        touches. A two-way street is picked in both directions.
+
+        Args:
+            shapes: A layer in any CRS, as a file or a GeoDataFrame. Or a list, in WGS 84, of
+                shapely or GeoJSON geometries, or of lists of places: one place makes a point,
+                and more make a line.
+
+        Returns:
+            The road numbers, their lines, and a `description` that lists them.
+        """
         from .analysis.selection import find_roads
 
         return find_roads(self.contents, shapes)
 
     def describe_roads(self, roads: Sequence[int]) -> Roads:
-        """The lines and the description of road numbers that `find_roads` gave earlier."""
-        from .analysis.picking import picked_roads
+        """Return the lines and the description of `roads`, numbers that `find_roads` gave."""
+        from .analysis.road_lists import listed_roads
 
-        return picked_roads(self.contents, roads)
+        return listed_roads(self.contents.network, roads)
 
     def predict_pairs(
         self,
@@ -192,7 +260,21 @@ class Study:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> PairsResult:
-        """Each model's route for every row of a table of origins and destinations."""
+        """Predict each model's route for every row of a table of origins and destinations.
+
+        Args:
+            pairs: As for `flows`; it can also have a column `driver`.
+            zones: As for `flows`.
+            at: The departure of the rows that have none, written as for `predict`.
+            driver: The driver of the rows that have none.
+            models: As for `predict`.
+            closed: As for `predict`.
+            output: A file to write the routes to.
+
+        Returns:
+            The totals, the rows that could not be routed, and a `layer` with one line for each
+            routed row and model, with its length (m) and travel time (s).
+        """
         from .analysis.demand import PairsRequest
         from .analysis.pairs import predict_pairs
         from .writing.outputs import Output
@@ -213,10 +295,22 @@ class Study:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> PairsResult:
-        """Load a table of origins, destinations and counts onto the roads.
+        """Load a table of origins and destinations onto the roads, by the route-choice model.
 
-        The layer has `flow`; with `closed`, also `change`; with `through`, also `flow_through`,
-        the part of each road's flow that uses those roads.
+        Args:
+            pairs: Lines; or the columns `from_lon`, `from_lat`, `to_lon` and `to_lat`; or, with
+                `zones`, `origin` and `destination`. `count` and `departure` are optional.
+            zones: A layer of the zones that the table names.
+            at: The departure of the rows that have none, written as for `predict`.
+            closed: As for `predict`. Adds the field `change`, and `extra_km` (vehicle-km). Trips
+                that are cut off count neither before nor after.
+            through: Road numbers from `find_roads`. Adds the field `flow_through`, the part of
+                each road's flow that also uses one of those roads.
+            output: A file to write the flows to.
+
+        Returns:
+            The totals, the rows that could not be routed, and a `layer` with each road's `flow`,
+            in the unit of `count`.
         """
         from .analysis.demand import PairsRequest
         from .analysis.flows import flows
@@ -227,7 +321,7 @@ class Study:
         return flows(self.contents, request, through)
 
     def layer(self, name: str) -> pd.DataFrame:
-        """One of `settings.LAYERS`, as a GeoDataFrame."""
+        """Return the layer `name`, one of `summary().layers`, as a GeoDataFrame in WGS 84."""
         from .layers.making import make_layer
         from .writing.frames import frame_of
 
@@ -236,19 +330,19 @@ class Study:
     def export(
         self, name: str, output: FilePath, *, overwrite: bool = False, progress: Progress = silent
     ) -> None:
-        """Write one of `settings.LAYERS`, in the format that the file's extension names."""
+        """Write the layer `name`, one of `summary().layers`, to the file `output`."""
         from .layers.making import make_layer
         from .writing.outputs import Output
 
-        checked_output = Output(output, name, overwrite=overwrite)
-        checked_output.write(make_layer(self.contents, name, progress), progress)
+        target = Output(output, name, overwrite=overwrite)
+        target.write(make_layer(self.contents, name, progress), progress)
 
     @staticmethod
     def export_routes(
         predictions: Prediction | Sequence[Prediction], output: FilePath, *, overwrite: bool = False
     ) -> None:
-        """Write predicted routes, with their model, length, probability, precision and recall."""
-        from .layers.making import routes_layer
+        """Write the routes of one or more `predictions`, with their figures, to `output`."""
+        from .layers.answers import routes_layer
         from .writing.outputs import Output
 
         many = [predictions] if isinstance(predictions, Prediction) else predictions
@@ -258,14 +352,20 @@ class Study:
     def export_spread(
         prediction: Prediction, name: str, output: FilePath, *, overwrite: bool = False
     ) -> None:
-        """Write the "road_use" or the "alternatives" of a prediction made with `spread`."""
-        from .layers.making import spread_layer
+        """Write a layer of a prediction that was made with `spread=True`.
+
+        Args:
+            prediction: From `predict` or `predict_trip`.
+            name: "road_use" or "alternatives".
+            output: The file to write.
+        """
+        from .layers.answers import spread_layer
         from .writing.outputs import Output
 
         Output(output, name, overwrite=overwrite).write(spread_layer(prediction, name))
 
     def graph(self) -> Any:
-        """The network as a networkx MultiDiGraph, laid out as OSMnx does."""
+        """Return the roads as a networkx MultiDiGraph like OSMnx's, with lengths in metres."""
         from .roads.graphs import to_networkx
 
         return to_networkx(self.contents.network)

@@ -31,7 +31,8 @@ from .departure import (
     read_driver,
 )
 from .pair_tables import MAX_PAIRS, read_counts, read_places
-from .picking import REACH_M, describe_roads, is_same_place, snap_all
+from .picking import REACH_M, is_same_place, snap_all
+from .road_lists import describe_roads
 
 
 class Reason(IntEnum):

@@ -31,11 +31,16 @@ _HOUR_PAST_23 = r"[ t](?:2[4-9]|[3-9]\d|\d{3}):\d\d"
 _REMEDY = "write it as 08:30, weekend 08:30 or 2024-03-18T08:30."
 
 
+def has_times(contents: Contents) -> bool:
+    departures = contents.matched.table["departure"]
+    return contents.once("has times", lambda: bool(departures.notna().any()))
+
+
 def read_at(contents: Contents, at: str | datetime | None) -> np.datetime64:
     """The `at` option on the city's clock; NaT if it was not given."""
     if at is None or at == "":
         return np.datetime64("NaT", "s")
-    if not contents.once("has times", lambda: contents.matched.table["departure"].notna().any()):
+    if not has_times(contents):
         raise InputError(
             "This study's trips have no times of day, so a departure would change nothing;"
             " leave it out."

@@ -17,7 +17,7 @@ from ..roads.drawing import road_lines
 from ..roads.search import Ends, road_within
 from ..storage.contents import Contents
 from .demand import PairsRequest, Reason, read_demand
-from .picking import describe_roads, road_mask
+from .road_lists import describe_roads, road_mask
 from .routing import choice_model
 
 #: A road is left out of the layer if its figures are all below this share of the mean count.
@@ -26,7 +26,7 @@ _LEAST_SHOWN = 1e-4
 
 def flows(contents: Contents, request: PairsRequest, through: Sequence[int]) -> PairsResult:
     model, network, progress = choice_model(contents), contents.network, request.progress
-    closed, traced = road_mask(contents, request.closed), road_mask(contents, through)
+    closed, traced = road_mask(network, request.closed), road_mask(network, through)
     if (closed & traced).any():
         raise InputError(
             f"No trip can pass through closed roads, and you chose both for"

@@ -10,7 +10,7 @@ from ..core.arrays import Ragged
 from ..models import registry
 from ..storage.contents import Contents
 from .demand import PairsRequest, Reason, read_demand
-from .picking import road_mask
+from .road_lists import road_mask
 from .route_figures import RouteFigures
 from .routing import load_models, routes_by
 
@@ -18,7 +18,8 @@ from .routing import load_models, routes_by
 def predict_pairs(
     contents: Contents, request: PairsRequest, models: Sequence[str] | None, driver: str | None
 ) -> PairsResult:
-    loaded, closed = load_models(contents, models), road_mask(contents, request.closed)
+    loaded = load_models(contents, models)
+    closed = road_mask(contents.network, request.closed)
     demand = read_demand(contents, request, driver=driver, uses_drivers=True)
     demand.close(contents, closed)
 
@@ -36,6 +37,11 @@ def predict_pairs(
         stage = f"Routing by {registry.title(name)}"
         routes = routes_by(model, queries, shortest, closed, stage, request.progress)
         figures = RouteFigures(contents, queries, routes)
+        if not figures.has_arrived.all():
+            demand.notes.append(
+                f"{registry.title(name)} did not arrive for {(~figures.has_arrived).sum():,} of"
+                f" {len(rows):,} rows; those routes end where they came nearest."
+            )
         low_s, high_s = figures.range_s.T
         columns = {
             "row": rows + 1,

@@ -1,15 +1,13 @@
-"""From places on the map to roads."""
+"""Snaps places on the map to roads, and turns places on roads back into coordinates."""
 
-from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..core.answers import Line, Place, Roads
+from ..core.answers import Line, Place
 from ..core.arrays import Bools, Floats, Ints, Ragged
 from ..core.errors import InputError
-from ..roads.drawing import road_lines
 from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
 from ..roads.search import Ends
@@ -18,7 +16,6 @@ from ..storage.contents import Contents
 
 REACH_M = 1000.0  #: How far a place may lie from the road that it snaps to.
 _SAME_PLACE_M = 1.0
-_MOST_LISTED = 8
 
 
 def road_index(contents: Contents) -> RoadIndex:
@@ -39,10 +36,8 @@ def road_geometries(contents: Contents) -> Any:
 def snap_all(contents: Contents, lonlat: Floats) -> tuple[Ints, Floats]:
     """Both directions of the nearest street, and the distance along each; −1 for no road."""
     network = contents.network
-    xy = np.nan_to_num(to_metres(network.centre, lonlat), nan=1e9, posinf=1e9, neginf=1e9)
-    nearest = road_index(contents).nearest(xy, REACH_M, 1)
-    road, along_m = nearest.road[:, 0], np.where(nearest.road >= 0, nearest.along_m, 0)[:, 0]
-    return both_directions(network, road, along_m)
+    nearest = road_index(contents).nearest(to_metres(network.centre, lonlat), REACH_M, 1)
+    return both_directions(network, nearest.road[:, 0], nearest.along_m[:, 0])
 
 
 def both_directions(network: Network, road: Ints, along_m: Floats) -> tuple[Ints, Floats]:
@@ -53,7 +48,7 @@ def both_directions(network: Network, road: Ints, along_m: Floats) -> tuple[Ints
 
 
 def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
-    """As `snap_all`, for one place that must be near a road."""
+    """As `snap_all`, for one place that must be near a road. `what` names it in errors."""
     try:
         lonlat = np.array(place, float).reshape(1, 2)
     except (TypeError, ValueError) as error:
@@ -61,15 +56,14 @@ def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
     roads, along_m = snap_all(contents, lonlat)
     if roads[0, 0] >= 0:
         return roads, along_m
-    is_swapped = snap_all(contents, lonlat[:, ::-1])[0][0, 0] >= 0
-    remedy = "give its longitude first" if is_swapped else "choose a place nearer to one"
+    swapped, _ = snap_all(contents, lonlat[:, ::-1])
+    remedy = "give its longitude first" if swapped[0, 0] >= 0 else "choose a place nearer to one"
     raise InputError(f"The {what} is over {REACH_M:.0f} m from every road of the study; {remedy}.")
 
 
-def place_on(contents: Contents, roads: Ints, along_m: Floats) -> Place:
-    """Where the first of these roads is at the first of these distances."""
-    xy = contents.network.point_at(roads.ravel()[:1], along_m.ravel()[:1])
-    lon, lat = to_degrees(contents.network.centre, xy)[0].round(8).tolist()
+def as_place(network: Network, xy: Floats) -> Place:
+    """One (x, y) as a place, rounded to a millimetre as the lines are."""
+    [[lon, lat]] = to_degrees(network.centre, xy).round(8).tolist()
     return lon, lat
 
 
@@ -87,51 +81,6 @@ def is_same_place(network: Network, ends: Ends) -> Bools:
 
 
 def as_lines(lines: Ragged) -> list[Line]:
+    """Each row of (longitude, latitude) vertices as a Python list."""
     places = list(zip(*lines.values.T.tolist(), strict=True))
-    offsets = lines.offsets.tolist()
-    return [places[offsets[row] : offsets[row + 1]] for row in range(lines.rows)]
-
-
-def road_mask(contents: Contents, roads: Sequence[int]) -> Bools:
-    """True for each of these road numbers."""
-    mask = np.zeros(contents.network.roads, bool)
-    if not isinstance(roads, Collection) or not all(map(pd.api.types.is_integer, roads)):
-        raise InputError("Roads are chosen by their numbers; give the `roads` from find_roads.")
-    if any(not 0 <= road < len(mask) for road in roads):
-        raise InputError("A chosen road is not in this study; pick the roads again.")
-    mask[list(roads)] = True
-    return mask
-
-
-def describe_roads(network: Network, chosen: Bools) -> str:
-    """Such as "3 street sections (2 in both directions, 1 one-way), 0.45 km, with ids a, b"."""
-    roads = np.flatnonzero(chosen)
-    opposite = network.opposite[roads]
-    has_opposite = (opposite >= 0) & chosen[opposite]
-    sections = roads[~has_opposite | (roads < opposite)]
-    kinds = {
-        "in both directions": has_opposite.sum() // 2,
-        "one-way": (opposite < 0).sum(),
-        "in one direction of two": ((opposite >= 0) & ~has_opposite).sum(),
-    }
-    kinds = {kind: count for kind, count in kinds.items() if count}
-    directions = ", ".join(f"{n:,} {kind}" if len(kinds) > 1 else kind for kind, n in kinds.items())
-    ids = network.table["id"].iloc[roads].unique().tolist()
-    return (
-        f"{len(sections):,} street {'section' if len(sections) == 1 else 'sections'}"
-        f" ({directions}), {network.length_m[sections].sum() / 1000:,.2f} km,"
-        f" with {'id' if len(ids) == 1 else 'ids'} {short_list(ids)}"
-    )
-
-
-def short_list(items: Sequence[object]) -> str:
-    """The first few items, and how many more there are."""
-    shown = ", ".join(map(str, items[:_MOST_LISTED]))
-    return f"{shown} and {len(items) - _MOST_LISTED:,} more" if items[_MOST_LISTED:] else shown
-
-
-def picked_roads(contents: Contents, roads: Sequence[int]) -> Roads:
-    network, chosen = contents.network, road_mask(contents, roads)
-    numbers = np.flatnonzero(chosen)
-    description = f"Picked {describe_roads(network, chosen) if chosen.any() else 'no road'}."
-    return Roads(numbers.tolist(), as_lines(road_lines(network, numbers)), description, [])
+    return [places[start:stop] for start, stop in pairwise(lines.offsets.tolist())]

@@ -1,4 +1,4 @@
-"""Answers a click: each model's route, scored against the best reference there is."""
+"""Answers a click: each model's route between two places, with its figures."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,114 +12,87 @@ from ..core.arrays import Bools, Ragged
 from ..core.clock import hour_stamp
 from ..core.errors import InputError, NoRouteError
 from ..core.kernels import map_chunks
-from ..evaluation.groups import by_length
 from ..evaluation.scoring import is_scored, scored_trips, scores, test_trip_names
 from ..models import registry
 from ..models.base import Model, Queries
 from ..roads.drawing import route_lines
 from ..roads.search import Ends
-from ..routes.overlap import overlap
 from ..storage.contents import Contents
 from .closures import move_off_closed, open_directions
 from .departure import departure_notes, driver_notes, format_departure, read_at, read_driver
-from .picking import (
-    REACH_M,
-    as_lines,
-    describe_roads,
-    end_points,
-    is_same_place,
-    place_on,
-    road_index,
-    road_mask,
-    snap,
-)
-from .references import HeldOut, Stretches
+from .held_out import HeldOut
+from .picking import REACH_M, as_lines, as_place, end_points, is_same_place, snap
+from .references import Comparison, compare_with_line, compare_with_nearby, compare_with_trip
+from .road_lists import describe_roads, road_mask
 from .road_use import alternatives, road_use
-from .route_figures import RouteFigures, known
+from .route_figures import RouteFigures, finite_or_none
 from .routing import load_models, routes_by
 
-_MOST_LINES = 40  #: Held-out trips to draw. All of them count in the scores.
-
-Readout = dict[str, tuple[float, float]]  #: Each model's precision and recall.
+_MOST_ONWARD_LINES = 200
 
 
 @dataclass(frozen=True)
-class Request:
-    at: str | datetime | None
-    driver: str | None
-    models: Sequence[str] | None
-    closed: Sequence[int]
-    spread: bool
+class ClickRequest:
+    """The options of `Study.predict`."""
+
+    at: str | datetime | None = None
+    driver: str | None = None
+    models: Sequence[str] | None = None
+    closed: Sequence[int] = ()
+    line: Sequence[Place] | None = None
+    with_road_use: bool = False
+
+
+@dataclass(frozen=True)
+class _Click:
+    """A request that has been checked and snapped to the roads."""
+
+    query: Queries  #: One query, whose ends have moved off closed streets.
+    departure: np.datetime64
+    closed: Bools
+    with_road_use: bool
+    closure_notes: Sequence[str] = ()
+
+    @property
+    def open_query(self) -> Queries:
+        return open_directions(self.query, self.closed)
 
 
 def start(contents: Contents, place: Place) -> Start:
+    network = contents.network
     roads, along_m = snap(contents, place, "origin")
-    onward = HeldOut.of(contents).onward(contents.network.point_at(roads[:, 0], along_m[:, 0]))
-    lines = route_lines(contents.network, *onward.first(5 * _MOST_LINES))
-    return Start(place_on(contents, roads, along_m), as_lines(lines))
+    xy = network.point_at(roads[:, 0], along_m[:, 0])
+    onward = HeldOut.of(contents).onward(xy).first(_MOST_ONWARD_LINES)
+    return Start(as_place(network, xy), as_lines(route_lines(network, *onward)))
 
 
 def predict(
-    contents: Contents,
-    origin: Place,
-    destination: Place,
-    request: Request,
-    line: Sequence[Place] | None,
+    contents: Contents, origin: Place, destination: Place, request: ClickRequest
 ) -> Prediction:
-    network, closed = contents.network, road_mask(contents, request.closed)
+    closed = road_mask(contents.network, request.closed)
     models = load_models(contents, request.models)
     departure, driver = read_at(contents, request.at), read_driver(contents, request.driver)
     ends = Ends(*snap(contents, origin, "origin"), *snap(contents, destination, "destination"))
-    if is_same_place(network, ends)[0]:
+    if is_same_place(contents.network, ends).item():
         raise NoRouteError("The origin and the destination are the same place; move one of them.")
-    notes: list[str] = []
-    if closed.any():
-        ends, notes = _apply_closures(contents, ends, closed)
+    ends, closure_notes = _apply_closures(contents, ends, closed)
     query = Queries(ends, hour_stamp([departure]), np.array([driver], object))
-    routes = _search(contents, query, models, closed)
-    if line is not None:
-        reference, readout = _own_line(contents, routes, line, closed)
+    click = _Click(query, departure, closed, request.with_road_use, closure_notes)
+
+    routes = _search(contents, click, models)
+    if request.line is not None:
+        comparison = compare_with_line(contents, routes, request.line, closed)
     elif closed.any():
-        reference, readout = Reference("none", "No trip was driven with these roads closed."), {}
+        comparison = Comparison(
+            Reference("none", "No trip was driven with these roads closed."), {}
+        )
     else:
-        found, radius_m = HeldOut.of(contents).between(*end_points(network, ends))
-        reference, readout = _nearby(contents, query, routes, found, radius_m)
-    return _prediction(
-        contents, query, departure, routes, closed, reference, readout, request.spread, notes
-    )
-
-
-def _apply_closures(contents: Contents, ends: Ends, closed: Bools) -> tuple[Ends, list[str]]:
-    """The ends, moved off closed roads, and notes on what was closed and moved."""
-    network, moved = contents.network, move_off_closed(contents, ends, closed)
-    if moved.is_blocked[0]:
-        raise NoRouteError(
-            f"One end lies on a closed road, with no usable road within {REACH_M:.0f} m; move it,"
-            " or reopen a road."
-        )
-    if is_same_place(network, moved.ends)[0]:
-        raise NoRouteError(
-            "The nearest open road puts the origin and the destination in the same place; move"
-            " one of them, or reopen a road."
-        )
-    notes = [f"Closed {describe_roads(network, closed)}."]
-    for name, has_moved, old_xy, new_xy in zip(
-        ("origin", "destination"),
-        (moved.origin_moved, moved.destination_moved),
-        end_points(network, ends),
-        end_points(network, moved.ends),
-        strict=True,
-    ):
-        if has_moved[0]:
-            notes.append(
-                f"The {name} is on a closed road, so it moved"
-                f" {np.linalg.norm(new_xy - old_xy):.0f} m to the nearest open one."
-            )
-    return moved.ends, notes
+        comparison = compare_with_nearby(contents, routes, query)
+    return _prediction(contents, click, routes, comparison)
 
 
 def predict_trip(
-    contents: Contents, trip: str, models: Sequence[str] | None, spread: bool
+    contents: Contents, trip: str, models: Sequence[str] | None, *, with_road_use: bool
 ) -> Prediction:
     names = contents.once("test trip names", lambda: test_trip_names(contents))
     if str(trip) not in names:
@@ -127,53 +100,82 @@ def predict_trip(
     row = np.array([names.index(str(trip))])
     driven = scored_trips(contents, "test").take(row)
     query, departure = Queries.of(driven), driven.table["departure"].to_numpy()[0]
-    routes = {
-        name: scores(contents, name).routes.take(row)
-        if is_scored(contents, name)
-        else model.routes(query)
-        for name, model in load_models(contents, models).items()
-    }
-    lines = as_lines(RouteFigures(contents, query, driven.roads).lines)
-    reference = Reference("trip", f"Against held-out test trip {trip}.", lines, 1)
-    readout, closed = _readout(contents, routes, driven.roads), road_mask(contents, ())
-    return _prediction(contents, query, departure, routes, closed, reference, readout, spread, [])
+    routes = {}
+    for name, model in load_models(contents, models).items():
+        if is_scored(contents, name):  # Show the very route that the scorecard counted.
+            routes[name] = scores(contents, name).routes.take(row)
+        else:
+            routes[name] = model.routes(query)
+    click = _Click(query, departure, road_mask(contents.network, ()), with_road_use)
+    return _prediction(contents, click, routes, compare_with_trip(contents, routes, driven, trip))
 
 
 def warm(contents: Contents) -> None:
-    """Load all that a click needs, by answering one from the longest road onto a next one."""
+    """Load all that a click needs, by answering one from the longest road to a road after it."""
     network = contents.network
-    road = np.array([np.argmax(network.length_m * (np.diff(network.turns.offsets) > 0))])
-    onward = network.turns.target[network.turns.leaving(road).values]
-    origin = place_on(contents, road, 0.2 * network.length_m[road])
+    has_exit = np.diff(network.turns.offsets) > 0
+    road = np.argmax(np.where(has_exit, network.length_m, 0), keepdims=True)
+    origin = as_place(network, network.point_at(road, 0.2 * network.length_m[road]))
     start(contents, origin)
-    request = Request(None, None, None, (), "choice" in registry.trained(contents))
-    # On an odd network, the places may snap to other roads, with no way between them.
+    if not has_exit.any():
+        return
+    following = network.turns.target[network.turns.offsets[road]]
+    destination = as_place(network, network.point_at(following, network.length_m[following] / 2))
+    request = ClickRequest(with_road_use="choice" in registry.trained(contents))
+    # Where roads overlap, the places may snap to other roads, with no way between them.
     with suppress(NoRouteError):
-        if len(onward):
-            destination = place_on(contents, onward, 0.5 * network.length_m[onward])
-            predict(contents, origin, destination, request, None)
+        predict(contents, origin, destination, request)
 
 
-def _search(
-    contents: Contents, query: Queries, models: dict[str, Model], closed: Bools
-) -> dict[str, Ragged]:
+def _apply_closures(contents: Contents, ends: Ends, closed: Bools) -> tuple[Ends, list[str]]:
+    """The ends, moved off closed roads, and notes on what was closed and moved."""
+    if not closed.any():
+        return ends, []
+    network, moved = contents.network, move_off_closed(contents, ends, closed)
+    if moved.is_blocked.item():
+        raise NoRouteError(
+            f"One end lies on a closed road, with no usable road within {REACH_M:.0f} m; move it,"
+            " or reopen a road."
+        )
+    if is_same_place(network, moved.ends).item():
+        raise NoRouteError(
+            "The nearest open road puts the origin and the destination in the same place; move"
+            " one of them, or reopen a road."
+        )
+    notes = [f"Closed {describe_roads(network, closed)}."]
+    for name, has_moved, old_xy, new_xy in zip(
+        ("origin", "destination"),
+        (moved.origin_moved.item(), moved.destination_moved.item()),
+        end_points(network, ends),
+        end_points(network, moved.ends),
+        strict=True,
+    ):
+        if has_moved:
+            notes.append(
+                f"The {name} is on a closed road, so it moved"
+                f" {np.linalg.norm(new_xy - old_xy):.0f} m to the nearest open one."
+            )
+    return moved.ends, notes
+
+
+def _search(contents: Contents, click: _Click, models: dict[str, Model]) -> dict[str, Ragged]:
     """Each model's route, searched in parallel."""
-    shortest = _shortest(contents, query, closed)
-    query = open_directions(query, closed)
+    shortest, query = _shortest(contents, click), click.open_query
     slowest_first = list(models.values())[::-1]  # By default, they are listed from the simplest.
-    routes = map_chunks(
-        lambda index, _: routes_by(slowest_first[index], query, shortest, closed), len(models), 1
-    )
-    return dict(zip(models, routes[::-1], strict=True))
+
+    def search(index: int, _stop: int) -> Ragged:
+        return routes_by(slowest_first[index], query, shortest, click.closed)
+
+    return dict(zip(models, reversed(map_chunks(search, len(models), 1)), strict=True))
 
 
-def _shortest(contents: Contents, query: Queries, closed: Bools) -> Ragged:
-    """The shortest path, or the reason why there is none."""
-    shortest = registry.load(contents, "shortest")
-    route = shortest.routes(open_directions(query, closed), closed)
+def _shortest(contents: Contents, click: _Click) -> Ragged:
+    """The shortest path. If there is none, raise an error that says why."""
+    model = registry.load(contents, "shortest")
+    route = model.routes(click.open_query, click.closed)
     if len(route.values):
         return route
-    if closed.any() and len(shortest.routes(query).values):
+    if click.closed.any() and len(model.routes(click.query).values):
         raise NoRouteError("The closures cut the origin off from the destination; reopen a road.")
     raise NoRouteError(
         "No way leads from the origin to the destination, as one of them is on an island or behind"
@@ -181,123 +183,64 @@ def _shortest(contents: Contents, query: Queries, closed: Bools) -> Ragged:
     )
 
 
-def _readout(contents: Contents, routes: dict[str, Ragged], driven: Ragged) -> Readout:
-    readout = {}
-    for name, route in routes.items():
-        each = overlap(route.take(np.zeros(driven.rows, int)), driven, contents.network.length_m)
-        readout[name] = float(each.precision.mean()), float(each.recall.mean())
-    return readout
-
-
-def _own_line(
-    contents: Contents, routes: dict[str, Ragged], line: Sequence[Place], closed: Bools
-) -> tuple[Reference, Readout]:
-    from ..matching.lines import match_line
-
-    driven = Ragged.from_rows(
-        [match_line(contents.network, road_index(contents), np.array(line, float))]
-    )
-    if closed[driven.values].any():
-        raise InputError("Your line uses a closed road; draw it around, or reopen the road.")
-    lines = as_lines(route_lines(contents.network, driven))
-    reference = Reference("line", "Against your line, matched to the roads.", lines, 1)
-    return reference, _readout(contents, routes, driven)
-
-
-def _nearby(
-    contents: Contents, query: Queries, routes: dict[str, Ragged], found: Stretches, radius_m: float
-) -> tuple[Reference, Readout]:
-    near = f"within {radius_m:.0f} m of the origin and then of the destination"
-    if trips := found.roads.rows:
-        lines = as_lines(route_lines(contents.network, *found.first(_MOST_LINES)))
-        which = (
-            "the one held-out trip that passes"
-            if trips == 1
-            else f"{trips:,} held-out trips that pass"
-        )
-        description = f"{'Against' if trips == 1 else 'Mean over'} {which} {near}."
-        reference = Reference("nearby", description, lines, trips, radius_m)
-        return reference, _readout(contents, routes, found.roads)
-
-    test, nobody = scored_trips(contents, "test"), f"No held-out trip passes {near}"
-    groups = contents.once("test lengths", lambda: by_length(test.length_m(contents.network)))
-    group = by_length(RouteFigures(contents, query, next(iter(routes.values()))).length_m)[0]
-    alike = np.flatnonzero(groups == group)
-    readout = {
-        name: tuple(
-            scores(contents, name).test[each].to_numpy()[alike].mean()
-            for each in ("precision", "recall")
-        )
-        for name in routes
-        if len(alike) and is_scored(contents, name)
-    }
-    if not readout:
-        return Reference("none", f"{nobody}, so these routes cannot be scored."), {}
-    description = (
-        f"{nobody}. These are not this route's scores, but each model's mean on the"
-        f" {len(alike):,} test trips of {group}."
-    )
-    return Reference("typical", description, [], len(alike)), readout
-
-
 def _prediction(
-    contents: Contents,
-    query: Queries,
-    departure: np.datetime64,
-    routes: dict[str, Ragged],
-    closed: Bools,
-    reference: Reference,
-    readout: Readout,
-    spread: bool,
-    notes: list[str],
+    contents: Contents, click: _Click, routes: dict[str, Ragged], comparison: Comparison
 ) -> Prediction:
-    ends, driver = query.ends, query.driver[0]
-    notes = notes + driver_notes(contents, query.driver)
-    notes += departure_notes(contents, np.array([departure]))
-    notes += [
-        f"{registry.title(name)} did not arrive; its route ends at its nearest approach."
-        for name, route in routes.items()
-        if route.lasts[0] not in ends.destinations
+    network, query, closed = contents.network, click.query, click.closed
+    notes = [
+        *click.closure_notes,
+        *driver_notes(contents, query.driver),
+        *departure_notes(contents, np.array([click.departure])),
     ]
-    open_query = open_directions(query, closed)
-    described = _routes(contents, open_query, routes, closed, readout)
-    others = alternatives(contents, open_query, closed) if spread else []
+    notes += [
+        f"{registry.title(name)} did not arrive; its route ends where it came nearest."
+        for name, route in routes.items()
+        if route.lasts.item() not in query.ends.destinations
+    ]
+    described = _predicted_routes(contents, click, routes, comparison)
+    other_routes, used_roads = [], []
+    if click.with_road_use:
+        other_routes = alternatives(contents, click.open_query, closed, routes.get("choice"))
+        used_roads = road_use(contents, query, closed)
+    origin_xy, destination_xy = end_points(network, query.ends)
     return Prediction(
-        origin=place_on(contents, ends.origins, ends.start_m),
-        destination=place_on(contents, ends.destinations, ends.end_m),
-        at=format_departure(departure),
-        driver=driver or None,
+        origin=as_place(network, origin_xy),
+        destination=as_place(network, destination_xy),
+        at=format_departure(click.departure),
+        driver=query.driver.item() or None,
         routes=described,
-        reference=reference,
+        reference=comparison.reference,
         notes=notes,
-        road_use=road_use(contents, query, closed) if spread else [],
-        alternatives=others,
+        road_use=used_roads,
+        alternatives=other_routes,
     )
 
 
-def _routes(
-    contents: Contents, query: Queries, routes: dict[str, Ragged], closed: Bools, readout: Readout
+def _predicted_routes(
+    contents: Contents, click: _Click, routes: dict[str, Ragged], comparison: Comparison
 ) -> list[PredictedRoute]:
-    asked = query.take(np.zeros(len(routes), int))
-    answered = RouteFigures(contents, asked, Ragged.concatenate(list(routes.values())))
-    lines, described = as_lines(answered.lines), []
+    query = click.open_query
+    figures = RouteFigures.of_one_query(contents, query, Ragged.concatenate(list(routes.values())))
+    lines, described = as_lines(figures.lines), []
     for row, (name, route) in enumerate(routes.items()):
-        model, (low_s, high_s) = registry.load(contents, name), answered.range_s[row].tolist()
-        precision, recall = map(float, readout[name]) if name in readout else (None, None)
+        model = registry.load(contents, name)
+        probability = np.exp(model.log_probabilities(query, route, click.closed).item())
+        low_s, high_s = figures.range_s[row].tolist()
+        precision, recall = comparison.scores.get(name, (None, None))
         described.append(
             PredictedRoute(
                 model=name,
                 title=registry.title(name),
                 line=lines[row],
                 roads=route.values.tolist(),
-                length_m=float(answered.length_m[row]),
-                probability=known(np.exp(model.log_probabilities(query, route, closed)[0])),
+                length_m=float(figures.length_m[row]),
+                probability=finite_or_none(probability),
                 probability_means=model.probability_means,
-                travel_time_s=known(answered.time_s[row]),
+                travel_time_s=finite_or_none(figures.time_s[row]),
                 travel_time_range_s=(low_s, high_s) if np.isfinite(low_s) else None,
                 precision=precision,
                 recall=recall,
-                evidence=answered.evidence[row],
+                evidence=figures.evidence[row],
             )
         )
     return described

@@ -1,88 +1,104 @@
-"""The held-out trips that a click can be scored against."""
+"""Scores a click's routes against a reference: a test trip, a drawn line or nearby trips."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Ragged, grouped, offsets_of, spans
-from ..roads.snapping import Candidates
+from ..core.answers import Place, Reference
+from ..core.arrays import Bools, Ragged
+from ..core.errors import InputError
+from ..evaluation.groups import by_length
+from ..evaluation.scoring import is_scored, scored_trips, scores
+from ..models.base import Queries
+from ..roads.drawing import route_lines
+from ..routes.overlap import overlap
+from ..routes.routes import Routes
 from ..storage.contents import Contents
-from .picking import road_index
+from .held_out import HeldOut
+from .picking import as_lines, end_points, road_index
+from .route_figures import RouteFigures
 
-RADII_M = (50.0, 100.0, 150.0)  #: The first that finds a trip is used.
-_NEARBY_ROADS = 200
-
-
-class Stretches(NamedTuple):
-    roads: Ragged
-    start_m: Floats
-    end_m: Floats
-
-    def first(self, most: int) -> "Stretches":
-        rows = np.arange(min(most, self.roads.rows))
-        return Stretches(self.roads.take(rows), self.start_m[rows], self.end_m[rows])
+_MOST_LINES = 40  #: Held-out trips to draw. All of them count in the scores.
 
 
-class _Passes(NamedTuple):
-    """Where held-out routes come near a place."""
-
-    position: Ints
-    along_m: Floats
-    distance_m: Floats
+class Comparison(NamedTuple):
+    reference: Reference
+    scores: dict[str, tuple[float, float]]  #: Precision and recall, for the models that have them.
 
 
-class HeldOut:
-    """The validation and test journeys, indexed by road. No training trip is among them."""
+def compare_with_trip(
+    contents: Contents, routes: dict[str, Ragged], driven: Routes, trip: str
+) -> Comparison:
+    lines = as_lines(route_lines(contents.network, driven.roads, *driven.ends_m))
+    reference = Reference("trip", f"Against held-out test trip {trip}.", lines, 1)
+    return Comparison(reference, _mean_overlaps(contents, routes, driven.roads))
 
-    def __init__(self, contents: Contents) -> None:
-        sides = [contents.side("test"), contents.side("validation")]
-        self._index = road_index(contents)
-        self._routes = Ragged.concatenate([side.roads for side in sides])
-        self._end_m = np.concatenate([side.table["end_m"] for side in sides])
-        self._owners = self._routes.owners
-        self._by_road = grouped(self._routes.values, contents.network.roads)
 
-    @staticmethod
-    def of(contents: Contents) -> "HeldOut":
-        return contents.once("held out", lambda: HeldOut(contents))
+def compare_with_line(
+    contents: Contents, routes: dict[str, Ragged], line: Sequence[Place], closed: Bools
+) -> Comparison:
+    from ..matching.lines import match_line
 
-    def onward(self, xy: Floats) -> Stretches:
-        """The rest of each trip that passes a place."""
-        start = self._nearest_passes(self._passes(xy, RADII_M[0]))
-        route = self._owners[start.position]
-        end = _Passes(self._routes.offsets[route + 1] - 1, self._end_m[route], start.distance_m)
-        return self._cut(start, end)
+    roads = match_line(contents.network, road_index(contents), np.array(line, float))
+    if closed[roads].any():
+        raise InputError("Your line uses a closed road; draw it around, or reopen the road.")
+    driven = Ragged.from_rows([roads])
+    lines = as_lines(route_lines(contents.network, driven))
+    reference = Reference("line", "Against your line, matched to the roads.", lines, 1)
+    return Comparison(reference, _mean_overlaps(contents, routes, driven))
 
-    def between(self, origin_xy: Floats, destination_xy: Floats) -> tuple[Stretches, float]:
-        """The trips that pass one place and later the other, cut to there; and the radius."""
-        for radius_m in RADII_M:
-            start = self._nearest_passes(self._passes(origin_xy, radius_m))
-            end = self._passes(destination_xy, radius_m)
-            started = np.full(self._routes.rows, len(self._owners))
-            started[self._owners[start.position]] = start.position
-            is_later = end.position >= started[self._owners[end.position]]
-            end = self._nearest_passes(_Passes(*(each[is_later] for each in end)))
-            arrives = np.isin(self._owners[start.position], self._owners[end.position])
-            found = self._cut(_Passes(*(each[arrives] for each in start)), end)
-            if found.roads.rows:
-                break
-        return found, radius_m
 
-    def _passes(self, xy: Floats, radius_m: float) -> _Passes:
-        near = self._index.nearest(xy, radius_m, _NEARBY_ROADS)
-        near = Candidates(*(each[near.road >= 0] for each in near))
-        uses = self._by_road.take(near.road)
-        return _Passes(uses.values, near.along_m[uses.owners], near.distance_m[uses.owners])
+def compare_with_nearby(
+    contents: Contents, routes: dict[str, Ragged], query: Queries
+) -> Comparison:
+    """Against the held-out trips that pass both ends; with none, give the typical scores."""
+    found, radius_m = HeldOut.of(contents).between(*end_points(contents.network, query.ends))
+    near = f"within {radius_m:.0f} m of the origin and then of the destination"
+    trips = found.roads.rows
+    if trips == 0:
+        return _typical_scores(contents, routes, query, f"No held-out trip passes {near}")
+    if trips == 1:
+        description = f"Against the one held-out trip that passes {near}."
+    else:
+        description = f"Mean over {trips:,} held-out trips that pass {near}."
+    lines = as_lines(route_lines(contents.network, *found.first(_MOST_LINES)))
+    reference = Reference("nearby", description, lines, trips, radius_m)
+    return Comparison(reference, _mean_overlaps(contents, routes, found.roads))
 
-    def _nearest_passes(self, passes: _Passes) -> _Passes:
-        """One for each route, in the routes' order. Passes come nearest first."""
-        _, nearest = np.unique(self._owners[passes.position], return_index=True)
-        return _Passes(*(each[nearest] for each in passes))
 
-    def _cut(self, start: _Passes, end: _Passes) -> Stretches:
-        goes_on = (end.position > start.position) | (end.along_m > start.along_m)
-        counts = (end.position - start.position + 1)[goes_on]
-        roads = Ragged(
-            self._routes.values[spans(start.position[goes_on], counts)], offsets_of(counts)
-        )
-        return Stretches(roads, start.along_m[goes_on], end.along_m[goes_on])
+def _typical_scores(
+    contents: Contents, routes: dict[str, Ragged], query: Queries, cause: str
+) -> Comparison:
+    """Each model's mean scores on the test trips that are about as long as the first route."""
+    test_groups = contents.once(
+        "test lengths", lambda: by_length(scored_trips(contents, "test").length_m(contents.network))
+    )
+    first_route = next(iter(routes.values()))
+    group = by_length(RouteFigures(contents, query, first_route).length_m)[0]
+    similar = np.flatnonzero(test_groups == group)
+    scored = [name for name in routes if is_scored(contents, name)]
+    if not scored or not len(similar):
+        return Comparison(Reference("none", f"{cause}, so these routes cannot be scored."), {})
+    means = {}
+    for name in scored:
+        test = scores(contents, name).test
+        precision, recall = test["precision"].to_numpy(), test["recall"].to_numpy()
+        means[name] = float(precision[similar].mean()), float(recall[similar].mean())
+    description = (
+        f"{cause}. These are not this route's scores, but each model's mean on the"
+        f" {len(similar):,} test trips of {group}."
+    )
+    return Comparison(Reference("typical", description, trips=len(similar)), means)
+
+
+def _mean_overlaps(
+    contents: Contents, routes: dict[str, Ragged], driven: Ragged
+) -> dict[str, tuple[float, float]]:
+    """The precision and recall of each model's one route, averaged over the driven routes."""
+    means = {}
+    for name, route in routes.items():
+        repeated = route.take(np.zeros(driven.rows, int))
+        each = overlap(repeated, driven, contents.network.length_m)
+        means[name] = float(each.precision.mean()), float(each.recall.mean())
+    return means

@@ -17,58 +17,70 @@ _EVIDENCE_LEVELS = (1, 5, 20)  #: A stretch ends where the number of trips cross
 
 
 class RouteFigures:
-    """One non-empty route for each query."""
+    """The figures of one non-empty route for each query, each computed when first needed."""
 
     def __init__(self, contents: Contents, queries: Queries, routes: Ragged) -> None:
         self._network, self._observed = contents.network, contents.observed
-        self._stamp, self.routes = queries.stamp, routes
-        self._start_m = queries.starting_on(routes.firsts).ends.start_m[:, 0]
-        ends = queries.ending_on(routes.lasts).ends
-        # A greedy search may stop short.
-        arrived = (queries.ends.destinations == routes.lasts[:, None]).any(1)
-        self._end_m = np.where(arrived, ends.end_m[:, 0], self._network.length_m[routes.lasts])
+        self._stamp, self._routes = queries.stamp, routes
+        #: False where a greedy search stopped short. Such a route runs to the end of its last road.
+        self.has_arrived = (queries.ends.destinations == routes.lasts[:, None]).any(axis=1)
+        ends = queries.starting_on(routes.firsts).ending_on(routes.lasts).ends
+        whole_m = self._network.length_m[routes.lasts]
+        self._start_m = ends.start_m[:, 0]
+        self._end_m = np.where(self.has_arrived, ends.end_m[:, 0], whole_m)
+
+    @classmethod
+    def of_one_query(cls, contents: Contents, query: Queries, routes: Ragged) -> "RouteFigures":
+        """For several routes that all answer the same query."""
+        return cls(contents, query.take(np.zeros(routes.rows, int)), routes)
 
     @cached_property
     def lines(self) -> Ragged:
-        return route_lines(self._network, self.routes, self._start_m, self._end_m)
+        return route_lines(self._network, self._routes, self._start_m, self._end_m)
 
     @cached_property
     def length_m(self) -> Floats:
-        return self._network.length_along(self.routes, self._start_m, self._end_m)
+        return self._network.length_along(self._routes, self._start_m, self._end_m)
 
     @cached_property
     def time_s(self) -> Floats:
-        """NaN without speeds, as is `range_s`."""
+        """NaN if the study has no speeds."""
         period = period_of_stamp(self._stamp)
         return self._observed.travel_time_s(
-            self._network, self.routes, self._start_m, self._end_m, period
+            self._network, self._routes, self._start_m, self._end_m, period
         )
 
     @cached_property
     def range_s(self) -> Floats:
+        """Rows of (low, high) travel times that hold 80% of trips; NaN without speeds."""
         return self._observed.range_s(self.time_s)
 
     @cached_property
     def fewest_trips(self) -> Ints:
-        """The training trips over each route's least-driven road."""
-        trips = self._observed.trips[self.routes.values]
-        return np.minimum.reduceat(trips, self.routes.offsets[:-1]) if len(trips) else trips
+        """The number of training trips on each route's least-driven road."""
+        trips = self._observed.trips[self._routes.values]
+        return np.minimum.reduceat(trips, self._routes.offsets[:-1]) if len(trips) else trips
 
     @cached_property
     def evidence(self) -> list[list[Stretch]]:
-        """Each route in stretches that about as many training trips took."""
-        routes, trips = self.routes, self._observed.trips[self.routes.values]
-        is_start = np.diff(np.digitize(trips, _EVIDENCE_LEVELS), prepend=-1) != 0
+        """Each route, cut into stretches whose roads have a similar number of training trips."""
+        routes = self._routes
+        trips = self._observed.trips[routes.values]
+        level = np.digitize(trips, _EVIDENCE_LEVELS)
+        is_start = np.diff(level, prepend=-1) != 0
         is_start[routes.offsets[:-1]] = True
         starts = np.flatnonzero(is_start)
         stretches = Ragged(routes.values, np.append(starts, len(trips)))
-        first = np.searchsorted(starts, routes.offsets)
+
+        # Route i has the stretches from offsets[i] up to offsets[i + 1].
+        offsets = np.searchsorted(starts, routes.offsets)
         start_m, end_m = np.zeros(stretches.rows), self._network.length_m[stretches.lasts]
-        start_m[first[:-1]], end_m[first[1:] - 1] = self._start_m, self._end_m
+        start_m[offsets[:-1]] = self._start_m
+        end_m[offsets[1:] - 1] = self._end_m
         lines = as_lines(route_lines(self._network, stretches, start_m, end_m))
         every = list(map(Stretch, lines, np.minimum.reduceat(trips, starts).tolist()))
-        return [every[start:stop] for start, stop in pairwise(first)]
+        return [every[start:stop] for start, stop in pairwise(offsets)]
 
 
-def known(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None

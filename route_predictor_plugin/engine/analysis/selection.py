@@ -15,7 +15,8 @@ from ..reading.columns import read_table
 from ..roads.network import Network
 from ..roads.projection import to_metres
 from ..storage.contents import Contents
-from .picking import REACH_M, picked_roads, road_geometries, road_index, short_list, snap
+from .picking import REACH_M, road_geometries, road_index, snap
+from .road_lists import listed_roads, short_list
 
 #: Two headings are parallel if they differ by less than 25°.
 _PARALLEL_COSINE = np.cos(np.radians(25))
@@ -63,11 +64,10 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
         )
     picked = np.concatenate([np.empty(0, int), *found])
     opposite = network.opposite[picked]
-    answer = picked_roads(contents, np.union1d(picked, opposite[opposite >= 0]).tolist())
+    answer = listed_roads(network, np.union1d(picked, opposite[opposite >= 0]).tolist())
     if not missed:
         return answer
-    which = f"{'feature' if len(missed) == 1 else 'features'} {short_list(missed)}"
-    description = f"{answer.description} No road was found for {which}."
+    description = f"{answer.description} No road was found for {short_list('feature', missed)}."
     return replace(answer, description=description, missed=missed)
 
 

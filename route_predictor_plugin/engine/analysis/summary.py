@@ -9,22 +9,24 @@ from ..models import registry
 from ..roads.projection import to_degrees
 from ..routes.routes import SIDES
 from ..storage.contents import Contents
+from .departure import has_times
 
 
 def summary(contents: Contents) -> Summary:
     network = contents.network
     lonlat = to_degrees(network.centre, network.junction_xy)
     (west, south), (east, north) = lonlat.min(0).tolist(), lonlat.max(0).tolist()
+    routes_per_side = np.bincount(contents.journeys.side, minlength=len(SIDES))
     return Summary(
         folder=str(contents.folder),
         version=contents.parts["routes"].version,
+        network=contents.parts["network"].version,
         roads=network.roads,
         extent=(west, south, east, north),
-        routes=dict(
-            zip(SIDES, np.bincount(contents.journeys.side, minlength=3).tolist(), strict=True)
-        ),
+        routes=dict(zip(SIDES, routes_per_side.tolist(), strict=True)),
         drivers=contents.drivers,
-        has_times=bool(contents.matched.table["departure"].notna().any()),
+        has_times=has_times(contents),
+        is_anonymised=bool(contents.facts["settings"].get("anonymise_m")),
         models=registry.trained(contents),
         layers=[name for name, each in STUDY_LAYERS.items() if not unmet_need(contents, each)],
         test_trips=test_trip_names(contents),

@@ -17,11 +17,13 @@ class Summary:
 
     folder: str
     version: str  #: Changes whenever the routes do.
+    network: str  #: Changes whenever the roads do. Road numbers hold until then.
     roads: int
     extent: tuple[float, float, float, float]  #: West, south, east, north.
     routes: dict[str, int]  #: Routes to learn from or score against, on each side of the split.
     drivers: list[str]
     has_times: bool
+    is_anonymised: bool  #: The ends of the trips were cut off, by the setting `anonymise_m`.
     models: list[str]  #: Those that can answer now.
     layers: list[str]  #: Those that can be exported now.
     test_trips: list[str]  #: The test trips that are scored, for `Study.predict_trip`.
