@@ -92,9 +92,13 @@ class ScoresPage(QWidget):
         self.card = card = card | {"models": dict(ranked)}
         models, best = card["models"], card["best"]
         self.verdict.say(card["verdict"])
-        rows = [_cells(scores, is_best=name == best) for name, scores in models.items()]
+        # Without validation trips, the engine's `best` is merely the first model.
+        starred = best if models[best]["validation_f1"] is not None else None
+        rows = [_cells(scores, is_best=name == starred) for name, scores in models.items()]
         self.table.fill(rows, [*map(symbols.swatch, models)])
-        caption = tr("Means over {} test trips, with 95% intervals. ★ did best on validation.")
+        caption = tr("Means over {} test trips, with 95% intervals.")
+        if starred:
+            caption += " " + tr("★ did best on validation.")
         self.caption.say(caption.format(formats.count(card["test_trips"])))
         rivals = {name: each for name, each in models.items() if each["against_best"]}
         self.differences.fill([*map(_difference, rivals.values())], [*map(symbols.swatch, rivals)])
@@ -143,9 +147,14 @@ def _cells(scores: Mapping[str, Any], *, is_best: bool) -> list[str]:
 def _difference(scores: Mapping[str, Any]) -> list[str]:
     difference = scores["against_best"]
     interval = tr("{} to {}").format(*map(formats.signed_points, difference["interval"]))
-    side = tr("better") if difference["f1"] > 0 else tr("worse")
-    result = tr("a tie") if difference["is_tie"] else side
-    return [scores["title"], f"{formats.signed_points(difference['f1'])}\n{interval}", result]
+    results = {
+        "better": tr("better"),
+        "worse": tr("worse"),
+        "tie": tr("a tie"),
+        "too few trips": tr("too few trips"),
+    }
+    figure = f"{formats.signed_points(difference['f1'])}\n{interval}"
+    return [scores["title"], figure, results[difference["result"]]]
 
 
 def _summary(scores: Mapping[str, Any]) -> str:
