@@ -12,7 +12,7 @@ from .trips import Fate
 M_PER_DEGREE = 111_195.0
 _NOISE_M = 100.0  #: Two fixes may lie this far apart with no time between them.
 _LONGEST_SPIKE = 10  #: In fixes. A receiver that stays away for longer has really jumped.
-_PARKED_S = 3600.0  #: A silence this long ends even a trip that the user named.
+PARKED_S = 3600.0  #: A silence this long ends even a trip that the user named.
 _UNTIMED_SPIKE_M, _UNTIMED_JUMP_M = 5000.0, 500.0
 _USED, _REPEATED, _TOO_FAST = int(Fate.USED), int(Fate.REPEATED), int(Fate.TOO_FAST)
 _STANDING = int(Fate.STANDING)
@@ -118,8 +118,8 @@ def _drop_spikes(course: Course, fixes: Ints, speed_mps: float, reach_m: float) 
 def _is_gap(silence_s: float, step_m: float, usual_s: float, is_trip: bool, mode: Mode) -> bool:
     """A short silence does not end a trip if the distance covered explains it, as in a tunnel."""
     if is_trip:
-        return silence_s > max(_PARKED_S, 4 * usual_s)
-    gap_s = max(mode.gap_s, min(4 * usual_s, _PARKED_S))
+        return silence_s > max(PARKED_S, 4 * usual_s)
+    gap_s = max(mode.gap_s, min(4 * usual_s, PARKED_S))
     return silence_s > 3 * gap_s or silence_s - step_m / mode.usual_speed_mps > gap_s
 
 

@@ -9,12 +9,13 @@ from ..core.arrays import Bools, Floats, Ints, Ragged
 from ..core.errors import InputError
 from ..core.modes import Mode
 from ..reading.times import clock_times
-from .cleaning import M_PER_DEGREE, Course, Runs, clean
+from .cleaning import M_PER_DEGREE, PARKED_S, Course, Runs, clean
 from .ordering import Ordered
 from .scanning import content_names
-from .trips import Fate, Trips
+from .trips import LONGEST_NIGHT_STOP_S, Fate, Trips
 
 MAX_TRIP_FIXES = 1_000_000
+_ELSEWHERE_M = 1000.0  #: A trip that has stopped goes on from within this distance.
 
 
 class Cut(NamedTuple):
@@ -101,6 +102,22 @@ def _trip_table(
     part = key.groupby(key).cumcount()
     trip = key.mask(part > 0, key + "#" + (part + 1).astype(str))
     departure = clock_times(start_s, zone)
-    return pd.DataFrame(
-        {"trip": trip, "key": key, "driver": tracks["driver"], "departure": departure}
-    )
+    is_first_part = (part == 0) | _is_another_trip(course, first, np.roll(last, 1), zone)
+    first_part = trip.where(is_first_part).ffill()
+    columns = {"trip": trip, "key": key, "first_part": first_part, "driver": tracks["driver"]}
+    return pd.DataFrame(columns | {"departure": departure})
+
+
+def _is_another_trip(course: Course, resumed: Ints, stopped: Ints, zone: str | None) -> Bools:
+    """Whether an id that comes back at fix `resumed`, after fix `stopped`, names a new trip.
+
+    Trip numbers often restart each day. So it does after a night, and after a long pause if it
+    comes back somewhere else.
+    """
+    resumed_s, stopped_s = course.time_s[resumed], course.time_s[stopped]
+    pause_s = resumed_s - stopped_s
+    day, day_before = (clock_times(each, zone).astype("M8[D]") for each in (resumed_s, stopped_s))
+    east, north = (course.lonlat[resumed] - course.lonlat[stopped]).T
+    is_elsewhere = np.hypot(east * course.east_m[resumed], north * M_PER_DEGREE) > _ELSEWHERE_M
+    is_after_night = (day != day_before) & (pause_s > LONGEST_NIGHT_STOP_S)
+    return is_after_night | (is_elsewhere & ((pause_s > PARKED_S) | np.isnan(pause_s)))

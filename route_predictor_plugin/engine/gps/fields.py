@@ -64,6 +64,11 @@ def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
     if settings.x or settings.y or not table.has_geometry:
         x, y = chosen_field(table, settings.x, *_X), chosen_field(table, settings.y, *_Y)
     if not (x and y):
+        if settings.x or settings.y:
+            raise InputError(
+                f"Only one coordinate column of {table.name} is named; name both x and y, or"
+                " neither."
+            )
         x = y = None
         polyline = None if table.has_geometry else find_column(table.fields, "polyline")
     driver = chosen_field(table, settings.driver, *_DRIVERS)

@@ -6,7 +6,15 @@ from typing import Any
 
 from ...settings import GpsSettings
 from ..core.errors import InputError
-from ..reading.opening import CSV, PARQUET, SPREADSHEETS, extension, local_path, open_table
+from ..reading.opening import (
+    CSV,
+    PARQUET,
+    SPREADSHEETS,
+    extension,
+    has_layers,
+    local_path,
+    open_table,
+)
 from ..reading.table import Table
 from .scanning import Origin
 
@@ -37,11 +45,13 @@ def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
     return files
 
 
-def open_gps_table(source: Any, settings: GpsSettings) -> Table:
-    return open_table(source, settings.gps_layer, ("Point", "LineString"))
+def open_gps_table(source: Any, settings: GpsSettings, origin: Origin | None = None) -> Table:
+    """In a folder, `gps_layer` applies to the files that have layers."""
+    takes_layer = origin is None or not origin.is_in_folder or has_layers(source)
+    return open_table(source, settings.gps_layer if takes_layer else None, ("Point", "LineString"))
 
 
 def _origin(path: Path, driver_from: str) -> Origin:
     name = path.with_suffix("").as_posix()
     drivers = {"subfolder": path.parts[0] * (len(path.parts) > 1), "file": name, "nobody": ""}
-    return Origin(name, drivers[driver_from], extension(path) in _RIDES)
+    return Origin(name, drivers[driver_from], extension(path) in _RIDES, is_in_folder=True)

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats, Ints, grouped
-from ..reading.times import FIRST_DATE_S, LAST_DATE_S, utc_of_clock
+from ..core.arrays import Bools, Floats, Ints, grouped, offsets_of
+from ..reading.times import DAY_S, FIRST_DATE_S, LAST_DATE_S, utc_of_clock
 from .scanning import Fixes
 from .trips import Fate
+
+_SAME_PLACE_DEG = 0.005  #: About 500 m.
 
 
 class Timing(NamedTuple):
@@ -30,21 +32,19 @@ class Ordered(NamedTuple):
 
 def in_order(
     track: Ints, fixes: Fixes, is_trip: Bools, timing: Timing
-) -> tuple[Ordered, dict[Fate, int]]:
-    """Also counts the fixes left out because they have no place in time."""
+) -> tuple[Ordered, dict[Fate, int], int]:
+    """Also counts the fixes left out for their times, and those timed by `interval_s`."""
     time_s = (fixes.month_first if timing.is_month_first else fixes.day_first).copy()
     status = fixes.status
     if not timing.has_time_of_day:
-        # A new date ends a trip as a new status does.
-        day = np.where(is_trip[track], 0, np.nan_to_num(time_s) // 3600).astype(np.uint32)
-        status, time_s = np.where(status, status + 2 * day, 0), np.full(len(track), np.nan)
+        return _in_row_order(track, fixes, np.nan_to_num(time_s) // DAY_S, is_trip), {}, 0
     is_timed = np.bincount(track, ~np.isnan(time_s), len(is_trip)) > 0
     no_time = np.isnan(time_s) & is_timed[track]
     wrong_date = (time_s < (FIRST_DATE_S if timing.zone else -FIRST_DATE_S)) | (
         time_s >= (LAST_DATE_S if timing.zone else FIRST_DATE_S)
     )
     time_s[wrong_date] = np.nan
-    _space_out(time_s, track, fixes.place, is_trip, timing.interval_s)
+    spaced = _space_out(time_s, track, fixes.place, is_trip, timing.interval_s)
     if timing.zone and (on_clock := np.flatnonzero(fixes.is_clock & ~np.isnan(time_s))).size:
         time_s[on_clock] = _utc_s(
             time_s[on_clock], track[on_clock], fixes.place[on_clock], timing.zone
@@ -57,7 +57,31 @@ def in_order(
         ticks = np.where(is_timed[track], ticks, np.unique(fixes.place, return_inverse=True)[1])
     rows = rows[_order(track[rows], ticks[rows], fixes.lonlat, status, rows)]
     ordered = Ordered(track[rows], fixes.lonlat.take(rows, axis=0), time_s[rows], status[rows])
-    return ordered, {Fate.NO_TIME: int(no_time.sum()), Fate.WRONG_DATE: int(wrong_date.sum())}
+    return (
+        ordered,
+        {Fate.NO_TIME: int(no_time.sum()), Fate.WRONG_DATE: int(wrong_date.sum())},
+        spaced,
+    )
+
+
+def _in_row_order(track: Ints, fixes: Fixes, day: Floats, is_trip: Bools) -> Ordered:
+    """Order fixes that have at most a date. A new date ends a trip, as a new status does.
+
+    A trip that the user named runs over midnight if its next row carries on from the same place.
+    """
+    rows = np.lexsort((*fixes.lonlat.round(7).T, fixes.status, fixes.place, day, track))
+    track, lonlat, status = track[rows], fixes.lonlat[rows], fixes.status[rows]
+    days_on = np.diff(day[rows])
+    runs_over_midnight = (
+        is_trip[track[1:]]
+        & (days_on == 1)
+        & (np.diff(fixes.place[rows]) == 1)
+        & (np.abs(np.diff(lonlat, axis=0)).max(axis=1) < _SAME_PLACE_DEG)
+    )
+    new_dates = offsets_of((days_on != 0) & ~runs_over_midnight).astype(np.uint32)
+    # The hash of a kept status is odd, so adding an even number never makes it 0.
+    status = np.where(status, status + 2 * new_dates, 0)
+    return Ordered(track, lonlat, np.full(len(track), np.nan), status)
 
 
 def _order(track: Ints, ticks: Floats, lonlat: Floats, status: Ints, rows: Ints) -> Ints:
@@ -73,16 +97,18 @@ def _order(track: Ints, ticks: Floats, lonlat: Floats, status: Ints, rows: Ints)
     return order
 
 
-def _space_out(time_s: Floats, track: Ints, place: Floats, is_trip: Bools, step_s: float) -> None:
-    """Where every fix of a trip bears its start time, they follow each other as a line's do."""
+def _space_out(time_s: Floats, track: Ints, place: Floats, is_trip: Bools, step_s: float) -> int:
+    """Where every fix of a trip bears its start time, set them `step_s` apart, and count them."""
     if not is_trip.any():
-        return
+        return 0
     some_time = np.full(len(is_trip), np.nan)
     some_time[track] = time_s
     is_still = is_trip & (np.bincount(track, time_s != some_time[track], len(is_trip)) == 0)
     rows = np.flatnonzero(is_still[track])
     rows = rows[np.lexsort((place[rows], track[rows]))]
-    time_s[rows] += step_s * (np.arange(len(rows)) - np.searchsorted(track[rows], track[rows]))
+    rank = np.arange(len(rows)) - np.searchsorted(track[rows], track[rows])
+    time_s[rows] += step_s * rank
+    return int(np.count_nonzero(rank))
 
 
 def _utc_s(clock_s: Floats, track: Ints, place: Floats, zone: str) -> Floats:

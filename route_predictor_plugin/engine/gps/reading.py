@@ -18,12 +18,13 @@ from ..core.batching import batch_bounds
 from ..core.errors import InputError
 from ..core.modes import MODES
 from ..core.progress import Progress, silent
-from ..reading.table import Bounds, listed
+from ..reading.opening import has_layers
+from ..reading.table import Bounds
 from ..reading.times import checked_zone, zone_at
 from .cutting import Cut, cut_trips
 from .files import gps_files, open_gps_table
 from .ordering import Timing, in_order
-from .scanning import Scan
+from .scanning import Origin, Scan
 from .store import NoRoomError, Store, Stored, fetch
 from .trips import Fate, Trips
 
@@ -41,7 +42,9 @@ class Gps:
 
     extent: Bounds  #: Of the trips, in degrees, without wild fixes.
     fixes: int
-    notes: list[str]
+    notes: list[str]  #: They name no file, trip or driver.
+    skipped: dict[str, str]  #: The files of a folder that could not be used, and why.
+    needless: dict[str, str]  #: The settings that this GPS gives nothing to act on, and why.
     dropped: dict[Fate, int]
     settings: MatchSettings  #: With the fields and the time zone that were recognised.
 
@@ -49,7 +52,8 @@ class Gps:
         self, source: Any, settings: MatchSettings, store: Store, progress: Progress
     ) -> None:
         scan = Scan(settings, store)
-        self.notes = _read_files(scan, source, progress)
+        files = gps_files(source, settings)
+        self.skipped = _read_files(scan, files, progress)
         sizes = scan.finish()
         timing = _timing(scan)
         self.fixes = scan.tally["read"]
@@ -63,7 +67,8 @@ class Gps:
             progress("Cleaning GPS", start / len(tracks))
             some = tracks.iloc[start:stop]
             owners, fixes = scan.gather(some.index.to_numpy())
-            ordered, left_out = in_order(owners, fixes, some["is_trip"].to_numpy(), timing)
+            ordered, left_out, spaced = in_order(owners, fixes, some["is_trip"].to_numpy(), timing)
+            scan.tally["spaced"] += spaced
             del owners, fixes
             dropped.update(left_out | {Fate.OTHER_STATUS: int((ordered.status == 0).sum())})
             if cut := cut_trips(ordered, some, MODES[settings.mode], timing.zone):
@@ -74,6 +79,10 @@ class Gps:
         _check_fates(Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped, settings.mode)
         bounds, used, drivers = map(np.concatenate, zip(*summaries, strict=True))
         self.extent = _extent(bounds[used > 0], used[used > 0])
+        self.needless = _needless_settings(scan, timing, files)
+        self.notes = []
+        if empty := scan.tally["empty rows"]:
+            self.notes.append(f"Rows that hold no fixes: {empty:,}.")
         if self.settings.status and "=" not in self.settings.status:
             self.notes.append(
                 f"Trips end where '{self.settings.status}' changes, and all its values are kept; to"
@@ -104,26 +113,42 @@ def open_gps(source: Any, settings: MatchSettings, progress: Progress = silent) 
         yield Gps(source, settings, Store(Path(folder)), progress)
 
 
-def _read_files(scan: Scan, source: Any, progress: Progress) -> list[str]:
-    """In a folder, a file that cannot be used is skipped and named."""
-    files = gps_files(source, scan.settings)
+def _read_files(scan: Scan, files: list[tuple[Any, Origin]], progress: Progress) -> dict[str, str]:
+    """In a folder, a file that cannot be used is skipped. Returns the reason for each."""
     skipped: dict[str, InputError] = {}
     for done, (file, origin) in enumerate(files):
         try:
             report = partial(progress, "Reading GPS", done / len(files))
-            scan.add(open_gps_table(file, scan.settings), origin, report)
+            scan.add(open_gps_table(file, scan.settings, origin), origin, report)
         except InputError as error:
             if len(files) == 1 or isinstance(error, NoRoomError):
                 raise
             skipped[origin.name + file.suffix] = error
     if len(skipped) == len(files):
         raise next(iter(skipped.values()))
-    notes = [f"Skipped {name}: {error}" for name, error in list(skipped.items())[:10]]
-    if len(skipped) > 10:
-        notes.append(f"Also skipped {listed(list(skipped)[10:], 100)}.")
-    if empty := scan.tally["empty rows"]:
-        notes.append(f"Rows that hold no fixes: {empty:,}.")
-    return notes
+    return {name: str(error) for name, error in skipped.items()}
+
+
+def _needless_settings(
+    scan: Scan, timing: Timing, files: list[tuple[Any, Origin]]
+) -> dict[str, str]:
+    tally, reasons = scan.tally, {}
+    if not (tally["spaced"] and timing.has_time_of_day):
+        reasons["interval_s"] = "no trip has a start time alone"
+    is_folder = all(origin.is_in_folder for _, origin in files)
+    if not is_folder:
+        reasons["driver_from"] = "the GPS is not a folder of files"
+    elif not tally["with no driver"]:
+        reasons["driver_from"] = "the files name their drivers"
+    if tally["date repeated"]:
+        reasons["date"] = "the time field holds the date too"
+    if not tally["two readings"]:
+        reasons["date_order"] = "no date can be read in two ways"
+    if is_folder and not any(has_layers(file) for file, _ in files):
+        reasons["gps_layer"] = "no file has layers or sheets"
+    if timing.zone is None:
+        reasons["time_zone"] = "no fix has both a date and a time of day"
+    return reasons
 
 
 def _timing(scan: Scan) -> Timing:
@@ -192,7 +217,10 @@ def _time_notes(scan: Scan, timing: Timing) -> Iterator[str]:
     else:
         yield f"Hours of the day are those of {timing.zone}."
     if scan.tally["spaced"] and timing.has_time_of_day:
-        yield f"A line's fixes are taken to be {timing.interval_s:g} s apart (interval_s)."
+        yield (
+            f"Fixes with only their trip's start time are taken to be {timing.interval_s:g} s apart"
+            " (interval_s)."
+        )
 
 
 def _driver_note(drivers: Any) -> str:

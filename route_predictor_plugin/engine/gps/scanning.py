@@ -50,6 +50,7 @@ class Origin(NamedTuple):
     name: str = ""
     driver: str = ""
     is_ride: bool = False  #: A GPX or GeoLife file: one ride, timed in UTC.
+    is_in_folder: bool = False
 
 
 class Scan:
@@ -164,6 +165,11 @@ class Scan:
         dates = batch[fields.date] if fields.date else None
         column = batch[fields.time] if fields.time else pa.nulls(len(batch), pa.float64())
         rows = self.times.read(column, fields.time or "", dates)
+        if self.settings.date and fields.date:
+            alone = TimeReader(None).read(column, fields.time or "")
+            self.tally["date repeated"] += bool(
+                (np.fmax(alone.day_first, alone.month_first) >= FIRST_DATE_S).any()
+            )
         stamps = Stamps(*(each.repeat(counts) for each in rows))
         # M is a time, unless it only counts from the start of a point's own time field.
         if measures is not None and (not fields.time or found.is_line.any()):
@@ -188,6 +194,9 @@ class Scan:
     def _counted(self, stamps: Stamps) -> Stamps:
         seconds = np.fmax(stamps.day_first, stamps.month_first)
         self.tally["timed"] += int(np.isfinite(seconds).sum())
+        self.tally["two readings"] += not np.array_equal(
+            stamps.day_first, stamps.month_first, equal_nan=True
+        )
         self.tally["dated"] += int((seconds >= FIRST_DATE_S).sum())
         self.tally["after midnight"] += int((seconds > np.floor(seconds / DAY_S) * DAY_S).sum())
         return stamps
@@ -222,8 +231,12 @@ class Scan:
         trip, names = coded(trips)
         pair, pairs = pd.factorize(driver.astype(np.int64) * len(names) + trip)
         drivers, names = drivers.take(pairs // len(names)), names.take(pairs % len(names))
-        # Files with a driver field may each hold a day of the same vehicles.
-        prefix = "" if fields.driver else origin.name
+        # Files with a driver field may each hold a day of the same vehicles. Without dates,
+        # though, only the file tells one trip 1 from the next.
+        is_dated = (np.fmax(stamps.day_first, stamps.month_first) >= FIRST_DATE_S).any()
+        prefix = "" if fields.driver and (is_dated or not fields.trip) else origin.name
+        if "" in drivers.to_pylist():
+            self.tally["with no driver"] += 1
         numbered = []
         for who, name in zip(drivers.to_pylist(), names.to_pylist(), strict=True):
             parts = (prefix, "" if origin.is_ride and name == "0" else name)

@@ -7,6 +7,9 @@ import pandas as pd
 
 from ..core.arrays import Floats, Ints, Ragged
 
+#: A trip id that comes back on a later date, after a longer pause than this, names a new trip.
+LONGEST_NIGHT_STOP_S = 4 * 3600
+
 
 class Fate(IntEnum):
     """What became of a fix. Studies store these numbers, so add new ones at the end."""
@@ -38,7 +41,8 @@ class Trips:
     #: For each fix, seconds since 1970 (UTC), or since the start; NaN where there are no times.
     time_s: Floats
     fate: Ints  #: For each fix, a `Fate` (uint8).
-    #: One row per trip. `trip`: its unique id, as text. `key`: what the split hashes, shared by
-    #: trips cut from one trip of the user's. `driver`: text, "" if unknown. `departure`: the
-    #: city's clock time at the first USED fix (datetime64[s]), NaT if unknown.
+    #: One row per trip. `trip`: its unique id, as text. `key`: the id that the user gave it, which
+    #: other trips may share. `first_part`: if it continues a trip after a stop, the `trip` of that
+    #: one's first part, and else its own. `driver`: text, "" if unknown. `departure`: the city's
+    #: clock time at the first USED fix (datetime64[s]), NaT if unknown.
     table: pd.DataFrame

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ...settings import GpsSettings, MatchSettings
+from ..core.arrays import Bools
 from ..core.errors import InputError
 from ..core.modes import MODES
 from ..core.options import checked
@@ -21,18 +22,18 @@ from ..matching import report
 from ..matching.batches import match_batches, training_sample
 from ..matching.estimates import Estimates, estimate
 from ..matching.fixes import draft_fixes, fixes_parts
-from ..matching.privacy import anonymised, pseudonym, secret_key, without_file_names
-from ..matching.roster import describe_trips, enrol
+from ..matching.privacy import anonymised, pseudonym, secret_key
+from ..matching.roster import already_known, describe_trips, enrol
+from ..matching.trimming import far_from_ends, far_from_first_and_last
 from ..reading.table import Bounds
 from ..roads.network import Network
 from ..roads.reading import check_reach, read_network
 from ..roads.snapping import RoadIndex
 from ..routes.routes import Routes
+from ..routes.split import check_seed
 from ..storage.contents import Contents, draft_network, draft_routes
-from ..storage.folder import Part, Writer, read_parts, writing
+from ..storage.folder import Part, Writer, creating, read_parts, writing
 
-#: What must be the same for all the GPS in one study.
-_FIXED = ("mode", "split", "seed", "anonymise_m")
 _MARGIN_DEG = 0.027  #: Roads are read at least 3 km beyond the GPS.
 _EDGE_DEG = 0.02
 
@@ -54,11 +55,16 @@ def match(
     folder: Path,
     settings: MatchSettings,
     *,
+    overwrite: bool = True,
     scheduler: str | None,
     progress: Progress,
 ) -> None:
+    check_seed(settings)
     progress("Reading GPS", 0.0)
-    with writing(folder) as writer, open_gps(gps, settings, progress) as source:
+    with (
+        creating(folder, overwrite=overwrite) as writer,
+        open_gps(gps, settings, progress) as source,
+    ):
         progress("Reading roads", 0.0)
         network, counts = read_network(roads, settings, _with_margin(source.extent))
         facts = {
@@ -67,7 +73,8 @@ def match(
             "counts": {"roads": counts},
         }
         base = _Base(network, draft_network(writer, network), facts, [], [])
-        _extend(writer, base, source, settings, scheduler, progress)
+        ignored = report.ignored_settings(settings, source.needless)
+        _extend(writer, base, source, settings, ignored, scheduler, progress)
 
 
 def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress) -> None:
@@ -87,7 +94,8 @@ def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress)
         progress("Reading GPS", 0.0)
         with open_gps(gps, chosen, progress) as source:
             check_reach(base.network, _with_margin(source.extent))
-            _extend(writer, base, source, chosen, None, progress)
+            ignored = report.ignored_settings(checked(MatchSettings, settings), source.needless)
+            _extend(writer, base, source, chosen, ignored, None, progress)
 
 
 def _with_margin(extent: Bounds) -> Bounds:
@@ -112,14 +120,15 @@ def _stored(settings: MatchSettings) -> dict[str, Any]:
 def _settings_for_more(stored: Mapping[str, Any], given: Mapping[str, Any]) -> MatchSettings:
     study, wanted = checked(MatchSettings, stored), checked(MatchSettings, given)
     named = {name for name, value in given.items() if value is not None}
-    for name in named.intersection(_FIXED):
+    for_gps = {each.name for each in fields(GpsSettings)}
+    for name in sorted(named - for_gps):
         if getattr(wanted, name) != getattr(study, name):
             raise InputError(
-                f"This study was made with {name} = {getattr(study, name)}, which added GPS must"
-                " share; leave that setting out, or match into a new study."
+                f"This study was made with {name} = {getattr(study, name)}, which adding GPS"
+                " cannot change; leave that setting out, or match into a new study."
             )
     # The layer and the CRS are facts about one file.
-    own = (named | {"gps_layer", "gps_crs"}) & {each.name for each in fields(GpsSettings)}
+    own = (named | {"gps_layer", "gps_crs"}) & for_gps
     return replace(study, **{name: getattr(wanted, name) for name in own})
 
 
@@ -128,22 +137,29 @@ def _extend(
     base: _Base,
     source: Gps,
     settings: MatchSettings,
+    notes: list[str],
     scheduler: str | None,
     progress: Progress,
 ) -> None:
     """Match the trips that the base lacks, and commit the whole, unless there are none."""
     key = secret_key() if settings.anonymise_m else b""
 
-    def batches(stage: str = "") -> Iterator[Trips]:
+    def batches(
+        stage: str = "", trim: Callable[[Trips, float], Bools] = far_from_ends
+    ) -> Iterator[Trips]:
         fixes = 0
         for trips in source.batches():
             if stage:
                 progress(stage, fixes / source.fixes)
             fixes += len(trips.fate)
-            yield anonymised(trips, settings.anonymise_m, key) if key else trips
+            yield anonymised(trips, trim(trips, settings.anonymise_m), key) if key else trips
 
     trips = pd.concat(map(describe_trips, batches("Splitting the trips")), ignore_index=True)
     earlier = pd.concat(base.rosters) if base.rosters else trips[:0].assign(split="")
+    trips["is_known"] = already_known(trips, earlier)
+    if key and base.rosters:
+        as_before = batches("Splitting the trips", far_from_first_and_last)
+        trips["is_known"] |= already_known(pd.concat(map(describe_trips, as_before)), earlier)
     roster = enrol(trips, earlier, settings)
     if (
         base.rosters
@@ -176,7 +192,8 @@ def _extend(
         "fixes": report.account(outcome.fixes, counts.get("fixes")),
         "trips": report.account(outcome.trips, counts.get("trips")),
     }
-    facts = base.facts | _notes(base.facts, source.notes, key)
+    skipped = report.skipped_files(source.skipped, is_anonymous=bool(key))
+    facts = base.facts | _notes(base.facts, [*skipped, *source.notes, *notes], key)
     facts |= {"estimates": asdict(estimates), "counts": counts}
     facts["report"] = report.sentences(counts, routes.table, estimates) + facts["notes"]
     routes_part = draft_routes(writer, base.network_part, network, routes, facts)
@@ -187,7 +204,6 @@ def _extend(
 def _notes(facts: Mapping[str, Any], new: list[str], key: bytes) -> dict[str, Any]:
     """The notes on all the GPS read so far, and a mark by which to know the key again."""
     notes, label = facts.get("notes", []), "Added GPS: " * ("notes" in facts)
-    new = list(without_file_names(new)) if key else new
     notes = [*notes, *(label + note for note in new if note not in notes)]
     mark = pseudonym("mark of the key", key) if key else ""
     if facts.get("key_mark", mark) != mark:

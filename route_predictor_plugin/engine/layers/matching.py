@@ -6,7 +6,6 @@ import pyarrow as pa
 import scipy  # Each of its parts loads when it is first used.
 
 from ..core.arrays import Floats, Ints, Ragged
-from ..core.errors import InputError
 from ..gps.trips import Fate
 from ..matching.fixes import count_fixes, fixes_parts, load_fixes
 from ..roads.drawing import most_vertices, road_lines, route_lines
@@ -60,8 +59,6 @@ def _road_ids(network: Network, routes: Ragged, codes: Ints, ids: pa.Array) -> p
 def fixes_layer(contents: Contents) -> Layer:
     """One point for each fix, where it was recorded: with its place on the road, or its reason."""
     parts, network = fixes_parts(contents.parts), contents.network
-    if not parts:
-        raise InputError("The routes of this study were imported, so it has no fixes to show.")
     rows = sum(map(count_fixes, parts))
     stored = (batch for part in parts for batch in load_fixes(part, _BATCH_FIXES))
     return Layer("Point", rows, rows, (_fixes_batch(network, *batch) for batch in stored))

@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, Floats, Ints, Ragged, offsets_of
+from ..core.arrays import Array, Floats, Ints, Ragged, offsets_of, spans
 from ..core.kernels import kernel
 from ..gps.trips import Fate
 from .model import Model
 from .viterbi import FAR, PASSED, Fixes, Paths
 
 _CUT_M = 150.0  #: A route's end is no real one if the trip went on this far.
+#: A step is a jump if it is longer than the speeds around it explain, even allowing for this many
+#: times the noise, and for speeding up by the mode's usual speed in this many seconds.
+_JUMP_NOISES, _SPEEDING_UP_S = 8.0, 12.0
+#: A step is a silence if it takes this many times as long as those around it, and this much more.
+_SILENCE_FACTOR, _SILENCE_S = 3.0, 60.0
 
 #: A route runs from `first_fix` to `last_fix`, counted within its `trip`. `fit_m` is the mean
 #: distance from the fixes that chose it, `longest_m` the most that it drove between two of them,
@@ -46,6 +51,7 @@ def assemble(length_m: Floats, model: Model, fixes: Fixes, paths: Paths) -> Matc
     routes["first_fix"], routes["last_fix"] = first, last
     entered_s = np.zeros(len(paths.roads), np.float32)
     _walk(length_m, fixes, paths, routes, entered_s)
+    entered_s[_entered_unseen(length_m, model, fixes, paths, roads)] = np.nan
 
     trip = routes["trip"] = np.searchsorted(fixes.offsets, first, "right") - 1
     routes["first_fix"] -= fixes.offsets[trip]
@@ -69,6 +75,44 @@ def assemble(length_m: Floats, model: Model, fixes: Fixes, paths: Paths) -> Matc
     entered_s[roads.offsets[:-1]] = 0
     along_m = np.where(is_used, paths.along_m, 0).astype(np.float32)
     return Matches(roads, entered_s, routes[is_route], fate, road, along_m)
+
+
+def _entered_unseen(
+    length_m: Floats, model: Model, fixes: Fixes, paths: Paths, roads: Ragged
+) -> Ints:
+    """The positions in `roads` whose time of entry is unknown, as fixes were frozen or missing.
+
+    In a tunnel a receiver repeats its last position, or gives none. Repeats end in a jump, and so
+    do missing fixes where times are only assumed. Where times are recorded, they leave a silence.
+    """
+    placed = np.flatnonzero(paths.position >= 0)
+    position = paths.position[placed]
+    route = roads.owners[position]
+    entry_m = np.cumsum(length_m[roads.values], dtype=float) - length_m[roads.values]
+    at_m = entry_m[position] + paths.along_m[placed]
+    step_m = np.diff(at_m)
+    step_s = np.where(np.diff(route) == 0, np.diff(fixes.time_s[placed]), np.nan)
+    step_s[step_s <= 0] = np.nan
+
+    noise_m = _JUMP_NOISES * model.noise_m
+    top_mps = _mean_of_neighbours(step_m / step_s) + model.usual_speed_mps * step_s / _SPEEDING_UP_S
+    is_jump = step_m > top_mps * step_s + noise_m
+    is_silence = step_s > _SILENCE_FACTOR * _mean_of_neighbours(step_s) + _SILENCE_S
+    steps = np.flatnonzero(is_jump | (is_silence & (step_m > noise_m)))
+
+    # Frozen fixes lie just behind the step. A step within one road spoils the time of leaving it.
+    first = np.searchsorted(entry_m, at_m[steps] - model.spacing_m)
+    first = np.maximum(first, roads.offsets[route[steps]])
+    stop = np.maximum(position[steps + 1], position[steps] + 1) + 1
+    stop = np.minimum(stop, roads.offsets[route[steps] + 1])
+    return spans(first, stop - first)
+
+
+def _mean_of_neighbours(values: Floats) -> Floats:
+    """The mean of the values before and after each one, or the one of them that is not NaN."""
+    padded = np.pad(values, 1, constant_values=np.nan)
+    before, after = padded[:-2], padded[2:]
+    return (np.fmin(before, after) + np.fmax(before, after)) / 2
 
 
 def _trim_ends(length_m: Floats, noise_m: float, roads: Ragged, routes: Array) -> Array:

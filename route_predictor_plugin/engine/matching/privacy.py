@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 from platformdirs import user_config_path
-from pyproj import Geod
 
 from ..core.arrays import Array, Bools, Ragged
 from ..core.errors import InputError
 from ..gps.trips import Fate, Trips
 
 _KEY_BYTES = 32
+_IDS = ("trip", "key", "first_part", "driver")
 
 
 def secret_key() -> bytes:
@@ -37,13 +37,13 @@ def pseudonym(name: str, key: bytes) -> str:
     return name and hashlib.blake2b(name.encode(), key=key, digest_size=8).hexdigest()
 
 
-def anonymised(trips: Trips, trim_m: float, key: bytes) -> Trips:
-    """The same trips under pseudonyms, with no place or time left in any fix that is not used.
+def anonymised(trips: Trips, is_kept: Bools, key: bytes) -> Trips:
+    """The same trips under pseudonyms, with no place or time left in any fix that is not kept.
 
     They come in the order of their pseudonyms, since that of the real ids would give those away.
     """
-    usable = Ragged(np.arange(len(trips.fate)), trips.lonlat.offsets).keep(trips.fate == Fate.USED)
-    kept = usable.keep(_between_ends(trips.lonlat.values, usable, trim_m))
+    fixes = Ragged(np.arange(len(trips.fate)), trips.lonlat.offsets)
+    usable, kept = fixes.keep(trips.fate == Fate.USED), fixes.keep(is_kept)
     fate = trips.fate.copy()
     fate[usable.values], fate[kept.values] = Fate.TRIMMED, Fate.USED
 
@@ -52,7 +52,7 @@ def anonymised(trips: Trips, trim_m: float, key: bytes) -> Trips:
     late_s[left] = np.nan_to_num(trips.time_s[first_kept] - trips.time_s[first]).round()
     table = trips.table.assign(
         departure=trips.table["departure"] + late_s.astype("timedelta64[s]"),
-        **{name: _pseudonyms(trips.table[name], key) for name in ("trip", "key", "driver")},
+        **{name: _pseudonyms(trips.table[name], key) for name in _IDS},
     )
     order = np.argsort(table["trip"].to_numpy(object))
     positions = trips.lonlat.positions(order)
@@ -65,22 +65,6 @@ def anonymised(trips: Trips, trim_m: float, key: bytes) -> Trips:
     is_dropped = shuffled.fate != Fate.USED
     shuffled.lonlat.values[is_dropped] = np.nan
     return replace(shuffled, time_s=np.where(is_dropped, np.nan, shuffled.time_s))
-
-
-def without_file_names(notes: list[str]) -> list[str]:
-    """A file is often named after its driver."""
-    unnamed = "Some GPS files could not be used, and were skipped."
-    return [unnamed if "skipped" in note.lower() else note for note in notes]
-
-
-def _between_ends(lonlat: Array, fixes: Ragged, trim_m: float) -> Bools:
-    """Mark each trip's fixes from the first to the last that is far from both of its ends."""
-    owners, is_far = fixes.owners, np.ones(len(fixes.values), bool)
-    for end in (fixes.offsets[owners], fixes.offsets[owners + 1] - 1):
-        pairs = *lonlat[fixes.values].T, *lonlat[fixes.values[end]].T
-        is_far &= Geod(ellps="WGS84").inv(*pairs)[2] >= trim_m
-    seen = np.concatenate(([0], np.cumsum(is_far)))
-    return (seen[1:] > seen[fixes.offsets[owners]]) & (seen[:-1] < seen[fixes.offsets[owners + 1]])
 
 
 def _pseudonyms(names: pd.Series, key: bytes) -> Array:

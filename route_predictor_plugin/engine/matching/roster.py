@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ...settings import SplitSettings
 from ..core.arrays import Array, Bools, Floats, Ints, Ragged
-from ..gps.trips import Fate, Trips
+from ..gps.trips import LONGEST_NIGHT_STOP_S, Fate, Trips
 from ..routes.split import assign_sides
 
 
@@ -22,7 +22,7 @@ def describe_trips(trips: Trips) -> pd.DataFrame:
     place = _hash(*_rounded(trips.lonlat.values, 1e-6).T)
     moment = _rounded(trips.time_s, 1.0)
     fixes = Ragged(np.arange(len(usable)), offsets).keep(usable)
-    table = trips.table[["trip", "key", "driver", "departure"]].assign(
+    table = trips.table.assign(
         usable=fixes.lengths,
         shape=_hash_rows(Ragged(place[usable], fixes.offsets)),
         whole=_hash_rows(Ragged(_hash(place, moment), offsets)),
@@ -36,25 +36,59 @@ def describe_trips(trips: Trips) -> pd.DataFrame:
     return table
 
 
-def enrol(trips: pd.DataFrame, earlier: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
-    """Add `is_known` and `split` to described trips, and rename those whose id is taken."""
-    is_known = trips["whole"].isin(earlier["whole"]).to_numpy()
+def already_known(trips: pd.DataFrame, earlier: pd.DataFrame) -> Bools:
+    """Which of the described trips are among the earlier ones, whole or in part."""
+    # Trips that anonymising trimmed away all look alike, so they need the same id too.
+    is_distinct = (trips["usable"] > 0) | trips["trip"].isin(earlier["trip"])
+    is_known = trips["whole"].isin(earlier["whole"]) & is_distinct
     for end in ("start", "end"):
-        is_known = is_known | ((trips[end] != 0) & trips[end].isin(earlier[end])).to_numpy()
-    every = pd.concat([earlier, trips[~is_known]], ignore_index=True)
-    every["key"] = _shared_keys(every)
-    settled = every["split"].groupby(every["key"]).transform("first")
+        is_known |= (trips[end] != 0) & trips[end].isin(earlier[end])
+    return is_known.to_numpy()
+
+
+def enrol(trips: pd.DataFrame, earlier: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
+    """Give a `split` to each described trip that is not `is_known`, and an id that is free."""
+    is_new = ~trips["is_known"].to_numpy()
+    names = _free_names(trips["trip"], earlier["trip"], is_new)
+    first_part = pd.Index(trips["trip"]).get_indexer(trips["first_part"])
+    groups = _split_groups(trips.assign(first_part=names.to_numpy(object)[first_part]))
+    inherited = _inherited_sides(trips, earlier).groupby(groups).transform("first")
+    every = pd.concat([earlier.assign(key=earlier["trip"]), trips.assign(key=groups)[is_new]])
     sides = np.full(len(trips), "", object)
-    sides[~is_known] = np.where(settled.isna(), assign_sides(every, settings), settled)[
-        len(earlier) :
-    ]
-    names = _free_names(trips["trip"], earlier["trip"], ~is_known)
-    return trips.assign(trip=names, is_known=is_known, split=sides)
+    sides[is_new] = assign_sides(every.reset_index(drop=True), settings)[len(earlier) :]
+    sides = np.where(inherited.notna() & is_new, inherited, sides)
+    return trips.drop(columns="first_part").assign(trip=names, split=sides)
 
 
-def _shared_keys(trips: pd.DataFrame) -> Array:
-    """One key for all the trips that are tied by a key or by having the same fixes."""
-    key, keys = pd.factorize(trips["key"].to_numpy(object), sort=True)
+def _inherited_sides(trips: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
+    """The side of an earlier trip that each one copies or continues; else NaN.
+
+    A trip continues one that has its id and driver, and left within a few hours of it.
+    """
+    moving = earlier[earlier["usable"] > 1].drop_duplicates("shape")
+    copied = trips["shape"].map(moving.set_index("shape")["split"]).astype(object)
+    if earlier.empty:
+        return copied
+    new, old = (
+        table.dropna(subset="departure")
+        .astype({"key": object, "driver": object, "departure": "datetime64[s]"})
+        .sort_values("departure")
+        for table in (trips, earlier)
+    )
+    continued = pd.merge_asof(
+        new,
+        old,
+        on="departure",
+        by=["key", "driver"],
+        direction="nearest",
+        tolerance=pd.Timedelta(seconds=LONGEST_NIGHT_STOP_S),
+    )
+    return copied.combine_first(continued["split"].set_axis(new.index))
+
+
+def _split_groups(trips: pd.DataFrame) -> Array:
+    """One name for all the trips that must share a side: the parts of a trip, and its copies."""
+    key, keys = pd.factorize(trips["first_part"].to_numpy(object), sort=True)
     moving = trips["usable"].to_numpy() > 1
     shape, shapes = pd.factorize(trips["shape"].to_numpy()[moving])
     nodes = len(keys) + len(shapes)

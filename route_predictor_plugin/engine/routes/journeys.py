@@ -31,13 +31,13 @@ class Journeys(NamedTuple):
         positions = spans(start, count)
         roads = Ragged(matched.roads.values[positions], offsets_of(count))
         table = matched.table.iloc[route].reset_index(drop=True)
-        began_s = np.nan_to_num(matched.entered_s[start])
+        began_s = _last_known_s(matched, route, start)
         ends_early = first + count < matched.roads.lengths[route]
         ended_s = table["duration_s"].to_numpy().copy()
         ended_s[ends_early] = matched.entered_s[(start + count)[ends_early]]
         table = table.assign(
             departure=table["departure"] + pd.to_timedelta(began_s.round().astype(int), "s"),
-            duration_s=ended_s - began_s,
+            duration_s=ended_s - np.where(first > 0, matched.entered_s[start], 0),
             start_m=np.where(first > 0, 0.0, table["start_m"]),
             end_m=np.where(ends_early, network.length_m[roads.lasts], table["end_m"]),
             cut_start=table["cut_start"] & (first == 0),
@@ -48,6 +48,14 @@ class Journeys(NamedTuple):
             return Routes(roads, entered_s, table)
         kept = _outside_loops(roads, network.roads)
         return Routes(roads.keep(kept), entered_s[kept], table)
+
+
+def _last_known_s(matched: Routes, route: Ints, position: Ints) -> Floats:
+    """When each route entered the road at `position`, or else the last timed road before it."""
+    position, first = position.copy(), matched.roads.offsets[route]
+    while (is_unknown := np.isnan(matched.entered_s[position]) & (position > first)).any():
+        position[is_unknown] -= 1
+    return np.nan_to_num(matched.entered_s[position])
 
 
 def find_journeys(network: Network, matched: Routes, *, split_round_trips: bool) -> Journeys:

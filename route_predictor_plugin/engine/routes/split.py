@@ -11,6 +11,15 @@ from .routes import SIDES
 _LIMITS = (0.7, 0.8)  #: Where training ends, and where validation ends.
 
 
+def check_seed(settings: SplitSettings) -> None:
+    """Refuse a seed that would be ignored."""
+    if settings.split == "date" and settings.seed != SplitSettings.seed:
+        raise InputError(
+            "A split by date draws nothing at random, so the seed would do nothing; leave the seed"
+            " out, or split by trip or by driver."
+        )
+
+
 def assign_sides(table: pd.DataFrame, settings: SplitSettings) -> Array:
     """The side of each row of a table with `key`, `driver` and `departure`.
 

@@ -37,9 +37,48 @@ def test_a_long_silence_ends_a_trip_unless_the_user_named_it():
     assert Read(fixes.assign(trip=1)).sizes == [9]
 
 
-def test_a_trip_id_that_comes_back_the_next_day_is_another_part():
-    read = Read(joined(drive(east(5), trip=1), drive(east(4), after_s=86_400, trip=1)))
-    assert read.trips[["trip", "key"]].to_numpy().tolist() == [["1", "1"], ["1#2", "1"]]
+@pytest.mark.parametrize(
+    ("stopped_h", "resumed_h", "resumed_at_m", "first_part"),
+    [
+        (0, 24, 400, "1#2"),
+        (12, 22, 400, "1#2"),
+        (0, 2, 3000, "1#2"),
+        (0, 8, 400, "1"),
+        (15, 17, 400, "1"),
+    ],
+    ids=["next day", "next morning", "elsewhere", "a long stop", "a stop over midnight"],
+)
+def test_an_id_that_comes_back_is_a_new_trip_or_a_later_part(
+    stopped_h, resumed_h, resumed_at_m, first_part
+):
+    before = drive(east(5), after_s=3600 * stopped_h, trip=1)
+    read = Read(
+        joined(before, drive(east(4, start=resumed_at_m), after_s=3600 * resumed_h, trip=1))
+    )
+    assert read.trips["trip"].tolist() == ["1", "1#2"]
+    assert read.trips["first_part"].tolist() == ["1", first_part]
+
+
+def test_a_trip_over_midnight_is_one_trip_with_times_or_with_dates_alone():
+    fixes = drive(east(12), after_s=15.5 * 3600 - 55, trip=1)
+    assert fixes["time"].dt.day.nunique() == 2
+    assert Read(fixes).sizes == [12]
+    assert Read(fixes.assign(time=fixes["time"].dt.normalize())).sizes == [12]
+
+
+def test_trip_numbers_may_restart_on_each_date_that_has_no_time_of_day():
+    fixes = joined(*(drive(east(15), after_s=day * 86_400, trip=1) for day in range(3)))
+    read = Read(fixes.assign(time=fixes["time"].dt.normalize()))
+    assert read.sizes == [15, 15, 15]
+    assert read.trips["first_part"].is_unique
+
+
+def test_trip_numbers_may_restart_in_each_file_that_has_no_dates(tmp_path):
+    for day in range(2):
+        fixes = drive(east(5, y=day * 100), trip=1, driver="Ana").assign(time=range(0, 50, 10))
+        fixes.to_csv(tmp_path / f"day{day}.csv")
+    read = Read(tmp_path)
+    assert (read.trips["trip"].tolist(), read.sizes) == (["day0/1", "day1/1"], [5, 5])
 
 
 def test_drivers_may_number_their_trips_alike():
@@ -146,6 +185,7 @@ def test_fixes_that_all_bear_the_trips_start_time_keep_their_order():
     read = Read(drive(east(5, step=-100), step_s=0, trip=1))
     assert np.diff(read.used["time_s"]).tolist() == [15] * 4
     assert read.used["lon"].is_monotonic_decreasing
+    assert "15 s apart" in read.notes
 
 
 def test_vehicles_that_are_mixed_up_are_noticed():

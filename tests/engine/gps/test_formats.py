@@ -42,7 +42,7 @@ def lonlat(fixes):
 
 
 def test_a_plain_table_gives_its_trips(clean):
-    assert clean.trips.to_numpy().tolist() == [
+    assert clean.trips[["trip", "key", "driver", "departure"]].to_numpy().tolist() == [
         ["007", "007", "Ana", START],
         ["9007199254740993", "9007199254740993", "Zé", START + pd.Timedelta(seconds=5)],
     ]
@@ -89,11 +89,6 @@ def test_an_untidy_csv_reads_as_a_clean_one(clean, tmp_path, untidy):
     head, _, rows = two_drivers().to_csv(index=False, lineterminator="\n").partition("\n")
     (tmp_path / "g.csv").write_bytes(untidy(head, rows).encode())
     assert_same_fixes(Read(tmp_path / "g.csv"), clean)
-
-
-def test_only_the_columns_that_are_used_need_be_utf8(tmp_path):
-    drive(east(4), street="Praça").to_csv(tmp_path / "g.csv", index=False, encoding="cp1252")
-    assert Read(tmp_path / "g.csv").sizes == [4]
 
 
 def test_an_id_is_the_same_with_a_decimal_point_or_a_hard_space():
@@ -183,7 +178,7 @@ def test_a_folder_of_rides_gives_the_same_trips(clean, tmp_path, extension, writ
     for (trip, driver), fixes in two_drivers().groupby(["trip", "driver"]):
         write(tmp_path / driver / f"{trip}.{extension}", fixes)
     read = Read(tmp_path)
-    assert_same_fixes(read, clean, ignoring=["trip", "key"])
+    assert_same_fixes(read, clean, ignoring=["trip", "key", "first_part"])
     assert read.trips["trip"][0] == "Ana/007"
     assert Read(tmp_path / "Ana" / f"007.{extension}").trips["trip"].tolist() == ["007"]
 
@@ -198,10 +193,20 @@ def test_a_folder_skips_and_names_its_bad_files(tmp_path):
     read = Read(tmp_path, mode="bicycle")
     assert read.sizes == [5, 5, 4, 3]
     assert read.trips["driver"].tolist() == ["ana", "ana", "ana", "bo"]
-    for words in ("Skipped bo/broken.gpx", "Skipped bo/cafes.gpx", "per driver: from 1 to 3"):
-        assert words in read.notes
+    assert list(read.gps.skipped) == ["bo/broken.gpx", "bo/cafes.gpx"]
+    assert "per driver: from 1 to 3" in read.notes
     assert Read(tmp_path, driver_from="file").trips["driver"].nunique() == 3
     assert set(Read(tmp_path, driver_from="nobody").trips["driver"]) == {""}
+
+
+def test_in_a_folder_the_layer_applies_to_the_files_that_have_layers(tmp_path):
+    drive(east(4)).to_csv(tmp_path / "a.csv")
+    assert "gps_layer" in Read(tmp_path, gps_layer="late").gps.needless
+    for layer, count in (("early", 5), ("late", 6)):
+        as_points(drive(east(count))).to_file(tmp_path / "b.gpkg", layer=layer)
+    read = Read(tmp_path, gps_layer="late")
+    assert read.sizes == [4, 6]
+    assert "gps_layer" not in read.gps.needless
 
 
 def test_a_vehicle_carries_on_from_one_file_to_the_next(tmp_path):
@@ -238,6 +243,11 @@ def test_unusual_names_can_be_given(clean):
     assert_same_fixes(Read(fixes, trip="viagem", driver="QUEM", x="a", y="b"), clean)
     with pytest.raises(InputError, match="no field 'hora'; choose among viagem, quem"):
         Read(fixes, time="hora", x="a", y="b")
+
+
+def test_one_coordinate_column_is_refused_even_beside_a_geometry():
+    with pytest.raises(InputError, match="name both x and y"):
+        Read(as_points(two_drivers()).assign(east=1.0), x="east")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import geopandas as gpd
 import numba
@@ -9,7 +10,9 @@ import pytest
 from route_predictor_plugin.engine import InputError, Study
 from route_predictor_plugin.engine.gps import reading
 from route_predictor_plugin.engine.matching import matcher
-from tests.engine.matching.towns import gps_table, grid_streets, road_layer
+from route_predictor_plugin.engine.roads.projection import to_metres
+from route_predictor_plugin.settings import MatchSettings
+from tests.engine.matching.towns import CENTRE, gps_table, grid_streets, road_layer
 
 ROADS = road_layer(grid_streets(6))
 WAYS = [[(50, a), (b, a), (b, 550)] for a in range(0, 401, 100) for b in range(200, 601, 100)]
@@ -55,7 +58,7 @@ def test_when_nothing_matches_the_reasons_are_ranked_and_the_study_is_untouched(
     before = files_of(study)
     gps = gps_table([[(0, 0), (20, 0)], [(900, 0), (900, 600)], [(800, 0), (800, 600)]])
     with pytest.raises(InputError, match=r"2 far from roads, 1 trip too short.*cover the trips"):
-        Study.match(ROADS, gps, study.folder)
+        Study.match(ROADS, gps, study.folder, overwrite=True)
     assert files_of(study) == before
 
 
@@ -98,12 +101,138 @@ def test_held_out_trips_change_no_estimate_and_no_training_route(study, tmp_path
 
 def test_copies_of_a_trip_and_its_parts_stay_on_one_side(tmp_path):
     copies = [gps_table(WAYS, name=f"copy{n}-", start=f"2024-0{n}-01") for n in (1, 2, 3)]
-    copies.append(gps_table([way[::-1] for way in WAYS], name="copy1-", start="2024-01-09"))
+    copies.append(gps_table([way[::-1] for way in WAYS], name="copy1-", start="2024-01-01 02:00"))
     routes = Study.match(ROADS, pd.concat(copies), tmp_path / "study").contents.matched.table
     sides = routes.groupby(routes["trip"].str.extract(r"-(\d+)")[0])["split"]
     assert (sides.size() == 4).all()
     assert (sides.nunique() == 1).all()
     assert routes["split"].nunique() > 1
+
+
+def numbered_daily(days, first_day=1):
+    """One driver, whose five trips of each day are numbered from 0."""
+    tables = [
+        gps_table(WAYS[:5], name="", start=f"2024-05-{day:02} 08:00", noise_m=1 + day / 20)
+        for day in range(first_day, first_day + days)
+    ]
+    return pd.concat(tables).assign(driver="Ana")
+
+
+def test_trip_numbers_that_restart_each_day_are_separate_trips(tmp_path):
+    by_date = routes_of(Study.match(ROADS, numbered_daily(20), tmp_path / "date", split="date"))
+    days = by_date["departure"].dt.day.groupby(by_date["split"]).agg(["min", "max"])
+    assert days.T.to_dict("list") == {"train": [1, 14], "validation": [15, 16], "test": [17, 20]}
+    by_trip = routes_of(Study.match(ROADS, numbered_daily(20), tmp_path / "trip"))
+    assert set(by_trip["split"]) == {"train", "validation", "test"}
+    assert (by_trip.groupby(by_trip["departure"].dt.hour)["split"].nunique() > 1).all()
+
+
+@pytest.mark.parametrize("split", ["trip", "date"])
+def test_trip_numbers_that_restart_in_added_gps_are_separate_trips(tmp_path, split):
+    study = Study.match(ROADS, numbered_daily(1), tmp_path / "study", split=split)
+    for day in range(2, 8):
+        study.add(numbered_daily(1, day))
+    routes = routes_of(study)
+    assert len(routes) == 35
+    assert routes[routes["departure"].dt.hour == 8]["split"].nunique() > 1
+
+
+def test_a_trip_that_goes_on_in_added_gps_stays_on_its_side(study):
+    study.add(gps_table([way[::-1] for way in WAYS], start="2024-05-06 08:20"))
+    routes = routes_of(study)
+    sides = routes["split"].groupby(routes.index.str.removesuffix(" (2)"))
+    assert (sides.size() == 2).all()
+    assert (sides.nunique() == 1).all()
+
+
+def test_a_study_is_replaced_only_with_overwrite(study):
+    before, routes = files_of(study), pd.DataFrame({"roads": ["r0,r2,r4"]})
+    for make, trips in ((Study.match, gps_table(WAYS[:1])), (Study.import_routes, routes)):
+        with pytest.raises(InputError, match="already holds a study"):
+            make(ROADS, trips, study.folder)
+        assert files_of(study) == before
+    assert len(routes_of(Study.import_routes(ROADS, routes, study.folder, overwrite=True))) == 1
+    assert (
+        len(routes_of(Study.match(ROADS, gps_table(WAYS[:2]), study.folder, overwrite=True))) == 2
+    )
+
+
+def ignored(study):
+    return [line for line in study.contents.facts["report"] if "had no effect" in line]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "others"),
+    [
+        ("interval_s", 5, {}),
+        ("driver_from", "file", {}),
+        ("date", "day", {}),
+        ("date_order", "day-first", {}),
+        ("time_zone", "Asia/Tokyo", {"time": ""}),
+    ],
+)
+def test_a_setting_with_nothing_to_act_on_is_named(tmp_path, name, value, others):
+    gps = gps_table(WAYS[:2]).assign(day="2024-05-06")
+    (line,) = ignored(Study.match(ROADS, gps, tmp_path / "study", **{name: value}, **others))
+    assert f"setting {name} had" in line
+
+
+def test_a_seed_is_refused_for_a_split_by_date(tmp_path):
+    with pytest.raises(InputError, match="the seed would do nothing"):
+        Study.match(ROADS, gps_table(WAYS), tmp_path / "study", split="date", seed=3)
+
+
+def test_settings_that_act_or_keep_their_defaults_are_not_named(tmp_path):
+    gps = gps_table(WAYS[:2])
+    assert not ignored(Study.match(ROADS, gps, tmp_path / "defaults", **asdict(MatchSettings())))
+    start = gps.groupby("trip")["time"].transform("min")
+    gps = gps.assign(day=start.dt.strftime("%d/%m/%Y"), time=start.dt.strftime("%H:%M:%S"))
+    (tmp_path / "gps").mkdir()
+    gps.drop(columns="driver").to_csv(tmp_path / "gps" / "ana.csv")
+    settings = {"interval_s": 5, "driver_from": "file", "date": "day", "date_order": "day-first"}
+    settings |= {"time_zone": "Asia/Tokyo", "seed": 3}
+    study = Study.match(ROADS, tmp_path / "gps", tmp_path / "study", **settings)
+    assert not ignored(study)
+    assert not ignored(study.add(gps_table(WAYS[2:3]), date=""))
+    assert len(ignored(study.add(gps_table(WAYS[3:4], start="2025"), date="", interval_s=7))) == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"join_m": 3}, {"direction": "id"}, {"area": "a.gpkg"}, {"seed": 1}, {"mode": "foot"}],
+)
+def test_adding_refuses_a_setting_that_it_cannot_change(study, setting):
+    with pytest.raises(InputError, match=f"made with {next(iter(setting))} = "):
+        study.add(gps_table(WAYS[:1], start="2025"), **setting)
+
+
+def test_the_report_names_the_files_that_were_skipped(tmp_path):
+    (tmp_path / "gps").mkdir()
+    gps_table(WAYS[:2]).to_csv(tmp_path / "gps" / "all.csv")
+    (tmp_path / "gps" / "notes.csv").write_bytes(b"nothing,useful\n1,2\n")
+    report = Study.match(ROADS, tmp_path / "gps", tmp_path / "study").contents.facts["report"]
+    assert any(line.startswith("Skipped notes.csv: ") for line in report)
+
+
+@pytest.mark.parametrize(
+    ("fault", "step_s"), [("frozen", 1), ("frozen", 15), ("missing", 15), ("parked", 5)]
+)
+def test_no_speed_comes_from_frozen_or_missing_fixes(tmp_path, fault, step_s):
+    """Everyone drives at 36 km/h, and has no true fix from x = 1,000 to 1,600."""
+    street = road_layer([[(x, 0), (x + 200, 0)] for x in range(0, 3000, 200)])
+    gps = gps_table([[(7 * n, 0), (2900, 0)] for n in range(20)], step_s=step_s, noise_m=1)
+    x = to_metres(CENTRE, gps[["longitude", "latitude"]].to_numpy())[:, 0]
+    is_lost = (x > 1000) & (x < 1600)
+    if fault == "frozen":
+        gps.loc[is_lost, ["longitude", "latitude"]] = np.nan
+        gps = gps.ffill()
+    elif fault == "missing":
+        gps = gps[~is_lost].assign(time=gps.groupby("trip")["time"].transform("min"))
+    else:
+        gps = gps.assign(time=gps["time"] + pd.to_timedelta(300 * (x > 1000), "s"))[~is_lost]
+    roads = Study.match(street, gps, tmp_path / "study").layer("roads").query("train_trips > 0")
+    assert len(roads) == 15
+    assert roads["speed_kmh"].between(34, 38).all()
 
 
 def test_a_study_names_no_source(tmp_path):

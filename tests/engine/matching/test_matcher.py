@@ -148,8 +148,10 @@ def test_whatever_the_fixes_routes_are_connected_and_obey_one_way_streets(seed):
     assert roads.rows > 50
     within = np.diff(roads.owners) == 0
     assert (town.head[roads.values[:-1]] == town.tail[roads.values[1:]])[within].all()
-    assert (np.diff(entered_s)[within] >= 0).all()
-    assert (entered_s[roads.offsets[1:] - 1] <= routes["duration_s"] + 1e-3).all()
+    timed = Ragged(entered_s, roads.offsets).keep(~np.isnan(entered_s))
+    assert len(timed.values) > len(entered_s) / 2
+    assert (np.diff(timed.values)[np.diff(timed.owners) == 0] >= 0).all()
+    assert (timed.lasts <= routes["duration_s"] + 1e-3).all()
     assert (routes["end_m"] <= town.length_m[roads.lasts] + 1e-6).all()
     assert ((road >= 0) == (fate == Fate.USED)).all()
 

@@ -42,3 +42,12 @@ def test_poor_matches_and_routes_with_no_choice_are_left_out():
     route = route_through(TOWN, (0, 0), (100, 0), (200, 0), (300, 0))
     routes = routes_of(TOWN, [route, route, route[:2]], poor=[False, True, False])
     assert list(journeys(routes, "train").table["trip"]) == ["0"]
+
+
+def test_a_round_trip_that_turns_where_it_had_no_fixes_keeps_its_departure():
+    route = route_through(TOWN, *[(x, 0) for x in (0, 100, 200, 300, 400, 300, 200, 100, 0)])
+    start, entered_s = np.datetime64("2024-01-01T08:00:00"), [0, 10, 20, 30, np.nan, 50, 60, 70]
+    routes = routes_of(TOWN, [route], [entered_s], departure=start, duration_s=85.0)
+    found = journeys(routes, "train").table
+    assert list(found["departure"]) == [start, start + np.timedelta64(30, "s")]
+    assert found["duration_s"].isna().all()
