@@ -5,16 +5,17 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
+import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from ..core.arrays import Ragged, offsets_of
 from ..core.errors import InputError
 from ..reading.gdal_paths import gdal_path
 from ..writing.disk import explain_failure, full_path
-from ..writing.encoding import with_wkb
-from ..writing.frames import layer_of_frame
 from ..writing.gdal import write_with_gdal
+from ..writing.geometry import with_wkb
 from ..writing.saving import replacing
-from ..writing.streams import Batch, Layer, points
+from ..writing.streams import Batch, Layer, layer_of_lines, points
 from .city import City
 
 MIN_SCALE, MAX_SCALE = 0.1, 400.0
@@ -23,7 +24,7 @@ _BATCH_TRIPS = 20_000
 
 
 def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str, Path]:
-    """Files of this same sample that are already there are left as they are."""
+    """Write the files that are missing, and return the paths of `roads` and `gps`."""
     if not MIN_SCALE <= scale <= MAX_SCALE or seed < 0:
         raise InputError(
             f"Give a scale from {MIN_SCALE:g} to {MAX_SCALE:g}, and a seed of 0 or more."
@@ -41,19 +42,21 @@ def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str
         folder.mkdir(parents=True, exist_ok=True)
     city = City(scale, seed)
     for name, path in paths.items():
-        if not path.exists():
-            with replacing(path, overwrite=False) as draft:
-                if path.suffix == ".parquet":
-                    _write_parquet(city, draft, label)
-                else:
-                    layer = layer_of_frame(city.streets) if name == "roads" else _fixes(city)
-                    tables = (with_wkb(layer.kind, batch) for batch in layer.batches)
-                    options = {"DESCRIPTION": label}
-                    write_with_gdal(layer.kind, tables, draft, f"simulated_{name}", "GPKG", options)
+        if path.exists():
+            continue
+        with replacing(path, overwrite=False) as draft:
+            if path.suffix == ".parquet":
+                _write_parquet(city, draft, label)
+            else:
+                layer = _streets(city) if name == "roads" else _fixes(city)
+                tables = (with_wkb(layer.kind, batch) for batch in layer.batches)
+                options = {"DESCRIPTION": label}
+                write_with_gdal(layer.kind, tables, draft, f"simulated_{name}", "GPKG", options)
     return paths
 
 
 def _label_of(path: Path) -> str | None:
+    """The description stored in a file, which tells this sample from any other data."""
     try:
         if path.suffix == ".parquet":
             return (pq.read_schema(path).metadata or {}).get(b"DESCRIPTION", b"").decode()
@@ -63,6 +66,12 @@ def _label_of(path: Path) -> str | None:
         return None
 
 
+def _streets(city: City) -> Layer:
+    lines = city.streets.geometry.array
+    shapes = Ragged(shapely.get_coordinates(lines), offsets_of(shapely.get_num_coordinates(lines)))
+    return layer_of_lines(shapes, city.streets.drop(columns="geometry"))
+
+
 def _fixes(city: City) -> Layer:
     fixes, position = city.fixes(), ["longitude", "latitude"]
     batch = Batch(fixes.drop(columns=position), points(fixes[position].to_numpy()))
@@ -70,6 +79,7 @@ def _fixes(city: City) -> Layer:
 
 
 def _write_parquet(city: City, path: Path, label: str) -> None:
+    """Write the GPS in batches, since a large sample does not fit in memory."""
     batches = (
         pa.table(city.fixes(start, start + _BATCH_TRIPS))
         for start in range(0, len(city.trips), _BATCH_TRIPS)

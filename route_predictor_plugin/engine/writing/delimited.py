@@ -1,43 +1,40 @@
-"""Writes CSV in which no text can become a formula."""
+"""Writes CSV, and escapes text that a spreadsheet would run as a formula."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .encoding import attributes, wkt
-from .streams import Batch
+from .encoding import attributes
 
-#: What a spreadsheet would run: a cell that opens with one of these, and is no plain number.
-_FORMULA, _NUMBER = r"^([\t\r]|[\s\p{Z}]*[-=+@])", r"^[-+]?[\d.]+$"
+#: A spreadsheet runs a cell that starts like a formula, unless the cell is a plain number.
+_FORMULA_START = r"^([\t\r]|[\s\p{Z}]*[-=+@])"
+_NUMBER = r"^[-+]?[\d.]+$"
 
 
-def with_text_geometry(kind: str, batch: Batch) -> pa.Table:
-    """Points get a longitude and a latitude, and lines well-known text."""
-    table, shapes = attributes(batch.table), batch.shapes
-    if kind != "Point":
-        return table.append_column("WKT", wkt(shapes))
-    vertex = pa.array(shapes.offsets[:-1], mask=shapes.lengths == 0)
-    for name, axis in zip(("longitude", "latitude"), shapes.values.T, strict=True):
-        table = table.append_column(name, pa.array(np.ascontiguousarray(axis)).take(vertex))
-    return table
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    write_delimited([attributes(frame)], path)
 
 
 def write_delimited(tables: Iterable[pa.Table], path: Path) -> None:
+    """Write tables with the same columns, one after another, under one header."""
     with path.open("wb") as file:
-        for table in tables:
-            names = _defused(pa.array(table.column_names)).to_pylist()
-            cells = [_defused(each) if each.type == pa.string() else each for each in table.columns]
-            options = pa.csv.WriteOptions(include_header=not file.tell())
-            pa.csv.write_csv(pa.table(cells, names), file, options)
+        for number, table in enumerate(tables):
+            names = _escape_formulas(pa.array(table.column_names)).to_pylist()
+            columns = [_escape_formulas(column) for column in table.columns]
+            options = pa.csv.WriteOptions(include_header=number == 0)
+            pa.csv.write_csv(pa.table(columns, names), file, options)
 
 
-def _defused(text: pa.Array) -> pa.Array:
-    is_risky = pc.match_substring_regex(text, _FORMULA)
-    if not pc.any(is_risky).as_py():
-        return text
-    is_risky = pc.and_not(is_risky, pc.match_substring_regex(text, _NUMBER))
-    return pc.if_else(is_risky, pc.binary_replace_slice(text, 0, 0, "'"), text)
+def _escape_formulas(column: pa.Array) -> pa.Array:
+    """Put an apostrophe before each cell that a spreadsheet would run."""
+    if column.type != pa.string():
+        return column
+    is_formula = pc.match_substring_regex(column, _FORMULA_START)
+    if not pc.any(is_formula).as_py():
+        return column
+    is_formula = pc.and_not(is_formula, pc.match_substring_regex(column, _NUMBER))
+    return pc.if_else(is_formula, pc.binary_replace_slice(column, 0, 0, "'"), column)

@@ -1,4 +1,4 @@
-"""Has GDAL write a layer, and notices the failures that it keeps quiet about."""
+"""Writes a layer with GDAL, and checks for the failures that GDAL does not report."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -9,25 +9,26 @@ import pyarrow as pa
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from ...layers import Geometry
 from ..reading.gdal_paths import gdal_path
 from ..reading.table import WGS84
 from .disk import retry_while_in_use
-from .encoding import WKB_COLUMN
+from .geometry import STORED_TYPE, WKB_COLUMN
 
-#: With SQLite's usual 2 MB, most of the time goes on paging the spatial index in and out.
+#: SQLite's cache, in MB. With the default 2, most of the time is spent paging the spatial index.
 _CONFIGURATION = {"OGR_SQLITE_CACHE": "256"}
 _PROBE = bytes(2**16)
 
 
 def write_with_gdal(
-    kind: str,
+    kind: Geometry,
     tables: Iterator[pa.Table],
     path: Path,
     name: str,
     driver: str,
     options: Mapping[str, str],
 ) -> None:
-    """Write tables from `with_wkb` into an empty folder, such as `replacing` gives."""
+    """Write tables from `with_wkb` to a path in an empty folder, as `saving.scratch` gives."""
     first = next(tables)
     interruptions: list[BaseException] = []
 
@@ -39,7 +40,7 @@ def write_with_gdal(
             interruptions.append(error)
             raise
 
-    theirs = {option: pyogrio.get_gdal_config_option(option) for option in _CONFIGURATION}
+    previous = {option: pyogrio.get_gdal_config_option(option) for option in _CONFIGURATION}
     pyogrio.set_gdal_config_options(_CONFIGURATION)
     try:
         pyogrio.write_arrow(
@@ -48,7 +49,7 @@ def write_with_gdal(
             layer=name,
             driver=driver,
             geometry_name=WKB_COLUMN,
-            geometry_type=kind,
+            geometry_type=STORED_TYPE[kind],
             crs=WGS84,
             layer_options=dict(options),
         )
@@ -63,7 +64,7 @@ def write_with_gdal(
             raise interruptions[0] from None
         raise
     finally:
-        pyogrio.set_gdal_config_options(theirs)
+        pyogrio.set_gdal_config_options(previous)
 
 
 def _check_room(folder: Path) -> None:

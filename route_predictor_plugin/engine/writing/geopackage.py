@@ -1,7 +1,7 @@
 """Puts one layer into a GeoPackage in place, in a single SQLite transaction.
 
-Replacing the file would cut off a QGIS that has it open, and GDAL's own overwrite deletes the
-old layer before it writes the new.
+The file is not replaced, because QGIS may have it open. GDAL's own overwrite is not used, because
+it deletes the old layer before it writes the new one.
 """
 
 import sqlite3
@@ -14,6 +14,7 @@ from ..core.errors import InputError, OutputExistsError
 _LOCK_WAIT_S = 10.0
 #: The tables that describe layers, in an order that their foreign keys allow.
 _CATALOGUES = ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions", "gpkg_ogr_contents")
+#: Optional tables that may also refer to a layer.
 _OTHER_MENTIONS = ("gpkg_data_columns", "gpkg_metadata_reference")
 
 
@@ -25,13 +26,13 @@ def is_geopackage(path: Path) -> bool:
 
 
 def check_layer(target: Path, name: str, *, overwrite: bool) -> None:
-    """Refuse now what `copy_layer` would refuse."""
+    """Make the checks of `copy_layer`, before the layer is computed."""
     with closing(sqlite3.connect(target, _LOCK_WAIT_S)) as database:
         _checked_tables(database, target, name, overwrite)
 
 
 def copy_layer(source: Path, target: Path, name: str, *, overwrite: bool) -> None:
-    """Copy the layer, in WGS 84, from a GeoPackage that holds nothing else."""
+    """Copy the only layer of `source`. It must be in WGS 84, which every GeoPackage defines."""
     connection = sqlite3.connect(target, _LOCK_WAIT_S, isolation_level=None)
     with closing(connection) as database, _write_ahead_log(database), database:
         database.execute("ATTACH ? AS source", [str(source)])
@@ -75,9 +76,10 @@ def _write_ahead_log(database: sqlite3.Connection) -> Iterator[None]:
 def _checked_tables(
     database: sqlite3.Connection, target: Path, name: str, overwrite: bool
 ) -> set[str]:
+    """The target's table names in lower case. Refuses a target that cannot take the layer."""
     tables = {row[0].lower() for row in database.execute("SELECT name FROM main.sqlite_master")}
     if "gpkg_contents" not in tables:
-        raise InputError(f"{target} is a database but no GeoPackage; choose another name.")
+        raise InputError(f"{target} is a database but not a GeoPackage; choose another name.")
     if name.lower() in tables and not overwrite:
         raise OutputExistsError(f"{target} has a layer '{name}' already")
     return tables
@@ -113,14 +115,14 @@ def _copy(database: sqlite3.Connection, name: str, tables: set[str]) -> None:
         _copy_rows(database, table)
     index = f"rtree_{name}_geom"
     database.execute(definitions[index])
-    try:  # The tree's own tables go over many times faster than it could be built again.
+    try:  # Copying the R-tree's shadow tables is many times faster than rebuilding it.
         database.execute(f"DELETE FROM main.{_quoted(f'{index}_node')}")  # nosec B608
         tables_of_index = [f"{index}_{part}" for part in ("node", "parent", "rowid")]
     except sqlite3.OperationalError:  # They are read-only in SQLite's defensive mode.
         tables_of_index = [index]
     for table in tables_of_index:
         _copy_rows(database, table)
-    # Last, because these call functions that only GDAL has.
+    # The triggers come last, because they call SQL functions that only GDAL defines.
     for kind, _, table, sql in schema:
         if kind == "trigger" and table == name:
             database.execute(sql)

@@ -9,13 +9,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyproj
 
+from ...layers import Geometry
 from ..reading.table import WGS84
-from .encoding import WKB_COLUMN
+from .geometry import STORED_TYPE, WKB_COLUMN
 
 
-def write_geoparquet(kind: str, tables: Iterator[pa.Table], path: Path) -> None:
+def write_geoparquet(kind: Geometry, tables: Iterator[pa.Table], path: Path) -> None:
     """Write tables from `with_wkb`, as one row group each."""
-    column = {"encoding": "WKB", "geometry_types": [kind], "crs": pyproj.CRS(WGS84).to_json_dict()}
+    column = {
+        "encoding": "WKB",
+        "geometry_types": [STORED_TYPE[kind]],
+        "crs": pyproj.CRS(WGS84).to_json_dict(),
+    }
     geo = {"version": "1.0.0", "primary_column": WKB_COLUMN, "columns": {WKB_COLUMN: column}}
     first = next(tables)
     schema = first.schema.with_metadata({"geo": json.dumps(geo)})

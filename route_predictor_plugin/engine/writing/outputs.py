@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from ...layers import Geometry
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from . import geopackage, gpx, shapefile
-from .delimited import with_text_geometry, write_delimited
+from .delimited import write_delimited
 from .disk import full_path
-from .encoding import with_wkb
+from .geometry import with_text_geometry, with_wkb
 from .geoparquet import write_geoparquet
 from .saving import check_output, explain_output_failure, move_into_place, scratch
 from .streams import Batch, Layer
@@ -24,13 +25,13 @@ _DRIVERS = {
     ".gpkg": ("GPKG", {}),
     ".shp": ("ESRI Shapefile", shapefile.OPTIONS),
     ".geojson": ("GeoJSON", {"COORDINATE_PRECISION": "8"}),
-    # Its index would reorder the rows, and refuses those with no geometry.
+    # A spatial index would reorder the rows, and cannot hold rows with no geometry.
     ".fgb": ("FlatGeobuf", {"SPATIAL_INDEX": "NO"}),
 }
 
 
 class Output:
-    """Where a layer is to go, checked before any long work.
+    """A layer's destination. It is checked when made, so that a long job does not fail at its end.
 
     In a GeoPackage that exists, only the layer `name` is added or replaced.
     """
@@ -58,7 +59,7 @@ class Output:
     def write(self, layer: Layer, progress: Progress = silent) -> None:
         """The layer appears whole, or not at all."""
         with scratch(self._path) as draft:
-            self._draft(layer, draft, progress)
+            self._write_draft(layer, draft, progress)
             if self._is_existing_geopackage():
                 geopackage.copy_layer(draft, self._path, self._name, overwrite=self._overwrite)
                 return
@@ -74,7 +75,7 @@ class Output:
         for file in (self._path, *self._sidecars):
             check_output(file, overwrite=self._overwrite)
 
-    def _draft(self, layer: Layer, path: Path, progress: Progress) -> None:
+    def _write_draft(self, layer: Layer, path: Path, progress: Progress) -> None:
         if self._format == ".csv":
             write_delimited(_encoded(layer, with_text_geometry, progress), path)
         elif self._format == ".gpx":
@@ -91,16 +92,17 @@ class Output:
 
 
 def _encoded(
-    layer: Layer, encode: Callable[[str, Batch], Encoded], progress: Progress
+    layer: Layer, encode: Callable[[Geometry, Batch], Encoded], progress: Progress
 ) -> Iterator[Encoded]:
-    """Each batch, which a thread makes and encodes while the one before it is written."""
+    """Yield each encoded batch. A thread prepares the next while the caller writes this one."""
     batches = ((len(batch.table), encode(layer.kind, batch)) for batch in layer.batches)
     written = 0
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while made := coming.result():
-            coming = pool.submit(next, batches, None)
+        pending = pool.submit(next, batches, None)
+        while ready := pending.result():
+            rows, encoded = ready
+            pending = pool.submit(next, batches, None)
             progress("Writing the layer", written / max(layer.rows, 1))
-            yield made[1]
-            written += made[0]
+            yield encoded
+            written += rows
     progress("Finishing the file", 0.0)

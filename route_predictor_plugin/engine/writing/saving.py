@@ -8,13 +8,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 from filelock import FileLock
 
 from ..core.errors import InputError, OutputExistsError
-from .delimited import write_delimited
+from .delimited import write_csv as write_csv
 from .disk import explain_failure, full_path, retry_while_in_use
-from .encoding import attributes
 
 _SCRATCH_PREFIX = ".route-predictor-"
 #: Raised when another process holds a lock, or when the disk does not support locks.
@@ -95,8 +93,3 @@ def _remove_abandoned(folder: Path) -> None:
             with FileLock(draft.with_name("lock"), timeout=0):
                 shutil.rmtree(draft)
             shutil.rmtree(draft.parent)
-
-
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write straight to a path, such as `replacing` gives."""
-    write_delimited([attributes(frame)], path)

@@ -1,12 +1,13 @@
-"""A layer that is made batch by batch, so that it need never be in memory whole."""
+"""A layer that is made batch by batch, so that a large one is never all in memory."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ...layers import Geometry
 from ..core.arrays import Floats, Ints, Ragged, offsets_of
 from ..core.batching import batch_bounds
 
@@ -17,32 +18,38 @@ class Batch(NamedTuple):
     """Some rows of a layer."""
 
     table: pd.DataFrame
-    shapes: Ragged  #: Each row's (longitude, latitude) vertices; none if it has no geometry.
+    #: Each row's (longitude, latitude) vertices, or in a polygon layer its shapely Polygons.
+    #: A row with no geometry is empty.
+    shapes: Ragged
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Points or lines, with their attributes. The batches can be gone through once."""
+    """Points, lines or polygons in WGS 84, with their attributes."""
 
-    kind: Literal["Point", "LineString"]
+    kind: Geometry
     rows: int
-    vertices: int  #: At most.
-    batches: Iterator[Batch]  #: At least one, even with no rows, since it names the columns.
+    vertices: int  #: An upper bound on the total.
+    #: Can be iterated only once. An empty layer has one empty batch, which gives the columns.
+    batches: Iterator[Batch]
 
 
 def points(lonlat: Floats) -> Ragged:
-    """A shape for each position, which is empty where the position is NaN."""
+    """The shapes of a point layer. A position that is NaN gives a row with no geometry."""
     is_placed = ~(np.isnan(lonlat[:, 0]) | np.isnan(lonlat[:, 1]))
     return Ragged(np.compress(is_placed, lonlat, axis=0), offsets_of(is_placed))
 
 
 def line_layer(vertices: Ints, make: Callable[[Ints], Batch]) -> Layer:
-    """Lines with at most so many vertices each. `make` gives the batch of any of their rows."""
+    """A layer whose lines are made on demand: `make` takes row numbers and returns their batch.
+
+    `vertices` is an upper bound for each row, by which the batches are sized.
+    """
     offsets = offsets_of(vertices)
     batches = (make(np.arange(*bounds)) for bounds in batch_bounds(offsets, BATCH_VERTICES))
     return Layer("LineString", len(vertices), int(offsets[-1]), batches)
 
 
 def layer_of_lines(lines: Ragged, table: pd.DataFrame) -> Layer:
-    """Lines that are already made, one for each row of a table."""
+    """A layer of existing lines, one for each row of a table."""
     return line_layer(lines.lengths, lambda rows: Batch(table.iloc[rows], lines.take(rows)))

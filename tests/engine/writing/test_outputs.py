@@ -15,13 +15,16 @@ import pyogrio
 import pytest
 import shapely
 
+from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.core.errors import InputError, OutputExistsError
 from route_predictor_plugin.engine.reading.columns import numbers, read_table
 from route_predictor_plugin.engine.writing import disk, geopackage
-from route_predictor_plugin.engine.writing.frames import layer_of_frame
+from route_predictor_plugin.engine.writing.delimited import write_csv
+from route_predictor_plugin.engine.writing.frames import frame_of
+from route_predictor_plugin.engine.writing.geometry import layer_of_polygons
 from route_predictor_plugin.engine.writing.outputs import EXTENSIONS, Output
-from route_predictor_plugin.engine.writing.saving import replacing, scratch, write_csv
-from route_predictor_plugin.engine.writing.streams import Batch, Layer, points
+from route_predictor_plugin.engine.writing.saving import replacing, scratch
+from route_predictor_plugin.engine.writing.streams import Batch, Layer, layer_of_lines, points
 from tests.engine.inputs import START, east, road_layer
 
 ROUTES = road_layer(
@@ -30,7 +33,9 @@ ROUTES = road_layer(
 
 
 def write_layer(frame, path, *, name, overwrite=False):
-    Output(path, name, overwrite=overwrite).write(layer_of_frame(frame))
+    lines = Ragged.from_rows([shapely.get_coordinates(line) for line in frame.geometry], float)
+    layer = layer_of_lines(lines, frame.drop(columns="geometry"))
+    Output(path, name, overwrite=overwrite).write(layer)
 
 
 def fixes(*batches):
@@ -56,7 +61,7 @@ def test_each_format_keeps_the_lines_and_their_attributes(tmp_path, extension):
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
-def test_a_file_is_replaced_only_with_leave(tmp_path, extension):
+def test_a_file_is_replaced_only_with_overwrite(tmp_path, extension):
     path = tmp_path / f"r{extension}"
     write_layer(ROUTES, path, name="routes")
     with pytest.raises(OutputExistsError):
@@ -224,6 +229,33 @@ def test_the_draft_of_a_killed_job_is_removed_and_that_of_a_running_one_is_not(t
 def test_a_path_that_cannot_be_written_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         Output(tmp_path / name, "routes")
+
+
+RING = shapely.box(0, 0, 4, 4).difference(shapely.box(1, 1, 2, 2))
+AREAS = [RING, None, shapely.MultiPolygon([RING, shapely.box(5, 5, 6, 7)]), shapely.Polygon()]
+
+
+def catchments():
+    return layer_of_polygons(np.array(AREAS), pd.DataFrame({"minutes": [5, 10, 15, 20]}))
+
+
+@pytest.mark.parametrize("extension", [None, *sorted(set(EXTENSIONS) - {".gpx"})])
+def test_polygons_keep_their_holes_and_their_parts(tmp_path, extension):
+    if extension:
+        path = tmp_path / f"c{extension}"
+        Output(path, "catchments").write(catchments())
+        found = gpd.read_parquet(path) if extension == ".parquet" else gpd.read_file(path)
+    else:
+        found = frame_of(catchments())
+    assert found["minutes"].astype(int).tolist() == [5, 10, 15, 20]
+    assert found.geometry.isna().tolist() == [False, True, False, True]
+    assert shapely.equals(found.geometry[::2], AREAS[::2]).all()
+
+
+def test_polygons_are_refused_as_gpx(tmp_path):
+    with pytest.raises(InputError, match="GPX cannot hold polygons"):
+        Output(tmp_path / "c.gpx", "catchments").write(catchments())
+    assert not list(tmp_path.iterdir())
 
 
 ODD_NAMES = ["final!v2", "a.zip!b", "a;b", "#1 %41 [x] é道", "~old", "a.b"]
