@@ -89,13 +89,15 @@ def run_qgis(scratch, options):
 
 def failure(scratch, status):
     """Why the walk failed. Empty if it passed."""
-    if not (scratch / "result.json").exists() or status != 0:
-        printed = (scratch / "printed.txt").read_text(errors="replace")
-        return f"QGIS ended with status {status}. It printed:\n{printed[-8000:]}"
-    result = json.loads((scratch / "result.json").read_text())
+    file = scratch / "result.json"
+    result = json.loads(file.read_text()) if file.exists() else {"reached": {}, "faults": []}
     print(json.dumps(result["reached"], indent=2, sort_keys=True))
-    missing = [name for name in MUST_REACH if not result["reached"].get(name)]
-    return "\n".join(result["faults"][:3] or [f"The walk had no {name}." for name in missing])
+    causes = result["faults"][:3]
+    if status != 0:
+        printed = (scratch / "printed.txt").read_text(errors="replace")
+        causes.append(f"QGIS ended with status {status}. It printed:\n{printed[:8000]}")
+    missing = [f"The walk had no {name}." for name in MUST_REACH if not result["reached"].get(name)]
+    return "\n".join(causes or missing)
 
 
 def main():
