@@ -118,7 +118,7 @@ class Study:
 
         chosen, path = checked(ImportSettings, settings), full_path(folder)
         check_replaceable(path, overwrite=overwrite)
-        import_routes(roads, routes, path, chosen, progress)
+        import_routes(roads, routes, path, chosen, progress, overwrite=overwrite)
         return cls(path)
 
     @takes_settings(GpsSettings)
@@ -149,9 +149,10 @@ class Study:
 
     def report(self, output: FilePath, *, overwrite: bool = False) -> None:
         """Write the scores to `output`: .csv, or an .html page that shows no trip or driver."""
-        from .evaluation.report import write_report
+        from .evaluation.report import report_path, write_report
 
-        write_report(self.evaluate(), full_path(output), overwrite=overwrite)
+        path = report_path(output, overwrite=overwrite)
+        write_report(self.evaluate(), path, overwrite=overwrite)
 
     def summary(self) -> Summary:
         """Return what the study holds, and what matching used and dropped."""

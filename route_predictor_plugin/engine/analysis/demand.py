@@ -65,7 +65,7 @@ _WORDING = {
 
 @dataclass(frozen=True)
 class PairsRequest:
-    """What `flows` and `predict_pairs` share; `Study` describes each field."""
+    """The options that `Study.flows` and `Study.predict_pairs` share."""
 
     pairs: Any
     zones: Any
@@ -77,7 +77,7 @@ class PairsRequest:
 
 @dataclass
 class Demand:
-    """One entry for each row of the table."""
+    """The rows of an origin–destination table. Each array has one entry for each row."""
 
     queries: Queries
     count: Floats

@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Bools, Ints
+from ..core.arrays import Array, Bools
 from ..core.clock import PERIODS, WEEKEND_DAY, WORKING_DAY, period_of
 from ..core.errors import InputError
 from ..reading.columns import texts
@@ -123,21 +123,22 @@ def departure_notes(contents: Contents, departures: Array) -> list[str]:
             "A time with no date means a typical working day; for Saturday or Sunday, put"
             " 'weekend' before it."
         )
-    asked = np.setdiff1d(period_of(departures), [PERIODS])
-    if not len(asked):
+    asked = _periods(departures)
+    if not asked:
         return notes
-    trained = contents.once("training periods", lambda: _training_periods(contents))
-    if not len(trained):
+    trained = contents.once(
+        "training periods", lambda: _periods(_training_trips(contents)["departure"].to_numpy())
+    )
+    if not trained:
         return [*notes, "The training trips have no times of day, so departures change nothing."]
-    for is_weekend, kind_of_day in ((False, "a working day"), (True, "a weekend")):
-        hours = asked[(asked >= 24) == is_weekend] % 24
-        trained_hours = trained[(trained >= 24) == is_weekend] % 24
-        missing = np.setdiff1d(hours, trained_hours)
-        if not len(missing):
+    missing = asked - trained
+    for kind_of_day, periods in (("a working day", range(24)), ("a weekend", range(24, PERIODS))):
+        hours = [hour for hour, period in enumerate(periods) if period in missing]
+        if not hours:
             continue
         when = f"on {kind_of_day}"
-        if len(trained_hours):
-            when += " " + ", or ".join(f"between {h}:00 and {h + 1}:00" for h in missing)
+        if trained.intersection(periods):
+            when += " " + ", or ".join(f"between {hour}:00 and {hour + 1}:00" for hour in hours)
         notes.append(f"No training trip set out {when}, so other times stand in for it.")
     return notes
 
@@ -157,8 +158,9 @@ def driver_notes(contents: Contents, drivers: Array) -> list[str]:
     return [f"No training trip is by {who}, so an average driver stands in."]
 
 
-def _training_periods(contents: Contents) -> Ints:
-    return np.setdiff1d(period_of(_training_trips(contents)["departure"]), [PERIODS])
+def _periods(departures: Array) -> set[int]:
+    """The periods of the week in which these departures fall; see `clock.PERIODS`."""
+    return set(np.unique(period_of(departures)).tolist()) - {PERIODS}
 
 
 def _training_trips(contents: Contents) -> pd.DataFrame:

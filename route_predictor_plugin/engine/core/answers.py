@@ -20,12 +20,12 @@ class Summary:
     network: str  #: Changes whenever the roads do. Road numbers hold until then.
     roads: int
     extent: tuple[float, float, float, float]  #: West, south, east, north.
-    routes: dict[str, int]  #: Routes to learn from or score against, on each side of the split.
+    routes: dict[str, int]  #: The usable routes in "train", "validation" and "test".
     drivers: list[str]
     has_times: bool
     is_anonymised: bool  #: The ends of the trips were cut off, by the setting `anonymise_m`.
-    models: list[str]  #: Those that can answer now.
-    layers: list[str]  #: Those that can be exported now.
+    models: list[str]  #: The models that can answer now.
+    layers: list[str]  #: The layers that can be exported now.
     test_trips: list[str]  #: The test trips that are scored, for `Study.predict_trip`.
     report: list[str]  #: What was read, used and dropped, in sentences.
     counts: dict[str, Any]  #: The figures behind the report.
@@ -33,7 +33,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Stretch:
-    """A piece of a route, and the number of training trips that drove all its roads, at least."""
+    """A piece of a route, and the number of training trips on its least-driven road."""
 
     line: Line
     trips: int
@@ -41,18 +41,20 @@ class Stretch:
 
 @dataclass(frozen=True)
 class PredictedRoute:
-    model: str
-    title: str
+    """One model's route. A figure is None where the model or the study cannot give it."""
+
+    model: str  #: The name by which to ask for the model.
+    title: str  #: The name to show.
     line: Line
     roads: list[int]
     length_m: float
     probability: float | None
-    probability_means: str
+    probability_means: str  #: A sentence, since each model defines its probability differently.
     travel_time_s: float | None
     travel_time_range_s: tuple[float, float] | None  #: Holds 80% of trips.
-    precision: float | None
+    precision: float | None  #: By length, against `Prediction.reference`, as is the recall.
     recall: float | None
-    evidence: list[Stretch]
+    evidence: list[Stretch]  #: The route, cut where its number of training trips changes much.
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class RoadUse:
 
 @dataclass(frozen=True)
 class Alternative:
-    """One of the really different routes, with the share of trips that are nearest to it."""
+    """One of the main distinct routes, with the share of trips whose route is most like it."""
 
     line: Line
     length_m: float
@@ -92,7 +94,9 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Prediction:
-    origin: Place  #: Snapped to the road, as is the destination.
+    """Each model's route between two places."""
+
+    origin: Place  #: Snapped to the nearest open road, as is the destination.
     destination: Place
     #: On the city's clock: "08:30" for a working day, "weekend 08:30", or a date in ISO 8601.
     at: str | None
@@ -136,7 +140,7 @@ class PairsResult:
     #: The vehicle-km that the closures add: the sum of `change` × length. Only for flows.
     extra_km: float | None
     notes: list[str]  #: What was closed, moved or assumed, in sentences to show with the layer.
-    #: The underscore also keeps it out of the server's JSON.
+    #: Makes `layer` on first use. The server's JSON leaves out names with a leading underscore.
     _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
 
     @cached_property
@@ -153,7 +157,7 @@ class Difference:
     interval: tuple[float, float]
     is_tie: bool  #: The interval includes 0. False when there are too few trips for a verdict.
     #: How the model compares with the best one.
-    result: Literal["better", "worse", "tie", "too few trips"] = "too few trips"
+    result: Literal["better", "worse", "tie", "too few trips"]
 
 
 @dataclass(frozen=True)
@@ -168,26 +172,28 @@ class ModelScores:
     by_count: dict[str, float]  #: precision, recall and f1.
     without_ends: dict[str, float]  #: precision, recall and f1.
     validation_f1: float | None
-    arrived: float
-    distance_left_m: float
+    arrived: float  #: The share of routes that reach the destination.
+    distance_left_m: float  #: From the end of a route to its destination.
     against_best: Difference | None
     groups: dict[str, list[float | None]]  #: F1 in each of `Scorecard.groups`.
     training_s: float
     device: str
     curve: list[dict[str, float]]  #: Each has `step`, and the loss on `train` and `validation`.
-    notes: list[str]  #: What it went without, and its preferences in a planner's words.
+    notes: list[str]  #: Sentences on the data that training lacked, and on what it learned.
 
 
 @dataclass(frozen=True)
 class Scorecard:
+    """Every model's scores on the test trips."""
+
     models: dict[str, ModelScores]
-    best: str  #: On validation.
+    best: str  #: The model with the highest F1 on the validation trips.
     verdict: str
     test_trips: int
     #: For "length", "popularity" and "novelty": each group's label, and its number of trips.
     groups: dict[str, dict[str, int]]
-    #: The share of repeated origin–destination pairs whose commonest route has at most the
-    #: probability of the key ("0.2" to "1.0"). Empty if no pair repeats.
+    #: For each share from "0.2" to "1.0": the fraction of repeated origin–destination pairs whose
+    #: commonest route takes at most that share of their trips. Empty if no pair repeats.
     majority_route: dict[str, float]
     #: BR²'s histogram: `hours` from −12 to 12, `observed` and `fitted`. Empty without times.
     time_differences: dict[str, list[float]]

@@ -6,7 +6,8 @@ import numpy as np
 
 from .arrays import Ints
 
-#: The 24 hours of a working day, then those of a weekend day. Period 48 is "time unknown".
+#: Periods 0 to 23 are the hours of a working day, and 24 to 47 those of a weekend day. The period
+#: numbered `PERIODS` stands for an unknown time.
 PERIODS = 48
 UNKNOWN_HOUR = -1
 
@@ -24,8 +25,10 @@ def hour_stamp(departures: Any) -> Ints:
 
 
 def period_of_stamp(stamp: Ints) -> Ints:
-    is_weekend = (stamp // 24 + 3) % 7 >= 5  # 1 January 1970 was a Thursday.
-    return np.where(stamp == UNKNOWN_HOUR, PERIODS, stamp % 24 + 24 * is_weekend)
+    day, hour = np.divmod(stamp, 24)
+    weekday = (day + 3) % 7  # Monday is 0, and 1 January 1970 was a Thursday.
+    period = np.where(weekday >= 5, 24 + hour, hour)
+    return np.where(stamp == UNKNOWN_HOUR, PERIODS, period)
 
 
 def period_of(departures: Any) -> Ints:
