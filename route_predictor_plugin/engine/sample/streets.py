@@ -19,9 +19,9 @@ RING_ROAD = "trunk"
 _RADIUS_M = 2150.0  #: At scale 1.
 _BLOCK_M = 130.0
 _RING_GAP_M = 680.0
-_AVENUES = 7  #: From the centre. Their number doubles each time the radius does.
-_BANK_M = 75.0
-_VERTICES = 5
+_AVENUES = 7  #: At the centre. Their number doubles each time the radius does.
+_BANK_M = 75.0  #: Side streets stay this far from the middle of the river.
+_VERTICES = 5  #: Of each street.
 #: Each class's speed limit in km/h, and its lanes.
 _CLASSES = {
     RING_ROAD: (70, 4),
@@ -34,6 +34,8 @@ _CLASSES = {
 
 
 class _Plan(NamedTuple):
+    """The layout in metres from the centre, before `_bent` distorts it."""
+
     radius_m: float
     ring_gap_m: float
 
@@ -46,6 +48,7 @@ class _Plan(NamedTuple):
         return int(_AVENUES * 2 ** np.floor(np.log2(max(ring, 1))))
 
     def north_of_river_m(self, xy: Floats) -> Floats:
+        """The river is a tilted sine wave south of the centre. South of it, this is negative."""
         x, y = xy[..., 0] / self.ring_gap_m, xy[..., 1] / self.ring_gap_m
         return self.ring_gap_m * (y + 0.5 - 0.16 * x - 0.2 * np.sin(1.2 * x + 3.6))
 
@@ -83,7 +86,7 @@ def make_streets(scale: float, rng: np.random.Generator) -> geopandas.GeoDataFra
 
 def _main_streets(plan: _Plan) -> tuple[Floats, pd.DataFrame]:
     """The junctions along the rings and avenues, and the streets between them."""
-    paths = []
+    paths = []  # Each has its points as complex numbers, its class, and whether it is a ring.
     steps = round(plan.ring_gap_m / _BLOCK_M)
     for ring in range(plan.rings + 1):
         avenues = plan.avenues(ring)
@@ -94,13 +97,14 @@ def _main_streets(plan: _Plan) -> tuple[Floats, pd.DataFrame]:
             paths.append((circle, ("tertiary", "secondary", RING_ROAD)[ring % 3], True))
         reach_m = (ring + np.arange(steps + 1) / steps) * plan.ring_gap_m
         for avenue in range(avenues):
-            is_old = avenue % (avenues // _AVENUES) == 0
-            ray = reach_m[reach_m < plan.radius_m * (1.1 if is_old else 1) + 1e-6]
+            starts_at_centre = avenue % (avenues // _AVENUES) == 0
+            ray = reach_m[reach_m < plan.radius_m * (1.1 if starts_at_centre else 1) + 1e-6]
             ray = ray * np.exp(2j * np.pi * avenue / avenues)
-            paths.append((ray, "primary" if is_old else "tertiary", False))
+            paths.append((ray, "primary" if starts_at_centre else "tertiary", False))
     points = np.concatenate([path for path, _, _ in paths])
-    junction, places = pd.factorize(points.round(2) + 0)
+    junction, places = pd.factorize(points.round(2) + 0)  # Adding 0 turns -0.0 into 0.0.
     sizes = np.array([len(path) for path, _, _ in paths])
+    # A street starts at every point but the last of each path.
     starts = np.delete(np.arange(len(points)), np.cumsum(sizes) - 1)
     streets = {
         "tail": junction[starts],
@@ -131,18 +135,23 @@ def _district_points(plan: _Plan, rng: np.random.Generator) -> Floats:
 
 
 def _side_streets(plan: _Plan, xy: Floats, mains: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Link neighbours that have no junction well between them, and leave some links out."""
+    """Link neighbouring junctions by a thinned Delaunay triangulation.
+
+    The first `mains` points of `xy` are the junctions of the main streets.
+    """
     corners = Delaunay(xy).simplices
     pairs = np.sort(np.concatenate([corners[:, :2], corners[:, 1:], corners[:, ::2]]), axis=1)
     tail, head = np.divmod(np.unique(pairs.astype(np.int64) @ [len(xy), 1]), len(xy))
     middle, length_m = (xy[tail] + xy[head]) / 2, np.hypot(*(xy[head] - xy[tail]).T)
-    is_open = KDTree(xy).query(middle, [3])[0][:, 0] > 0.72 * length_m
-    is_open |= (KDTree(xy[:mains]).query(xy[head])[1] == tail) & (length_m < 1.2 * _BLOCK_M)
+    # Drop the diagonals of blocks: a third junction lies near the middle of such a link.
+    are_neighbours = KDTree(xy).query(middle, [3])[0][:, 0] > 0.72 * length_m
+    # But keep the link from a junction to the nearest main street.
+    are_neighbours |= (KDTree(xy[:mains]).query(xy[head])[1] == tail) & (length_m < 1.2 * _BLOCK_M)
     north_m = plan.north_of_river_m(xy)
     is_dry = (north_m[tail] * north_m[head] > 0) & (np.abs(north_m[tail]) > _BANK_M)
     is_central = np.hypot(*middle.T) < 1.5 * plan.ring_gap_m
     is_built = rng.random(len(tail)) > np.where(is_central, 0.03, 0.1)
-    kept = (head >= mains) & (length_m < 2 * _BLOCK_M) & is_open & is_dry & is_built
+    kept = (head >= mains) & (length_m < 2 * _BLOCK_M) & are_neighbours & is_dry & is_built
     oneway = is_central & (rng.random(len(tail)) < 0.3)
     is_reversed = rng.random(len(tail)) < 0.5
     streets = {
@@ -166,6 +175,7 @@ def _is_connected(streets: pd.DataFrame, junctions: int) -> Bools:
 
 def _curves(xy: Floats, streets: pd.DataFrame, rng: np.random.Generator) -> Floats:
     """Each street's vertices: rings follow their circle, and some side streets bow."""
+    # `bow` is the offset of a street's middle from its chord, as a share of its length.
     start, end = xy[streets["tail"]], xy[streets["head"]]
     share = np.linspace(0, 1, _VERTICES)[:, None]
     length_m = np.hypot(*(end - start).T)
@@ -191,7 +201,7 @@ def _bridge_names(plan: _Plan, lines: Floats, highway: pd.Series) -> pd.Series:
 
 
 def _bent(xy: Floats, rng: np.random.Generator) -> Floats:
-    """Bend the whole plan by a few long waves, as hills would."""
+    """Distort the plan with a few long sine waves, so that it looks less regular."""
     bent = xy * [1.1, 0.92]
     for wavelength_m in (5200, 3700, 2600, 1900, 1300):
         across, along, phase = rng.uniform(0, 2 * np.pi, 3)

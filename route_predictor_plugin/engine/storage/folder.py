@@ -34,7 +34,7 @@ _FILE = re.compile(r"[\w-]+\.(parquet|safetensors)")
 
 
 class Part:
-    """One step's result: facts, arrays and tables, with the versions of its inputs."""
+    """One step's stored result: JSON facts, arrays and tables, and the versions of its inputs."""
 
     def __init__(self, study: Path, entry: Mapping[str, Any]) -> None:
         self.study = study
@@ -42,9 +42,8 @@ class Part:
         self.inputs: list[str] = list(entry["inputs"])
         self.facts: dict[str, Any] = dict(entry["facts"])
         self.checksums: dict[str, int] = dict(entry["checksums"])
-        if not _PART_FOLDER.fullmatch(self.version) or not all(
-            map(_FILE.fullmatch, self.checksums)
-        ):
+        has_plain_files = all(_FILE.fullmatch(file) for file in self.checksums)
+        if not _PART_FOLDER.fullmatch(self.version) or not has_plain_files:
             raise ValueError("A part's files must lie inside the study.")
 
     @property
@@ -83,6 +82,7 @@ class Part:
             content = retry_while_in_use((self.folder / file).read_bytes)
             if zlib.crc32(content) == self.checksums.get(file):
                 return content
+        # Readers take no lock, so a job may have replaced this part meanwhile.
         if self.version not in {part.version for part in read_parts(self.study).values()}:
             raise StudyError(f"The study {self.study} changed while it was read; try again.")
         raise damaged(self.study, f"parts/{self.version}/{file}")
@@ -134,7 +134,7 @@ class Writer:
         self._keep_for_recovery = False
 
     def draft(self, name: str, *inputs: Part) -> Part:
-        """A new, empty part. Nobody sees it until it is committed."""
+        """A new, empty part. Readers do not see it until it is committed."""
         version = f"{name}.{secrets.token_hex(6)}"
         versions = [part.version for part in inputs]
         part = Part(
@@ -262,6 +262,7 @@ def _explain_failure(study: Path, action: str) -> AbstractContextManager[None]:
 
 
 def _stale(parts: Mapping[str, Part]) -> set[str]:
+    """The names of the parts that have an input which is no longer among the parts."""
     versions = {part.version for part in parts.values()}
     return {name for name, part in parts.items() if not versions.issuperset(part.inputs)}
 

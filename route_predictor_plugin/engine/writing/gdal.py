@@ -73,10 +73,14 @@ def _check_room(folder: Path) -> None:
     Some GDAL drivers ignore a failed write, and the others report it without its errno.
     """
     for written in folder.iterdir():
-        with retry_while_in_use(partial(written.open, "ab")) as file:
-            size = file.tell()
-            file.write(_PROBE)
-            file.truncate(size)
+        retry_while_in_use(partial(_grow_and_shrink, written))
+
+
+def _grow_and_shrink(path: Path) -> None:
+    with path.open("ab") as file:
+        size = file.tell()
+        file.write(_PROBE)
+        file.truncate(size)
 
 
 def _has_spatial_index(path: Path) -> bool:
