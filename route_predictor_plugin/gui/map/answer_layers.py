@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from math import dist
-from typing import Any
 
 from qgis.core import (
     Qgis,
@@ -16,17 +16,13 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 
 from ...bridge.messages import tr
+from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, Answer, LayerType, Row
 from ..widgets import formats
 from . import project_layers, symbols
 from .places import Line, Place
-from .project_layers import Row, draw
+from .project_layers import draw
 from .symbols import line, use_rules
 
-ROUTE_FIELDS = {
-    **dict.fromkeys(("model", "title"), "string(0)"),
-    **dict.fromkeys(("length_m", "travel_time_s", "probability", "precision", "recall"), "double"),
-    **dict.fromkeys(("reference", "departure", "driver"), "string(0)"),
-}
 #: A stretch that fewer training trips drove is little more than a guess.
 WELL_BACKED_TRIPS = 5
 
@@ -34,22 +30,29 @@ _LANE_MM = 1.0
 _LEAST_CHANGE = 0.005
 _LANE = "route_predictor/lane"
 
+# Layers that only the dock has.
+_REFERENCE = LayerType("reference", "Reference", "LineString", {"kind": "text"})
+_EVIDENCE = LayerType("evidence", "Training trips on the route", "LineString", {"trips": "integer"})
+_PICKED = LayerType("picked", "Picked roads", "LineString", {"road": "integer"})
+_LABELLED_ALTERNATIVES = replace(
+    ALTERNATIVES,
+    fields={**ALTERNATIVES.fields, "label": "text", "label_lon": "number", "label_lat": "number"},
+)
 
-def route_row(route: Mapping[str, Any], prediction: Mapping[str, Any]) -> Row:
-    asked = [prediction["reference"]["description"], prediction["at"], prediction["driver"]]
-    return route["line"], [route[name] for name in ROUTE_FIELDS if name in route] + asked
+
+def rows_of(layer_type: LayerType, prediction: Answer | None) -> list[Row]:
+    return list(layer_type.rows(prediction)) if prediction and layer_type.rows else []
 
 
-def draw_routes(prediction: Mapping[str, Any]) -> None:
-    routes = prediction["routes"]
+def draw_routes(prediction: Answer) -> None:
+    routes = rows_of(ROUTES, prediction)
     answered = {f"route/{route['model']}" for route in routes}
     drawn = {project_layers.role_of(each) for each in project_layers.find("route")}
     project_layers.empty(*drawn - answered)
-    # A new layer goes on top, and the legend is to read as the table does.
+    # A new layer goes on top, so draw the last first: the legend then has the table's order.
     for index, route in reversed(list(enumerate(routes))):
         style = partial(_style_route, model=route["model"])
-        rows = [route_row(route, prediction)]
-        layer = draw(f"route/{route['model']}", route["title"], ROUTE_FIELDS, rows, style)
+        layer = draw(f"route/{route['model']}", ROUTES, [route], style, title=route["title"])
         _set_lane(layer, index - (len(routes) - 1) / 2)
 
 
@@ -59,36 +62,32 @@ def route_symbol(model: str) -> QgsLineSymbol:
 
 
 def draw_reference(kind: str, lines: Sequence[Line]) -> None:
-    rows = [(each, [kind]) for each in lines]
-    draw("reference", tr("Reference"), {"kind": "string(0)"}, rows, _style_reference)
+    rows = [{"line": each, "kind": kind} for each in lines]
+    draw("reference", _REFERENCE, rows, _style_reference)
 
 
-def draw_evidence(stretches: Sequence[Mapping[str, Any]]) -> None:
-    rows = [(each["line"], [each["trips"]]) for each in stretches]
-    draw("evidence", tr("Training trips on the route"), {"trips": "integer"}, rows, _style_evidence)
+def draw_evidence(stretches: Sequence[Row]) -> None:
+    draw("evidence", _EVIDENCE, stretches, _style_evidence)
 
 
-def draw_road_use(road_use: Sequence[Mapping[str, Any]]) -> None:
-    rows = [(each["line"], [each["road"], each["probability"]]) for each in road_use]
-    fields = {"road": "integer", "probability": "double"}
-    draw("road use", tr("Where drivers go"), fields, rows, _style_road_use)
+def draw_road_use(prediction: Answer | None) -> None:
+    draw("road use", ROAD_USE, rows_of(ROAD_USE, prediction), _style_road_use)
 
 
-def draw_alternatives(alternatives: Sequence[Mapping[str, Any]]) -> None:
-    spots = _label_spots([each["line"] for each in alternatives])
+def draw_alternatives(prediction: Answer | None) -> None:
+    routes = rows_of(ALTERNATIVES, prediction)
+    places = _label_spots([each["line"] for each in routes])
     rows = [
-        (each["line"], [formats.percent(each["share"]), each["share"], *spot])
-        for each, spot in zip(alternatives, spots, strict=True)
+        {**each, "label": formats.percent(each["share"]), "label_lon": lon, "label_lat": lat}
+        for each, (lon, lat) in zip(routes, places, strict=True)
     ]
-    fields = {"label": "string(0)"} | dict.fromkeys(("share", "label_lon", "label_lat"), "double")
-    draw("alternatives", tr("Different routes"), fields, rows, _style_alternatives)
+    draw("alternatives", _LABELLED_ALTERNATIVES, rows, _style_alternatives)
 
 
-def draw_change(road_use: Sequence[Mapping[str, Any]]) -> None:
-    changed = [each for each in road_use if abs(each["change"]) >= _LEAST_CHANGE]
-    rows = [(each["line"], [each["road"], each["change"]]) for each in changed]
-    fields = {"road": "integer", "change": "double"}
-    draw("change", tr("Change from the closure"), fields, rows, partial(style_change, largest=1.0))
+def draw_change(prediction: Answer | None) -> None:
+    rows = [each for each in rows_of(ROAD_USE, prediction) if abs(each["change"]) >= _LEAST_CHANGE]
+    style = partial(style_change, largest=1.0)
+    draw("change", ROAD_USE, rows, style, title=tr("Change from the closure"))
 
 
 def draw_picked(role: str, title: str, colour: str, lines: Mapping[int, Line]) -> None:
@@ -97,8 +96,8 @@ def draw_picked(role: str, title: str, colour: str, lines: Mapping[int, Line]) -
         layer.setRenderer(QgsSingleSymbolRenderer(QgsLineSymbol(strokes)))
 
     if lines:
-        rows = [(each, [road]) for road, each in lines.items()]
-        draw(role, title, {"road": "integer"}, rows, style)
+        rows = [{"line": each, "road": road} for road, each in lines.items()]
+        draw(role, _PICKED, rows, style, title=title)
     else:
         project_layers.remove(project_layers.find(role))
 

@@ -4,17 +4,23 @@ They are found by their role each time, so the user may remove, move or rename a
 of one, a layer that is given its style, and a scratch layer that she makes permanent are hers.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 from uuid import uuid4
 
-from qgis.core import QgsFeature, QgsLayerTree, QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.core import QgsFeature, QgsFields, QgsLayerTree, QgsMapLayer, QgsProject, QgsVectorLayer
 
-from ...bridge.messages import TITLE
-from .places import Line, geometry_of
+from ...bridge.messages import TITLE, tr
+from ...layers import LayerType, Row
+from .places import geometry_of
 
-Row: TypeAlias = tuple[Line, Sequence[Any]]
-
+_MEMORY_TYPES = {
+    "text": "string(0)",
+    "integer": "integer",
+    "number": "double",
+    "boolean": "boolean",
+    "time": "datetime",
+}
 #: Custom properties are copied with a layer's style, but its id never is.
 _ID_PREFIX = "route_predictor_"
 _ROLE = "route_predictor/role"
@@ -69,48 +75,53 @@ def reveal_alone(layer: QgsVectorLayer) -> None:
 
 def draw(
     role: str,
-    title: str,
-    fields: Mapping[str, str],
-    rows: Sequence[Row],
+    layer_type: LayerType,
+    rows: Iterable[Row],
     style: Callable[[QgsVectorLayer], None],
+    *,
+    title: str = "",
 ) -> QgsVectorLayer:
-    """Replace the lines of a scratch layer. `style` is called once, when the layer is made."""
+    """Replace the features of a scratch layer. `style` is called once, when the layer is made."""
     layer = next(iter(find(role)), None)
     if layer is None:
-        layer = scratch_layer(title, fields)
+        layer = scratch_layer(layer_type, title)
         # It is drawn again by the next click, so QGIS need not warn of its loss.
         layer.setCustomProperty("skipMemoryLayersCheck", 1)
         layer.setReadOnly(True)
         style(layer)
         add(layer, role)
-    if rows or layer.featureCount():
-        fill(layer, rows)
+    _fill(layer, features_of(layer_type, rows, layer.dataProvider().fields()))
     return layer
 
 
 def empty(*roles: str) -> None:
     for layer in find(*roles):
-        if layer.featureCount():
-            fill(layer, [])
+        _fill(layer, [])
 
 
-def scratch_layer(title: str, fields: Mapping[str, str]) -> QgsVectorLayer:
-    columns = "".join(f"&field={name}:{kind}" for name, kind in fields.items())
-    return QgsVectorLayer(f"LineString?crs=EPSG:4326{columns}", title, "memory")
+def scratch_layer(layer_type: LayerType, title: str = "") -> QgsVectorLayer:
+    fields = (f"&field={name}:{_MEMORY_TYPES[kind]}" for name, kind in layer_type.fields.items())
+    address = f"{layer_type.geometry}?crs=EPSG:4326{''.join(fields)}"
+    return QgsVectorLayer(address, title or tr(layer_type.title), "memory")
 
 
-def fill(layer: QgsVectorLayer, rows: Sequence[Row]) -> None:
-    features = []
-    for line, values in rows:
+def features_of(layer_type: LayerType, rows: Iterable[Row], fields: QgsFields) -> list[QgsFeature]:
+    """Values go by their field's name. A field that a row lacks is left null."""
+    names, features = fields.names(), []
+    for row in rows:
         feature = QgsFeature()
-        feature.setGeometry(geometry_of(line))
-        feature.setAttributes(list(values))
+        feature.setGeometry(geometry_of(row["line"], layer_type.geometry))
+        feature.setAttributes([row.get(name) for name in names])
         features.append(feature)
-    provider = layer.dataProvider()
-    provider.truncate()
-    provider.addFeatures(features)
-    layer.updateExtents()
-    layer.triggerRepaint()
+    return features
+
+
+def _fill(layer: QgsVectorLayer, features: Sequence[QgsFeature]) -> None:
+    if features or layer.featureCount():
+        layer.dataProvider().truncate()
+        layer.dataProvider().addFeatures(features)
+        layer.updateExtents()
+        layer.triggerRepaint()
 
 
 def _is_layer(node: Any) -> bool:

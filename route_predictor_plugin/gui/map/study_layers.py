@@ -9,12 +9,10 @@ from qgis.PyQt.QtCore import QObject
 from ...bridge.messages import tr
 from ...bridge.sources import open_layer
 from ...bridge.tasks import engine_work
-from ...settings import LAYERS
+from ...layers import STUDY_LAYERS
 from ..workspace import SHOWING, Workspace
 from . import project_layers
 from .study_styles import style_study_layer
-
-_FROM_MODELS = {"scores", "unusual", "costs"}
 
 
 def own_folder(study: str, name: str) -> Path:
@@ -46,7 +44,7 @@ class StudyLayers(QObject):
             study = self._workspace.folder
             own_folder(study, path.parent.name)
             work = engine_work("export", {"study": study, "name": name, "output": path})
-            title = tr("Making the layer: {}").format(tr(LAYERS[name]))
+            title = tr("Making the layer: {}").format(tr(STUDY_LAYERS[name].title))
             self._writing.add(path)
             self._workspace.run(title, work, load, topic=SHOWING)
 
@@ -55,13 +53,17 @@ class StudyLayers(QObject):
             self._writing.clear()
 
     def _path(self, name: str) -> Path:
-        stamp = self._workspace.stamp if name in _FROM_MODELS else self._workspace.version[-8:]
+        stamp = (
+            self._workspace.stamp
+            if STUDY_LAYERS[name].depends_on_models
+            else self._workspace.version[-8:]
+        )
         return Path(self._workspace.folder, "layers", f"{name}-{stamp}.gpkg")
 
     def _load(self, name: str, path: Path) -> None:
         layer = next(iter(project_layers.find(f"study/{name}")), None)
         if layer is None:
-            layer = open_layer(path, tr(LAYERS[name]))
+            layer = open_layer(path, tr(STUDY_LAYERS[name].title))
             if not layer.featureCount():
                 self._workspace.tell(tr("{}: this study has none.").format(layer.name()))
                 return
@@ -73,11 +75,11 @@ class StudyLayers(QObject):
     def _remove_stale(self) -> None:
         if self._workspace.summary is None:
             return
-        current = {self._path(name).name for name in LAYERS}
+        current = {self._path(name).name for name in STUDY_LAYERS}
         shown = project_layers.find("study")
         project_layers.remove(each for each in shown if Path(each.source()).name not in current)
         # Old files can hold trips that the study has since anonymised.
-        for name in LAYERS:
+        for name in STUDY_LAYERS:
             for file in self._path(name).parent.glob(f"{name}-{'[0-9a-f]' * 8}.gpkg*"):
                 if not file.name.startswith(self._path(name).name):
                     with suppress(OSError):

@@ -9,10 +9,10 @@ from qgis.core import QgsCoordinateTransformContext, QgsVectorFileWriter
 
 from ...bridge.messages import EngineError, tr
 from ...bridge.sources import open_layer
+from ...layers import ROUTES, Row
 from ...settings import MODELS
 from ..map import project_layers
-from ..map.answer_layers import ROUTE_FIELDS, route_row
-from ..map.project_layers import Row
+from ..map.answer_layers import rows_of
 from ..map.study_layers import own_folder
 from ..map.study_styles import style_kept
 from ..workspace import SAVING, Workspace
@@ -23,7 +23,7 @@ _one_at_a_time = threading.Lock()
 def keep(workspace: Workspace, prediction: Mapping[str, Any]) -> None:
     study = workspace.folder
     path = own_folder(study, "results") / "kept routes.gpkg"
-    rows = [route_row(route, prediction) for route in prediction["routes"]]
+    rows = rows_of(ROUTES, prediction)
 
     def kept(result: None) -> None:
         if workspace.folder == study and workspace.summary is not None:
@@ -34,8 +34,8 @@ def keep(workspace: Workspace, prediction: Mapping[str, Any]) -> None:
 
 
 def _append(path: Path, rows: Sequence[Row]) -> None:
-    routes = project_layers.scratch_layer("", ROUTE_FIELDS)
-    project_layers.fill(routes, rows)
+    routes = project_layers.scratch_layer(ROUTES)
+    routes.dataProvider().addFeatures(project_layers.features_of(ROUTES, rows, routes.fields()))
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "GPKG"
     options.layerName = "kept_routes"

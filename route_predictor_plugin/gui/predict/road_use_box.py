@@ -1,10 +1,11 @@
-"""Where drivers go: each road's probability of use, the different routes, a closure's effect."""
+"""Where drivers go: each road's probability of use, the alternative routes, a closure's effect."""
 
 from typing import Any
 
 from qgis.PyQt.QtWidgets import QCheckBox, QWidget
 
 from ...bridge.messages import tr
+from ...layers import ALTERNATIVES
 from ..map import answer_layers, project_layers
 from ..widgets import formats
 from ..widgets.builders import column
@@ -20,7 +21,7 @@ class RoadUseBox(QWidget):
         self.switch.setToolTip(tr("The wider a road is drawn, the likelier a trip is to use it"))
         self.table = FiguresTable(
             [
-                (tr("Different routes"), tr("Each is labelled on the map with its share")),
+                (tr(ALTERNATIVES.title), tr("Each is labelled on the map with its share")),
                 (tr("Share"), tr("The share of trips that are nearest to this route")),
                 (tr("km"), tr("Length")),
                 (tr("min"), tr("Travel time")),
@@ -55,13 +56,12 @@ class RoadUseBox(QWidget):
 
     def _draw(self) -> None:
         query = self._query
-        road_use = query.prediction["road_use"] if query.prediction else []
         if query.wants_spread:
-            answer_layers.draw_road_use(road_use)
-            answer_layers.draw_alternatives(self._alternatives)
+            answer_layers.draw_road_use(query.prediction)
+            answer_layers.draw_alternatives(query.prediction)
         else:
             project_layers.remove(project_layers.find("road use", "alternatives"))
         if query.closed and len(query.ends) == 2:
-            answer_layers.draw_change(road_use)
+            answer_layers.draw_change(query.prediction)
         else:
             project_layers.remove(project_layers.find("change"))
