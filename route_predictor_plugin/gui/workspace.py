@@ -1,17 +1,19 @@
 """What the pages share: the open study, the engine, the jobs and the message bar."""
 
+import json
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsProject
+from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..bridge.live import LiveEngine
 from ..bridge.messages import EngineError, tr
 from ..bridge.tasks import Jobs, Work
+from .map import project_layers
 from .widgets import dialogs
 from .widgets.builders import message_item
 
@@ -33,6 +35,8 @@ def study_stamp(folder: str) -> str:
 class Workspace(QObject):
     replaced = pyqtSignal()  #: Other routes, or none: whatever was shown no longer holds.
     changed = pyqtSignal()  #: Anything in the summary, such as one more model.
+    recalled = pyqtSignal()  #: A project was read, or the project was cleared.
+    saving = pyqtSignal()  #: The project is about to be written.
 
     def __init__(self, iface: Any, parent: QObject) -> None:
         super().__init__(parent)
@@ -59,8 +63,18 @@ class Workspace(QObject):
 
     @property
     def version(self) -> str:
-        """Of the study's routes, whose roads' numbers mean nothing in another."""
+        """Of the study's routes. It changes with each match, and each time that GPS is added."""
         return self.summary["version"] if self.summary else ""
+
+    @property
+    def network(self) -> str:
+        """The version of the study's network. A road's number means nothing in another."""
+        return self.summary["network"] if self.summary else ""
+
+    @property
+    def has_route_choice(self) -> bool:
+        """Road use and flows need that model."""
+        return self.summary is not None and "choice" in self.summary["models"]
 
     def shut_down(self) -> None:
         self._watch.stop()
@@ -89,6 +103,18 @@ class Workspace(QObject):
         project = QgsProject.instance()
         beside = project.readPath(project.readEntry(_SCOPE, "relativeStudy")[0])
         self._switch(beside if study_stamp(beside) else project.readEntry(_SCOPE, "study")[0])
+        self.recalled.emit()
+
+    def remember(self, key: str, value: Any) -> None:
+        """Store anything that JSON can hold in the project."""
+        QgsProject.instance().writeEntry(_SCOPE, key, json.dumps(value))
+
+    def remembered(self, key: str) -> Any:
+        """None if the project has nothing readable under this key."""
+        try:
+            return json.loads(QgsProject.instance().readEntry(_SCOPE, key)[0])
+        except ValueError:
+            return None
 
     def refresh(self) -> None:
         stamp = study_stamp(self.folder)
@@ -130,6 +156,9 @@ class Workspace(QObject):
 
         def failed(error: EngineError) -> None:
             if error.kind != "OutputExistsError":
+                # After an engine is killed in a GeoPackage, its layers draw nothing until reloaded.
+                for layer in project_layers.reading(Path(output)):
+                    layer.reload()
                 self.fail(error)
                 return
             question = tr("{} already exists. Replace it?")
@@ -159,13 +188,21 @@ class Workspace(QObject):
         return [
             (project.cleared, self.recall),
             (project.readProject, self.recall),
-            (project.writeProject, self._remember_relative_path),
+            (project.writeProject, self._prepare_to_save),
+            (project_layers.events.released, self._explain_release),
         ]
 
-    def _remember_relative_path(self) -> None:
+    def _prepare_to_save(self) -> None:
         project = QgsProject.instance()
         if self.folder:
             project.writeEntry(_SCOPE, "relativeStudy", project.writePath(self.folder))
+        self.saving.emit()
+
+    def _explain_release(self, layer: QgsVectorLayer) -> None:
+        sentence = tr("You changed the layer '{}', so it stays as it is and is no longer updated.")
+        if layer.isTemporary():
+            sentence += " " + tr("To save it with the project, right-click it: Make Permanent.")
+        self._push(sentence.format(layer.name()), Qgis.MessageLevel.Info, 15)
 
     def _switch(self, folder: str) -> None:
         self.folder, self._seen_stamp = folder, ""

@@ -1,5 +1,7 @@
 """Drives the dock as a user does: with the mouse on the map, and through its widgets."""
 
+from pathlib import Path
+
 import psutil
 from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRenderContext
 from qgis.gui import QgsCollapsibleGroupBoxBasic
@@ -46,7 +48,7 @@ class Analyst:
         self.query = self.predict.query
         self.messages = []
         self.workspace._push = lambda sentence, *more: self.messages.append(sentence)
-        self.qtbot = None
+        self.qtbot = self.folder = None
 
     def leave(self):
         self.plugin.unload()
@@ -67,6 +69,7 @@ class Analyst:
             self.until(lambda: workspace.engine.is_idle and not workspace.jobs.is_running())
 
     def open(self, folder):
+        self.folder = Path(folder)
         self.workspace.open(str(folder))
         self.wait()
         self.dock.pages.setCurrentIndex(PREDICT)

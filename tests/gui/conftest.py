@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from qgis.core import QgsProject
 
 from route_predictor_plugin.gui.widgets import dialogs
 from tests.gui.analyst import Analyst
@@ -30,11 +31,16 @@ def planner(_planner, qtbot):
     """At the Predict page of a trained study. A module shares the engine, which is slow to warm."""
     made, folder = _planner
     made.qtbot = qtbot
-    made.workspace.open("")
-    made.predict.road_use.switch.setChecked(False)
+    QgsProject.instance().clear()
     made.open(folder)
     made.messages.clear()
     return made
+
+
+@pytest.fixture
+def ends(planner):
+    """An origin and a destination, across the town."""
+    return planner.place(0.3, 0.35), planner.place(0.7, 0.65)
 
 
 @pytest.fixture

@@ -1,9 +1,10 @@
 """Draws what a click answers: routes, their reference, evidence, road use and closures."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from math import dist
 
 from qgis.core import (
@@ -21,13 +22,15 @@ from ..widgets import formats
 from . import project_layers, symbols
 from .places import Line, Place
 from .project_layers import draw
-from .symbols import line, use_rules
+from .symbols import PURPLE, ValueClass, line, use_classes, use_rules
 
 #: A stretch that fewer training trips drove is little more than a guess.
 WELL_BACKED_TRIPS = 5
 
 _LANE_MM = 1.0
 _LEAST_CHANGE = 0.005
+_ABOVE_ANY_SHARE = 100.0  #: A share can exceed 1, by rounding or where trips drive a road twice.
+_WIDEST_MM = 8.0
 _LANE = "route_predictor/lane"
 
 # Layers that only the dock has.
@@ -53,7 +56,8 @@ def draw_routes(prediction: Answer) -> None:
     for index, route in reversed(list(enumerate(routes))):
         style = partial(_style_route, model=route["model"])
         layer = draw(f"route/{route['model']}", ROUTES, [route], style, title=route["title"])
-        _set_lane(layer, index - (len(routes) - 1) / 2)
+        if layer is not None:
+            _set_lane(layer, index - (len(routes) - 1) / 2)
 
 
 def route_symbol(model: str) -> QgsLineSymbol:
@@ -86,31 +90,17 @@ def draw_alternatives(prediction: Answer | None) -> None:
 
 def draw_change(prediction: Answer | None) -> None:
     rows = [each for each in rows_of(ROAD_USE, prediction) if abs(each["change"]) >= _LEAST_CHANGE]
-    style = partial(style_change, largest=1.0)
-    draw("change", ROAD_USE, rows, style, title=tr("Change from the closure"))
+    draw("change", ROAD_USE, rows, _style_change, title=tr("Change from the closure"))
 
 
-def draw_picked(role: str, title: str, colour: str, lines: Mapping[int, Line]) -> None:
+def draw_picked(role: str, title: str, colour: str, picked: Answer) -> None:
+    """Each direction of a street is drawn to its right, with an arrow."""
+
     def style(layer: QgsVectorLayer) -> None:
-        strokes = [symbols.stroke(colour, 2.6), symbols.stroke("#ffffff", 0.7, Qt.PenStyle.DotLine)]
-        layer.setRenderer(QgsSingleSymbolRenderer(QgsLineSymbol(strokes)))
+        layer.setRenderer(QgsSingleSymbolRenderer(symbols.directed_line(colour)))
 
-    if lines:
-        rows = [{"line": each, "road": road} for road, each in lines.items()]
-        draw(role, _PICKED, rows, style, title=title)
-    else:
-        project_layers.remove(project_layers.find(role))
-
-
-def style_change(layer: QgsVectorLayer, largest: float) -> None:
-    width = f'0.3 + 7 * abs("change") / {largest!r}'
-    least = _LEAST_CHANGE * largest
-    rules = [
-        (tr("Less traffic"), f'"change" <= -{least!r}', line("#80cdc1", 2, width=width)),
-        (tr("More traffic"), f'"change" >= {least!r}', line("#e7298a", 2, width=width)),
-    ]
-    use_rules(layer, rules)
-    layer.setOpacity(0.8)
+    roads = zip(picked["roads"], picked["lines"], strict=True)
+    draw(role, _PICKED, [{"road": road, "line": each} for road, each in roads], style, title=title)
 
 
 def _label_spots(lines: Sequence[Line]) -> list[Place]:
@@ -131,11 +121,14 @@ def _style_route(layer: QgsVectorLayer, model: str) -> None:
 
 def _set_lane(layer: QgsVectorLayer, lane: float) -> None:
     """Run side by side, so that routes over the same road all show."""
-    if layer.customProperty(_LANE) != str(lane) and layer.renderer().type() == "singleSymbol":
-        layer.setCustomProperty(_LANE, str(lane))
+    if layer.customProperty(_LANE) == str(lane) or project_layers.is_changed(layer):
+        return
+    layer.setCustomProperty(_LANE, str(lane))
+    if layer.renderer().type() == "singleSymbol":
         for stroke in layer.renderer().symbol().symbolLayers():
             if stroke.layerType() == "SimpleLine":
                 stroke.setOffset(lane * _LANE_MM)
+    project_layers.accept_changes(layer)
 
 
 def _style_reference(layer: QgsVectorLayer) -> None:
@@ -154,16 +147,37 @@ def _style_evidence(layer: QgsVectorLayer) -> None:
         (tr("None: a guess"), '"trips" = 0', "#e7298a"),
         (f"1–{few - 1}", f'"trips" > 0 AND "trips" < {few}', "#fdb863"),
         (f"{few}–19", f'"trips" >= {few} AND "trips" < 20', "#b2abd2"),
-        (tr("20 or more"), '"trips" >= 20', symbols.PURPLE),
+        (tr("20 or more"), '"trips" >= 20', PURPLE),
     ]
     use_rules(layer, [(label, rule, line(colour, 7.5)) for label, rule, colour in classes])
     layer.setOpacity(0.65)
 
 
 def _style_road_use(layer: QgsVectorLayer) -> None:
-    symbol = line(symbols.PURPLE, 2, width='0.15 + 8 * "probability"')
-    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+    classes = _share_classes((0, 0.05, 0.1, 0.25, 0.5, 0.75, 1), tr("{} to {} of trips"), PURPLE)
+    use_classes(layer, "probability", classes[::-1])
     layer.setOpacity(0.55)
+
+
+def _style_change(layer: QgsVectorLayer) -> None:
+    breaks = (_LEAST_CHANGE, 0.1, 0.3, 0.6, 1)
+    gains = _share_classes(breaks, tr("Gains {} to {} of trips"), symbols.GAIN)
+    losses = _share_classes(breaks, tr("Loses {} to {} of trips"), symbols.LOSS)
+    use_classes(layer, "change", gains[::-1] + symbols.negated(losses))
+    layer.setOpacity(0.8)
+
+
+def _share_classes(breaks: Sequence[float], label: str, colour: str) -> list[ValueClass]:
+    """Each class is as wide as the middle of its range of shares."""
+    return [
+        ValueClass(
+            low,
+            high if high < 1 else _ABOVE_ANY_SHARE,
+            label.format(formats.percent(low), formats.percent(high)),
+            line(colour, round(0.15 + _WIDEST_MM * (low + high) / 2, 2)),
+        )
+        for low, high in pairwise(breaks)
+    ]
 
 
 def _style_alternatives(layer: QgsVectorLayer) -> None:

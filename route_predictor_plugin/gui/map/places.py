@@ -21,8 +21,6 @@ from qgis.core import (
 )
 from qgis.gui import QgsMapCanvas, QgsMapTool
 
-from ...layers import Geometry
-
 Place: TypeAlias = Sequence[float]
 Line: TypeAlias = Sequence[Place]
 
@@ -60,13 +58,8 @@ def point_of(place: Place, canvas: QgsMapCanvas) -> QgsPointXY | None:
         return None
 
 
-def geometry_of(vertices: Line, kind: Geometry | None = "LineString") -> QgsGeometry:
-    """A polygon's vertices are those of its outer ring."""
-    if kind == "Point":
-        return QgsGeometry.fromPointXY(QgsPointXY(*vertices[0]))
-    if kind == "Polygon":
-        return QgsGeometry.fromPolygonXY([[QgsPointXY(*each) for each in vertices]])
-    return QgsGeometry(QgsLineString(vertices))
+def geometry_of(line: Line) -> QgsGeometry:
+    return QgsGeometry(QgsLineString(line))
 
 
 def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:

@@ -1,29 +1,38 @@
 """The plugin's layers in the project.
 
-They are found by their role each time, so the user may remove, move or rename any of them. A copy
-of one, a layer that is given its style, and a scratch layer that she makes permanent are hers.
+They are found by their role each time, so the user may remove or move any of them. A layer that
+she has changed is never removed or emptied. It is released instead: it loses its role and stays in
+the project as her own, and the plugin makes a new layer for that role.
 """
 
+import zlib
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from qgis.core import QgsFeature, QgsFields, QgsLayerTree, QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.core import (
+    QgsFeature,
+    QgsFields,
+    QgsGeometry,
+    QgsLayerTree,
+    QgsMapLayer,
+    QgsPointXY,
+    QgsProject,
+    QgsRenderContext,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...bridge.messages import TITLE, tr
 from ...layers import LayerType, Row
 from .places import geometry_of
 
-_MEMORY_TYPES = {
-    "text": "string(0)",
-    "integer": "integer",
-    "number": "double",
-    "boolean": "boolean",
-    "time": "datetime",
-}
 #: Custom properties are copied with a layer's style, but its id never is.
 _ID_PREFIX = "route_predictor_"
 _ROLE = "route_predictor/role"
+_FINGERPRINT = "route_predictor/fingerprint"
+_NO_LOSS_WARNING = "skipMemoryLayersCheck"
 _FILES = ("kept", "flows", "study")
 #: From the top of the group down. A role is one of these, or one with "/" and a name after it.
 _ORDER = (
@@ -32,10 +41,17 @@ _ORDER = (
 )
 
 
+class _Events(QObject):
+    released = pyqtSignal(QgsVectorLayer)
+
+
+events = _Events()
+
+
 def role_of(layer: QgsMapLayer) -> str:
     """Empty for a layer of the user's."""
     role = layer.customProperty(_ROLE, "") if layer.id().startswith(_ID_PREFIX) else ""
-    return role if _kind(role) in _FILES or layer.providerType() == "memory" else ""
+    return role if _kind(role) in _FILES or _is_scratch(layer) else ""
 
 
 def find(*roles: str) -> list[QgsVectorLayer]:
@@ -50,6 +66,7 @@ def add(layer: QgsVectorLayer, role: str) -> None:
     project = QgsProject.instance()
     layer.setId(_ID_PREFIX + uuid4().hex)
     layer.setCustomProperty(_ROLE, role)
+    accept_changes(layer)
     project.addMapLayer(layer, addToLegend=False)
     root = project.layerTreeRoot()
     group = root.findGroup(TITLE) or root.insertGroup(0, TITLE)
@@ -58,8 +75,42 @@ def add(layer: QgsVectorLayer, role: str) -> None:
 
 
 def remove(layers: Iterable[QgsVectorLayer]) -> None:
-    if ids := [layer.id() for layer in layers]:
-        QgsProject.instance().removeMapLayers(ids)
+    """Remove those that the user has not changed. Release the others, unless they are empty."""
+    for layer in list(layers):
+        if not is_changed(layer):
+            QgsProject.instance().removeMapLayer(layer)
+        elif not _is_scratch(layer) or _would_lose_features(layer, []):
+            _release(layer)
+
+
+def is_changed(layer: QgsVectorLayer) -> bool:
+    """Whether the user has renamed, filtered, restyled, joined or unlocked a layer.
+
+    That also holds for every layer that has no role, such as a copy of one of ours.
+    """
+    if not role_of(layer):
+        return True
+    accepted = layer.customProperty(_FINGERPRINT)
+    if accepted is None:  # From an older project, whose scratch layers have nothing to lose.
+        return not _is_scratch(layer)
+    return accepted != _fingerprint(layer)
+
+
+def accept_changes(layer: QgsVectorLayer) -> None:
+    """Call this after the plugin changes a layer, so that it is not taken for the user's work."""
+    layer.setCustomProperty(_FINGERPRINT, _fingerprint(layer))
+
+
+def file_of(layer: QgsMapLayer) -> Path:
+    """Without the table and the filter that its source may also name."""
+    return Path(layer.source().partition("|")[0])
+
+
+def reading(file: Path) -> list[QgsMapLayer]:
+    """Every layer of the project that reads this file, the user's own included."""
+    layers = QgsProject.instance().mapLayers().values()
+    named_alike = (each for each in layers if file_of(each).name == file.name)
+    return [each for each in named_alike if file_of(each).resolve() == file.resolve()]
 
 
 def reveal(layer: QgsVectorLayer, *, is_visible: bool = True) -> None:
@@ -76,33 +127,39 @@ def reveal_alone(layer: QgsVectorLayer) -> None:
 def draw(
     role: str,
     layer_type: LayerType,
-    rows: Iterable[Row],
+    rows: Sequence[Row],
     style: Callable[[QgsVectorLayer], None],
     *,
     title: str = "",
-) -> QgsVectorLayer:
-    """Replace the features of a scratch layer. `style` is called once, when the layer is made."""
-    layer = next(iter(find(role)), None)
-    if layer is None:
-        layer = scratch_layer(layer_type, title)
-        # It is drawn again by the next click, so QGIS need not warn of its loss.
-        layer.setCustomProperty("skipMemoryLayersCheck", 1)
-        layer.setReadOnly(True)
-        style(layer)
-        add(layer, role)
-    _fill(layer, features_of(layer_type, rows, layer.dataProvider().fields()))
+) -> QgsVectorLayer | None:
+    """Replace the features of a scratch layer. `style` is called once, when the layer is made.
+
+    No layer is made for no rows. Adding one to a project that is closing would crash QGIS.
+    """
+    for layer in find(role):
+        if _replace_features(layer, features_of(layer_type, rows, layer.dataProvider().fields())):
+            if layer.customProperty(_FINGERPRINT) is None:
+                accept_changes(layer)
+            return layer
+    if not rows:
+        return None
+    layer = scratch_layer(layer_type, title)
+    # The dock draws it again when the project is reopened, so QGIS need not warn of its loss.
+    layer.setCustomProperty(_NO_LOSS_WARNING, 1)
+    layer.setReadOnly(True)
+    style(layer)
+    _fill(layer, features_of(layer_type, rows, layer.fields()))
+    add(layer, role)
     return layer
 
 
 def empty(*roles: str) -> None:
     for layer in find(*roles):
-        _fill(layer, [])
+        _replace_features(layer, [])
 
 
 def scratch_layer(layer_type: LayerType, title: str = "") -> QgsVectorLayer:
-    fields = (f"&field={name}:{_MEMORY_TYPES[kind]}" for name, kind in layer_type.fields.items())
-    address = f"{layer_type.geometry}?crs=EPSG:4326{''.join(fields)}"
-    return QgsVectorLayer(address, title or tr(layer_type.title), "memory")
+    return QgsVectorLayer(layer_type.memory_address, title or tr(layer_type.title), "memory")
 
 
 def features_of(layer_type: LayerType, rows: Iterable[Row], fields: QgsFields) -> list[QgsFeature]:
@@ -110,18 +167,74 @@ def features_of(layer_type: LayerType, rows: Iterable[Row], fields: QgsFields) -
     names, features = fields.names(), []
     for row in rows:
         feature = QgsFeature()
-        feature.setGeometry(geometry_of(row["line"], layer_type.geometry))
+        feature.setGeometry(_geometry(layer_type, row))
         feature.setAttributes([row.get(name) for name in names])
         features.append(feature)
     return features
 
 
+def _geometry(layer_type: LayerType, row: Row) -> QgsGeometry:
+    if layer_type.geometry == "Point":
+        return QgsGeometry.fromPointXY(QgsPointXY(*row["place"]))
+    if layer_type.geometry == "Polygon":
+        rings = [[QgsPointXY(*place) for place in ring] for ring in row["polygon"]]
+        return QgsGeometry.fromPolygonXY(rings)
+    return geometry_of(row["line"])
+
+
+def _replace_features(layer: QgsVectorLayer, features: Sequence[QgsFeature]) -> bool:
+    """False if the layer was released instead."""
+    is_empty = not layer.featureCount() and not layer.subsetString()
+    if not is_empty and is_changed(layer) and _would_lose_features(layer, features):
+        _release(layer)
+        return False
+    if features or not is_empty:
+        _fill(layer, features)
+    return True
+
+
 def _fill(layer: QgsVectorLayer, features: Sequence[QgsFeature]) -> None:
-    if features or layer.featureCount():
-        layer.dataProvider().truncate()
-        layer.dataProvider().addFeatures(features)
-        layer.updateExtents()
-        layer.triggerRepaint()
+    layer.dataProvider().truncate()
+    layer.dataProvider().addFeatures(features)
+    layer.updateExtents()
+    layer.triggerRepaint()
+
+
+def _would_lose_features(layer: QgsVectorLayer, replacement: Sequence[QgsFeature]) -> bool:
+    """Whether a scratch layer has features, filtered out or not, that differ from these."""
+    copy = layer.clone()
+    copy.setSubsetString("")
+
+    def contents() -> list[tuple[bytes, list[Any]]]:
+        return [(bytes(each.geometry().asWkb()), each.attributes()) for each in copy.getFeatures()]
+
+    before = contents()
+    _fill(copy, replacement)
+    return layer.isEditable() or (bool(before) and before != contents())
+
+
+def _release(layer: QgsVectorLayer) -> None:
+    for key in (_ROLE, _FINGERPRINT, _NO_LOSS_WARNING):
+        layer.removeCustomProperty(key)
+    layer.setReadOnly(False)
+    events.released.emit(layer)
+
+
+def _fingerprint(layer: QgsVectorLayer) -> str:
+    """A checksum of all that the user can change. Hiding a layer or a legend entry is no change."""
+    parts = [layer.name(), layer.subsetString(), layer.fields().names(), layer.readOnly()]
+    parts += [layer.opacity(), layer.labelsEnabled(), len(layer.vectorJoins())]
+    if not _is_scratch(layer):
+        parts.append(file_of(layer).name)
+    if (renderer := layer.renderer()) is not None:
+        parts.append(renderer.dump())
+        for symbol in renderer.symbols(QgsRenderContext()):
+            parts += [round(symbol.opacity(), 2), [each.properties() for each in symbol]]
+    return f"{zlib.crc32(repr(parts).encode()):08x}"
+
+
+def _is_scratch(layer: QgsMapLayer) -> bool:
+    return bool(layer.providerType() == "memory")
 
 
 def _is_layer(node: Any) -> bool:

@@ -1,5 +1,6 @@
 """Chooses an input: a layer of the project, a file, or a folder."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
@@ -75,6 +76,23 @@ class SourcePicker(QWidget):
             self._path = path
             self.combo.setAdditionalItems([Path(path).name])
             self._choose("", path)
+
+    def state(self) -> dict[str, str]:
+        """The choice, as a project saves it."""
+        layer_id, path = self._chosen
+        relative = QgsProject.instance().writePath(path) if path else ""
+        return {"layer": layer_id, "path": path, "relative_path": relative}
+
+    def restore(self, state: Mapping[str, str] | None) -> None:
+        """Prefers the file beside the project, in case the two were moved together."""
+        state, project = state or {}, QgsProject.instance()
+        beside = project.readPath(state.get("relative_path", ""))
+        path = beside if beside and Path(beside).exists() else state.get("path", "")
+        if path:
+            self.set_path(path)
+        else:
+            self.combo.setAdditionalItems([])
+            self.set_layer(project.mapLayer(state.get("layer", "")))
 
     def shut_down(self) -> None:
         self._settled.stop()

@@ -1,9 +1,11 @@
 """A study's layers in the project. Their files lie in the study's folder, and go out of date."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QObject
 
 from ...bridge.messages import tr
@@ -13,6 +15,11 @@ from ...layers import STUDY_LAYERS
 from ..workspace import SHOWING, Workspace
 from . import project_layers
 from .study_styles import style_study_layer
+
+#: The layer's name, the study's network (which older files lack), and the version of the contents.
+_FILE_NAME = re.compile(r"([a-z_]+)(?:-([0-9a-f]{8}))?-([0-9a-f]{8})\.gpkg")
+#: An empty file with this suffix marks a file that a saved project shows as the user's own layer.
+_IN_USE = ".in-use"
 
 
 def own_folder(study: str, name: str) -> Path:
@@ -29,6 +36,7 @@ class StudyLayers(QObject):
         self._writing: set[Path] = set()
         workspace.changed.connect(self._remove_stale)
         workspace.jobs.changed.connect(self._note_idle)
+        workspace.saving.connect(self._mark_files_in_use)
 
     def show(self, name: str, then: Callable[[], None] = lambda: None) -> None:
         path = self._path(name)
@@ -53,12 +61,15 @@ class StudyLayers(QObject):
             self._writing.clear()
 
     def _path(self, name: str) -> Path:
-        stamp = (
-            self._workspace.stamp
-            if STUDY_LAYERS[name].depends_on_models
-            else self._workspace.version[-8:]
-        )
-        return Path(self._workspace.folder, "layers", f"{name}-{stamp}.gpkg")
+        return self._folder / f"{name}-{self._workspace.network[-8:]}-{self._version(name)}.gpkg"
+
+    @property
+    def _folder(self) -> Path:
+        return Path(self._workspace.folder, "layers")
+
+    def _version(self, name: str) -> str:
+        workspace = self._workspace
+        return workspace.stamp if STUDY_LAYERS[name].depends_on_models else workspace.version[-8:]
 
     def _load(self, name: str, path: Path) -> None:
         layer = next(iter(project_layers.find(f"study/{name}")), None)
@@ -70,17 +81,69 @@ class StudyLayers(QObject):
             layer.setReadOnly(True)
             style_study_layer(name, layer)
             project_layers.add(layer, f"study/{name}")
+        elif not layer.isValid():  # Its file was missing when the project was opened.
+            layer.setDataSource(str(path), layer.name(), "ogr")
         project_layers.reveal_alone(layer)
 
+    def _is_current(self, file: Path) -> bool:
+        return any(
+            file.name.startswith(f"{name}-") and file.stem.endswith(self._version(name))
+            for name in STUDY_LAYERS
+        )
+
     def _remove_stale(self) -> None:
-        if self._workspace.summary is None:
+        summary = self._workspace.summary
+        if summary is None:
             return
-        current = {self._path(name).name for name in STUDY_LAYERS}
         shown = project_layers.find("study")
-        project_layers.remove(each for each in shown if Path(each.source()).name not in current)
-        # Old files can hold trips that the study has since anonymised.
-        for name in STUDY_LAYERS:
-            for file in self._path(name).parent.glob(f"{name}-{'[0-9a-f]' * 8}.gpkg*"):
-                if not file.name.startswith(self._path(name).name):
-                    with suppress(OSError):
-                        file.unlink()
+        stale = [each for each in shown if not self._is_current(project_layers.file_of(each))]
+        for file in self._folder.glob("*.gpkg"):
+            if summary["is_anonymised"] and self._has_trips_of_another_match(file):
+                stale = [each for each in stale if each not in project_layers.reading(file)]
+                self._delete_for_privacy(file)
+        project_layers.remove(stale)
+        for file in self._folder.glob("*.gpkg"):
+            is_in_use = project_layers.reading(file) or Path(f"{file}{_IN_USE}").exists()
+            if _FILE_NAME.fullmatch(file.name) and not self._is_current(file) and not is_in_use:
+                _delete(file)
+
+    def _has_trips_of_another_match(self, file: Path) -> bool:
+        """Anonymising is fixed when a study is matched, and each match makes a new network."""
+        parts = _FILE_NAME.fullmatch(file.name)
+        if parts is None or self._is_current(file):
+            return False
+        name, network, _ = parts.groups()
+        has_trips = name in STUDY_LAYERS and "trip" in STUDY_LAYERS[name].fields
+        return has_trips and network != self._workspace.network[-8:]
+
+    def _delete_for_privacy(self, file: Path) -> None:
+        sentence = tr("The layer '{}' was removed: it held trips that the study now anonymises.")
+        for layer in project_layers.reading(file):
+            if project_layers.is_changed(layer):
+                self._workspace.warn(sentence.format(layer.name()))
+            QgsProject.instance().removeMapLayer(layer)
+        if not _delete(file):
+            sentence = tr(
+                "{} holds trips that the study now anonymises, and could not be deleted; close"
+                " whatever has it open, and delete it."
+            )
+            self._workspace.warn(sentence.format(file))
+
+    def _mark_files_in_use(self) -> None:
+        """The study may go out of date while another project is open."""
+        if not self._workspace.folder:
+            return
+        for file in self._folder.glob("*.gpkg"):
+            if any(map(project_layers.is_changed, project_layers.reading(file))):
+                with suppress(OSError):
+                    Path(f"{file}{_IN_USE}").touch()
+
+
+def _delete(file: Path) -> bool:
+    """With SQLite's side files. False if it fails, as on Windows while the file is open."""
+    try:
+        for each in sorted(file.parent.glob(f"{file.name}*")):
+            each.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True

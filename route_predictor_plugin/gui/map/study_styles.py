@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 from qgis.core import QgsExpression, QgsSingleSymbolRenderer, QgsVectorLayer
 
 from ...bridge.messages import tr
 from ..widgets import formats
 from . import symbols
-from .answer_layers import route_symbol, style_change
-from .symbols import dot, line, use_rules
+from .answer_layers import route_symbol
+from .symbols import ValueClass, dot, line, use_classes, use_rules
 
 #: Each pan draws the matched routes again, and a click's routes wait for that.
 _MOST_DRAWN = 3000
+_FLOW_CLASSES = 6
 
 
 def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
@@ -34,15 +36,37 @@ def style_kept(layer: QgsVectorLayer, titles: dict[str, str]) -> None:
 
 
 def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
-    """Each direction lies to the right of its road, as wide as its flow."""
+    """Each direction lies to the right of its road, and is wider the more trips it has."""
+
+    def classes(label: str, colour: str) -> list[ValueClass]:
+        made = []
+        for low, high in pairwise(_flow_breaks(largest)):
+            width_mm = round(0.1 + 4 * (low + high) / 2 / largest, 2)
+            text = label.format(formats.count(low), formats.count(high))
+            made.append(
+                ValueClass(low, high, text, line(colour, width_mm, offset=str(width_mm / 2)))
+            )
+        return made
+
     if field == "change":
-        style_change(layer, largest)
-        return
-    width = f'0.1 + 3.5 * "{field}" / {largest!r}'
-    symbol = line(symbols.PURPLE, 1.5, width=width, offset=f"({width}) / 2")
-    label = tr("The widest is {}").format(formats.number(largest, 0 if largest >= 10 else 2))
-    use_rules(layer, [(label, f'"{field}" >= {largest / 1000!r}', symbol)])
+        gains = classes(tr("Gains {} to {} trips"), symbols.GAIN)
+        losses = classes(tr("Loses {} to {} trips"), symbols.LOSS)
+        use_classes(layer, field, gains[::-1] + symbols.negated(losses))
+    else:
+        use_classes(layer, field, classes(tr("{} to {} trips"), symbols.PURPLE)[::-1])
     layer.setOpacity(0.8)
+
+
+def _flow_breaks(largest: float) -> list[float]:
+    """Round numbers (1, 2 or 5 times a power of ten), rising to just above the largest flow.
+
+    The first class reaches down to between 1/250 and 1/1000 of it. Smaller flows are not drawn.
+    """
+    power = math.floor(math.log10(largest))
+    round_numbers = [digit * 10.0**n for n in range(power - 3, power + 1) for digit in (1, 2, 5)]
+    below = [each for each in round_numbers if largest / 1000 <= each < largest]
+    step = 10.0 ** (power - 1)
+    return [below[0], *below[1 - _FLOW_CLASSES :], (round(largest / step) + 1) * step]
 
 
 def _matched(layer: QgsVectorLayer) -> None:

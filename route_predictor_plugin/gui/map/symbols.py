@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from qgis.core import (
+    Qgis,
     QgsEllipseSymbolLayer,
     QgsFeatureRequest,
     QgsFontMarkerSymbolLayer,
+    QgsGraduatedSymbolRenderer,
     QgsLineSymbol,
+    QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
     QgsProperty,
+    QgsRendererRange,
     QgsRuleBasedRenderer,
     QgsSimpleLineSymbolLayer,
     QgsSymbol,
@@ -25,6 +30,7 @@ from ...settings import MODELS
 BLUE, GREEN, VERMILION, ORANGE = "#0072b2", "#009e73", "#d55e00", "#e69f00"
 PINK, SKY = "#cc79a7", "#56b4e9"
 GREY, PURPLE, WINE = "#6b6b6b", "#5e3c99", "#882255"
+GAIN, LOSS, CLOSED = "#e7298a", "#80cdc1", "#d7191c"
 
 #: In the order of MODELS. No default model is orange: it would fade into the gold reference.
 _MODEL_COLOURS = (GREY, PINK, GREEN, VERMILION, BLUE, ORANGE, WINE)
@@ -73,6 +79,20 @@ def line(
     return symbol
 
 
+def directed_line(colour: str) -> QgsLineSymbol:
+    """A line with an arrowhead, set to its right so that both directions of a street show."""
+    arrows = QgsMarkerLineSymbolLayer()
+    arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
+    head = {"name": "filled_arrowhead", "size": "4.4", "offset": "1.1,0"}
+    arrows.setSubSymbol(
+        QgsMarkerSymbol.createSimple(head | {"color": colour, "outline_color": "#ffffff"})
+    )
+    arrows.setOffset(1.6)
+    shaft = stroke(colour, 1.3)
+    shaft.setOffset(0.8)
+    return QgsLineSymbol([shaft, arrows])
+
+
 def dot(colour: str, size_mm: float, shape: str = "circle") -> QgsMarkerSymbol:
     return QgsMarkerSymbol.createSimple(
         {"name": shape, "color": colour, "size": str(size_mm), "outline_style": "no"}
@@ -90,6 +110,24 @@ def text(field: str) -> QgsMarkerSymbol:
     letters = QgsFontMarkerSymbolLayer(QFont().family(), "", 3.2, QColor("#000000"))
     letters.setDataDefinedProperty(QgsSymbolLayer.Property.Character, QgsProperty.fromField(field))
     return QgsMarkerSymbol([plate, letters])
+
+
+class ValueClass(NamedTuple):
+    """One entry of a graduated legend."""
+
+    low: float
+    high: float
+    label: str
+    symbol: QgsSymbol
+
+
+def negated(classes: Sequence[ValueClass]) -> list[ValueClass]:
+    return [each._replace(low=-each.high, high=-each.low) for each in classes]
+
+
+def use_classes(layer: QgsVectorLayer, field: str, classes: Sequence[ValueClass]) -> None:
+    ranges = [QgsRendererRange(low, high, symbol, label) for low, high, label, symbol in classes]
+    layer.setRenderer(QgsGraduatedSymbolRenderer(field, ranges))
 
 
 def use_rules(

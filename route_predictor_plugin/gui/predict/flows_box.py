@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import Qgis
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
 from ...bridge.messages import log, tr
@@ -19,6 +20,7 @@ from ..widgets import formats
 from ..widgets.builders import Text, button, column, form
 from ..widgets.table import FiguresTable
 from ..workspace import SHOWING, Workspace
+from . import departure
 from .query import Query
 from .road_picker import RoadPicker
 
@@ -26,6 +28,8 @@ _MOST_LISTED = 200
 
 
 class FlowsBox(QWidget):
+    changed = pyqtSignal()  #: The user has changed one of its inputs.
+
     def __init__(self, workspace: Workspace, query: Query) -> None:
         super().__init__()
         self._workspace, self._query = workspace, query
@@ -35,12 +39,14 @@ class FlowsBox(QWidget):
         self.zones = SourcePicker(tr("Zones"), Qgis.LayerFilter.HasGeometry)
         self.through = RoadPicker(workspace, "traced", tr("Traced roads"), symbols.BLUE)
         self.run_button = button(tr("Load onto the roads"), self._run, "", "/mActionStart.svg")
+        self.obstacle = Text()  #: Why the button is disabled.
         self.totals = Text()
+        self.notes = Text()
         headers = [tr("Why it was not routed"), tr("Row"), tr("Count")]
         self.unrouted = FiguresTable([(header, "") for header in headers], most_rows=5)
         about = tr(
             "Each row is a line, or has the coordinates or zones of its ends, and may have a count."
-            " Closed roads stay closed."
+            " The departure and the closed roads above apply."
         )
         column(
             self,
@@ -49,13 +55,30 @@ class FlowsBox(QWidget):
             Text(tr("Trace the flows that use some roads (optional):")),
             self.through,
             self.run_button,
+            self.obstacle,
             self.totals,
+            self.notes,
             self.unrouted,
         ).setContentsMargins(0, 0, 0, 0)
+        for part in (self.pairs, self.zones, self.through):
+            part.changed.connect(self.changed)
         workspace.replaced.connect(self._clear)
+        query.asked.connect(self.update_controls)
+
+    def update_controls(self) -> None:
+        if not self._workspace.has_route_choice:
+            obstacle = tr("This needs the route-choice model.")
+        elif self._query.driver:
+            obstacle = tr("Flows are for the average driver; clear Driver above to load them.")
+        else:
+            obstacle = ""
+        if obstacle != self.obstacle.said:
+            self.obstacle.say(obstacle)
+            self.run_button.setEnabled(not obstacle)
 
     def _clear(self) -> None:
         self.totals.say()
+        self.notes.say()
         self.unrouted.fill([])
 
     def _run(self) -> None:
@@ -68,33 +91,45 @@ class FlowsBox(QWidget):
             "study": study,
             "pairs": self.pairs.source(),
             "zones": self.zones.source(),
+            "at": self._query.at,
             "closed": self._query.closed,
             "through": self.through.roads,
             "output": output,
         }
+        inputs = self._describe_inputs()
         load = engine_work("flows", arguments)
         self._clear()
         self._workspace.run(
             tr("Loading flows"),
             lambda *hooks: load(*hooks) | {"largest": _largest(output)},
-            lambda result: self._show(result, output, name),
+            lambda result: self._show(result, output, inputs),
             topic=SHOWING,
         )
 
-    def _show(self, result: Mapping[str, Any], path: Path, name: str) -> None:
+    def _describe_inputs(self) -> str:
+        parts = [self.pairs.name]
+        if self._query.at is not None:
+            parts.append(departure.describe(self._query.at))
+        if self._query.closed:
+            parts.append(tr("roads closed: {}").format(len(self._query.closed)))
+        return ", ".join(parts)
+
+    def _show(self, result: Mapping[str, Any], path: Path, inputs: str) -> None:
+        run = _next_run()
         for field, largest in result["largest"].items():
-            layer = open_layer(path, _titles()[field].format(name))
+            layer = open_layer(path, _titles()[field].format(run, inputs))
             style_flows(layer, field, largest)
-            project_layers.add(layer, "flows")
+            project_layers.add(layer, f"flows/{run}")
             project_layers.reveal_alone(layer)
+        totals = (formats.count(result[key]) for key in ("total", "routed", "unrouted"))
+        self.totals.say(tr("Of {} trips, {} were routed and {} were not.").format(*totals))
         self._list_unrouted(result)
 
     def _list_unrouted(self, result: Mapping[str, Any]) -> None:
-        totals = (formats.count(result[key]) for key in ("total", "routed", "unrouted"))
         unrouted = result["unrouted_pairs"]
-        more = tr("The first {} of {} such pairs are below, and all are in the log.")
-        self.totals.say(
-            tr("Of {} trips, {} were routed and {} were not.").format(*totals),
+        more = tr("The first {} of {} unrouted pairs are below, and all are in the log.")
+        self.notes.say(
+            *result["notes"],
             more.format(_MOST_LISTED, len(unrouted)) if len(unrouted) > _MOST_LISTED else "",
         )
         rows = [
@@ -111,11 +146,19 @@ class FlowsBox(QWidget):
 
 
 def _titles() -> dict[str, str]:
+    """The name of each field's layer, with places for the run's number and its inputs."""
     return {
-        "flow": tr("Flows: {}"),
-        "change": tr("Change from the closure: {}"),
-        "flow_through": tr("Flows through the traced roads: {}"),
+        "flow": tr("Run {}, flows ({})"),
+        "change": tr("Run {}, change from the closure ({})"),
+        "flow_through": tr("Run {}, flows through the traced roads ({})"),
     }
+
+
+def _next_run() -> int:
+    """A flows layer's role is "flows/" and the number of its run."""
+    roles = map(project_layers.role_of, project_layers.find("flows"))
+    numbers = (role.removeprefix("flows/") for role in roles)
+    return 1 + max((int(each) for each in numbers if each.isdigit()), default=0)
 
 
 def _largest(path: Path) -> dict[str, float]:

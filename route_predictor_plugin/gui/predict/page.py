@@ -1,11 +1,9 @@
 """The Predict page: two markers, and each model's route between them."""
 
-from qgis.gui import QgsDateTimeEdit
-from qgis.PyQt.QtCore import QDateTime, Qt
 from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
 
 from ...bridge.messages import tr
-from ..map import answer_layers, project_layers
+from ..map import answer_layers, project_layers, symbols
 from ..map.places import Place
 from ..map.study_layers import StudyLayers
 from ..map.tools import MarkerTool
@@ -13,6 +11,7 @@ from ..widgets import dialogs
 from ..widgets.builders import Text, button, column, form, group, icon_button, narrow, row
 from ..workspace import Workspace
 from . import keeping
+from .departure import DepartureEditor
 from .flows_box import FlowsBox
 from .query import Query
 from .readout import Readout
@@ -20,7 +19,7 @@ from .reference_box import ReferenceBox
 from .road_picker import RoadPicker
 from .road_use_box import RoadUseBox
 
-_ISO = "yyyy-MM-ddTHH:mm:ss"
+_STATE_KEY = "predict"
 _FORMATS = {".gpkg": "GeoPackage", ".shp": "Shapefile", ".geojson": "GeoJSON", ".gpx": "GPX"}
 
 
@@ -32,8 +31,10 @@ class PredictPage(QWidget):
         tip = tr("Click the origin and the destination. Enter clicks the middle of the map.")
         self.place_button = button(tr("Place markers"), lambda: self.tool.toggle(), tip)
         self.tool = MarkerTool(workspace.iface.mapCanvas(), self.place_button)
+        tip = tr("Swap the origin and the destination")
+        self.swap_button = QToolButton(text=tr("Swap"), toolTip=tip, clicked=query.swap)
         self.hint = Text()
-        self.departure = _departure_editor()
+        self.departure = DepartureEditor()
         self.driver = _driver_editor()
         self.readout = Readout(query)
         self.keep_button = button(
@@ -41,8 +42,8 @@ class PredictPage(QWidget):
         )
         self.export_button = button(tr("E&xport…"), self._export, "", "/mActionFileSaveAs.svg")
         self.reference = ReferenceBox(workspace, query, layers)
-        self.road_use = RoadUseBox(query)
-        self.closures = RoadPicker(workspace, "closed", tr("Closed roads"), "#d7191c")
+        self.road_use = RoadUseBox(workspace, query)
+        self.closures = RoadPicker(workspace, "closed", tr("Closed roads"), symbols.CLOSED)
         self.flows = FlowsBox(workspace, query)
         self._tool_hints = {
             self.reference.tool: tr("Click a test trip on the map."),
@@ -55,12 +56,10 @@ class PredictPage(QWidget):
         self._connect()
 
     def _lay_out(self) -> None:
-        swap = QToolButton(text=tr("Swap"), toolTip=tr("Swap the origin and the destination"))
-        swap.clicked.connect(self.query.swap)
         clear = icon_button("/mActionDeleteSelected.svg", tr("Clear the markers"), self.query.clear)
         column(
             self._controls,
-            row(self.place_button, swap, clear),
+            row(self.place_button, self.swap_button, clear),
             # Above the readout, whose height changes: the arrows must stay under the mouse.
             form(
                 (tr("Dep&arture"), self.departure),
@@ -82,51 +81,78 @@ class PredictPage(QWidget):
             tool.button().toggled.connect(self._show_hint)
         self.tool.moved.connect(query.move)
         self.tool.dismissed.connect(query.clear)
-        self.departure.valueChanged.connect(self._send_departure)
+        self.departure.edited.connect(self._send_departure)
+        self.departure.refused.connect(self._workspace.warn)
         self.driver.activated.connect(self._send_departure)
         self.driver.lineEdit().editingFinished.connect(self._send_departure)
         self.closures.changed.connect(query.close_roads)
         query.asked.connect(self._show_question)
         query.answered.connect(self._draw_answer)
         query.answered.connect(self._show_answer)
-        self._workspace.replaced.connect(self._reset)
+        self._workspace.replaced.connect(self._restore)
         self._workspace.changed.connect(self._show_study)
+        for signal in (query.asked, self.readout.changed, self.flows.changed):
+            signal.connect(self._remember)
+        self._workspace.saving.connect(self._remember)
 
-    def _reset(self) -> None:
+    def _remember(self) -> None:
+        """Without an open study nothing is written, so that the project keeps what it has."""
+        if self._workspace.summary is None:
+            return
+        state = {
+            "network": self._workspace.network,
+            "question": self.query.state(),
+            "traced": self.flows.through.roads,
+            "readout": self.readout.state(),
+            "road_use": self.query.wants_spread,
+            "pairs": self.flows.pairs.state(),
+            "zones": self.flows.zones.state(),
+        }
+        self._workspace.remember(_STATE_KEY, state)
+
+    def _restore(self) -> None:
+        """Set the page up as the project has it. `_show_study` follows, and asks the question."""
         summary = self._workspace.summary
+        state = self._workspace.remembered(_STATE_KEY) or {}
+        question, traced = state.get("question", {}), state.get("traced", [])
+        if state.get("network") != self._workspace.network:
+            if summary is not None and (question.get("closed") or traced):
+                sentence = tr(
+                    "The closed and traced roads were picked in another study, or before this one"
+                    " was matched again, so they were cleared; pick them again."
+                )
+                self._workspace.warn(sentence)
+            question, traced = {}, []
+        self.query.restore(question)
+        self.reference.restore()
+        self.closures.show_roads(self.query.closed)
+        self.flows.through.show_roads(traced)
+        self.readout.restore(state.get("readout", {}))
+        self.road_use.restore(state.get("road_use", False))
+        self.flows.pairs.restore(state.get("pairs"))
+        self.flows.zones.restore(state.get("zones"))
         self.driver.clear()
         self.driver.addItems(["", *summary["drivers"]] if summary else [])
-        self.query.at = self.query.driver = None
         self._show_departure()
-        self.query.clear()
 
     def _show_study(self) -> None:
         summary = self._workspace.summary
         self._controls.setEnabled(summary is not None and self._workspace.is_ready)
         if summary is not None:
             self.driver.setEnabled(bool(summary["drivers"]))
-            self.departure.setEnabled(summary["has_times"])
+            blank = tr("Any driver") if summary["drivers"] else tr("The trips name no drivers")
+            self.driver.lineEdit().setPlaceholderText(blank)
+            self.departure.set_has_times(summary["has_times"])
             drawn = project_layers.find("route")
             roles = {f"route/{model}" for model in summary["models"]}
             project_layers.remove(x for x in drawn if project_layers.role_of(x) not in roles)
         self.query.ask()
 
     def _send_departure(self) -> None:
-        at = None if self.departure.isNull() else self.departure.dateTime().toString(_ISO)
-        # The editor drops a test trip's fraction of a second, which is no change of the user's.
-        if at is not None and (self.query.at or "").startswith(at):
-            at = self.query.at
-        self.query.set_departure(at, self.driver.currentText().strip() or None)
+        self.query.set_departure(self.departure.at, self.driver.currentText().strip() or None)
 
     def _show_departure(self) -> None:
-        self.departure.blockSignals(True)
-        if self.query.at is None:
-            self.departure.clear()
-        else:
-            self.departure.setDateTime(
-                QDateTime.fromString(f"{self.query.at[:19]}Z", Qt.DateFormat.ISODate)
-            )
-        self.departure.blockSignals(False)
+        self.departure.show_departure(self.query.at)
         self.driver.setEditText(self.query.driver or "")
 
     def _show_question(self) -> None:
@@ -154,8 +180,11 @@ class PredictPage(QWidget):
         if not query.is_waiting:
             snapped = [prediction["origin"], prediction["destination"]] if prediction else None
             self._put_markers(snapped or ([start["place"]] if start else query.ends))
-        if query.trip is not None:
+        if query.trip is not None:  # It has set the markers, the departure and the driver.
             self._show_departure()
+            self.flows.update_controls()
+            self._remember()
+        self.swap_button.setEnabled(len(query.ends) == 2)
         self.keep_button.setEnabled(prediction is not None)
         self.export_button.setEnabled(prediction is not None)
         self._show_hint()
@@ -178,9 +207,9 @@ class PredictPage(QWidget):
             hints = (each for tool, each in self._tool_hints.items() if tool.button().isChecked())
             hint = next(hints, tr("Press Place markers to click or drag a trip."))
         elif query.start is not None and query.start["onward"]:
-            hint = tr("Click the destination. Held-out trips go on in gold.")
+            hint = tr("Click the destination. Gold lines: where test trips from here went.")
         elif query.start is not None:
-            hint = tr("Click the destination. No held-out trip passes here.")
+            hint = tr("Click the destination. No test trip passes here.")
         elif query.ends:
             hint = tr("Drag a marker, or click to start another trip.")
         else:
@@ -197,21 +226,8 @@ class PredictPage(QWidget):
             self._workspace.save("export_routes", {"predictions": [prediction]}, path)
 
 
-def _departure_editor() -> QgsDateTimeEdit:
-    editor = QgsDateTimeEdit()
-    # This is the city's clock, which the daylight saving of this computer must not shift.
-    editor.setTimeSpec(Qt.TimeSpec.UTC)
-    editor.setDisplayFormat("ddd yyyy-MM-dd HH:mm")
-    editor.setNullRepresentation(tr("Any time"))
-    editor.setKeyboardTracking(False)
-    editor.setToolTip(tr("The time on the city's clocks"))
-    editor.clear()
-    return editor
-
-
 def _driver_editor() -> QComboBox:
     editor = narrow(QComboBox())
     editor.setEditable(True)
     editor.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-    editor.lineEdit().setPlaceholderText(tr("Any driver"))
     return editor

@@ -32,6 +32,27 @@ class Query(QObject):
         self.problem = ""
         self.is_waiting = False  #: Whether the answer is to an earlier question than the last.
 
+    def state(self) -> dict[str, Any]:
+        """The question, as a project saves it."""
+        return {
+            "ends": self.ends,
+            "trip": self.trip,
+            "line": self.line,
+            "at": self.at,
+            "driver": self.driver,
+            "closed": self.closed,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Go back to a saved question, without asking it yet."""
+        summary = self._workspace.summary
+        self.ends, self.line = state.get("ends", []), state.get("line")
+        self.at, self.driver = state.get("at"), state.get("driver")
+        self.closed = state.get("closed", [])
+        # After more GPS is added, it may no longer be a scored test trip. Its markers remain.
+        is_test_trip = summary is not None and state.get("trip") in summary["test_trips"]
+        self.trip = state["trip"] if is_test_trip else None
+
     def click(self, place: Place) -> None:
         """The second click is the destination, and the third starts another trip."""
         if len(self.ends) != 1:
@@ -48,7 +69,7 @@ class Query(QObject):
         self._set_ends([])
 
     def open_trip(self, trip: str) -> None:
-        self.trip, self.line = trip, None
+        self.ends, self.trip, self.line = [], trip, None
         self.ask()
 
     def use_line(self, line: Line) -> None:
@@ -61,7 +82,7 @@ class Query(QObject):
             self.ask()
 
     def close_roads(self, roads: list[int]) -> None:
-        self.closed, self.trip = roads, None
+        self.closed = roads
         self.ask()
 
     def ask(self) -> None:
@@ -90,8 +111,10 @@ class Query(QObject):
         self.ask()
 
     def _question(self) -> tuple[str, Mapping[str, Any]]:
-        if self.trip is not None:
-            return "predict_trip", {"trip": self.trip, "spread": self.wants_spread}
+        has_spread = self._workspace.has_route_choice and (self.wants_spread or bool(self.closed))
+        # A test trip was driven with every road open. With closures, it only supplies the question.
+        if self.trip is not None and not (self.closed and self.ends):
+            return "predict_trip", {"trip": self.trip, "spread": has_spread and not self.closed}
         if len(self.ends) == 1:
             return "start", {"place": self.ends[0]}
         return "predict", {
@@ -101,7 +124,7 @@ class Query(QObject):
             "driver": self.driver,
             "closed": self.closed,
             "line": self.line,
-            "spread": self.wants_spread or bool(self.closed),
+            "spread": has_spread,
         }
 
     def _answer(
@@ -113,12 +136,15 @@ class Query(QObject):
     ) -> None:
         if number != self._latest and self._workspace.iface.mapCanvas().isDrawing():
             return  # Each answer restarts the drawing, so in a quick drag none would ever show.
+        if number == self._latest and prediction is not None and not self.ends:  # A test trip's.
+            self.ends = [prediction["origin"], prediction["destination"]]
+            self.at, self.driver = prediction["at"], prediction["driver"]
+            if self.closed:
+                self.ask()
+                return
         self.start, self.prediction = start, prediction
         self.problem = error.message if error else ""
         self.is_waiting = number != self._latest
-        if not self.is_waiting and self.trip is not None and prediction is not None:
-            self.ends = [prediction["origin"], prediction["destination"]]
-            self.at, self.driver = prediction["at"], prediction["driver"]
         if not self.is_waiting and error is not None and len(self.ends) == 1:
             self.ends = []  # The next click tries another origin.
         self.answered.emit()

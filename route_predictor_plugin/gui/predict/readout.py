@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from qgis.PyQt.QtCore import QSignalBlocker, pyqtSignal
 from qgis.PyQt.QtWidgets import QCheckBox, QWidget
 
 from ...bridge.messages import tr
@@ -14,12 +15,16 @@ from ..widgets.builders import Text, column
 from ..widgets.table import FiguresTable
 from .query import Query
 
+_DEFAULT_MODEL = "choice"
+
 
 class Readout(QWidget):
+    changed = pyqtSignal()  #: The user has changed its `state`.
+
     def __init__(self, query: Query) -> None:
         super().__init__()
         self._query = query
-        self._model = "choice"  #: The one whose row is selected.
+        self._model = _DEFAULT_MODEL  #: The one whose row is selected.
         self.problem = Text(is_bold=True)
         self.table = FiguresTable(
             [
@@ -44,8 +49,17 @@ class Readout(QWidget):
         column(self, self.problem, self._results).setContentsMargins(0, 0, 0, 0)
         self.table.currentCellChanged.connect(self._select)
         self.evidence.toggled.connect(self._draw_evidence)
+        self.evidence.toggled.connect(self.changed)
         query.answered.connect(self._draw_evidence)
         query.answered.connect(self._show)
+
+    def state(self) -> dict[str, Any]:
+        return {"model": self._model, "evidence": self.evidence.isChecked()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._model = state.get("model", _DEFAULT_MODEL)
+        with QSignalBlocker(self.evidence):
+            self.evidence.setChecked(state.get("evidence", False))
 
     @property
     def _routes(self) -> list[dict[str, Any]]:
@@ -70,10 +84,7 @@ class Readout(QWidget):
         self.table.selectRow(models.index(self._model) if self._model in models else 0)
         self.table.blockSignals(False)
         self.reference.say(prediction["reference"]["description"])
-        notes = list(prediction["notes"])
-        if self._query.trip is not None and self._query.closed:
-            notes.append(tr("A test trip is predicted with every road open, as it was driven."))
-        self.notes.say(*notes)
+        self.notes.say(*prediction["notes"])
         self._show_details()
         self._results.show()
 
@@ -82,6 +93,7 @@ class Readout(QWidget):
             self._model = self._routes[row]["model"]
             self._show_details()
             self._draw_evidence()
+            self.changed.emit()
 
     def _show_details(self) -> None:
         route = self._selected

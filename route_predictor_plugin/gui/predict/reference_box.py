@@ -13,16 +13,6 @@ from ..workspace import Workspace
 from .query import Query
 
 
-def layer_with_selection(workspace: Workspace) -> QgsVectorLayer | None:
-    """The active layer, if lines are selected in it. If not, say how to select some."""
-    layer = workspace.iface.activeLayer()
-    is_lines = isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Line
-    if is_lines and layer.selectedFeatureCount():
-        return layer
-    workspace.warn(tr("No line is selected; make its layer the active one, and select it."))
-    return None
-
-
 class ReferenceBox(QWidget):
     def __init__(self, workspace: Workspace, query: Query, layers: StudyLayers) -> None:
         super().__init__()
@@ -60,6 +50,11 @@ class ReferenceBox(QWidget):
         else:
             self.pick_button.setChecked(False)
             self._layers.show("scores", self.tool.start)
+
+    def restore(self) -> None:
+        """Step on from the query's test trip, and do not zoom to it: a project has its own view."""
+        self._in_view = self._query.trip
+        self._last = 0
 
     def _back(self) -> None:
         self._open_number((max(self._last, 1) - 2) % len(self._trips) + 1)
@@ -111,7 +106,12 @@ class ReferenceBox(QWidget):
             self._query.open_trip(self._in_view)
 
     def _use_line(self) -> None:
-        if (layer := layer_with_selection(self._workspace)) is None:
+        layer = self._workspace.iface.activeLayer()
+        is_vector = isinstance(layer, QgsVectorLayer)
+        has_lines = is_vector and layer.geometryType() == Qgis.GeometryType.Line
+        if not has_lines or not layer.selectedFeatureCount():
+            sentence = tr("No line is selected; make its layer the active one, and select it.")
+            self._workspace.warn(sentence)
             return
         shape = next(layer.getSelectedFeatures()).geometry()
         parts = (shape.mergeLines() if shape.isMultipart() else shape).asGeometryCollection()

@@ -1,13 +1,13 @@
 import time
-from itertools import pairwise
 
 import geopandas as gpd
 import numpy as np
 import pyogrio
 import pytest
 import shapely
-from qgis.core import QgsFeature, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import QDateTime, Qt
+from geopandas.testing import assert_geodataframe_equal
+from qgis.core import QgsField, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QMetaType, Qt
 from qgis.PyQt.QtGui import QColor, QImage, QTextDocumentFragment
 from qgis.PyQt.QtTest import QSignalSpy, QTest
 from qgis.PyQt.QtXml import QDomDocument
@@ -15,40 +15,24 @@ from qgis.PyQt.QtXml import QDomDocument
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.dock import PREDICT, SCORES
 from route_predictor_plugin.gui.map import project_layers, symbols
-from route_predictor_plugin.gui.map.places import WGS84, geometry_of, transform
+from route_predictor_plugin.gui.predict.departure import read_time
 from route_predictor_plugin.gui.widgets import formats
 from route_predictor_plugin.layers import STUDY_LAYERS
 from tests.gui.analyst import cells, features
-
-
-@pytest.fixture
-def ends(planner):
-    return planner.place(0.3, 0.35), planner.place(0.7, 0.65)
-
-
-def roads_by_model(planner):
-    return {route["model"]: route["roads"] for route in planner.query.prediction["routes"]}
-
-
-def route_of(planner, model):
-    return next(each for each in planner.query.prediction["routes"] if each["model"] == model)
-
-
-def middle_of_a_long_road(route):
-    line = route["line"]
-    line = line[len(line) // 4 : -len(line) // 4]
-    first, second = max(pairwise(line), key=lambda x: shapely.LineString(x).length)
-    return (first[0] + second[0]) / 2, (first[1] + second[1]) / 2
+from tests.gui.predict.steps import (
+    choose,
+    middle_of_a_long_road,
+    pick_a_road_of_the_route,
+    roads_by_model,
+    route_of,
+    select,
+    type_into,
+    write_pairs,
+)
 
 
 def select_line(planner, line):
-    layer = QgsVectorLayer("MultiLineString?crs=EPSG:3857", "mine", "memory")
-    feature, geometry = QgsFeature(), geometry_of(line)
-    geometry.transform(transform(WGS84, layer.crs()))
-    feature.setGeometry(geometry)
-    layer.dataProvider().addFeatures([feature])
-    QgsProject.instance().addMapLayer(layer).selectAll()
-    planner.iface.setActiveLayer(layer)
+    select(planner, shapely.LineString(line))
 
 
 def test_two_clicks_draw_each_models_route_side_by_side_between_snapped_markers(planner, ends):
@@ -160,17 +144,90 @@ def test_an_odd_click_gets_a_route_or_a_reason(planner, ends):
     assert features("route")
 
 
-def test_departure_and_driver_are_sent_and_an_unknown_driver_is_named(planner, ends):
+@pytest.mark.parametrize(
+    ("typed", "time_of_day"),
+    [("8:30", "08:30"), ("0830", "08:30"), ("17.05", "17:05"), (" 8 ", "08:00"), ("130", "01:30")],
+)
+def test_a_time_of_day_is_read_in_its_usual_spellings(typed, time_of_day):
+    assert read_time(typed) == time_of_day
+
+
+def test_a_departure_is_a_kind_of_day_and_a_time_that_is_typed_or_picked(planner, ends):
     planner.click(*ends)
-    planner.predict.departure.setDateTime(
-        QDateTime.fromString("2024-03-31T02:30:00Z", Qt.DateFormat.ISODate)
-    )
-    QTest.keyClicks(planner.predict.driver.lineEdit(), "<b>nobody")
-    QTest.keyClick(planner.predict.driver.lineEdit(), Qt.Key.Key_Return)
-    planner.wait()
-    assert planner.query.prediction["at"].startswith("2024-03-31T02:30")
+    departure = planner.predict.departure
+    type_into(planner, departure.time, "08:30")
+    assert planner.query.prediction["at"] == "08:30"
+    assert departure.day.currentText() == "Working day"
+    choose(planner, departure.day, "Weekend")
+    choose(planner, departure.time, "17:00")
+    assert planner.query.prediction["at"] == "weekend 17:00"
+    for mistake in ("24:00", "8:3", "5pm"):
+        type_into(planner, departure.time, mistake)
+        assert planner.messages == [f"'{mistake}' is not a time of day; type one like 17:30."]
+        assert departure.time.currentText() == "17:00"
+        planner.messages.clear()
+    choose(planner, departure.day, "Any time")
+    assert planner.query.prediction["at"] is None
+    assert not departure.time.currentText()
+
+
+def test_an_unknown_driver_is_named_as_plain_text(planner, ends):
+    planner.click(*ends)
+    type_into(planner, planner.predict.driver, "<b>nobody")
     shown = QTextDocumentFragment.fromHtml(planner.predict.readout.notes.text()).toPlainText()
     assert "<b>nobody" in shown
+
+
+@pytest.mark.parametrize("has_test_trip", [False, True])
+def test_each_control_changes_the_routes_or_their_figures(planner, ends, has_test_trip):
+    page = planner.predict
+    if has_test_trip:
+        planner.press(page.reference.next)
+    else:
+        planner.click(*ends)
+    question = planner.query.state()
+    drivers = [each for each in planner.workspace.summary["drivers"] if each != question["driver"]]
+    controls = {
+        "swap": lambda: planner.press(page.swap_button),
+        "day": lambda: choose(planner, page.departure.day, "Weekend"),
+        "time": lambda: type_into(planner, page.departure.time, "3:00"),
+        "driver": lambda: choose(planner, page.driver, drivers[0]),
+        "test trip": lambda: planner.press(page.reference.next),
+        "closure": lambda: pick_a_road_of_the_route(planner, page.closures),
+        "road use": lambda: planner.press(page.road_use.switch),
+    }
+
+    def answer():
+        figures = ("roads", "probability", "travel_time_s")
+        prediction = planner.query.prediction
+        routes = [[route[name] for name in figures] for route in prediction["routes"]]
+        return routes, prediction["alternatives"]
+
+    first = answer()
+    for name, use in controls.items():
+        use()
+        assert answer() != first, name
+        page.closures.clear()
+        page.road_use.switch.setChecked(False)
+        planner.workspace.remember(
+            "predict", {"network": planner.workspace.network, "question": question}
+        )
+        planner.workspace.recall()
+        planner.wait()
+        assert answer() == first, name
+
+
+def test_closures_hold_while_she_steps_through_test_trips(planner):
+    page = planner.predict
+    planner.press(page.reference.next)
+    scored = planner.query.prediction
+    pick_a_road_of_the_route(planner, page.closures)
+    planner.press(page.reference.next)
+    planner.press(page.reference.previous)
+    assert not set(page.closures.roads) & set(route_of(planner, "shortest")["roads"])
+    assert planner.query.prediction["at"] == scored["at"]
+    planner.press(page.closures.clear_button)
+    assert planner.query.prediction == scored
 
 
 def test_a_test_trip_sets_everything_until_a_marker_moves(planner):
@@ -183,7 +240,10 @@ def test_a_test_trip_sets_everything_until_a_marker_moves(planner):
         [formats.percent(route.precision), formats.percent(route.recall)] for route in direct.routes
     ]
     assert planner.predict.driver.currentText() == direct.driver
-    assert planner.predict.departure.dateTime().toString("yyyy-MM-ddTHH:mm") == direct.at[:16]
+    departure = planner.predict.departure
+    assert departure.day.currentText().endswith(direct.at[:10])
+    assert departure.time.currentText() == direct.at[11:16]
+    departure.time.lineEdit().editingFinished.emit()
     planner.predict.driver.lineEdit().editingFinished.emit()
     assert reference.number.value() == 2
     assert [each["kind"] for each in features("reference")] == ["trip"]
@@ -240,6 +300,21 @@ def test_every_model_goes_around_a_closed_road_until_it_is_clicked_again(planner
     assert len(set(closures.roads) & set(before["shortest"])) > 1
 
 
+@pytest.mark.parametrize("is_polygon", [False, True])
+def test_a_selected_point_or_polygon_closes_roads_which_are_listed(planner, ends, is_polygon):
+    planner.click(*ends)
+    closures = planner.predict.closures
+    spot = shapely.Point(middle_of_a_long_road(route_of(planner, "shortest")))
+    shape = spot.buffer(2e-3) if is_polygon else spot
+    select(planner, shape)
+    planner.press(closures.selected_button)
+    expected = Study(planner.workspace.folder).find_roads([shape])
+    assert closures.roads == expected.roads
+    assert closures.listing.said == f"Closed roads: {expected.description}"
+    drawn = [shapely.from_wkt(each.geometry().asWkt()) for each in features("closed")]
+    assert [line.coords[0] for line in drawn] == [line[0] for line in expected.lines]
+
+
 def test_a_click_on_a_routes_lane_closes_its_road_and_not_a_side_street(planner, ends):
     planner.click(*ends)
     closures, routes = planner.predict.closures, planner.query.prediction["routes"]
@@ -257,9 +332,8 @@ def test_a_click_on_a_routes_lane_closes_its_road_and_not_a_side_street(planner,
 
 
 def test_flows_add_up_and_unrouted_pairs_are_listed(planner, ends, tmp_path):
-    lines = [shapely.LineString(ends), shapely.LineString([ends[0], planner.place(40, 40)])]
-    gpd.GeoDataFrame({"count": [30, 4]}, geometry=lines, crs=4326).to_file(tmp_path / "od.gpkg")
-    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(str(tmp_path / "od.gpkg"), "od"))
+    path = write_pairs(tmp_path / "od.gpkg", [ends, [ends[0], planner.place(40, 40)]], [30, 4])
+    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(path, "od"))
     flows = planner.predict.flows
     planner.click(*ends)
     spot = middle_of_a_long_road(route_of(planner, "choice"))
@@ -273,13 +347,53 @@ def test_flows_add_up_and_unrouted_pairs_are_listed(planner, ends, tmp_path):
     assert 15 <= max(each["flow"] for each in features("flows")) < 31
 
 
-def test_kept_routes_add_up_in_a_file(planner, ends):
+def test_flows_follow_the_departure_and_the_closures_and_refuse_a_driver(planner, ends, tmp_path):
+    page, flows = planner.predict, planner.predict.flows
+    flows.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [1000]))
+
+    def load():
+        planner.press(flows.run_button)
+        run = max(map(project_layers.role_of, project_layers.find("flows")))
+        return {each["road"]: each["flow"] for each in features(run)}
+
+    at_any_time = load()
     planner.click(*ends)
+    type_into(planner, page.departure.time, "8:30")
+    in_the_peak = load()
+    pick_a_road_of_the_route(planner, page.closures)
+    with_a_closure = load()
+    assert at_any_time != in_the_peak != with_a_closure
+    assert not any(with_a_closure.get(road) for road in page.closures.roads)
+    assert "vehicle-km" in flows.notes.said
+
+    closed = f"roads closed: {len(page.closures.roads)}"
+    assert [each.name() for each in project_layers.find("flows")] == [
+        f"Run 3, change from the closure (od.gpkg, Working day 08:30, {closed})",
+        f"Run 3, flows (od.gpkg, Working day 08:30, {closed})",
+        "Run 2, flows (od.gpkg, Working day 08:30)",
+        "Run 1, flows (od.gpkg)",
+    ]
+    choose(planner, page.driver, planner.workspace.summary["drivers"][0])
+    assert not flows.run_button.isEnabled()
+    assert "clear Driver" in flows.obstacle.said
+
+
+def test_keep_and_export_write_the_same_fields_and_values(planner, ends, answer, tmp_path):
+    planner.press(planner.predict.reference.next)
     for _ in range(2):
         planner.press(planner.predict.keep_button)
-    (kept,) = project_layers.find("kept")
-    assert kept.featureCount() == 2 * len(features("route"))
-    assert len(pyogrio.read_dataframe(kept.source())) == kept.featureCount()
+    answer("file_to_write", str(tmp_path / "routes.gpkg"))
+    planner.press(planner.predict.export_button)
+    exported = gpd.read_file(tmp_path / "routes.gpkg")
+    (layer,) = project_layers.find("kept")
+    assert layer.featureCount() == 2 * len(exported)
+    kept = gpd.read_file(project_layers.file_of(layer))
+    assert_geodataframe_equal(kept[: len(exported)], exported, check_less_precise=True)
+
+    assert layer.startEditing()
+    planner.press(planner.predict.keep_button)
+    assert layer.rollBack()
+    assert len(list(layer.getFeatures())) == 3 * len(exported)
 
 
 @pytest.mark.parametrize("suffix", [".shp", ".geojson", ".gpx"])
@@ -429,3 +543,105 @@ def test_different_routes_are_labelled_apart_without_the_labelling_engine(planne
     assert [each["label"] for each in labelled] == shares
     assert len({(each["label_lon"], each["label_lat"]) for each in labelled}) == len(shares)
     assert not any(each.labelsEnabled() for each in project_layers.find("alternatives"))
+
+
+def the_map(planner):
+    """All that she sees: the controls, the markers, and each layer with its features."""
+    page, flows = planner.predict, planner.predict.flows
+    return {
+        "markers": [each.place for each in page.tool.markers],
+        "departure": (page.departure.day.currentText(), page.departure.time.currentText()),
+        "driver": page.driver.currentText(),
+        "reference": page.reference.number.text(),
+        "switches": (page.road_use.switch.isChecked(), page.readout.evidence.isChecked()),
+        "roads": (page.closures.listing.said, flows.through.listing.said),
+        "tables": (flows.pairs.name, flows.zones.name),
+        "layers": {
+            (layer.id(), layer.name()): [each.geometry().asWkt(7) for each in layer.getFeatures()]
+            for layer in QgsProject.instance().mapLayers().values()
+            if project_layers.role_of(layer)
+        },
+    }
+
+
+@pytest.mark.parametrize("reference", ["nearby", "test trip", "her line"])
+def test_a_reopened_project_shows_the_same_map_and_a_new_one_none_of_it(
+    planner, ends, tmp_path, reference
+):
+    page, project = planner.predict, QgsProject.instance()
+    project.clear()
+    blank = the_map(planner)
+    planner.open(planner.folder)
+    planner.click(*ends)
+    choose(planner, page.departure.day, "Weekend")
+    choose(planner, page.driver, planner.workspace.summary["drivers"][1])
+    pick_a_road_of_the_route(planner, page.flows.through)
+    if reference == "test trip":
+        planner.press(page.reference.next)
+    elif reference == "her line":
+        select_line(planner, route_of(planner, "shortest")["line"])
+        planner.press(page.reference.line_button)
+    else:
+        pick_a_road_of_the_route(planner, page.closures)
+    planner.press(page.road_use.switch)
+    planner.press(page.readout.evidence)
+    page.readout.table.selectRow(0)
+    page.flows.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [1]))
+    planner.look("EPSG:3857")
+    before, view = the_map(planner), planner.canvas.extent()
+    assert project.write(str(tmp_path / "p.qgz"))
+
+    project.clear()
+    assert the_map(planner) == blank
+    assert project.read(str(tmp_path / "p.qgz"))
+    planner.wait()
+    assert the_map(planner) == before
+    assert planner.canvas.extent() == view
+    assert not project.isDirty()
+    assert not any(map(project_layers.is_changed, project_layers.find("route", "road use")))
+    assert not planner.messages
+
+
+def test_a_project_that_is_saved_while_its_study_is_away_loses_nothing(planner, ends, tmp_path):
+    project, file = QgsProject.instance(), str(tmp_path / "p.qgz")
+    planner.click(*ends)
+    pick_a_road_of_the_route(planner, planner.predict.closures)
+    before = the_map(planner)
+    manifest = planner.folder / "study.json"
+    away = manifest.rename(tmp_path / "away.json")
+    try:
+        planner.wait()
+        assert not features("closed")
+        assert project.write(file)
+    finally:
+        away.rename(manifest)
+    assert project.read(file)
+    planner.wait()
+    assert the_map(planner) == before
+
+
+CHANGES = {
+    "renamed": lambda layer: layer.setName("Option A"),
+    "filtered": lambda layer: layer.setSubsetString("length_m < 0"),
+    "restyled": lambda layer: layer.renderer().symbol().symbolLayer(1).setWidth(3),
+    "given a field": lambda layer: layer.addExpressionField(
+        "1", QgsField("one", QMetaType.Type.Int)
+    ),
+    "unlocked": lambda layer: layer.setReadOnly(False),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_route_layer_that_she_changed_keeps_its_route(planner, ends, change):
+    planner.click(*ends)
+    (hers,) = project_layers.find("route/choice")
+    route = features("route/choice")[0].geometry().asWkt()
+    CHANGES[change](hers)
+    planner.press(planner.predict.road_use.switch)  # The route stays the same, so nothing is lost.
+    assert project_layers.find("route/choice") == [hers]
+
+    planner.press(planner.predict.swap_button)
+    assert len(features("route/choice")) == 1
+    hers.setSubsetString("")
+    assert [each.geometry().asWkt() for each in hers.getFeatures()] == [route]
+    assert "You changed the layer" in planner.messages.pop()
