@@ -91,8 +91,7 @@ class Study:
         from .jobs.matching import match
 
         chosen, path = checked(MatchSettings, settings), full_path(folder)
-        check_replaceable(path, overwrite=overwrite)
-        match(roads, gps, path, chosen, scheduler=scheduler, progress=progress)
+        match(roads, gps, path, chosen, overwrite=overwrite, scheduler=scheduler, progress=progress)
         return cls(path)
 
     @classmethod

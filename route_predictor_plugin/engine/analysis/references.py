@@ -40,7 +40,13 @@ def compare_with_line(
 ) -> Comparison:
     from ..matching.lines import match_line
 
-    roads = match_line(contents.network, road_index(contents), np.array(line, float))
+    try:
+        lonlat = np.array(line, float).reshape(len(line), 2)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "The line cannot be read; give a list of (longitude, latitude)."
+        ) from error
+    roads = match_line(contents.network, road_index(contents), lonlat)
     if closed[roads].any():
         raise InputError("Your line uses a closed road; draw it around, or reopen the road.")
     driven = Ragged.from_rows([roads])

@@ -42,7 +42,7 @@ def alternatives(
     """
     model = choice_model(contents)
     routes = model.routes(query, closed) if predicted is None else predicted
-    shares = np.ones(1)
+    shares: Floats = np.ones(1)
     if road_within(query.ends).item() < 0:
         distribution, _ = model.distribution(query, closed)
         if distribution is not None:

@@ -13,13 +13,14 @@ from ..core.arrays import Array, Floats, Ints
 from ..core.errors import InputError
 from ..reading.columns import read_table
 from ..roads.network import Network
-from ..roads.projection import to_metres
+from ..roads.projection import to_degrees, to_metres
 from ..storage.contents import Contents
 from .picking import REACH_M, road_geometries, road_index, snap
 from .road_lists import listed_roads, short_list
 
 #: Two headings are parallel if they differ by less than 25°.
 _PARALLEL_COSINE = np.cos(np.radians(25))
+_MARGIN_DEG = 0.1  #: How far a road may bend beyond the outermost junction.
 _CANDIDATES = 16  #: How many of the roads near a point are examined.
 
 _ROUNDING_M = 0.02  #: The error of a vertex that was snapped to a road, and then saved.
@@ -50,7 +51,7 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
     network, features = contents.network, _read_features(shapes)
     found, missed = [], []
     for number, feature in enumerate(features, start=1):
-        roads = [_roads_of_part(contents, part) for part in _parts_in_metres(network, feature)]
+        roads = [_roads_of_part(contents, part) for part in _parts(feature)]
         if any(len(each) for each in roads):
             found += roads
         else:
@@ -99,27 +100,37 @@ def _geometry(shape: Any) -> Any:
     return shapely.Point(shape[0]) if len(shape) == 1 else shapely.LineString(shape)
 
 
-def _parts_in_metres(network: Network, geometry: Any) -> list[Any]:
+def _parts(geometry: Any) -> list[Any]:
     """A geometry's single points, lines and polygons, without those that have no position."""
     if geometry is None or geometry.is_empty:
         return []
     if hasattr(geometry, "geoms"):
-        return [part for each in geometry.geoms for part in _parts_in_metres(network, each)]
-    with np.errstate(invalid="ignore"):
-        xy = to_metres(network.centre, shapely.get_coordinates(geometry))
-    if not np.isfinite(xy).all():
-        return []
-    return [shapely.transform(geometry, lambda _: xy)]
+        return [part for each in geometry.geoms for part in _parts(each)]
+    return [geometry] if np.isfinite(shapely.get_coordinates(geometry)).all() else []
 
 
 def _roads_of_part(contents: Contents, part: Any) -> Ints:
-    if isinstance(part, shapely.Polygon):
-        area = shapely.make_valid(part, method="structure")
-        return road_geometries(contents).query(area, "intersects")
+    network, is_polygon = contents.network, isinstance(part, shapely.Polygon)
+    if is_polygon:
+        # Corners far from the study would be distorted by its projection, so cut them off first.
+        extent = contents.once("extent", lambda: _extent(network))
+        part = shapely.make_valid(part, method="structure").intersection(extent)
+    xy = to_metres(network.centre, shapely.get_coordinates(part))
+    if not np.isfinite(xy).all():
+        return np.empty(0, int)
+    part = shapely.transform(part, lambda _: xy)
+    if is_polygon:
+        return road_geometries(contents).query(part, "intersects")
     if part.length == 0:
-        return _roads_at(contents, shapely.get_coordinates(part)[:1])
+        return _roads_at(contents, xy[:1])
     followed = _roads_followed(contents, part)
     return followed if len(followed) else _roads_crossed(contents, part)
+
+
+def _extent(network: Network) -> Any:
+    """A box in longitude and latitude that holds every road."""
+    lonlat = to_degrees(network.centre, network.junction_xy)
+    return shapely.box(*lonlat.min(axis=0) - _MARGIN_DEG, *lonlat.max(axis=0) + _MARGIN_DEG)
 
 
 def _roads_at(contents: Contents, xy: Floats) -> Ints:

@@ -55,6 +55,10 @@ def test_a_polygon_picks_every_road_that_it_touches(town):
         assert picked_by(town, area) == both_ways(*touched)
 
 
+def test_a_polygon_far_larger_than_the_study_picks_all_of_it(town):
+    assert len(town.find_roads(shapely.box(-180, -90, 180, 90)).roads) == town.summary().roads
+
+
 def test_a_polygon_that_crosses_itself_keeps_both_lobes_and_a_hole_stays_open(town):
     bow_tie = shapely.Polygon([(-10, 40), (110, 60), (110, 40), (-10, 60)])
     assert picked_by(town, bow_tie) == both_ways([(0, 0), (0, 100)], [(100, 0), (100, 100)])
