@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".env"
 REQUIREMENTS = ROOT / "route_predictor_plugin" / "engine" / "requirements.txt"
 WINDOWS = sys.platform == "win32"
+#: What the engine's tests need, in an environment that has no QGIS.
+TEST_TOOLS = ["distributed", "networkx", "openpyxl", "psutil", "pytest"]
 # Left free, the solver takes an old `sqlite` whose library overwrites the one that GDAL needs.
 # On Linux, QGIS links to OpenBLAS without saying so, and torch brings MKL in its place.
 _QGIS_NEEDS = ["sqlite>=3.45", *(["libopenblas"] if sys.platform == "linux" else [])]
@@ -124,7 +126,7 @@ def get_rattler() -> None:
 def get_uv() -> Path:
     """The release of uv that the plugin's installer uses."""
     pinned = ROOT / "route_predictor_plugin" / "bridge" / "installer" / "uv.txt"
-    return _get_tool("uv", ["--requirement", str(pinned)]) / "bin" / "uv"
+    return _get_tool("uv", ["--requirement", str(pinned)]) / "bin" / ("uv.exe" if WINDOWS else "uv")
 
 
 def _get_tool(name: str, arguments: Sequence[str]) -> Path:

@@ -12,20 +12,28 @@ import subprocess
 import sys
 from pathlib import Path
 
-from environment import HOME, REQUIREMENTS, ROOT, get_rattler, get_uv, stamp_holds
+from environment import HOME, REQUIREMENTS, ROOT, TEST_TOOLS, get_rattler, get_uv, stamp_holds
 
 FOLDER = Path(os.environ.get("ROUTE_PREDICTOR_WINE", HOME / "windows")).absolute()
 PYTHON = FOLDER / "python"
-WHEELS = PYTHON / "Lib" / "site-packages"
+SITE_PACKAGES = PYTHON / "Lib" / "site-packages"
 PYTHON_VERSION = "3.12"
 COMPILER = "x86_64-w64-mingw32-gcc"
-TEST_TOOLS = ["distributed", "networkx", "openpyxl", "pip", "psutil", "PyQt5", "pytest-qt"]
+TOOLS = [*TEST_TOOLS, "pip", "PyQt5", "pytest-qt"]
 #: Rust's standard library needs this function, which Wine 8 lacks.
 PROCESS_PRNG = """
 int SystemFunction036(void *data, unsigned long size);
 __declspec(dllexport) int ProcessPrng(void *data, unsigned long long size) {
     return SystemFunction036(data, size);
 }
+"""
+#: Python runs this as it starts. Wine 8's CopyFile2 is a stub, and its clock is finer than
+#: Windows's 64 ticks a second, on which Dask's timer depends.
+SITE_CUSTOMIZE = """
+import _winapi, time
+vars(_winapi).pop("CopyFile2", None)
+_fine_time = time.time
+time.time = staticmethod(lambda: int(_fine_time() * 64) / 64)
 """
 
 
@@ -86,8 +94,9 @@ def build() -> None:
         asyncio.run(_install_python())
         _adapt_to_wine()
         python_stamp.write_text(json.dumps(python), encoding="utf-8")
-    wheels_stamp = WHEELS / "built.json"
-    wheels = [REQUIREMENTS.read_text(encoding="utf-8"), TEST_TOOLS]
+    (SITE_PACKAGES / "sitecustomize.py").write_text(SITE_CUSTOMIZE, encoding="utf-8")
+    wheels_stamp = SITE_PACKAGES / "built.json"
+    wheels = [REQUIREMENTS.read_text(encoding="utf-8"), TOOLS]
     if not stamp_holds(wheels_stamp, wheels):
         _install_wheels()
         wheels_stamp.write_text(json.dumps(wheels), encoding="utf-8")
@@ -108,19 +117,16 @@ def _adapt_to_wine() -> None:
     if not library.exists():
         command = [COMPILER, "-shared", "-o", str(library), "-x", "c", "-", "-ladvapi32"]
         subprocess.run(command, input=PROCESS_PRNG, text=True, check=True)
-    # Wine 8 has too little of WMI and of CopyFile2. Python manages without either.
-    (PYTHON / "DLLs" / "_wmi.pyd").unlink()
-    start_up = 'import _winapi; vars(_winapi).pop("CopyFile2", None)\n'
-    (WHEELS / "wine.pth").write_text(start_up, encoding="utf-8")
+    (PYTHON / "DLLs" / "_wmi.pyd").unlink()  # Wine 8 has too little of WMI, and it is optional.
 
 
 def _install_wheels() -> None:
     command = [str(get_uv()), "pip", "install", "--quiet", "--only-binary=:all:"]
     command += ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", PYTHON_VERSION]
-    command += ["--python", sys.executable, "--target", str(WHEELS)]
+    command += ["--python", sys.executable, "--target", str(SITE_PACKAGES)]
     # uv splits the path of a requirements file at its spaces.
     command += ["--directory", str(REQUIREMENTS.parent), "--requirements", REQUIREMENTS.name]
-    if subprocess.run([*command, *TEST_TOOLS]).returncode:
+    if subprocess.run([*command, *TOOLS]).returncode:
         sys.exit(
             "uv could not install the Windows wheels; fix the cause above, and run this again."
         )

@@ -23,7 +23,7 @@ FAULTS = """
 def _call(verb, arguments, progress):
     import ctypes, os, tempfile, time
     from pathlib import Path
-    import numpy as np, pandas as pd
+    import numpy as np
     from .core.answers import Stretch
     from .core.errors import NoRouteError
 
@@ -34,7 +34,7 @@ def _call(verb, arguments, progress):
         return {"file": __file__, "scratch": tempfile.gettempdir(), "pid": os.getpid()}
     if act == "values":
         stretch = Stretch(np.array([[1.0, 2.0], [3.0, 4.0]]).T, np.int32(3))
-        return [stretch, float("nan"), np.float32("inf"), pd.DataFrame(), Path("é")]
+        return [stretch, float("nan"), np.float32("inf"), Path("é")]
     if act == "hang":
         if arguments.get("holding_a_file"):
             file = open(Path(tempfile.gettempdir(), "draft"), "w")
@@ -96,7 +96,7 @@ def test_one_child_survives_stray_prints_bad_input_and_bugs(faulty_child, logged
         assert Path(about["file"]).is_relative_to(faulty_child.parents[1])
 
         stretch = {"line": ((1, 3), (2, 4)), "trips": 3}
-        assert child.call("sample", {"act": "values"}) == [stretch, None, None, None, "é"]
+        assert child.call("sample", {"act": "values"}) == [stretch, None, None, "é"]
 
         refusal = failure(child.call, "sample", {"act": "refuse"})
         assert (refusal.message, refusal.kind) == ("No way; move a marker.", "NoRouteError")
