@@ -35,3 +35,10 @@ def trained_study(matched_study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "study"
     shutil.copytree(matched_study.folder, folder)
     return Study(folder).train(effort=0.1)
+
+
+@pytest.fixture(scope="session")
+def option_town(tmp_path_factory):
+    from tests.engine.options import Town
+
+    return Town(tmp_path_factory.mktemp("town"))

@@ -21,7 +21,7 @@ from ..verbs import Verb
 from . import printing
 from .arguments import file_outputs, make_parser, option_of
 from .core.answers import Place
-from .core.errors import InputError, OutputExistsError
+from .core.errors import OUT_OF_MEMORY, InputError, OutputExistsError
 from .core.progress import Progress
 from .core.serialising import to_plain
 from .study import Study
@@ -62,6 +62,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except InputError as error:
         print(error, file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(OUT_OF_MEMORY, file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

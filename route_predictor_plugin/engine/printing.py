@@ -46,9 +46,20 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
 def _trained(study: Study) -> list[str]:
     from .evaluation.scoring import scored_trips
 
-    if not len(scored_trips(study.contents, "test")):
-        return ["Trained. There is no whole test trip to score against."]
-    return _scores(study.evaluate())
+    if len(scored_trips(study.contents, "test")):
+        return _scores(study.evaluate())
+    return [*training_notes(study), "Trained. There is no whole test trip to score against."]
+
+
+def training_notes(study: Study) -> list[str]:
+    """What each trained model went without, and what it learned."""
+    from .models import registry
+
+    return [
+        f"{registry.title(name)}: {note}"
+        for name in registry.trained(study.contents)
+        for note in registry.facts(study.contents, name).get("notes", [])
+    ]
 
 
 def _scores(card: Scorecard) -> list[str]:

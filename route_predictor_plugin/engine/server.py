@@ -16,9 +16,10 @@ from typing import Any, BinaryIO
 import orjson
 
 from ..verbs import VERBS
-from .core.errors import InputError
+from .core.errors import OUT_OF_MEMORY, InputError
 from .core.progress import Progress
 from .core.serialising import to_json
+from .printing import training_notes
 from .study import Study
 
 _PROGRESS_INTERVAL_S = 0.1
@@ -37,6 +38,8 @@ def serve(requests: Iterable[bytes], replies: BinaryIO) -> None:
             send({"result": _call(request["verb"], request["arguments"], _reporter(send))})
         except InputError as error:
             send({"error": str(error), "kind": type(error).__name__})
+        except MemoryError:
+            send({"error": OUT_OF_MEMORY, "kind": "MemoryError"})
         except Exception as error:
             traceback.print_exc()
             send({"error": f"{type(error).__name__}: {error}", "kind": "Bug"})
@@ -104,5 +107,6 @@ def _export_rows(of_verb: str, name: str, answer: Any, output: str, overwrite: b
 _SERVER_VERBS: dict[str, Callable[..., Any]] = {
     "warm": _warm,
     "device": _device,
+    "training_notes": lambda study: training_notes(_open(study)),
     "export_rows": _export_rows,
 }

@@ -6,14 +6,14 @@ from qgis.PyQt.QtGui import QIcon
 from ..icon import plugin_icon
 from ..verbs import VERBS
 from .algorithm import Algorithm
-from .special import ChangeStudy, MakeStudy, Sample, Score
+from .special import AddGps, MakeStudy, Sample, Score, Train
 
 _SPECIAL: dict[str, type[Algorithm]] = {
     "sample": Sample,
     "match": MakeStudy,
     "import_routes": MakeStudy,
-    "add": ChangeStudy,
-    "train": ChangeStudy,
+    "add": AddGps,
+    "train": Train,
     "evaluate": Score,
 }
 

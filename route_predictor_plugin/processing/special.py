@@ -37,15 +37,25 @@ class Sample(Algorithm):
         return roads.from_file(files["roads"]) | gps.from_file(files["gps"])
 
 
-class ChangeStudy(Algorithm):
-    """Its output is the study, so that in a model the next step waits for this one."""
+class Train(Algorithm):
+    def add_outputs(self) -> None:
+        # In a model, a step that takes this output waits for the training.
+        self.addOutput(QgsProcessingOutputFolder("STUDY", tr("Trained study")))
 
+    def work(self, run: Run) -> dict[str, Any]:
+        summary = run.call("train", **self.arguments(run))
+        for note in run.call("training_notes", study=run.study):
+            run.feedback.pushInfo(note)
+        return {"STUDY": summary["folder"]}
+
+
+class AddGps(Algorithm):
     def add_outputs(self) -> None:
         self.addOutput(QgsProcessingOutputFolder("STUDY", tr("Study")))
         self.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Usable routes")))
 
     def work(self, run: Run) -> dict[str, Any]:
-        return _reported(run, run.call(self.verb.name, **self.arguments(run)))
+        return _reported(run, run.call("add", **self.arguments(run)))
 
 
 class MakeStudy(Algorithm):
@@ -91,8 +101,6 @@ class Score(Algorithm):
         line = tr("{title}: precision {precision:.1%}, recall {recall:.1%}, F1 {f1:.1%}")
         for scores in card["models"].values():
             run.feedback.pushInfo(line.format_map(scores))
-            for note in scores["notes"]:
-                run.feedback.pushInfo(note)
         run.feedback.pushInfo(card["verdict"])
         for path in files.values():
             run.call("report", study=run.study, output=path, overwrite=run.overwrite)

@@ -1,5 +1,9 @@
 """The errors that a user can mend. Each message is one sentence: the cause, then the remedy."""
 
+OUT_OF_MEMORY = (
+    "The job ran out of memory; close other programs, or use less data."
+)
+
 
 class InputError(ValueError):
     """A file, a setting or a click cannot be used."""

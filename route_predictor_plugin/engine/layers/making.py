@@ -15,7 +15,6 @@ from ..roads.drawing import most_vertices, road_lines, route_lines
 from ..routes.routes import Routes
 from ..storage.contents import Contents
 from ..writing.streams import Batch, Layer, layer_of_lines, line_layer
-from .answers import routes_layer, spread_layer  # noqa: F401
 from .matching import fixes_layer, matched_layer, problems_layer, roads_layer
 
 

@@ -1,0 +1,271 @@
+"""A small town in which each input of each verb makes a difference, and ways to call the verbs.
+
+A call's outcome is a digest of the study or the file that it made, or "refused".
+"""
+
+import hashlib
+import itertools
+import shutil
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from route_predictor_plugin.engine import InputError, Study
+from route_predictor_plugin.engine.roads.projection import to_degrees
+from route_predictor_plugin.verbs import VERBS
+from tests.engine.matching.towns import CENTRE, gps_table, grid_streets
+
+REFUSED = "refused"
+SHIFTED_DATUM = "+proj=longlat +ellps=WGS84 +towgs84=6,6,0 +type=crs"
+#: The verb and the name of every input.
+INPUTS = [(verb.name, each.name) for verb in VERBS.values() for each in verb.inputs]
+#: No other value of these works on every machine.
+MAY_BE_REFUSED = {"scheduler", "device"}
+
+
+def degrees(xy):
+    return to_degrees(CENTRE, np.array(xy, float).reshape(-1, 2)).round(7)
+
+
+def place(x, y):
+    return tuple(degrees([(x, y)])[0].tolist())
+
+
+def layer(shapes, **fields):
+    return gpd.GeoDataFrame(fields, geometry=shapely.transform(shapes, degrees), crs=4326)
+
+
+def write_roads(folder):
+    streets = [*grid_streets(5, 200), [(100, 1003), (100, 1200)]]  # The last one dangles.
+    number = np.arange(len(streets))
+    roads = layer(
+        [shapely.LineString(each) for each in streets],
+        id=number.astype(str),
+        mirrored_id=(number ^ 1).astype(str),
+        highway="residential",
+        grade=np.where(number % 2, "primary", "tertiary"),
+        oneway=np.where(number == len(streets) - 1, "yes", "no"),
+        open_both="no",
+        toll=number % 3,
+    )
+    roads.to_file(folder / "roads.gpkg")
+    roads[:-1].to_file(folder / "fewer.gpkg")
+    roads.to_file(folder / "two.gpkg", layer="all")
+    roads[:-1].to_file(folder / "two.gpkg", layer="fewer")
+    layer([shapely.box(-50, -50, 1050, 900)]).to_file(folder / "area.gpkg")
+    return {frozenset(each): road for road, each in enumerate(streets)}
+
+
+def walks(trips, seed):
+    """Each goes from the south-west to the north-east, by junctions 200 m apart."""
+    rng = np.random.default_rng(seed)
+    steps = [(200, 0)] * 4 + [(0, 200)] * 4
+    return [np.cumsum([(0, 0), *rng.permutation(steps)], axis=0) for _ in range(trips)]
+
+
+def write_gps(folder, trips, seed):
+    folder.mkdir()
+    fixes = gps_table(walks(trips, seed), f"t{seed}-", f"2024-05-0{seed} 00:00", step_s=10)
+    number = pd.factorize(fixes["trip"])[0]
+    time = fixes["time"]
+    fixes = fixes.assign(
+        leg="leg " + fixes["trip"],
+        owner="firm " + fixes["driver"],
+        logged=time + pd.Timedelta(hours=1),
+        clock=time.dt.strftime("%H:%M:%S"),
+        monday=time.dt.strftime("%Y-%m-%d"),
+        next_year=time.dt.strftime("2025-%m-%d"),
+        slashed=time.dt.strftime("%d/%m/%Y %H:%M:%S"),
+        unix=(time - pd.Timestamp(0)).dt.total_seconds().astype(int),
+        parity=number % 2,
+        shifted_a=fixes["longitude"] + 1e-4,
+        shifted_b=fixes["latitude"] + 1e-4,
+    )
+    fixes.to_csv(folder / "gps.csv", index=False)
+    plain = fixes[["trip", "driver", "time", "longitude", "latitude"]]
+    plain[number > 0].to_csv(folder / "fewer.csv", index=False)
+    with pd.ExcelWriter(folder / "two.xlsx") as book:
+        plain[number < 5].to_excel(book, sheet_name="all", index=False)
+        plain[number < 4].to_excel(book, sheet_name="fewer", index=False)
+    (folder / "files" / "van").mkdir(parents=True)
+    for trip in range(3):
+        file = folder / "files" / "van" / f"{trip}.csv"
+        plain[number == trip].drop(columns="driver").to_csv(file, index=False)
+    lines = [shapely.LineString(each) for each in walks(5, seed)]
+    starts = pd.date_range(f"2024-04-0{seed}", periods=5, freq="h")
+    layer(lines, trip=[f"line{seed}-{n}" for n in range(5)], time=starts).to_file(
+        folder / "lines.gpkg"
+    )
+
+
+def gps_cases(folder):
+    """For each input: its other value, and what both calls need for that to matter."""
+    return {
+        "gps": (folder / "fewer.csv", {}),
+        "trip": ("leg", {}),
+        "driver": ("owner", {}),
+        "time": ("logged", {}),
+        "date": ("next_year", {"time": "clock", "date": "monday"}),
+        "status": ("parity=1", {}),
+        "x": ("shifted_a", {}),
+        "y": ("shifted_b", {}),
+        "gps_layer": ("fewer", {"gps": folder / "two.xlsx", "gps_layer": "all"}),
+        "gps_crs": (SHIFTED_DATUM, {}),
+        "date_order": ("month-first", {"time": "slashed", "date_order": "day-first"}),
+        "time_zone": ("Asia/Tokyo", {"time": "unix"}),
+        "interval_s": (30, {"gps": folder / "lines.gpkg"}),
+        "driver_from": ("file", {"gps": folder / "files"}),
+    }
+
+
+class Town:
+    def __init__(self, folder):
+        self.folder = folder
+        self._numbers = itertools.count()
+        self._outcomes = {}
+        road_of = write_roads(folder)
+        write_gps(folder / "first", 45, seed=3)
+        write_gps(folder / "more", 6, seed=8)
+        routes = pd.DataFrame(
+            {
+                "roads": [
+                    " ".join(str(road_of[frozenset(pair)]) for pair in itertools.pairwise(points))
+                    for points in (list(map(tuple, each.tolist())) for each in walks(12, 0))
+                ],
+                "driver": list("abc") * 4,
+            }
+        )
+        routes.to_csv(folder / "routes.csv", index=False)
+        routes[1:].to_csv(folder / "fewer routes.csv", index=False)
+        self.matched = Study.match(
+            folder / "roads.gpkg", folder / "first/gps.csv", folder / "study"
+        )
+        self.trained = Study(shutil.copytree(self.matched.folder, folder / "trained"))
+        self.trained.train(models=["choice", "br2"])
+        self._write_questions()
+
+    def _write_questions(self):
+        folder = self.folder
+        for name, count in (("pairs", 10), ("more pairs", 20)):
+            (folder / f"{name}.csv").write_text(f"origin,destination,count\na,b,{count}\n")
+        for name, x in (("zones", 700), ("other zones", 500)):
+            points = [shapely.Point(100, 0), shapely.Point(x, 800)]
+            layer(points, zone=["a", "b"]).to_file(folder / f"{name}.gpkg")
+        [route] = self.trained.predict(place(100, 0), place(700, 800), models=["choice"]).routes
+        middle = shapely.LineString(route.line).interpolate(0.45, normalized=True)
+        gpd.GeoDataFrame(geometry=[middle], crs=4326).to_file(folder / "street.gpkg")
+
+    def case(self, verb, name):
+        """The arguments of two calls that differ only in this input."""
+        usual, cases = self._cases(verb)
+        value, needed = cases[name]
+        return usual | needed, usual | needed | {name: value}
+
+    def _cases(self, verb):
+        folder = self.folder
+        roads = {
+            "roads": (folder / "fewer.gpkg", {}),
+            "mode": ("foot", {}),
+            "road_id": ("mirrored_id", {}),
+            "road_class": ("grade", {}),
+            "direction": ("open_both", {}),
+            "attributes": (["toll"], {}),
+            "roads_layer": ("fewer", {"roads": folder / "two.gpkg", "roads_layer": "all"}),
+            "roads_crs": (SHIFTED_DATUM, {}),
+            "area": (folder / "area.gpkg", {}),
+            "join_m": (10, {}),
+            "split": ("driver", {}),
+            "seed": (1, {}),
+        }
+        asking = {
+            "origin": (place(300, 0), {}),
+            "destination": (place(500, 800), {}),
+            "at": ("08:30", {}),
+            "driver": ("cab1", {}),
+            "models": (["br2"], {}),
+            "closed": (folder / "street.gpkg", {}),
+            "through": (folder / "street.gpkg", {}),
+            "pairs": (folder / "more pairs.csv", {}),
+            "zones": (folder / "other zones.gpkg", {}),
+        }
+        pairs = {"pairs": folder / "pairs.csv", "zones": folder / "zones.gpkg"}
+        matching = {"anonymise_m": (100, {}), "scheduler": ("no-such-protocol://", {})}
+        training = {
+            "models": (["br2"], {}),
+            "device": ("mps", {"device": "cpu"}),
+            "effort": (0.2, {}),
+            "seed": (1, {}),
+        }
+        return {
+            "sample": ({"scale": 0.1}, {"scale": (0.11, {}), "seed": (1, {})}),
+            "match": (
+                {"roads": folder / "roads.gpkg", "gps": folder / "more/gps.csv"},
+                roads | gps_cases(folder / "more") | matching,
+            ),
+            "import_routes": (
+                {"roads": folder / "roads.gpkg", "routes": folder / "routes.csv"},
+                roads | {"routes": (folder / "fewer routes.csv", {})},
+            ),
+            "add": ({"gps": folder / "more/gps.csv"}, gps_cases(folder / "more")),
+            "train": ({"models": ["neuromlr"], "effort": 0.01}, training),
+            "predict": ({"origin": place(100, 0), "destination": place(700, 800)}, asking),
+            "predict_pairs": (pairs, asking),
+            "flows": (pairs, asking),
+            "export": ({"name": "roads"}, {"name": ("costs", {})}),
+        }[verb]
+
+    def outcome(self, call, verb, arguments):
+        """`call(verb, arguments, study, output)` returns whether the verb accepted them."""
+        key = call.__name__, verb, repr(sorted(arguments.items()))
+        if key not in self._outcomes:
+            self._outcomes[key] = self._run(call, VERBS[verb], arguments)
+        return self._outcomes[key]
+
+    def _run(self, call, verb, arguments):
+        output = self.folder / f"output {next(self._numbers)}"
+        study = self.trained.folder
+        if verb.outputs:
+            output = output.with_suffix(".csv")
+        elif verb.study == "opens":
+            study = shutil.copytree(self.matched.folder, output)
+        if not call(verb, arguments, study, output):
+            return REFUSED
+        return hashlib.sha256(_made(verb, output)).hexdigest()
+
+
+def _made(verb, output):
+    """What a verb computed. A study's settings are left out, as they change even if ignored."""
+    if verb.outputs:
+        return output.read_bytes()
+    if verb.study == "none":
+        return gpd.read_file(output / "roads.gpkg").to_csv().encode()
+    contents = Study(output).contents
+    if verb.name == "train":
+        parts = sorted(contents.parts.items())
+        return repr([part.checksums for name, part in parts if "model" in name]).encode()
+    network, routes = contents.network, contents.matched
+    shapes = network.centre, network.shapes.values.tolist(), routes.roads.values.tolist()
+    return f"{shapes}{network.table.to_csv()}{routes.table.to_csv()}".encode()
+
+
+def in_python(verb, arguments, study, output):
+    try:
+        opened = Study(study)
+        arguments = {
+            name: opened.find_roads(value).roads if name in ("closed", "through") else value
+            for name, value in arguments.items()
+        }
+        if verb.name == "predict":
+            opened.export_routes(opened.predict(**arguments), output)
+        elif verb.outputs:
+            getattr(opened, verb.name)(**arguments, output=output)
+        elif verb.study == "opens":
+            getattr(opened, verb.name)(**arguments)
+        else:
+            getattr(Study, verb.name)(**arguments, folder=Path(output))
+    except InputError:
+        return False
+    return True
