@@ -18,17 +18,12 @@ from ..writing.saving import replacing
 from ..writing.streams import Batch, Layer, layer_of_lines, points
 from .city import City
 
-MIN_SCALE, MAX_SCALE = 0.1, 400.0
 _PARQUET_ABOVE_SCALE = 10.0
 _BATCH_TRIPS = 20_000
 
 
 def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str, Path]:
     """Write the files that are missing, and return the paths of `roads` and `gps`."""
-    if not MIN_SCALE <= scale <= MAX_SCALE or seed < 0:
-        raise InputError(
-            f"Give a scale from {MIN_SCALE:g} to {MAX_SCALE:g}, and a seed of 0 or more."
-        )
     folder = full_path(folder)
     gps = "gps.parquet" if scale > _PARQUET_ABOVE_SCALE else "gps.gpkg"
     paths = {"roads": folder / "roads.gpkg", "gps": folder / gps}

@@ -74,7 +74,7 @@ def retry_while_in_use(operation: Callable[[], Result]) -> Result:
 
 @contextmanager
 def explain_failure(what_failed: str, error_type: type[InputError] = InputError) -> Iterator[None]:
-    """Raise a disk error as "<what_failed>: <cause>; <remedy>."."""
+    """Turn a disk error into a message: `what_failed`, then the cause and the remedy."""
     try:
         yield
     except (OSError, sqlite3.Error) as error:

@@ -75,5 +75,5 @@ def test_writing_twice_is_fine_but_other_files_are_safe(tmp_path, monkeypatch):
     with pytest.raises(InputError):
         Study.sample(tmp_path, scale=0.1)
     assert paths["roads"].read_text() == "hers"
-    with pytest.raises(InputError, match="scale from"):
+    with pytest.raises(InputError, match="scale is 0"):
         Study.sample(tmp_path, scale=0)
