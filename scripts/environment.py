@@ -19,7 +19,7 @@ REQUIREMENTS = ROOT / "route_predictor_plugin" / "engine" / "requirements.txt"
 WINDOWS = sys.platform == "win32"
 #: What the engine's tests need, in an environment that has no QGIS.
 TEST_TOOLS = ["distributed", "networkx", "openpyxl", "psutil", "pytest"]
-# Left free, the solver takes an old `sqlite` whose library overwrites the one that GDAL needs.
+# Without a floor, the solver takes an old `sqlite` whose library overwrites the one GDAL needs.
 # On Linux, QGIS links to OpenBLAS without saying so, and torch brings MKL in its place.
 _QGIS_NEEDS = ["sqlite>=3.45", *(["libopenblas"] if sys.platform == "linux" else [])]
 
@@ -75,7 +75,7 @@ def activated(recipe: Recipe) -> dict[str, str]:
 
 
 def hand_over(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
-    """Become the command, so that its output, signals and exit status are the caller's."""
+    """Replace this process with the command, so that its signals and status are ours."""
     program = shutil.which(command[0], path=variables["PATH"])
     if program is None:
         print(f"There is no command '{command[0]}' in the environment.", file=sys.stderr)
@@ -93,10 +93,11 @@ def _variables(recipe: Recipe) -> dict[str, str]:
     dump = "import json, os; print(json.dumps(dict(os.environ)))"
     shell = ["cmd", "/c"] if WINDOWS else ["bash"]
     command = [*shell, str(recipe.launcher), str(recipe.python), "-I", "-c", dump]
-    # The packages' scripts complain of a path with a space, and QGIS's then sets nothing.
+    # Activation scripts print errors if the path has a space, so only the last line is read.
     printed = subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
     variables: dict[str, str] = json.loads(printed.stdout.splitlines()[-1])
     if not WINDOWS:
+        # With such a path, QGIS's activation script also fails to set these.
         modules = recipe.prefix / "share" / "qgis" / "python"
         variables["PYTHONPATH"] = f"{modules}:{modules / 'plugins'}"
         variables["QT_PLUGIN_PATH"] = str(recipe.prefix / "plugins")
@@ -112,9 +113,7 @@ def _pip(python: Path | str, arguments: Sequence[str], variables: Mapping[str, s
     done = subprocess.run(command, env=variables, capture_output=True, stdin=subprocess.DEVNULL)
     if done.returncode:
         sys.stderr.buffer.write(done.stdout + done.stderr)
-        sys.exit(
-            f"pip could not install {arguments[-1]}; mend the cause above, and run this again."
-        )
+        sys.exit(f"pip could not install {arguments[-1]}; fix the cause above, and run this again.")
 
 
 def get_rattler() -> None:

@@ -50,7 +50,10 @@ def has_display() -> bool:
 
 
 def gpu_engine(python: str, variables: dict[str, str]) -> tuple[str, dict[str, str]] | None:
-    """Beside QGIS, conda-forge's solver picks no CUDA torch: so the plugin installs its own."""
+    """The Python and variables of an engine for the NVIDIA GPU, if there is one.
+
+    conda-forge has no CUDA torch that installs beside QGIS, so the plugin's installer makes it.
+    """
     if shutil.which("nvidia-smi") is None:
         return None
     command = [python, str(SCRIPTS / "gpu_engine.py")]

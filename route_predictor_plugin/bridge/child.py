@@ -20,19 +20,20 @@ def main(scratch: str) -> None:
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """Keep the pipes for the protocol alone: whatever else is printed goes to the log.
+    """Move the request and reply pipes off standard input and output, and return them.
 
-    On Windows, loading a DLL also hangs while another thread reads standard input.
+    Anything that a library prints then goes to standard error, and cannot corrupt a reply. Also,
+    on Windows, loading a DLL hangs while another thread is reading standard input.
     """
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    replies.write(b"\n")  # Ends anything that Python's own start-up printed.
+    replies.write(b"\n")  # Ends any half line that Python printed at start-up.
     return incoming, replies
 
 
 def _listen(incoming: BinaryIO, pending: queue.SimpleQueue[bytes], scratch: str) -> None:
-    """The pipe closes when QGIS ends, however it ends. A study survives a stop at any point."""
+    """Queue the requests, and exit when the pipe closes, as it does even if QGIS crashes."""
     for line in incoming:
         pending.put(line)
     shutil.rmtree(scratch, ignore_errors=True)
@@ -40,7 +41,7 @@ def _listen(incoming: BinaryIO, pending: queue.SimpleQueue[bytes], scratch: str)
 
 
 def _load_package(folder: Path) -> str:
-    """Load this very copy, whatever wheel or other plugin of the same name is installed."""
+    """Import the package from its folder, so that no installed copy can take its place."""
     name = "route_predictor_plugin"
     spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
     if spec is None or spec.loader is None:

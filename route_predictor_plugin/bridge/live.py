@@ -1,4 +1,4 @@
-"""The warm engine, which answers clicks while other children match or train."""
+"""A long-lived engine process that answers clicks, while jobs run in processes of their own."""
 
 import threading
 import traceback
@@ -23,15 +23,18 @@ class _Question:
 
 
 class LiveEngine(QObject):
-    """Asks in a thread, and calls back on the main thread. It starts its child when needed."""
+    """Sends questions from a worker thread, and calls back on the main thread.
 
-    restarted = pyqtSignal(str)  #: The child had died; here is a sentence that says so.
+    The process is started by the first question, and again after it has died.
+    """
+
+    restarted = pyqtSignal(str)  #: Carries a message for the user.
     _answered = pyqtSignal(object, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._waiting: dict[object, _Question] = {}
-        self._open: list[_Question] = []
+        self._waiting: dict[object, _Question] = {}  #: Not yet sent, by topic.
+        self._unanswered: list[_Question] = []  #: Used on the main thread only.
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._is_stopping = False
@@ -40,7 +43,7 @@ class LiveEngine(QObject):
 
     @property
     def is_idle(self) -> bool:
-        return not self._open
+        return not self._unanswered
 
     def ask(
         self,
@@ -51,28 +54,29 @@ class LiveEngine(QObject):
         *,
         topic: str | None = None,
     ) -> None:
-        """A question replaces one on its topic that is still waiting, so a drag never queues up."""
+        """Queue a question. It replaces an unsent one on the same topic, such as a drag's."""
         question = _Question(verb, arguments, on_result, on_error, topic or object())
         with self._changed:
             replaced = self._waiting.get(question.topic)
             self._waiting[question.topic] = question
             self._changed.notify()
-        self._open = [each for each in self._open if each is not replaced] + [question]
+        self._unanswered = [each for each in self._unanswered if each is not replaced]
+        self._unanswered.append(question)
         if self._thread is None:
             self._thread = threading.Thread(target=self._work, daemon=True)
             self._thread.start()
 
     def forget(self, topic: str) -> None:
         """Drop the answers to the questions asked so far on a topic."""
-        for question in self._open:
+        for question in self._unanswered:
             if question.topic == topic:
                 question.is_wanted = False
 
     def stop(self) -> None:
-        """End the child, and drop every question. The next question starts another."""
-        for question in self._open:
+        """End the process, and drop every question. The next question starts a new process."""
+        for question in self._unanswered:
             question.is_wanted = False
-        self._open = []
+        self._unanswered = []
         with self._changed:
             self._is_stopping = True
             self._waiting.clear()
@@ -83,13 +87,17 @@ class LiveEngine(QObject):
 
     def _work(self) -> None:
         while (question := self._next()) is not None:
-            self._answered.emit(question, self._answer(question) if question.is_wanted else None)
+            answer = self._answer(question) if question.is_wanted else None
+            self._answered.emit(question, answer)
         self._close()
 
     def _next(self) -> _Question | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._is_stopping)
-            return None if self._is_stopping else self._waiting.pop(next(iter(self._waiting)))
+            if self._is_stopping:
+                return None
+            oldest_topic = next(iter(self._waiting))
+            return self._waiting.pop(oldest_topic)
 
     def _answer(self, question: _Question) -> Any:
         try:
@@ -115,6 +123,10 @@ class LiveEngine(QObject):
 
     @pyqtSlot(object, object)
     def _deliver(self, question: _Question, answer: Any) -> None:
-        self._open = [each for each in self._open if each is not question]
-        if question.is_wanted:
-            (question.on_error if isinstance(answer, EngineError) else question.on_result)(answer)
+        self._unanswered = [each for each in self._unanswered if each is not question]
+        if not question.is_wanted:
+            return
+        if isinstance(answer, EngineError):
+            question.on_error(answer)
+        else:
+            question.on_result(answer)

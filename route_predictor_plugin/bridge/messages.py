@@ -1,4 +1,4 @@
-"""What the plugin says: translated text, the log, and the error of a job."""
+"""Translation, the log, and the error that a failed job raises."""
 
 from qgis.core import Qgis, QgsMessageLog
 from qgis.PyQt.QtCore import QCoreApplication
@@ -9,7 +9,8 @@ TITLE = "Route Predictor"
 class EngineError(Exception):
     """A job did not finish. The message is one sentence for the user.
 
-    `kind` is the name of the engine's InputError, or "Bug", "Died", "NotInstalled" or "Cancelled".
+    `kind` is "Bug", "Died", "NotInstalled", "Cancelled", or the class name of the engine's
+    exception, such as "InputError".
     """
 
     def __init__(self, message: str, kind: str) -> None:

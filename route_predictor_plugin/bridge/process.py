@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+from ..settings import MatchSettings, describe
 from .exits import died
 from .installer.location import find_engine
 from .messages import EngineError, bug, cancelled, log, tr
@@ -27,9 +28,10 @@ _POLL_S = 0.05
 _END_WAIT_S = 2.0
 _DELETE_TRIES = 10
 _BACKGROUND_NICENESS = 5
-_SAMPLE_ROWS = 2000
-#: The arguments whose columns the engine can name, and the key that it names them under.
-_COLUMNS = {"roads": "road_columns", "gps": "gps_columns"}
+_SAMPLE_ROWS = 2000  #: Enough for the engine to recognise a layer's fields.
+#: For each input, the key under which the verb `propose_fields` lists the columns that are read.
+_COLUMNS_KEY = {"roads": "road_columns", "gps": "gps_columns"}
+_MATCH_SETTINGS = {setting.name for setting in describe(MatchSettings)}
 
 
 def _silent(stage: str, fraction: float) -> None:
@@ -56,10 +58,10 @@ def run_job(
 
 
 class EngineProcess:
-    """One child, with a temporary folder of its own. It takes one call at a time."""
+    """The engine in a child process, with its own temporary folder. One call at a time."""
 
     def __init__(self, *, is_background: bool = False) -> None:
-        """One in the background uses every core, but gives way to the window and to clicks."""
+        """A background process has a low priority, so that QGIS and live answers stay quick."""
         engine = find_engine()
         if engine is None:
             sentence = tr("The engine is not installed; open the Route Predictor panel to do so.")
@@ -106,29 +108,38 @@ class EngineProcess:
         on_progress: OnProgress = _silent,
         is_cancelled: IsCancelled = _never,
     ) -> Any:
-        """After "Cancelled" or "Died", the process is of no more use: close it."""
+        """Run a verb, and return its result. An argument may be a `LayerSource`.
+
+        After an `EngineError` of the kind "Cancelled" or "Died", the process must be closed.
+        """
         sources = {name: each for name, each in arguments.items() if isinstance(each, LayerSource)}
-        plain = {name: each for name, each in arguments.items() if name not in sources}
         if not sources:
-            return self._exchange(verb, plain, on_progress, is_cancelled)
+            return self._exchange(verb, arguments, on_progress, is_cancelled)
+        plain = {
+            name: value
+            for name, value in arguments.items()
+            if name not in sources and value is not None
+        }
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
             for name, source in sources.items():
-                plain = source.settings(name) | _given(plain)
-                if name in _COLUMNS and source.path is not None:
+                plain = source.settings(name) | plain
+                copy = Path(folder, name)
+                if name not in _COLUMNS_KEY:
+                    plain[name] = source.write(copy, is_cancelled, on_progress=on_progress)
+                elif source.path is not None:
                     plain[name] = source.path
-                    continue
-                sample, whole = Path(folder, f"{name}-sample"), Path(folder, name)
-                columns = None
-                if name in _COLUMNS:
-                    plain[name] = source.write(sample, is_cancelled, rows=_SAMPLE_ROWS)
-                    if verb == "propose_fields":
-                        continue
-                    columns = self._needed_columns(name, plain, is_cancelled)
-                plain[name] = source.write(whole, is_cancelled, columns, on_progress=on_progress)
+                elif verb == "propose_fields":
+                    plain[name] = source.write(copy, is_cancelled, rows=_SAMPLE_ROWS)
+                else:
+                    sample = source.write(
+                        Path(folder, f"{name}-sample"), is_cancelled, rows=_SAMPLE_ROWS
+                    )
+                    columns = self._needed_columns(name, sample, plain, is_cancelled)
+                    plain[name] = source.write(copy, is_cancelled, columns, on_progress=on_progress)
             return self._exchange(verb, plain, on_progress, is_cancelled)
 
     def close(self) -> None:
-        """Stop at once: a study is replaced whole or not at all, so nothing needs finishing."""
+        """Kill the process. That is safe at any moment, as a study is replaced atomically."""
         self._child.kill()
         self._wait_for_end()
         # Windows refuses to delete a file until the dying process, or a virus scanner, lets go.
@@ -151,11 +162,14 @@ class EngineProcess:
         return status
 
     def _needed_columns(
-        self, name: str, arguments: Mapping[str, Any], is_cancelled: IsCancelled
+        self, name: str, sample: str, arguments: Mapping[str, Any], is_cancelled: IsCancelled
     ) -> list[str]:
-        others = {"folder", "study", "routes", "scheduler", "overwrite", *_COLUMNS} - {name}
-        question = {key: value for key, value in arguments.items() if key not in others}
-        return self._exchange("propose_fields", question, _silent, is_cancelled)[_COLUMNS[name]]
+        """Ask which columns of a sample the engine would read, so that only those are copied."""
+        settings = {key: value for key, value in arguments.items() if key in _MATCH_SETTINGS}
+        proposal = self._exchange(
+            "propose_fields", {name: sample} | settings, _silent, is_cancelled
+        )
+        return proposal[_COLUMNS_KEY[name]]
 
     def _exchange(
         self,
@@ -196,7 +210,7 @@ class EngineProcess:
     def _read_replies(self, pipe: IO[bytes]) -> None:
         with pipe:
             for line in pipe:
-                # Python's start-up can print before the child has taken the pipe.
+                # Skip anything that Python printed at start-up, before child.py took the pipe.
                 with suppress(ValueError):
                     if isinstance(reply := _parse(line), dict):
                         self._replies.put(reply)
@@ -211,27 +225,24 @@ class EngineProcess:
 
 
 def _parse(reply: bytes) -> Any:
-    """Lines come out as tuples, which Python's collector soon ignores. It never sees the lists.
+    """Parse a reply, with each line's coordinates as tuples and the garbage collector paused.
 
-    Otherwise every few clicks would set off a full collection, which stops QGIS for 70 ms.
+    The collector stops tracking a tuple of numbers, but never a list. With lists, every few
+    clicks would set off a full collection, which freezes QGIS for 70 ms.
     """
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return json.loads(reply, object_hook=_freeze_lines)
+        return json.loads(reply, object_hook=_lines_to_tuples)
     finally:
         if was_collecting:
             gc.enable()
 
 
-def _freeze_lines(part: dict[str, Any]) -> dict[str, Any]:
+def _lines_to_tuples(part: dict[str, Any]) -> dict[str, Any]:
     if isinstance(part.get("line"), list):
         part["line"] = tuple(map(tuple, part["line"]))
     for key in ("lines", "onward"):
         if isinstance(part.get(key), list):
             part[key] = [tuple(map(tuple, line)) for line in part[key]]
     return part
-
-
-def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Hands a QGIS layer to the engine as a file: its own, or one that QGIS writes out."""
+"""Passes a QGIS layer to the engine as a file: the layer's own file, or a temporary copy."""
 
 import re
 import threading
@@ -31,25 +31,26 @@ from qgis.PyQt.QtCore import Qt
 
 from .messages import EngineError, cancelled, tr
 
-_BATCH_ROWS = 500  #: A batch holds Python's lock, which the window needs too.
+_BATCH_ROWS = 500  #: Small, as writing a batch holds the GIL, which the window needs too.
 _TROUBLE = (Qgis.MessageLevel.Warning, Qgis.MessageLevel.Critical)
-#: The parts of a layer's address that leave the file's contents as any reader sees them.
+#: A layer whose URI has only these parts shows the file just as the engine would read it.
 _PLAIN_PARTS = {"path", "layerName", "vsiPrefix", "databaseName"}
 
 
 class LayerSource:
-    """A layer as it stands now. Make it on the main thread, and pass it as a job's argument.
+    """A snapshot of a layer. Make it on the main thread, and pass it as a job's argument.
 
-    The engine never sees a layer's address, which can hold a password.
+    The engine never sees a layer's URI, which can hold a password.
     """
 
-    def __init__(self, described: Any, features: Any, ids: list[int] | None = None) -> None:
-        self.name: str = described.sourceName()
-        self.path: str | None = None  #: Of a file that the engine can read in place.
+    def __init__(self, layer: Any, features: Any, ids: list[int] | None = None) -> None:
+        """`layer` gives the name, fields and CRS. `features` must be safe in another thread."""
+        self.name: str = layer.sourceName()
+        self.path: str | None = None  #: Set if the engine can read the layer's file directly.
         self._layer_name: str | None = None
-        self._fields = QgsFields(described.fields())
-        self._crs = described.sourceCrs()
-        self._geometry_type = described.wkbType()
+        self._fields = QgsFields(layer.fields())
+        self._crs = layer.sourceCrs()
+        self._geometry_type = layer.wkbType()
         self._features = features
         self._ids = ids
 
@@ -59,9 +60,8 @@ class LayerSource:
         source = cls(layer, QgsVectorLayerFeatureSource(layer), ids)
         if not selected_only and _is_as_saved(layer):
             parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
-            if {key for key, part in parts.items() if part} <= _PLAIN_PARTS and (
-                Path(parts["path"]).is_file()
-            ):
+            used = {key for key, part in parts.items() if part}
+            if used <= _PLAIN_PARTS and Path(parts["path"]).is_file():
                 source.path, source._layer_name = parts["path"], parts.get("layerName") or None
         return source
 
@@ -84,7 +84,7 @@ class LayerSource:
         return cls(features, features)
 
     def settings(self, argument: str) -> dict[str, str]:
-        """The layer's name and CRS, which QGIS may have assigned, for `roads` or `gps`."""
+        """The settings that give the engine this layer's name and CRS, as `roads` or `gps`."""
         if argument not in ("roads", "gps"):
             return {}
         found = {f"{argument}_layer": self._layer_name, f"{argument}_crs": crs_text(self._crs)}
@@ -135,7 +135,11 @@ class LayerSource:
         return path
 
     def _read(self, request: QgsFeatureRequest) -> Generator[QgsFeature, None, None]:
-        """A provider that loses its connection just ends the features, and logs a warning."""
+        """Yield the features, and raise if the source broke off.
+
+        A provider that loses its connection raises nothing: it logs a warning, and ends the
+        features early. So a warning in this thread after the last feature counts as a failure.
+        """
         reader, warnings = threading.get_ident(), []
 
         def note(message: str, tag: str, level: Qgis.MessageLevel, *_: object) -> None:
@@ -157,7 +161,7 @@ class LayerSource:
     def _writer(self, path: str, fields: QgsFields) -> QgsVectorFileWriter:
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.driverName = "GPKG"
-        # A field of the user's that is called fid need not be unique.
+        # The key is not called fid, as the layer may have a field fid with repeated values.
         options.layerOptions = ["SPATIAL_INDEX=NO", "FID=route_predictor_row"]
         context = QgsCoordinateTransformContext()
         return QgsVectorFileWriter.create(
@@ -185,13 +189,13 @@ def open_layer(path: str | Path, title: str) -> QgsVectorLayer:
 
 
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
-    """As the engine reads it, which knows none of QGIS's own ids. Empty for no CRS."""
+    """An EPSG code or else WKT, since the engine knows no other ids. Empty for no CRS."""
     is_standard = crs.authid().startswith("EPSG:")
     return crs.authid() if is_standard else crs.toWkt(Qgis.CrsWktVariant.Preferred)
 
 
 def _log_signal() -> Any:
-    """The signal that carries each logged message. QGIS 4 still has the old one, but it is mute."""
+    """The signal for each logged message. QGIS 4 still has the old one, but never emits it."""
     message_log = QgsApplication.messageLog()
     if hasattr(message_log, "messageReceivedWithFormat"):
         return message_log.messageReceivedWithFormat

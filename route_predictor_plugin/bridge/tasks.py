@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from qgis.core import QgsApplication, QgsTask
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from .messages import EngineError, bug, cancelled, log
 from .process import IsCancelled, OnProgress, run_job
 
-#: Runs in the task's thread, so it touches no widget and no layer of the project.
+#: Runs in the task's thread, so it must touch no widget and no layer of the project.
 Work: TypeAlias = Callable[[OnProgress, IsCancelled], Any]
 
 _STOP_WAIT_MS = 2000
@@ -49,8 +49,14 @@ class Job(QgsTask):
         self.staged.emit(stage, fraction)
 
 
+class _Caller(NamedTuple):
+    topic: str
+    on_result: Callable[[Any], None]
+    on_error: Callable[[EngineError], None]
+
+
 class Jobs(QObject):
-    """The running jobs. It holds each one, which Python would otherwise collect."""
+    """The running jobs. It keeps a reference to each, or Python would garbage-collect it."""
 
     started = pyqtSignal(object)
     ended = pyqtSignal(object)
@@ -58,8 +64,7 @@ class Jobs(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self._running: dict[Job, tuple[str, Callable[[Any], None], Callable[[EngineError], None]]]
-        self._running = {}
+        self._running: dict[Job, _Caller] = {}
 
     def start(
         self,
@@ -71,29 +76,36 @@ class Jobs(QObject):
         topic: str,
     ) -> None:
         job = Job(title, work, self._end)
-        self._running[job] = topic, on_result, on_error
+        self._running[job] = _Caller(topic, on_result, on_error)
         self.started.emit(job)
         self.changed.emit()
         QgsApplication.taskManager().addTask(job)
 
     def is_running(self, topic: str | None = None) -> bool:
-        return any(topic in (None, each) for each, _, _ in self._running.values())
+        return bool(self._on_topic(topic))
 
     def abandon(self, topic: str | None = None) -> None:
-        """Cancel the jobs on a topic, and call none back. With no topic, wait for all to end."""
-        jobs = [job for job, (each, _, _) in self._running.items() if topic in (None, each)]
+        """Cancel the jobs on a topic, without callbacks. With no topic, cancel all, and wait."""
+        jobs = self._on_topic(topic)
         for job in jobs:
             del self._running[job]
             self.ended.emit(job)
             job.cancel()
-        for job in jobs if topic is None else ():
-            job.waitForFinished(_STOP_WAIT_MS)
+        if topic is None:
+            for job in jobs:
+                job.waitForFinished(_STOP_WAIT_MS)
         self.changed.emit()
+
+    def _on_topic(self, topic: str | None) -> list[Job]:
+        return [job for job, caller in self._running.items() if topic in (None, caller.topic)]
 
     def _end(self, job: Job) -> None:
         if job not in self._running:
             return
-        _, on_result, on_error = self._running.pop(job)
+        caller = self._running.pop(job)
         self.ended.emit(job)
-        (on_error if isinstance(job.outcome, EngineError) else on_result)(job.outcome)
+        if isinstance(job.outcome, EngineError):
+            caller.on_error(job.outcome)
+        else:
+            caller.on_result(job.outcome)
         self.changed.emit()

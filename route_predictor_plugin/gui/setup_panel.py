@@ -24,7 +24,7 @@ from ..bridge.tasks import Job, Jobs, Work, engine_work
 
 
 class SetupPanel(QWidget):
-    ready = pyqtSignal()  #: There is an engine, perhaps another than before.
+    ready = pyqtSignal()  #: An engine can be used. It may be a different one than before.
     busy = pyqtSignal()  #: The engine is about to be replaced, so nothing may run on it.
 
     def __init__(self, parent: QWidget | None = None) -> None:
@@ -52,7 +52,7 @@ class SetupPanel(QWidget):
         self.own_button.clicked.connect(self._choose_python)
         self.cancel_button.clicked.connect(self._cancel)
         self._show_controls()
-        # From the event loop, so that the owner has connected to `ready` by then.
+        # Open from the event loop, so that the dock has connected to `ready` by then.
         self._opening = QTimer(self, singleShot=True, timeout=self._open)
         self._opening.start()
 
@@ -84,7 +84,7 @@ class SetupPanel(QWidget):
         is_working = self._jobs.is_running("set-up")
         is_wanted = not self.is_ready or self.change_button.isChecked()
         is_offering = self._is_open and is_wanted and not is_working
-        if is_offering and not self._builds:  # Only now, as it waits for the GPU's driver.
+        if is_offering and not self._builds:  # Not sooner, as asking a GPU's driver is slow.
             self._builds = builds()
             self.build_box.addItems([build.title for build in self._builds])
         self.change_button.setVisible(self.is_ready)

@@ -1,4 +1,4 @@
-"""Runs the installer's commands: through QGIS's proxy, logged, and open to cancelling."""
+"""Runs the installer's commands: logged, cancellable, and through QGIS's proxy."""
 
 import re
 import subprocess  # nosec B404

@@ -25,7 +25,7 @@ from .location import Receipt, clean_variables, home, private_python, qgis_pytho
 from .needs import REQUIREMENTS, WINDOWS
 
 BASE_PYTHON_VARIABLE = "ROUTE_PREDICTOR_BASE_PYTHON"
-#: The kind of error after which the build from PyPI may still be had.
+#: The kind of error when PyTorch's own site is blocked. PyPI's build may still install.
 TORCH_UNREACHABLE = "TorchUnreachable"
 UV_REQUIREMENT = Path(__file__).with_name("uv.txt")
 #: As uv and pip print the system's error number. The text beside it is in the user's language.
@@ -37,7 +37,7 @@ def install(build: Build, on_progress: OnProgress, is_cancelled: IsCancelled) ->
     try:
         home().mkdir(parents=True, exist_ok=True)
         lock = QLockFile(str(home() / "lock"))
-        lock.setStaleLockTime(0)  # A lock is stale only once its process has gone.
+        lock.setStaleLockTime(0)  # Never stale by age, only once its process has ended.
         if not lock.tryLock(0):
             raise _failure(tr("Another QGIS is installing the engine; wait for it, and try again."))
         try:
@@ -72,7 +72,7 @@ def adopt(python: Path, on_progress: OnProgress, is_cancelled: IsCancelled) -> N
 
 
 def warm_up(on_progress: OnProgress, is_cancelled: IsCancelled) -> None:
-    """Do the main job on a small sample city, so that the user's first job compiles nothing."""
+    """Match and train on a small sample city, so that numba compiles now, not in the first job."""
     stage = tr("Compiling the engine for this computer")
     with (
         closing(EngineProcess()) as process,
@@ -110,18 +110,18 @@ class _Installation:
         if self.build.backend != PYPI:
             add += ["--torch-backend", self.build.backend]
         if is_update:
-            # With no network this fails while the environment is whole, and so still worth keeping.
-            self._step(tr("Looking for updates"), [*add, "--dry-run"])
+            # A dry run first: offline, it fails before the receipt of a working engine is deleted.
+            self._install_libraries(tr("Looking for updates"), [*add, "--dry-run"])
         Receipt.path().unlink(missing_ok=True)
         if not is_update:
             self._make_environment(uv)
-        self._step(tr("Downloading the engine's libraries"), add, self.build.disk_gb)
+        self._install_libraries(tr("Downloading the engine's libraries"), add, self.build.disk_gb)
         Receipt(REQUIREMENTS.read_text(encoding="utf-8"), self.build.backend).write()
-        # Until now, the cache let a retry go on from the last whole download.
+        # The cache is only there so that a retry need not repeat the finished downloads.
         shutil.rmtree(home() / "cache", ignore_errors=True)
 
     def _check_computer(self) -> None:
-        # Under Rosetta, only the kernel's name gives the processor away.
+        # Under Rosetta, platform.machine() says Intel; the kernel's version still says ARM64.
         if sys.platform == "darwin" and "ARM64" not in platform.version():
             raise _failure(
                 tr("PyTorch has no download for Intel Macs; use your own Python from conda-forge.")
@@ -132,7 +132,7 @@ class _Installation:
             raise _failure(sentence.format(self.build.disk_gb, home()))
 
     def _get_uv(self) -> Path:
-        """pip checks the wheel's hash, and unpacks it into a folder of ours."""
+        """Install the pinned uv into the profile with pip, which checks the wheel's hash."""
         folder = home() / "uv"
         uv, stamp = folder / "bin" / ("uv.exe" if WINDOWS else "uv"), folder / UV_REQUIREMENT.name
         if uv.exists() and stamp.exists() and stamp.read_bytes() == UV_REQUIREMENT.read_bytes():
@@ -142,7 +142,8 @@ class _Installation:
         options = ["--require-hashes", "--only-binary=:all:", "--no-user", "--no-cache-dir"]
         options += ["--no-input", "--retries=1", "--disable-pip-version-check"]
         command = [*_pip(), "install", *options, "--target", folder, "-r", UV_REQUIREMENT]
-        _check(run_command(command, {**os.environ, **proxy_variables()}, self.is_cancelled))
+        variables = {**os.environ, **proxy_variables()}
+        _raise_on_failure(run_command(command, variables, self.is_cancelled))
         shutil.copy(UV_REQUIREMENT, stamp)
         return uv
 
@@ -151,10 +152,10 @@ class _Installation:
             shutil.rmtree(location.environment())
         command: Command = [uv, "venv", "--no-project", *_base_python(), location.environment()]
         self.on_progress(tr("Preparing Python"), 0.0)
-        _check(run_command(command, _uv_variables(), self.is_cancelled))
+        _raise_on_failure(run_command(command, _uv_variables(), self.is_cancelled))
 
-    def _step(self, stage: str, command: Command, disk_gb: float = 1.0) -> None:
-        """uv prints nothing during a download, but it unpacks as it goes: so watch the disk."""
+    def _install_libraries(self, stage: str, command: Command, disk_gb: float = 1.0) -> None:
+        """Run `uv pip install`. uv reports no progress, so it is estimated from the disk used."""
         free = shutil.disk_usage(home()).free
         done = 0.0
 
@@ -164,9 +165,9 @@ class _Installation:
             self.on_progress(stage, min(done, 0.99))
             return self.is_cancelled()
 
-        # uv splits the name of a requirements file at its spaces.
+        # uv splits the path of a requirements file at its spaces, so name its folder apart.
         named: Command = ["--directory", REQUIREMENTS.parent, "--requirements", REQUIREMENTS.name]
-        _check(run_command([*command, *named], _uv_variables(), should_stop))
+        _raise_on_failure(run_command([*command, *named], _uv_variables(), should_stop))
 
 
 def _refuse_missing_dlls(dlls: Sequence[str]) -> None:
@@ -190,7 +191,11 @@ def _pip() -> Command:
 
 
 def _base_python() -> list[str]:
-    """QGIS's Python moves with each release on Windows, and on macOS refuses others' libraries."""
+    """uv's options for the Python to make the environment from.
+
+    QGIS's own will not do on Windows, where its path changes with each release, nor on macOS,
+    where it loads only libraries that QGIS has signed.
+    """
     if chosen := os.environ.get(BASE_PYTHON_VARIABLE):
         return ["--python", chosen]
     if sys.platform == "linux":
@@ -210,7 +215,11 @@ def _uv_variables() -> dict[str, str]:
     return ours | clean_variables() | proxy_variables()
 
 
-def _check(outcome: Outcome) -> None:
+def _raise_on_failure(outcome: Outcome) -> None:
+    """Raise the error with the best remedy.
+
+    The exit status of pip and uv does not tell the causes apart, so their output has to.
+    """
     if outcome.succeeded:
         return
     printed = outcome.printed.lower()

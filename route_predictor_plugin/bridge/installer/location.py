@@ -13,7 +13,7 @@ from .needs import REQUIREMENTS, WINDOWS, missing
 
 OWN_PYTHON_SETTING = "route_predictor/python"
 OWN_PYTHON_VARIABLE = "ROUTE_PREDICTOR_PYTHON"
-#: These send another Python, and its GDAL and PROJ, to QGIS's files.
+#: Variables that would make another Python, or its GDAL and PROJ, load QGIS's files.
 _QGIS_PREFIXES = ("PYTHON", "__PYVENV", "PROJ_", "GDAL_", "GEOTIFF_", "QT_", "VIRTUAL_ENV")
 
 
@@ -27,7 +27,7 @@ class Engine:
 
 @dataclass(frozen=True)
 class Receipt:
-    """What the private environment was built for. Only a whole environment has one."""
+    """What the private environment was built for. It is written last, as proof of success."""
 
     requirements: str
     torch: str
@@ -68,7 +68,7 @@ def find_engine() -> Engine | None:
 
 
 def home() -> Path:
-    """Outside the plugin's folder, which QGIS replaces at each update."""
+    """The engine's folder. It is outside the plugin's, which QGIS replaces at each update."""
     return Path(QgsApplication.qgisSettingsDirPath(), "route_predictor")
 
 
@@ -102,15 +102,20 @@ def qgis_python() -> Path | None:
 
 
 def clean_variables() -> dict[str, str]:
-    """The environment for any Python but QGIS's own. PROJ must not fetch grids for the GPS."""
+    """The environment variables for any Python but QGIS's own.
+
+    PROJ's network access is off, since fetching a grid would reveal where the GPS lies.
+    """
     kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(_QGIS_PREFIXES)}
     if root := os.environ.get("OSGEO4W_ROOT"):
-        # QGIS's DLLs, first on the PATH, stop torch from loading; its CA file hides the system's.
+        # Drop every path into QGIS's folder. Its DLLs on the PATH stop torch from loading, and
+        # its file of certificates would replace the system's.
         kept = {k: rest for k, v in kept.items() if (rest := _outside(Path(root), v))}
     return kept | {"PROJ_NETWORK": "OFF"}
 
 
 def _outside(root: Path, paths: str) -> str:
+    """A list of paths, such as PATH, without those under `root`."""
     parts = paths.split(os.pathsep)
     return os.pathsep.join(part for part in parts if not Path(part).is_relative_to(root))
 

@@ -1,4 +1,7 @@
-"""What the engine needs of a Python. Run as a script, it prints what that Python lacks."""
+"""Checks a Python for what the engine needs. Run as a script, it prints what is missing.
+
+The script can be given to a Python that is too old, which is why annotations are in quotes.
+"""
 
 import json
 import os
