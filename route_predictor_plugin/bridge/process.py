@@ -130,6 +130,8 @@ class EngineProcess:
                     plain[name] = source.path
                 elif verb == "propose_fields":
                     plain[name] = source.write(copy, is_cancelled, rows=_SAMPLE_ROWS)
+                elif "study" in plain:  # The study's own settings may name any column.
+                    plain[name] = source.write(copy, is_cancelled, on_progress=on_progress)
                 else:
                     sample = source.write(
                         Path(folder, f"{name}-sample"), is_cancelled, rows=_SAMPLE_ROWS

@@ -140,22 +140,30 @@ def test_a_source_that_breaks_off_is_not_taken_for_a_short_one(layer, tmp_path, 
         written(LayerSource(layer, BreakingOff()), tmp_path)
 
 
-def test_a_job_gets_only_the_columns_that_the_engine_needs(layer, monkeypatch):
+@pytest.mark.parametrize(
+    ("job", "more", "columns"),
+    [
+        ("match", {"folder": "x", "overwrite": True}, ["trip", "time"]),
+        ("match", {"folder": "x", "driver": "secret"}, ["trip", "time", "secret"]),
+        ("add", {"study": "x"}, ["fid", "trip", "time", "secret"]),
+    ],
+)
+def test_a_job_gets_only_the_columns_that_it_may_need(layer, monkeypatch, job, more, columns):
     layer.setSubsetString("secret > 0")
     exchange = EngineProcess._exchange
 
     def read_instead_of_matching(self, verb, arguments, *more):
-        if verb == "match":
+        if verb == job:
             return pyogrio.read_dataframe(arguments["gps"]), arguments
         return exchange(self, verb, arguments, *more)
 
     monkeypatch.setattr(EngineProcess, "_exchange", read_instead_of_matching)
     child = EngineProcess()
     try:
-        inputs = {"gps": LayerSource.of_layer(layer), "folder": "x"}
-        copy, arguments = child.call("match", inputs)
+        inputs = {"gps": LayerSource.of_layer(layer), **more}
+        copy, arguments = child.call(job, inputs)
     finally:
         child.close()
-    assert list(copy.columns) == ["trip", "time", "geometry"]
+    assert list(copy.columns) == [*columns, "geometry"]
     assert arguments["gps_crs"] == "EPSG:4326"
     assert not Path(arguments["gps"]).exists()
