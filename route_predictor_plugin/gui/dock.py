@@ -55,7 +55,7 @@ class Dock(QgsDockWidget):
         """Stop every child and leave the map. The layers are the project's, and stay."""
         self.setup.shut_down()
         self.workspace.shut_down()
-        self.data_page.inputs.shut_down()
+        self.data_page.shut_down()
         for part in (*self.findChildren(SourcePicker), *self.predict_page.tools):
             part.shut_down()
 

@@ -138,7 +138,7 @@ def test_a_full_disk_is_reported_and_loses_no_kept_route(analyst, folder):
     analyst.click(analyst.place(0.3, 0.3), analyst.place(0.7, 0.7))
     analyst.press(analyst.predict.keep_button)
     (kept,) = project_layers.find("kept")
-    path = kept.source()
+    path = project_layers.file_of(kept)
     project_layers.remove([kept])
     with full_disk(4096):
         analyst.press(analyst.predict.keep_button)

@@ -1,6 +1,7 @@
 """The roads, the GPS, the fields that the engine proposes for them, and the other settings."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from qgis.core import Qgis, QgsProject
@@ -28,6 +29,9 @@ class InputsBox(QWidget):
         self.roads = SourcePicker(tr("Roads"), Qgis.LayerFilter.LineLayer)
         kinds = Qgis.LayerFilter.PointLayer | Qgis.LayerFilter.LineLayer
         self.gps = SourcePicker(tr("GPS"), kinds | Qgis.LayerFilter.NoGeometry, takes_folder=True)
+        self.area = SourcePicker(tr("Area"), Qgis.LayerFilter.PolygonLayer)
+        self.area.setToolTip(tr("Polygons. Only roads that touch them are read."))
+        self._pickers = {"roads": self.roads, "gps": self.gps, "area": self.area}
         self.settings = SettingsForm((MatchSettings, TrainSettings), self)
         self.problem = Text(is_bold=True)
         main = form(
@@ -36,7 +40,8 @@ class InputsBox(QWidget):
             (tr("&GPS"), self.gps),
             *self.settings.rows("trip", "driver", "time", "status"),
         )
-        more = group(tr("More settings"), form(*self.settings.rows()), is_collapsed=True)
+        rest = form((tr("Area"), self.area), *self.settings.rows())
+        more = group(tr("More settings"), rest, is_collapsed=True)
         column(self, main, self.problem, more).setContentsMargins(0, 0, 0, 0)
         self._edited = QTimer(self, singleShot=True, timeout=self._propose)
         self._loaded = QTimer(self, singleShot=True, timeout=self._guess)
@@ -44,7 +49,6 @@ class InputsBox(QWidget):
         self.gps.changed.connect(lambda: self._source_changed(GpsSettings))
         self.settings.changed.connect(self.propose)
         QgsProject.instance().layersAdded.connect(self._layers_added)
-        self._guess()
 
     def shut_down(self) -> None:
         self._edited.stop()
@@ -62,16 +66,40 @@ class InputsBox(QWidget):
             "gps": tr("No GPS is chosen; choose a layer, a file or a folder under GPS."),
         }
         for name in names:
-            if not getattr(self, name).name:
+            if not self._pickers[name].name:
                 self._workspace.warn(missing[name])
-                getattr(self, name).setFocus()
+                self._pickers[name].setFocus()
                 return False
         return True
 
     def arguments(self, settings: type, *names: str) -> dict[str, Any]:
         """A group of settings and the named inputs, for a job."""
-        sources = {name: getattr(self, name).source() for name in names}
+        sources = {name: self._pickers[name].source() for name in names}
         return self.settings.values(settings) | sources
+
+    def choices(self) -> dict[str, Any]:
+        """The name of each input that is chosen, and each setting that is not at its default."""
+        inputs = {name: picker.name for name, picker in self._pickers.items() if picker.name}
+        return inputs | self.settings.edits()
+
+    def label(self, name: str) -> str:
+        inputs = {"roads": tr("Roads"), "gps": tr("GPS"), "area": tr("Area")}
+        return inputs.get(name) or self.settings.label(name)
+
+    def state(self) -> dict[str, Any]:
+        """All that she set up here, as a project saves it."""
+        inputs = {name: picker.state() for name, picker in self._pickers.items()}
+        return inputs | {"settings": self.settings.edits()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """An empty state gives the defaults, and the project's likeliest layers."""
+        self._loaded.stop()
+        for name, picker in self._pickers.items():
+            picker.restore(state.get(name))
+        self.settings.restore(state.get("settings", {}))
+        if not state:
+            self._guess()
+        self.propose()
 
     def _layers_added(self, layers: list[Any]) -> None:
         if not all(map(role_of, layers)):
@@ -99,7 +127,6 @@ class InputsBox(QWidget):
         self.problem.say()
         if self._workspace.is_ready and (self.roads.name or self.gps.name):
             arguments = self.arguments(MatchSettings, "roads", "gps")
-            arguments.pop("area", None)
             ask = self._workspace.engine.ask
             ask("propose_fields", arguments, self.settings.offer, self._refuse, topic=_TOPIC)
 

@@ -24,11 +24,10 @@ def load(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:
     project = QgsProject.instance()
     loaded = {Path(layer.source()): layer for layer in project.mapLayers().values()}
     titles = {"roads": tr("Sample roads (simulated)"), "gps": tr("Sample GPS (simulated)")}
-    layers = {}
-    for name, title in titles.items():
-        path = Path(files[name])
-        layers[name] = loaded[path] if path in loaded else open_layer(path, title)
-    style_sample(layers["roads"], layers["gps"])
+    fresh = {name: open_layer(Path(files[name]), title) for name, title in titles.items()}
+    style_sample(fresh["roads"], fresh["gps"])
+    # A layer that the project has already is used as it is, since she may have restyled it.
+    layers = {name: loaded.get(Path(files[name]), layer) for name, layer in fresh.items()}
     for name, layer in layers.items():
         if project.addMapLayer(layer, addToLegend=False) is not None:
             node = project.layerTreeRoot().insertLayer(0, layer)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from qgis.core import Qgis, QgsCoordinateReferenceSystem
+from qgis.core import QgsCoordinateReferenceSystem
 from qgis.gui import QgsCheckableComboBox, QgsDoubleSpinBox, QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QWidget
@@ -13,7 +13,6 @@ from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QWidget
 from ...bridge.messages import tr
 from ...bridge.sources import crs_text
 from ...settings import MODELS, Setting, describe
-from ..map.source_picker import SourcePicker
 from ..widgets.builders import narrow
 
 _FIELD_LISTS = {"road field": "road_fields", "gps field": "gps_fields"}
@@ -24,10 +23,19 @@ class _Editor:
     setting: Setting
     widget: QWidget
     value: Callable[[], Any]  #: None leaves the setting to the engine.
+    set_value: Callable[[Any], None]
+
+    @property
+    def is_default(self) -> bool:
+        value = self.value()
+        return (tuple(value) if isinstance(value, list) else value) == self.setting.default
 
 
 class SettingsForm(QObject):
-    """Settings that share a name, such as the seed, share an editor."""
+    """Settings that share a name, such as the seed, share an editor.
+
+    The area has none here: it is a layer or a file, like the roads and the GPS.
+    """
 
     changed = pyqtSignal()
 
@@ -35,6 +43,7 @@ class SettingsForm(QObject):
         super().__init__(parent)
         self._chosen: dict[str, str] = {}
         settings = {each.name: each for group in groups for each in describe(group)}
+        del settings["area"]
         self._editors = {name: self._editor(each) for name, each in settings.items()}
         self._placed: set[str] = set()
         for name, editor in self._editors.items():
@@ -43,53 +52,54 @@ class SettingsForm(QObject):
     def widget(self, name: str) -> QWidget:
         return self._editors[name].widget
 
+    def label(self, name: str) -> str:
+        return tr(self._editors[name].setting.label)
+
     def rows(self, *names: str) -> list[tuple[str, QWidget]]:
         """The label and editor of these settings, or of all that are in no form yet."""
         names = names or tuple(name for name in self._editors if name not in self._placed)
         self._placed.update(names)
-        return [(tr(self._editors[name].setting.label), self.widget(name)) for name in names]
+        return [(self.label(name), self.widget(name)) for name in names]
 
     def values(self, group: type) -> dict[str, Any]:
-        given = {each.name: self._editors[each.name].value() for each in describe(group)}
+        given = {editor.setting.name: editor.value() for editor in self._editors_of(group)}
         return {name: value for name, value in given.items() if value is not None}
 
+    def edits(self) -> dict[str, Any]:
+        """The values that differ from their defaults."""
+        return {name: each.value() for name, each in self._editors.items() if not each.is_default}
+
+    def restore(self, edits: Mapping[str, Any]) -> None:
+        for name, editor in self._editors.items():
+            editor.set_value(edits.get(name, editor.setting.default))
+
     def forget(self, group: type) -> None:
-        """Another input has other fields, and perhaps another CRS."""
-        for setting in describe(group):
-            self._chosen.pop(setting.name, None)
-            widget = self.widget(setting.name)
-            widget.blockSignals(True)
-            if setting.kind == "crs":
-                widget.setCrs(QgsCoordinateReferenceSystem())
-            elif _field_list(setting) or setting.kind == "list" or setting.name.endswith("_layer"):
-                widget.clear()
-            widget.blockSignals(False)
+        """Reset the settings that describe one file: another has other fields, layers and CRS."""
+        for editor in self._editors_of(group):
+            setting = editor.setting
+            is_about_file = setting.kind in ("crs", "list") or setting.name.endswith("_layer")
+            if is_about_file or _field_list(setting):
+                editor.set_value(setting.default)
 
     def offer(self, proposal: Mapping[str, Any]) -> None:
         """List the inputs' fields, and show what the engine would use."""
         for name, editor in self._editors.items():
             key = _field_list(editor.setting)
             if key is not None and proposal.get(key):
-                combo = editor.widget
-                combo.clear()
-                combo.addItem(tr("(none)"), "")
                 shown = self._chosen.get(name, proposal.get(name) or "")
                 values = proposal["status_values"] if name == "status" else []
-                kept = [f"{shown.partition('=')[0]}={value}" for value in values]
-                for field in dict.fromkeys([*kept, *proposal[key], shown]):
-                    if field:
-                        combo.addItem(field, field)
-                combo.setCurrentIndex(combo.findData(shown))
+                filters = [f"{shown.partition('=')[0]}={value}" for value in values]
+                _list_fields(editor.widget, [*filters, *proposal[key]], shown)
         attributes = self.widget("attributes")
         fields = {field: field for field in proposal.get("road_fields") or ()}
         _list(attributes, fields, attributes.checkedItemsData())
 
+    def _editors_of(self, group: type) -> list[_Editor]:
+        return [self._editors[each.name] for each in describe(group) if each.name in self._editors]
+
     def _editor(self, setting: Setting) -> _Editor:
         if _field_list(setting):
             return self._field(setting)
-        if setting.name == "area":
-            picker = SourcePicker(tr(setting.label), Qgis.LayerFilter.PolygonLayer)
-            return _Editor(setting, picker, picker.source)
         if setting.kind == "crs":
             return self._crs(setting)
         if setting.limits is not None:
@@ -102,10 +112,10 @@ class SettingsForm(QObject):
                 combo.addItem(tr(choice), choice)
             combo.setCurrentIndex(setting.choices.index(setting.default))
             combo.currentIndexChanged.connect(self.changed)
-            return _Editor(setting, combo, combo.currentData)
+            return _Editor(setting, combo, combo.currentData, partial(_select, combo))
         text = QLineEdit()
         text.editingFinished.connect(self.changed)
-        return _Editor(setting, text, lambda: text.text().strip() or None)
+        return _Editor(setting, text, lambda: text.text().strip() or None, text.setText)
 
     def _field(self, setting: Setting) -> _Editor:
         combo = narrow(QComboBox())
@@ -116,7 +126,15 @@ class SettingsForm(QObject):
             combo.setEditable(True)
             combo.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
             combo.lineEdit().textEdited.connect(choose)
-        return _Editor(setting, combo, partial(self._chosen.get, setting.name))
+
+        def set_value(field: str | None) -> None:
+            self._chosen.pop(setting.name, None)
+            combo.clear()
+            if field is not None:
+                self._chosen[setting.name] = field
+                _list_fields(combo, [], field)
+
+        return _Editor(setting, combo, partial(self._chosen.get, setting.name), set_value)
 
     def _choose(self, name: str, combo: QComboBox, *unused: object) -> None:
         text = combo.currentText()
@@ -129,7 +147,12 @@ class SettingsForm(QObject):
         widget.setCrs(QgsCoordinateReferenceSystem())
         narrow(widget.findChild(QComboBox))
         widget.crsChanged.connect(self.changed)
-        return _Editor(setting, widget, lambda: crs_text(widget.crs()) or None)
+        return _Editor(
+            setting,
+            widget,
+            lambda: crs_text(widget.crs()) or None,
+            lambda text: widget.setCrs(QgsCoordinateReferenceSystem(text or "")),
+        )
 
 
 def _field_list(setting: Setting) -> str | None:
@@ -143,14 +166,34 @@ def _number(setting: Setting, limits: tuple[float, float]) -> _Editor:
     box.setRange(*limits)
     box.setValue(setting.default)
     box.setClearValue(setting.default)
-    return _Editor(setting, box, lambda: int(box.value()) if is_integer else box.value())
+    return _Editor(
+        setting, box, lambda: int(box.value()) if is_integer else box.value(), box.setValue
+    )
 
 
 def _several(setting: Setting) -> _Editor:
     combo = narrow(QgsCheckableComboBox())
     combo.setDefaultText(tr("(none)"))
-    _list(combo, {each: tr(MODELS.get(each, each)) for each in setting.choices}, setting.default)
-    return _Editor(setting, combo, lambda: list(combo.checkedItemsData()))
+
+    def set_value(checked: Collection[str]) -> None:
+        titles = {each: tr(MODELS[each]) for each in setting.choices}
+        _list(combo, titles or {field: field for field in checked}, checked)
+
+    set_value(setting.default)
+    return _Editor(setting, combo, lambda: list(combo.checkedItemsData()), set_value)
+
+
+def _select(combo: QComboBox, value: str) -> None:
+    combo.setCurrentIndex(combo.findData(value))
+
+
+def _list_fields(combo: QComboBox, fields: Sequence[str], shown: str) -> None:
+    combo.clear()
+    combo.addItem(tr("(none)"), "")
+    for field in dict.fromkeys([*fields, shown]):
+        if field:
+            combo.addItem(field, field)
+    _select(combo, shown)
 
 
 def _list(combo: QgsCheckableComboBox, titles: Mapping[str, str], checked: Collection[str]) -> None:

@@ -129,3 +129,9 @@ def test_a_huge_layer_of_matched_routes_is_not_made_unasked(
     analyst.wait()
     assert "Show a layer" in analyst.messages.pop()
     assert not list(tmp_path.glob("study/layers/*"))
+
+    node = QgsProject.instance().layerTreeRoot().findLayer(gps)
+    assert not node.itemVisibilityChecked()
+    assert "'gps' is unticked" in analyst.messages.pop()
+    analyst.workspace.open("")
+    assert node.itemVisibilityChecked()

@@ -76,6 +76,8 @@ def run_qgis(scratch, options):
     variables = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
     variables |= make_profile(scratch) | {"HOME": str(scratch), "QT_QPA_PLATFORM": "xcb"}
     variables["TMPDIR"] = str(scratch / "temporary")
+    # Have glibc overwrite freed memory, so that a use of it crashes at once and not steps later.
+    variables["GLIBC_TUNABLES"] = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
     # The engine's compiled kernels stay where they are: compiling them again takes minutes.
     variables["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     screen = ["xvfb-run", "-a", "-n", str(options.display), "-s", "-screen 0 1366x768x24"]
