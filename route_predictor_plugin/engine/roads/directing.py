@@ -1,4 +1,7 @@
-"""Turns pieces of line into directed roads, in an order that only their shapes decide."""
+"""Turns pieces of line into directed roads.
+
+Roads are numbered by position and shape, so the order of the input's features does not matter.
+"""
 
 from typing import NamedTuple
 
@@ -7,13 +10,17 @@ import pandas as pd
 
 from ..core.arrays import Floats, Ints, Ragged
 from .rules import BACKWARD, FORWARD
-from .topology import Pieces, flipped, spot_keys
+from .topology import Pieces, flipped, position_keys
 
-_CELL_M = 64.0
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MORTON_CELL_M = 64.0
+_HASH_MULTIPLIER = np.uint64(
+    0x9E3779B97F4A7C15
+)  #: 2⁶⁴ / the golden ratio, as in Fibonacci hashing.
 
 
-class Directed(NamedTuple):
+class DirectedRoads(NamedTuple):
+    """The arrays of a `Network`, and the line that each road came from."""
+
     shapes: Ragged
     line: Ints
     tail: Ints
@@ -26,12 +33,18 @@ def share_stored_twice(pieces: Pieces) -> float:
     return float(np.isin(*_fingerprints(pieces)).mean())
 
 
-def directed(pieces: Pieces, ways: Ints, rank: Ints, *, keep_duplicates: bool) -> Directed:
-    """One road for each way in which a piece's line may be travelled.
+def directed_roads(
+    pieces: Pieces, directions: Ints, rank: Ints, *, keep_duplicates: bool
+) -> DirectedRoads:
+    """One road for each direction in which a piece may be travelled.
 
-    Of roads with the same shape, one that was drawn that way is kept, then that of least `rank`.
+    `directions` and `rank` have one entry per line. Of identical roads only one is kept, preferring
+    one that runs as its line was drawn, then the lowest `rank`. `keep_duplicates` drops only the
+    reversed roads that repeat a drawn one.
     """
-    forward, backward = (np.flatnonzero(ways[pieces.line] & way) for way in (FORWARD, BACKWARD))
+    forward, backward = (
+        np.flatnonzero(directions[pieces.line] & bit) for bit in (FORWARD, BACKWARD)
+    )
     piece = np.concatenate([forward, backward])
     is_back = np.arange(len(piece)) >= len(forward)
     drawn, mirrored = (prints[piece] for prints in _fingerprints(pieces))
@@ -45,12 +58,14 @@ def directed(pieces: Pieces, ways: Ints, rank: Ints, *, keep_duplicates: bool) -
 
     starts, ends = shapes.firsts, shapes.lasts
     length_mm = shapes.sums(_steps_mm(shapes))
-    keys = (
+    tie_breakers = (
         rank[pieces.line[piece[kept]]],
         length_mm,
-        spot_keys(shapes.values[shapes.offsets[:-1] + 1]),
+        position_keys(shapes.values[shapes.offsets[:-1] + 1]),
     )
-    order = np.lexsort((*keys, spot_keys(ends), spot_keys(starts), _z_order(starts)))
+    order = np.lexsort(
+        (*tie_breakers, position_keys(ends), position_keys(starts), _morton_codes(starts))
+    )
     kept = kept[order]
     piece, is_back = piece[kept], is_back[kept]
     tail = np.where(is_back, pieces.head[piece], pieces.tail[piece])
@@ -58,42 +73,48 @@ def directed(pieces: Pieces, ways: Ints, rank: Ints, *, keep_duplicates: bool) -
     junction = pd.factorize(np.column_stack([tail, head]).ravel())[0].astype(np.int32)
     tail, head = junction.reshape(-1, 2).T.copy()
     opposite = _opposites(own[kept], reverse[kept])
-    return Directed(shapes.take(order), pieces.line[piece], tail, head, opposite)
+    return DirectedRoads(shapes.take(order), pieces.line[piece], tail, head, opposite)
 
 
 def _steps_mm(shapes: Ragged) -> Floats:
+    """Each vertex's distance from the one before it on its line, in whole millimetres."""
     steps = np.rint(1000 * np.hypot(*np.diff(shapes.values, axis=0, prepend=0.0).T))
     steps[shapes.offsets[:-1]] = 0
     return steps
 
 
-def _mixed(values: Ints, salt: Ints) -> Ints:
-    return pd.util.hash_array(values.astype(np.uint64) * _MIXER + pd.util.hash_array(salt))
+def _hash_pairs(values: Ints, salt: Ints) -> Ints:
+    return pd.util.hash_array(
+        values.astype(np.uint64) * _HASH_MULTIPLIER + pd.util.hash_array(salt)
+    )
 
 
 def _fingerprints(pieces: Pieces) -> tuple[Ints, Ints]:
     """A 64-bit hash of each piece's junctions and vertices: as drawn, and the other way."""
     shapes, owners = pieces.shapes, pieces.shapes.owners
-    keys, places = spot_keys(shapes.values), np.arange(len(owners))
+    keys, vertex = position_keys(shapes.values), np.arange(len(owners))
     tail, head = pieces.tail.astype(np.int64), pieces.head.astype(np.int64)
-    drawn = _mixed(keys, places - shapes.offsets[owners])
-    mirrored = _mixed(keys, shapes.offsets[owners + 1] - 1 - places)
+    drawn = _hash_pairs(keys, vertex - shapes.offsets[owners])
+    mirrored = _hash_pairs(keys, shapes.offsets[owners + 1] - 1 - vertex)
     return (
-        np.add.reduceat(drawn, shapes.offsets[:-1]) + _mixed(tail, head),
-        np.add.reduceat(mirrored, shapes.offsets[:-1]) + _mixed(head, tail),
+        np.add.reduceat(drawn, shapes.offsets[:-1]) + _hash_pairs(tail, head),
+        np.add.reduceat(mirrored, shapes.offsets[:-1]) + _hash_pairs(head, tail),
     )
 
 
 def _opposites(own: Ints, reverse: Ints) -> Ints:
-    """Pair roads with their reverses, the nth copy of one with the nth copy of the other."""
+    """Each road's opposite or −1, from its fingerprint and that of its reverse.
+
+    Among duplicates, the nth copy of a road is paired with the nth copy of its reverse.
+    """
     copy = pd.Series(own).groupby(own).cumcount().to_numpy().astype(np.uint64)
     opposite = pd.Index(own + copy).get_indexer(reverse + copy).astype(np.int32)
     return np.where(opposite == np.arange(len(own)), np.int32(-1), opposite)
 
 
-def _z_order(xy: Floats) -> Ints:
-    """Each place's position on a Morton curve, which keeps neighbours close in memory."""
-    cells = (np.floor(xy / _CELL_M) + 2**15).astype(np.int64)
+def _morton_codes(xy: Floats) -> Ints:
+    """Each point's Morton (Z-order) code. Sorting by it keeps nearby roads close in memory."""
+    cells = (np.floor(xy / _MORTON_CELL_M) + 2**15).astype(np.int64)
     for shift, mask in ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
         cells = (cells | cells << shift) & mask
     return cells[:, 0] | cells[:, 1] << 1

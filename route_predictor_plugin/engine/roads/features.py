@@ -13,7 +13,7 @@ import shapely
 from pyproj import CRS
 
 from ...settings import RoadSettings
-from ..core.arrays import Array, Floats
+from ..core.arrays import Array, Bools, Floats
 from ..core.errors import InputError
 from ..reading.columns import chosen_field, find_column, ids, texts
 from ..reading.geometry import bounds_in, crs_of, shapes_of, to_lonlat
@@ -22,7 +22,10 @@ from ..reading.table import FEATURE_ID, GEOMETRY, MAX_FEATURES, Bounds, Table, t
 from .rules import TAGS, first_values
 
 _OSM_TAGS = "other_tags"
-_IDS = ("road_id", "edge_id", "link_id", "segment_id", "id", "osm_id", "way_id", "gid", "objectid")
+_IDS = (
+    *("road_id", "edge_id", "link_id", "segment_id", "id"),
+    *("osm_id", "way_id", "gid", "objectid", "osmid"),
+)
 _CLASSES = ("highway", "fclass", "road_class", "class", "road_type", "func_class", "frc", "type")
 _DIRECTIONS = ("oneway", "is_oneway", "dir_travel", "travel_dir", "traf_dir")
 _JUNCTIONS = (
@@ -40,7 +43,7 @@ _LINE_TYPES = (1, 2, 5, 7)  # Lines, rings, multi-lines and collections, in shap
 
 
 class RoadFields(NamedTuple):
-    """The field behind each thing that is read, or None."""
+    """The layer's field for each role, or None. `tail` and `head` hold junction ids."""
 
     road_id: str | None
     road_class: str | None
@@ -70,22 +73,24 @@ def open_roads(source: Any, settings: RoadSettings) -> Table:
 
 def road_fields(table: Table, settings: RoadSettings) -> RoadFields:
     """Take the fields that the user named, and recognise the others."""
-    # In an undirected graph from OSMnx, u and v are in any order, and these follow the line.
+    # In an undirected OSMnx graph, u and v are in any order, but `from` and `to` follow the line.
     pairs = (("from", "to"), *_JUNCTIONS) if find_column(table.fields, "u") else _JUNCTIONS
     found = ([find_column(table.fields, name) for name in pair] for pair in pairs)
     tail, head = next(filter(all, found), (None, None))
+    direction = chosen_field(table, settings.direction, *_DIRECTIONS)
+    if direction is None and settings.direction is None:
+        direction = _plain_direction(table)
     return RoadFields(
-        chosen_field(table, settings.road_id, *_IDS, "osmid"),
+        chosen_field(table, settings.road_id, *_IDS),
         chosen_field(table, settings.road_class, *_CLASSES),
-        chosen_field(table, settings.direction, *_DIRECTIONS)
-        or (_plain_direction(table) if settings.direction is None else None),
+        direction,
         tail,
         head,
     )
 
 
 def _plain_direction(table: Table) -> str | None:
-    """A field that is only called "direction" marks one-way streets, unless it is a compass's."""
+    """The field called "direction" or "dir", unless it holds compass points or bearings."""
     field = find_column(table.fields, "direction", "dir")
     batch = next(table.batches([field]), None) if field else None
     if batch is None:
@@ -106,7 +111,7 @@ def _tag_fields(table: Table) -> dict[str, str | None]:
 
 
 def _attribute_fields(table: Table, settings: RoadSettings) -> dict[str, str | None]:
-    if _OSM_TAGS in table.fields:
+    if _OSM_TAGS in table.fields:  # An attribute with no field may be among the packed tags.
         return {name: find_column(table.fields, name) for name in settings.attributes}
     return {name: chosen_field(table, name) for name in settings.attributes}
 
@@ -136,22 +141,23 @@ def read_features(table: Table, settings: RoadSettings, extent: Bounds | None) -
 def feature_batches(
     table: Table, settings: RoadSettings, extent: Bounds | None
 ) -> Iterator[Features]:
+    """`read_features` batch by batch, with no limit."""
     crs = crs_of(table, settings.roads_crs, "roads_crs")
     fields = road_fields(table, settings)
     tags = _tag_fields(table) | {"class": fields.road_class, "direction": fields.direction}
     others = {"id": fields.road_id, "tail": fields.tail, "head": fields.head}
     attributes = _attribute_fields(table, settings)
-    # The key in OpenStreetMap's packed tags, where it is not the tag's own name.
+    # A missing field is looked for in `other_tags` under its own name, but for these ("": never).
     keys = {"class": "", "direction": "oneway" if settings.direction is None else ""}
     wanted = road_columns(table, settings)
     first_row = 0
-    for batch in table.batches(wanted, extent and bounds_in(crs, extent)):
+    for batch in table.batches(wanted, bounds_in(crs, extent) if extent else None):
         if FEATURE_ID not in batch.column_names:
             batch = batch.append_column(FEATURE_ID, [np.arange(len(batch)) + first_row])
         first_row += len(batch)
         shapes = _lines_in_degrees(shapes_of(batch[GEOMETRY]), crs, table.name)
         if extent:
-            inside = _reach(shapely.bounds(shapes), extent)
+            inside = _overlap(shapely.bounds(shapes), extent)
             batch, shapes = batch.filter(inside), shapes[inside]
         columns = {name: _cells(batch, field, keys.get(name, name)) for name, field in tags.items()}
         columns = {name: first_values(column) for name, column in columns.items()}
@@ -197,6 +203,6 @@ def _lines_in_degrees(shapes: Array, crs: CRS, name: str) -> Array:
         return shapely.transform(shapes, convert)
 
 
-def _reach(bounds: Floats, extent: Bounds) -> Array:
-    """Whether each box overlaps the extent. One that is NaN counts, so that it is reported."""
+def _overlap(bounds: Floats, extent: Bounds) -> Bools:
+    """Whether each box overlaps the extent. NaN does, so that features with no line get counted."""
     return ~((bounds[:, :2] > extent[2:]) | (bounds[:, 2:] < extent[:2])).any(axis=1)

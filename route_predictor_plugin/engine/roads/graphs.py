@@ -17,11 +17,11 @@ def from_networkx(graph: Any) -> pd.DataFrame:
     """A graph's edges as a GeoDataFrame. One with no `geometry` runs straight between its nodes."""
     rows = []
     for u, v, tags in graph.edges(data=True):
-        # An undirected graph from OSMnx keeps the way in which each edge was drawn.
+        # In an undirected OSMnx graph, `from` and `to` say which way the edge's line runs.
         tail, head = (u, v) if graph.is_directed() else (tags.get("from", u), tags.get("to", v))
         row = {key: value for key, value in tags.items() if key not in ("from", "to")}
         if row.get("geometry") is None:
-            row["geometry"] = shapely.LineString([_place(graph, tail), _place(graph, head)])
+            row["geometry"] = shapely.LineString([_position(graph, tail), _position(graph, head)])
         if not graph.is_directed():
             row.setdefault("oneway", False)
         rows.append(row | {"u": str(tail), "v": str(head)})
@@ -31,7 +31,7 @@ def from_networkx(graph: Any) -> pd.DataFrame:
     return geopandas.GeoDataFrame(edges, geometry="geometry", crs=graph.graph.get("crs"))
 
 
-def _place(graph: Any, node: Any) -> tuple[float, float]:
+def _position(graph: Any, node: Any) -> tuple[float, float]:
     tags = graph.nodes[node]
     if "x" not in tags or "y" not in tags:
         raise InputError(f"Node {node} of the graph has no position; give each node an x and a y.")
@@ -43,8 +43,8 @@ def to_networkx(network: Network) -> Any:
     import networkx
 
     graph = networkx.MultiDiGraph(crs=WGS84)
-    places = to_degrees(network.centre, network.junction_xy).tolist()
-    graph.add_nodes_from((node, {"x": x, "y": y}) for node, (x, y) in enumerate(places))
+    positions = to_degrees(network.centre, network.junction_xy).tolist()
+    graph.add_nodes_from((node, {"x": x, "y": y}) for node, (x, y) in enumerate(positions))
     roads = pd.RangeIndex(network.roads).to_numpy()
     lines = road_lines(network, roads)
     edges = network.table.rename(columns={"class": "highway"}).assign(

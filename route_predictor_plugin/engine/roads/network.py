@@ -21,12 +21,18 @@ TURN_KINDS = (
     "U-turn",
 )
 U_TURN = TURN_KINDS.index("U-turn")
-_KIND_LIMITS_DEG = (20, 55, 125)
-_HEADING_REACH_M = 15.0
+_KIND_LIMITS_DEG = (20, 55, 125)  #: Where a turn becomes slight, ordinary and sharp.
+_LEFT_TO_RIGHT = TURN_KINDS.index("right") - TURN_KINDS.index("left")
+_HEADING_REACH_M = 15.0  #: A road's heading at a junction is measured over this length.
+_DEGREE_DECIMALS = 8  #: About a millimetre.
 
 
 class Turns(NamedTuple):
-    """Turns `offsets[a]` up to `offsets[a + 1]` leave road a. U-turns are among them."""
+    """The turn graph in CSR form, U-turns included.
+
+    Turn t leads from road `source[t]` to road `target[t]`. The turns that leave road a are those
+    from `offsets[a]` up to `offsets[a + 1]`.
+    """
 
     offsets: Ints
     source: Ints
@@ -69,6 +75,17 @@ class Network:
         xy = np.zeros((self.junctions, 2))
         xy[self.tail], xy[self.head] = self.shapes.firsts, self.shapes.lasts
         return xy
+
+    @cached_property
+    def shapes_lonlat(self) -> Ragged:
+        """`shapes` in longitude and latitude."""
+        return Ragged(self.to_lonlat(self.shapes.values), self.shapes.offsets)
+
+    def to_lonlat(self, xy: Floats) -> Floats:
+        """Rows of (x, y) as longitude and latitude, rounded for output."""
+        from .projection import to_degrees  # pyproj loads slowly, and training has no use for it.
+
+        return to_degrees(self.centre, xy).round(_DEGREE_DECIMALS)
 
     @cached_property
     def chainage_m(self) -> Floats:
@@ -120,14 +137,17 @@ class Network:
 
     @cached_property
     def turn_kind(self) -> Ints:
-        """Each turn's place in `TURN_KINDS`."""
+        """Each turn's index in `TURN_KINDS`."""
         sharpness = np.digitize(np.abs(self.turn_angle_deg), _KIND_LIMITS_DEG)
-        kind = np.where((self.turn_angle_deg < 0) & (sharpness > 0), sharpness + 3, sharpness)
+        kind = np.where(
+            (self.turn_angle_deg < 0) & (sharpness > 0), sharpness + _LEFT_TO_RIGHT, sharpness
+        )
         kind[self.opposite[self.turns.source] == self.turns.target] = U_TURN
         return kind.astype(np.int32)
 
     @cached_property
     def _rank_at_tail(self) -> Ints:
+        """Each road's index among the roads that leave its tail junction."""
         rank = np.empty(self.roads, np.int32)
         rank[self.leaving.values] = (
             np.arange(self.roads) - self.leaving.offsets[self.leaving.owners]
@@ -149,12 +169,17 @@ class Network:
         unused_m = start_m + self.length_m[routes.lasts] - end_m
         return routes.sums(self.length_m[routes.values]) - unused_m
 
+    def vertex_after(self, road: Ints, along_m: Floats) -> Ints:
+        """The index of the first vertex past a distance along each road, or else of its last."""
+        first, last = self.shapes.offsets[road], self.shapes.offsets[road + 1] - 1
+        after = np.searchsorted(self.chainage_m, self.chainage_m[first] + along_m, "right")
+        return np.clip(after, first + 1, last)
+
     def point_at(self, road: Ints, along_m: Floats) -> Floats:
         """The (x, y) at a distance along each road."""
-        first, last = self.shapes.offsets[road], self.shapes.offsets[road + 1] - 1
         chainage, xy = self.chainage_m, self.shapes.values
-        wanted = chainage[first] + along_m
-        after = np.clip(np.searchsorted(chainage, wanted), first + 1, last)
+        wanted = chainage[self.shapes.offsets[road]] + along_m
+        after = self.vertex_after(road, along_m)
         span = np.maximum(chainage[after] - chainage[after - 1], 1e-9)
         share = np.clip((wanted - chainage[after - 1]) / span, 0, 1)[:, None]
         return xy[after - 1] + share * (xy[after] - xy[after - 1])

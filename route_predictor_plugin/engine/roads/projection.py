@@ -14,7 +14,7 @@ def _projection(centre: tuple[float, float]) -> Proj:
 
 
 def to_metres(centre: tuple[float, float], lonlat: Floats) -> Floats:
-    """Rows of (longitude, latitude) as rows of (x, y); infinite where there is no such place."""
+    """Rows of (longitude, latitude) as rows of (x, y); infinite for a point out of range."""
     return np.column_stack(_projection(centre)(lonlat[:, 0], lonlat[:, 1]))
 
 

@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..reading.columns import numbers, read_table
 from ..reading.table import WGS84, Bounds, Table
 from . import rules
-from .directing import directed, share_stored_twice
+from .directing import directed_roads, share_stored_twice
 from .features import (
     Features,
     RoadFields,
@@ -35,9 +35,10 @@ from .topology import (
     without_repeats,
 )
 
-_STORED_TWICE = 0.2  #: With this share of lines retraced, each direction is its own feature.
-_BOX_STEP_M = 10_000.0  #: A box's straight sides are curves in degrees.
-#: Among numbers, these are gaps. They do not make an attribute one of words.
+#: If this share of the lines is also stored reversed, each feature is taken to be one direction.
+_STORED_TWICE = 0.2
+_BOX_STEP_M = 10_000.0  #: A box in metres gets a vertex this often, as its sides bend in degrees.
+#: Cells that count as missing values, and so do not make a numeric attribute a textual one.
 _NO_NUMBER = (*rules.BLANKS, "-", "inf", "-inf", "infinity", "#n/a", "#div/0!", "#value!", "#ref!")
 _TRAVELLERS = {"car": "cars", "bicycle": "bicycles", "foot": "walkers"}
 
@@ -45,7 +46,7 @@ _TRAVELLERS = {"car": "cars", "bicycle": "bicycles", "foot": "walkers"}
 def read_network(
     source: Any, settings: RoadSettings, extent: Bounds | None = None, *, as_given: bool = False
 ) -> tuple[Network, dict[str, int]]:
-    """The roads that reach into an extent in degrees, and the count of features by their fate.
+    """The roads that reach into an extent in degrees, and counts of the features used and skipped.
 
     The counts are `features read`, `features used`, one for each reason to skip some, and for
     walkers `one-way features`.
@@ -63,26 +64,26 @@ def read_network(
     lines, feature = _lines(features.shapes[usable])
     feature = usable[feature]
     if not lines.rows:
-        raise _no_roads(table, settings)
+        raise _no_roads_error(table, settings)
     centre, lines = _in_metres(lines, table.name)
     tags = features.tags.iloc[feature].reset_index(drop=True)
     pieces = _pieces(lines, tags, feature, settings.join_m)
     if not len(pieces.line):
-        raise _no_roads(table, settings)
+        raise _no_roads_error(table, settings)
     fields = road_fields(table, settings)
     stated = rules.stated_directions(tags["direction"], fields.direction or "oneway")
-    ways = _ways(fields, settings.mode, tags, stated, pieces)
+    directions = _directions(fields, settings.mode, tags, stated, pieces)
     rank = tags.groupby(["class", "id"]).ngroup().to_numpy()
-    if not ways[pieces.line].any():
-        raise _no_roads(table, settings)
-    roads = directed(pieces, ways, rank, keep_duplicates=as_given)
+    if not directions[pieces.line].any():
+        raise _no_roads_error(table, settings)
+    roads = directed_roads(pieces, directions, rank, keep_duplicates=as_given)
 
-    def lacking(lines: Ints) -> Bools:
+    def has_none_of(lines: Ints) -> Bools:
         return np.bincount(feature[lines], minlength=len(features.shapes)) == 0
 
-    skipped["of no length"] = lacking(pieces.line)
-    skipped["closed both ways"] = lacking(np.flatnonzero(ways))
-    skipped["duplicates"] = lacking(roads.line)
+    skipped["of no length"] = has_none_of(pieces.line)
+    skipped["closed both ways"] = has_none_of(np.flatnonzero(directions))
+    skipped["duplicates"] = has_none_of(roads.line)
     road_table = _road_table(features, feature[roads.line])
     network = Network(roads.tail, roads.head, roads.opposite, roads.shapes, centre, road_table)
     counts = _counts(skipped)
@@ -112,7 +113,7 @@ def check_reach(network: Network, extent: Bounds) -> None:
     roads = shapely.transform(box, partial(to_degrees, network.centre)).envelope
     if not roads.intersects(shapely.box(*extent)):
         is_swapped = roads.intersects(shapely.box(*_swapped(extent)))
-        raise _elsewhere(extent, network.centre, is_swapped, "match the GPS into a new study")
+        raise _far_apart_error(extent, network.centre, is_swapped, "match the GPS into a new study")
 
 
 def _check_attributes(table: Table, settings: RoadSettings) -> None:
@@ -126,6 +127,7 @@ def _check_attributes(table: Table, settings: RoadSettings) -> None:
 
 
 def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features:
+    """The features in the user's area, or else in the extent. If there are none, say why."""
     area = _area(settings.area) if settings.area else None
     features = read_features(table, settings, extent if area is None else area.bounds)
     if features and area is not None:
@@ -146,7 +148,7 @@ def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | Non
     swapped = feature_batches(table, settings, _swapped(extent))
     is_swapped = any(shapely.is_geometry(batch.shapes).any() for batch in swapped)
     remedy = "choose roads that cover the trips"
-    raise _elsewhere(extent, tuple(np.nanmedian(bounds[:, :2], axis=0)), is_swapped, remedy)
+    raise _far_apart_error(extent, tuple(np.nanmedian(bounds[:, :2], axis=0)), is_swapped, remedy)
 
 
 def _area(source: str) -> Any:
@@ -164,7 +166,9 @@ def _swapped(extent: Bounds) -> Bounds:
     return south, west, north, east
 
 
-def _elsewhere(extent: Bounds, roads: Sequence[float], is_swapped: bool, remedy: str) -> InputError:
+def _far_apart_error(
+    extent: Bounds, roads: Sequence[float], is_swapped: bool, remedy: str
+) -> InputError:
     west, south, east, north = extent
     lon, lat = (west + east) / 2, (south + north) / 2
     places = (
@@ -178,7 +182,7 @@ def _elsewhere(extent: Bounds, roads: Sequence[float], is_swapped: bool, remedy:
     )
 
 
-def _no_roads(table: Table, settings: RoadSettings) -> InputError:
+def _no_roads_error(table: Table, settings: RoadSettings) -> InputError:
     return InputError(
         f"{table.name} has no roads open to {_TRAVELLERS[settings.mode]}; check the mode and the"
         " road class field, or choose another layer."
@@ -186,7 +190,7 @@ def _no_roads(table: Table, settings: RoadSettings) -> InputError:
 
 
 def _lines(shapes: Array) -> tuple[Ragged, Ints]:
-    """The vertices of each single line, and the shape that it is part of."""
+    """Split shapes into single lines: their vertices, and the index of each one's shape."""
     shapes = shapes.copy()
     several = shapely.get_num_geometries(shapes) > 1
     shapes[several] = shapely.line_merge(shapes[several], directed=True)
@@ -197,8 +201,9 @@ def _lines(shapes: Array) -> tuple[Ragged, Ints]:
 
 
 def _in_metres(lines: Ragged, name: str) -> tuple[tuple[float, float], Ragged]:
+    """The centre of the projection, and the lines in metres around it."""
     lon, lat = np.quantile(lines.values, 0.5, axis=0, method="lower")
-    # Offset, so that coordinates with few decimals do not sit on the edge between two roundings.
+    # The tiny offset keeps a value such as 8.605 from rounding either way on reprojection noise.
     centre = round(float(lon) + 3.14e-8, 2), round(float(lat) + 3.14e-8, 2)
     xy = to_metres(centre, lines.values)
     if not np.abs(xy).max() < MAX_REACH_M:
@@ -210,6 +215,7 @@ def _in_metres(lines: Ragged, name: str) -> tuple[tuple[float, float], Ragged]:
 
 
 def _pieces(lines: Ragged, tags: pd.DataFrame, feature: Ints, join_m: float) -> Pieces:
+    """Connect the lines by their junction ids if they have usable ones, and else by position."""
     # A feature in several parts has junction ids for its two ends only: the parts are one line.
     starts = np.flatnonzero(np.diff(feature, prepend=-1))
     if (tags["tail"] != "").all():
@@ -225,7 +231,9 @@ def _pieces(lines: Ragged, tags: pd.DataFrame, feature: Ints, join_m: float) -> 
     return pieces_by_position(lines, rules.levels(tags), join_m)
 
 
-def _ways(fields: RoadFields, mode: str, tags: pd.DataFrame, stated: Ints, pieces: Pieces) -> Ints:
+def _directions(
+    fields: RoadFields, mode: str, tags: pd.DataFrame, stated: Ints, pieces: Pieces
+) -> Ints:
     is_graph = (fields.tail or "").lower() == "u" and not fields.direction
     is_directed = is_graph or share_stored_twice(pieces) >= _STORED_TWICE
     unstated = rules.FORWARD if is_directed and (stated < 0).all() else rules.BOTH
@@ -233,6 +241,7 @@ def _ways(fields: RoadFields, mode: str, tags: pd.DataFrame, stated: Ints, piece
 
 
 def _road_table(features: Features, feature: Ints) -> pd.DataFrame:
+    """`Network.table`, given each road's feature."""
     table = features.tags[["id", "class"]].iloc[feature].reset_index(drop=True)
     for name, column in features.attributes.items():
         values = numbers(column, thousands=False)

@@ -17,6 +17,7 @@ TAGS = (
     *("oneway:bicycle", "cycleway"),
 )
 BLANKS = ("", "null", "none", "nan", "na", "n/a")  #: The ways of writing "no value".
+#: Directions of travel, as bit flags: BOTH is FORWARD | BACKWARD.
 FORWARD, BACKWARD, BOTH, CLOSED, UNSTATED = 1, 2, 3, 0, -1
 
 _NO_ROADS = {
@@ -31,7 +32,7 @@ _BARRED = {
     "bicycle": (_FOR_WALKERS - {"pedestrian"}) | _FOR_MOTORS | {"bridleway"},
     "foot": _FOR_MOTORS,
 }
-#: From the most general tag to the most particular, which has the last word.
+#: From the most general tag to the most specific. A later tag overrides an earlier one.
 _ACCESS_TAGS = {
     "car": ("access", "vehicle", "motor_vehicle", "motorcar"),
     "bicycle": ("access", "vehicle", "bicycle"),
@@ -50,12 +51,13 @@ _FIRST_OF_LIST = re.compile(r"""^\[\s*['"]?([^,'"\]]*).*|;.*""")
 
 
 def _by_value(column: pd.Series, convert: Callable[[str], object]) -> Array:
+    """Convert each distinct value once."""
     codes, values = pd.factorize(column)
     return np.array([convert(value) for value in values])[codes]
 
 
 def first_values(column: pd.Series) -> pd.Series:
-    """In lower case, and the first where several are listed, as OSMnx does for merged ways."""
+    """Each cell in lower case. Of a list, such as OSMnx gives a merged way, only the first item."""
     codes, values = pd.factorize(column)
     firsts = pd.Series([_FIRST_OF_LIST.sub(r"\1", value).lower() for value in values], dtype=str)
     return firsts.take(codes).set_axis(column.index)
@@ -69,6 +71,7 @@ def is_no_road(tags: pd.DataFrame, *, is_raw_osm: bool) -> Bools:
 
 
 def is_open(tags: pd.DataFrame, mode: str) -> Bools:
+    """Whether this mode may use each feature, by its class and its access tags."""
     allowed = ~tags["class"].isin(_BARRED[mode]).to_numpy()
     for tag in _ACCESS_TAGS[mode]:
         # access=yes on a footway opens it to walkers, not to cars.
@@ -84,7 +87,10 @@ def stated_directions(column: pd.Series, field: str) -> Ints:
     meanings = dict(_DIRECTIONS)
     if values & {"ft", "tf"}:  # Esri and TomTom: N is "neither way".
         meanings["n"] = CLOSED
-    if "t" in values and values <= {"t", "f"}:  # No street is two-way, so these are booleans.
+    if "t" in values and values <= {
+        "t",
+        "f",
+    }:  # Booleans: as T(o) and F(rom), no street would be two-way.
         meanings |= {"t": FORWARD, "f": BOTH}
     meanings |= {f"{number}.0": meanings[number] for number in ("1", "0", "-1")}
     if unknown := sorted(values - meanings.keys()):
@@ -96,17 +102,17 @@ def stated_directions(column: pd.Series, field: str) -> Ints:
 
 
 def directions(tags: pd.DataFrame, stated: Ints, mode: str, *, unstated: int) -> Ints:
-    """The ways in which this mode may travel each feature."""
+    """The directions in which this mode may travel each feature. `unstated` is the default."""
     is_one_way = tags["junction"].isin(("roundabout", "circular")) | (tags["class"] == "motorway")
-    ways = np.where(stated == UNSTATED, np.where(is_one_way, FORWARD, unstated), stated)
+    allowed = np.where(stated == UNSTATED, np.where(is_one_way, FORWARD, unstated), stated)
     if mode == "foot":
-        return np.full(len(ways), BOTH)
+        return np.full(len(allowed), BOTH)
     if mode == "bicycle":
         own = tags["oneway:bicycle"]
-        ways[own.isin(_NO) | tags["cycleway"].str.startswith("opposite")] = BOTH
-        ways[own.isin(_YES) & (stated != BACKWARD)] = FORWARD
-        ways[own == "-1"] = BACKWARD
-    return ways
+        allowed[own.isin(_NO) | tags["cycleway"].str.startswith("opposite")] = BOTH
+        allowed[own.isin(_YES) & (stated != BACKWARD)] = FORWARD
+        allowed[own == "-1"] = BACKWARD
+    return allowed
 
 
 def levels(tags: pd.DataFrame) -> Ints:

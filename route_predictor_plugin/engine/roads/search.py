@@ -1,7 +1,8 @@
 """The cheapest route on the turn graph. Every model uses this one search.
 
-Some models cannot afford to price every turn for every query. For them a search pauses, and hands
-back the roads whose turns it needs; many searches run side by side and are priced together.
+Some models cannot afford to compute every turn's cost for every query. They give a `Pricer`, and
+the search is lazy: it pauses and hands back the roads whose turn costs it needs. Many searches run
+side by side, so that one call to the pricer serves them all. SciPy's Dijkstra cannot pause.
 """
 
 from collections.abc import Callable
@@ -18,13 +19,14 @@ from .network import Network, Turns
 #: Given (query, road) pairs, the costs of all the turns that leave those roads, end to end.
 Pricer: TypeAlias = Callable[[Ints, Ints], Floats]
 
-_BEAM = 16  #: Unpriced roads that a search steps over before it pauses.
+_MAX_DEFERRED = 16  #: A search pauses once it has set aside this many roads with unknown costs.
+_EXTRA_NODES = 3  #: After the roads come a node for each of the two origins, and one for the goal.
 
 
 class Ends(NamedTuple):
-    """Where each query may start and end: (queries, 2), for both ways along a street."""
+    """Where each query may start and end. Each array is (queries, 2): a street's two directions."""
 
-    origins: Ints  #: −1 for no second road, as in `destinations`.
+    origins: Ints  #: Roads. Here and in `destinations`, −1 means that there is no second one.
     start_m: Floats
     destinations: Ints
     end_m: Floats
@@ -34,24 +36,28 @@ class Ends(NamedTuple):
 class Costs:
     """What a batch of queries costs. A turn's cost covers the road that it enters."""
 
-    turns: Floats | Pricer  #: One row for all queries or one for each, or a pricer. None negative.
-    first: Floats | float = 0.0  #: For each of `Ends.origins`.
-    last: Floats | float = 0.0  #: For each of `Ends.destinations`.
-    batch_roads: int = 0  #: How many roads the pricer likes to be asked for at once.
+    #: Never negative. One row shared by all queries, or one row per query, or a pricer.
+    turns: Floats | Pricer
+    first: Floats | float = 0.0  #: The cost of starting on each of `Ends.origins`.
+    last: Floats | float = 0.0  #: The cost of ending on each of `Ends.destinations`.
+    batch_roads: int = 0  #: The preferred number of roads in one call to the pricer.
 
 
 class _Searches(NamedTuple):
-    """One row per search. After the roads come three nodes: the two origins, and the goal."""
+    """The state of Dijkstra's algorithm, one row per query.
+
+    An origin has a node apart from its road's, so that a route can loop back to that road.
+    """
 
     origins: Ints
     destinations: Ints
     last: Floats
-    cost: Floats
+    cost: Floats  #: Of the cheapest way found so far to each node.
     parent: Ints
-    keys: Floats
+    keys: Floats  #: With `items`, the heap.
     items: Ints
-    queued: Ints
-    unpriced: Bools
+    queued: Ints  #: The heap's size; 0 once the search has ended.
+    unpriced: Bools  #: The roads whose turn costs have not been asked for yet.
 
 
 def find_routes(network: Network, ends: Ends, costs: Costs, closed: Bools) -> Ragged:
@@ -63,24 +69,27 @@ def find_routes(network: Network, ends: Ends, costs: Costs, closed: Bools) -> Ra
     else:
         table = np.atleast_2d(costs.turns).astype(np.float32, copy=False)
     while active := int(np.count_nonzero(searches.queued)):
-        budget = min(max(_BEAM, costs.batch_roads // active), network.roads)
+        budget = min(max(_MAX_DEFERRED, costs.batch_roads // active), network.roads)
         query, road = _advance_all(turns, table, closed, searches, budget)
         if callable(costs.turns) and len(road):
             _fill(turns, table, query, road, costs.turns(query, road))
-    within = enumerate(road_within(ends))
-    return Ragged.from_rows([_trace(searches, row) if own < 0 else [own] for row, own in within])
+    routes = [
+        [only_road] if only_road >= 0 else _trace(searches, row)
+        for row, only_road in enumerate(road_within(ends))
+    ]
+    return Ragged.from_rows(routes)
 
 
 def road_within(ends: Ends) -> Ints:
-    """The road on which each destination lies ahead of its origin, or −1."""
+    """For a query whose destination lies ahead on its origin's own road, that road; else −1."""
     origins = ends.origins[:, :, None]
     is_ahead = ends.start_m[:, :, None] <= ends.end_m[:, None]
     return np.where((origins == ends.destinations[:, None]) & is_ahead, origins, -1).max((1, 2))
 
 
 def _begin(network: Network, ends: Ends, costs: Costs) -> _Searches:
-    count, nodes = len(ends.origins), network.roads + 3
-    room = 2 * (len(network.turns.target) + nodes + _BEAM)
+    count, nodes = len(ends.origins), network.roads + _EXTRA_NODES
+    heap_capacity = 2 * (len(network.turns.target) + nodes + _MAX_DEFERRED)
     last = np.where(ends.destinations >= 0, costs.last, np.inf)
     searches = _Searches(
         ends.origins.astype(np.int32),
@@ -88,13 +97,13 @@ def _begin(network: Network, ends: Ends, costs: Costs) -> _Searches:
         last - last.min(1, keepdims=True),
         np.full((count, nodes), np.inf),
         np.empty((count, nodes), np.int32),
-        np.empty((count, room)),
-        np.empty((count, room), np.int32),
+        np.empty((count, heap_capacity)),
+        np.empty((count, heap_capacity), np.int32),
         (ends.origins >= 0).sum(1),
         np.full((count, nodes), callable(costs.turns)),
     )
     first = np.where(ends.origins >= 0, costs.first, np.inf)
-    searches.cost[:, -3:-1] = first
+    searches.cost[:, network.roads : network.roads + 2] = first
     searches.keys[:, :2], searches.items[:, :2] = np.sort(first), network.roads + np.argsort(first)
     return searches
 
@@ -103,12 +112,13 @@ def _begin(network: Network, ends: Ends, costs: Costs) -> _Searches:
 def _advance_all(
     turns: Turns, table: Floats, closed: Bools, searches: _Searches, budget: int
 ) -> tuple[Ints, Ints]:
+    """Advance each unfinished search, and return the (query, road) pairs that need costs."""
     active: Ints = np.flatnonzero(searches.queued)
-    queries = np.empty(len(active) * (budget + _BEAM), np.int32)
+    queries = np.empty(len(active) * (budget + _MAX_DEFERRED), np.int32)
     roads = np.empty_like(queries)
     total = 0
     for query in active:
-        wanted = roads[total : total + budget + _BEAM]
+        wanted = roads[total : total + budget + _MAX_DEFERRED]
         count = _advance(turns, table[query % len(table)], closed, searches, query, wanted)
         count = _look_ahead(turns, searches.unpriced[query], wanted, count, budget)
         queries[total : total + count] = query
@@ -120,25 +130,25 @@ def _advance_all(
 def _advance(
     turns: Turns, prices: Floats, closed: Bools, searches: _Searches, query: int, wanted: Ints
 ) -> int:
-    """Dijkstra's search, until it ends or has stepped over a beam of unpriced roads.
+    """Run Dijkstra's algorithm until it ends, or has deferred `_MAX_DEFERRED` unpriced roads.
 
-    Those are queued again and listed in `wanted`. A road is expanded anew if it is later reached
-    more cheaply, so stepping over them does not change the result.
+    Those are queued again and listed in `wanted`, and their count is returned. A road is expanded
+    again if it is later reached more cheaply, so deferring does not change the result.
     """
     cost, parent, unpriced = searches.cost[query], searches.parent[query], searches.unpriced[query]
     keys, items, size = searches.keys[query], searches.items[query], searches.queued[query]
-    roads, goal, waiting = len(cost) - 3, len(cost) - 1, 0
-    while size and waiting < _BEAM and keys[0] < cost[goal]:
+    roads, goal, deferred = len(cost) - _EXTRA_NODES, len(cost) - 1, 0
+    while size and deferred < _MAX_DEFERRED and keys[0] < cost[goal]:
         so_far, node = keys[0], items[0]
         size = pop(keys, items, size)
         if so_far > cost[node]:
             continue
-        if size > len(keys) - len(prices) - _BEAM - 1:
+        if size > len(keys) - len(prices) - _MAX_DEFERRED - 1:
             size = _drop_stale(keys, items, size, cost)
         road = node if node < roads else searches.origins[query, node - roads]
         if unpriced[road]:
-            wanted[waiting] = node
-            waiting += 1
+            wanted[deferred] = node
+            deferred += 1
             continue
         for end in range(2):
             total = so_far + searches.last[query, end]
@@ -149,54 +159,56 @@ def _advance(
             if total < cost[onto] and not closed[onto]:
                 cost[onto], parent[onto] = total, node
                 size = push(keys, items, size, total, onto)
-    for place in range(waiting):
-        node = wanted[place]
+    for index in range(deferred):
+        node = wanted[index]
         size = push(keys, items, size, cost[node], node)
-        wanted[place] = node if node < roads else searches.origins[query, node - roads]
-    searches.queued[query] = size if waiting else 0
-    return waiting
+        wanted[index] = node if node < roads else searches.origins[query, node - roads]
+    searches.queued[query] = size if deferred else 0
+    return deferred
 
 
 @kernel
 def _drop_stale(keys: Floats, items: Ints, size: int, cost: Floats) -> int:
     """Leave one entry per node in the heap: repeated expansions could otherwise overfill it."""
     kept = 0
-    for place in range(size):
-        if keys[place] == cost[items[place]]:
-            kept = push(keys, items, kept, keys[place], items[place])
+    for index in range(size):
+        if keys[index] == cost[items[index]]:
+            kept = push(keys, items, kept, keys[index], items[index])
     return kept
 
 
 @kernel
 def _look_ahead(turns: Turns, unpriced: Bools, wanted: Ints, count: int, budget: int) -> int:
-    """Fill the budget with the unpriced roads that follow the wanted ones."""
+    """Add the unpriced roads that follow the wanted ones, up to `budget`, to save later pauses."""
     unpriced[wanted[:count]] = False
-    place = 0
-    while place < count < budget:
-        for onto in turns.target[turns.offsets[wanted[place]] : turns.offsets[wanted[place] + 1]]:
+    index = 0
+    while index < count < budget:
+        for onto in turns.target[turns.offsets[wanted[index]] : turns.offsets[wanted[index] + 1]]:
             if unpriced[onto] and count < budget:
                 unpriced[onto], wanted[count] = False, onto
                 count += 1
-        place += 1
+        index += 1
     return count
 
 
 @kernel
 def _fill(turns: Turns, table: Floats, queries: Ints, roads: Ints, prices: Floats) -> None:
-    place = 0
+    """Copy the pricer's answer into the table of costs."""
+    index = 0
     for pair in range(len(roads)):
         for turn in range(turns.offsets[roads[pair]], turns.offsets[roads[pair] + 1]):
-            table[queries[pair], turn] = prices[place]
-            place += 1
+            table[queries[pair], turn] = prices[index]
+            index += 1
 
 
 @kernel
 def _trace(searches: _Searches, query: int) -> Ints:
+    """The route of a finished search, by following the parents back from the goal."""
     parent = searches.parent[query]
-    roads = len(parent) - 3
-    if searches.cost[query, -1] == np.inf:
+    roads, goal = len(parent) - _EXTRA_NODES, len(parent) - 1
+    if searches.cost[query, goal] == np.inf:
         return np.empty(0, np.int32)
-    route = [parent[-1]]
+    route = [parent[goal]]
     while route[-1] < roads:
         route.append(parent[route[-1]])
     route[-1] = searches.origins[query, route[-1] - roads]

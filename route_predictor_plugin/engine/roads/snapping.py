@@ -1,4 +1,7 @@
-"""Finds the roads near a point, in a grid of short straight pieces of street."""
+"""Finds the roads near a point, in a grid of short straight pieces of street.
+
+The matcher's kernels query the grid for every fix, and they cannot call shapely's STRtree.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -10,9 +13,9 @@ from ..core.kernels import kernel, map_chunks
 from .network import Network
 
 _PIECE_M = 40.0
-_MANY_PIECES = 3_000_000  #: Pieces grow longer rather than much more numerous than this.
+_MANY_PIECES = 3_000_000  #: A network that would need more pieces than this gets longer ones.
 _MOST_CELLS_ACROSS = 2048
-_ROUNDING_M = 0.01
+_ROUNDING_M = 0.01  #: Allows for the pieces' directions being float32.
 
 #: A piece runs `length_m` from (x, y) in direction (dx, dy), from `along_m` on its road. The
 #: piece before it has direction (before_dx, before_dy), which is zero at a road's start.
@@ -21,19 +24,19 @@ _PIECE = np.dtype(
     + [(name, "f4") for name in ("dx", "dy", "before_dx", "before_dy", "length_m", "along_m")]
     + [("road", "i4"), ("is_last", "i4")]
 )
-#: A place on a road. `along_m` is infinite at the road's very end.
+#: The point of a road nearest to a query. `along_m` is infinite if the query is past its end.
 PLACE = np.dtype([("road", "i8"), *((name, "f8") for name in ("along_m", "distance_m", "x", "y"))])
 
 
 class Grid(NamedTuple):
-    """Pieces, in the order of the cells that hold their middles.
+    """A spatial hash: pieces sorted by the cell that holds their midpoint.
 
     The grid wraps around, so that its size is bounded however far the roads reach.
     """
 
     pieces: Array
-    offsets: Ints
-    across: int  #: Cells each way: a power of two.
+    offsets: Ints  #: Where each cell's pieces start.
+    across: int  #: The number of rows, and of columns: a power of two.
     cell_m: float  #: Also the greatest length of a piece.
 
 
@@ -46,10 +49,11 @@ class Candidates(NamedTuple):
 
 
 class RoadIndex:
-    """Build it once for a network, and ask it from any thread."""
+    """A spatial index of a network's roads. It can be queried from several threads at once."""
 
     def __init__(self, network: Network) -> None:
         self._opposite, self._length_m = network.opposite.astype(np.int32), network.length_m
+        # Only one direction of a two-way street is indexed.
         streets = np.flatnonzero(
             (network.opposite < 0) | (network.opposite >= np.arange(network.roads))
         )
@@ -71,10 +75,17 @@ class RoadIndex:
         found = Candidates(np.full(shape, -1, np.int32), np.zeros(shape), np.full(shape, np.inf))
 
         def search(start: int, stop: int) -> None:
-            rows = Candidates(*(array[start:stop] for array in found))
+            rows = Candidates._make(array[start:stop] for array in found)
             places = np.empty(8 * count + 8, PLACE)  # A winding road comes near several times.
-            network = self._opposite, self._length_m
-            _nearest(self.grid, *network, xy[start:stop], float(radius_m), places, rows)
+            _nearest(
+                self.grid,
+                self._opposite,
+                self._length_m,
+                xy[start:stop],
+                float(radius_m),
+                places,
+                rows,
+            )
 
         map_chunks(search, len(xy), 10_000)
         return found
@@ -105,11 +116,12 @@ def _cut_into_pieces(network: Network, roads: Ints, longest_m: float) -> Array:
 
 @kernel(_nrt=False)
 def places_near(grid: Grid, x: float, y: float, radius_m: float, places: Array) -> int:
-    """Fill `places`, nearest first, with where each street comes nearest, and count them.
+    """Fill `places` with each street's nearest point to (x, y), nearest first; return the count.
 
-    A street is given in one direction only. One that winds can come near more than once.
+    A street is given in one direction only. A winding one has a point for each local minimum of
+    the distance.
     """
-    if not abs(x) + abs(y) < 1e9:
+    if not abs(x) + abs(y) < 1e9:  # Also true for NaN.
         return 0
     reach_m, wrap, count = radius_m + grid.cell_m / 2, grid.across - 1, 0
     west = math.floor((x - reach_m) / grid.cell_m)
@@ -126,6 +138,7 @@ def places_near(grid: Grid, x: float, y: float, radius_m: float, places: Array) 
                 piece = grid.pieces[each]
                 to_x, to_y = x - piece.x, y - piece.y
                 ahead_m = to_x * piece.dx + to_y * piece.dy
+                # Skip a piece if the street comes nearer on the next piece, or on the previous one.
                 if ahead_m > piece.length_m and not piece.is_last:
                     continue
                 if ahead_m < 0 and to_x * piece.before_dx + to_y * piece.before_dy < -_ROUNDING_M:
@@ -142,7 +155,7 @@ def places_near(grid: Grid, x: float, y: float, radius_m: float, places: Array) 
 def _insert(
     places: Array, count: int, piece: Any, on_m: float, is_past: bool, distance_m: float
 ) -> int:
-    """Keep the places in order of distance. When they are full, the farthest goes."""
+    """Insert into `places` in order of distance, dropping the farthest if the array is full."""
     slot = count
     while slot > 0 and places[slot - 1].distance_m > distance_m:
         if slot < len(places):
@@ -166,7 +179,7 @@ def _nearest(
     places: Array,
     found: Candidates,
 ) -> None:
-    """Look ever farther around each point, until its row is full."""
+    """Double the search radius around each point until its row of `found` is full."""
     wanted = found.road.shape[1]
     for point in range(len(xy)):
         count, reach_m = 0, 0.0
@@ -178,6 +191,7 @@ def _nearest(
                 for earlier in range(count):
                     is_new &= found.road[point, earlier] != street
                 road, along_m = street, min(places[each].along_m, length_m[street])
+                # Add the street's own direction, then the opposite one if it has one.
                 while is_new and road >= 0 and count < wanted:
                     found.road[point, count], found.along_m[point, count] = road, along_m
                     found.distance_m[point, count] = places[each].distance_m

@@ -6,6 +6,7 @@ import shapely
 from shapely.ops import substring
 
 from route_predictor_plugin.engine.core.arrays import Ragged
+from route_predictor_plugin.engine.roads import drawing
 from route_predictor_plugin.engine.roads.drawing import most_vertices, route_lines
 from route_predictor_plugin.engine.roads.projection import to_metres
 from tests.engine.matching.towns import network_of
@@ -30,3 +31,13 @@ def test_a_route_is_cut_at_its_ends_and_keeps_the_vertices_between(roads):
         expected = shapely.get_coordinates(substring(whole, start_m, before_m + end_m))
         expected = expected.repeat(2, axis=0) if len(expected) == 1 else expected
         assert to_metres(network.centre, lines.row(row)) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("few_roads", [0, 10])
+def test_roads_are_drawn_alike_whether_few_or_all_are_projected(monkeypatch, few_roads):
+    monkeypatch.setattr(drawing, "_FEW_ROADS", few_roads)
+    network = network_of(one_way=STREETS)
+    lines = drawing.road_lines(network, np.array([2, 1]))
+    assert lines.lengths.tolist() == [3, 2]
+    expected = np.array(STREETS[2] + STREETS[1])
+    assert to_metres(network.centre, lines.values) == pytest.approx(expected, abs=0.01)
