@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 from ..core.arrays import Floats, Ints
 from ..core.errors import InputError
 from .opening import open_table
-from .table import GEOMETRY, Table, arrow_column, is_text, listed
+from .table import GEOMETRY, Table, arrow_column, is_text, listed, try_cast
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _UNIT = re.compile(r"\s*[(\[].*[)\]]\s*$")
@@ -25,7 +24,7 @@ def read_table(
 ) -> pd.DataFrame:
     """Any table or layer, whole. CSV and spreadsheet cells are text: see `numbers`.
 
-    One with geometry gives a GeoDataFrame, in its own CRS or else in `crs`, which overrides it.
+    A layer with geometry gives a GeoDataFrame. `crs` overrides the layer's own CRS.
     A table of more than `max_rows` rows is refused without being read to its end.
     """
     table = open_table(source, layer)
@@ -61,16 +60,18 @@ def find_column(frame: pd.DataFrame | Iterable[str], *aliases: str) -> str | Non
     """The column named by the first alias that fits, whatever its case, spacing or unit."""
     columns: dict[str, str] = {}
     for column in frame:
-        columns.setdefault(_plain(_UNIT.sub("", str(column))), column)
-    return next((columns[key] for key in map(_plain, aliases) if key in columns), None)
+        columns.setdefault(_normalised(_UNIT.sub("", str(column))), column)
+    return next((columns[key] for key in map(_normalised, aliases) if key in columns), None)
 
 
 def chosen_field(table: Table, given: str | None, *aliases: str) -> str | None:
-    """The field that the user named, none if she gave "", or else one found by its name."""
+    """The field for a setting: the one `given`, none if that is "", or by alias if it is None."""
     if given is None:
         return find_column(table.fields, *aliases)
-    if not given or given in table.fields:
-        return given or None
+    if not given:
+        return None
+    if given in table.fields:
+        return given
     found = find_column(table.fields, _UNIT.sub("", given))
     if found is None:
         raise InputError(
@@ -79,7 +80,8 @@ def chosen_field(table: Table, given: str | None, *aliases: str) -> str | None:
     return found
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
+    """Only the letters and digits, in lower case and without accents."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
@@ -102,7 +104,10 @@ def texts(column: Any) -> pa.Array:
 
 
 def coded(column: Any) -> tuple[Ints, pa.Array]:
-    """Each cell's place among the column's distinct ids, and those ids. 7.0 is 7; 007 is not."""
+    """Dictionary-encode a column of ids: each cell's code, and the distinct ids as text.
+
+    `7.0` and `7` are the same id, but `007` is another.
+    """
     column = arrow_column(column)
     is_plain = is_text(column) or pa.types.is_integer(column.type)
     raw = pc.dictionary_encode(column if is_plain else texts(column), null_encoding="encode")
@@ -112,22 +117,23 @@ def coded(column: Any) -> tuple[Ints, pa.Array]:
 
 
 def ids(column: Any) -> pa.Array:
-    """Cells as the ids that `coded` finds."""
-    places, names = coded(column)
-    return names.take(places)
+    """Each cell's id as text, normalised as in `coded`."""
+    codes, names = coded(column)
+    return names.take(codes)
 
 
 def numbers(column: Any, *, thousands: bool = True) -> Floats:
     """Cells as floats, NaN where there is no number. Decimal commas are read as points.
 
-    Where `thousands` may be marked, a column of values such as 1,234 is refused as ambiguous.
+    `thousands` says that the numbers may have thousands separators. A column whose commas could
+    all be of either kind, as in 1,234, is then refused.
     """
     column = arrow_column(column)
-    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return _finite(column)
+    if (floats := try_cast(column, pa.float64())) is not None:
+        return _finite(floats)
     text = pc.replace_substring(pc.utf8_normalize(texts(column), "NFKC"), "−", "-")
     text = pc.replace_substring_regex(text, r"[\s'’°]", "")
-    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")  # As accounts do.
+    text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")  # (5) and 5- are -5.
     if _has_decimal_commas(text, thousands):
         has_comma = pc.match_substring(text, ",")
         is_grouped = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$")
@@ -136,23 +142,28 @@ def numbers(column: Any, *, thousands: bool = True) -> Floats:
         text = pc.replace_substring(text, ",", ".")
     else:
         text = pc.replace_substring(text, ",", "")
-    return _finite(pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None))
+    return _finite(
+        pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None).cast(pa.float64())
+    )
 
 
-def _finite(column: pa.Array) -> Floats:
-    column[:1].cast(pa.float64(), safe=False)  # A cast that fails is slow on a whole column.
-    values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _finite(floats: pa.Array) -> Floats:
+    values = floats.to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(values), values, np.nan)
 
 
 def _has_decimal_commas(text: pa.Array, thousands: bool) -> bool:
-    marked = text.filter(pc.match_substring_regex(text, r"^[-+]?[\d.]*,[\d.,]+([eE][-+]?\d+)?$"))
-    if not len(marked) or pc.any(pc.match_substring_regex(marked, r",.*[.,]")).as_py():
+    with_comma = text.filter(
+        pc.match_substring_regex(text, r"^[-+]?[\d.]*,[\d.,]+([eE][-+]?\d+)?$")
+    )
+    if not len(with_comma):
         return False
-    could_be_thousands = pc.match_substring_regex(marked, r"^[-+]?[1-9]\d{0,2},\d{3}$")
+    if pc.any(pc.match_substring_regex(with_comma, r",.*[.,]")).as_py():
+        return False  # As in 1,234.5 or 1,234,567.
+    could_be_thousands = pc.match_substring_regex(with_comma, r"^[-+]?[1-9]\d{0,2},\d{3}$")
     if thousands and pc.all(could_be_thousands).as_py():
         raise InputError(
-            f"The comma in '{marked[0]}' could mark decimals or thousands; write the numbers with"
-            " a decimal point and no thousands separator."
+            f"The comma in '{with_comma[0]}' could mark decimals or thousands; write the numbers"
+            " with a decimal point and no thousands separator."
         )
     return True

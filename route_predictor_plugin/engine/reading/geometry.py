@@ -1,4 +1,4 @@
-"""Geometry columns, and the way from their CRS to longitude and latitude."""
+"""Geometry columns, and conversion from their CRS to longitude and latitude."""
 
 from functools import lru_cache
 from typing import Any
@@ -14,8 +14,9 @@ from ..core.arrays import Array, Floats, Ints
 from ..core.errors import InputError
 from .table import WGS84, Bounds, Table, arrow_column, is_text
 
-_POINT_TYPES = (1, 1001, 2**31 + 1)  # Plain, and the two spellings of a point with Z.
-_WKB_HEADER_BYTES = 5
+_POINT_TYPES = (1, 1001, 2**31 + 1)  #: WKB codes of Point, and of Point Z in ISO and in EWKB.
+_WKB_HEADER_BYTES = 5  #: The byte order, then the type code.
+_XY_BYTES = 16
 
 
 def shapes_of(column: Any) -> Array:
@@ -29,26 +30,30 @@ def shapes_of(column: Any) -> Array:
 
 
 def wkb_types(wkb: pa.Array) -> Ints:
-    """Each row's type code; 0 for an empty cell."""
+    """Each row's WKB type code, read as little-endian; 0 for an empty cell."""
     starts, sizes, content = _cells(wkb)
     types = np.zeros(len(wkb), np.uint32)
-    whole = sizes >= _WKB_HEADER_BYTES
-    if whole.any():
-        types[whole] = _windows(content, 4)[starts[whole] + 1].view("<u4")[:, 0]
+    has_header = sizes >= _WKB_HEADER_BYTES
+    if has_header.any():
+        types[has_header] = _windows(content, 4)[starts[has_header] + 1].view("<u4")[:, 0]
     return types
 
 
 def plain_points(column: pa.Array) -> Floats | None:
-    """The (x, y) of a WKB column that holds only points, without an object for each."""
+    """The (x, y) of a WKB column that holds only points; None for any other column.
+
+    It reads the bytes directly, which is over ten times as fast as making shapely's points.
+    """
     if is_text(column) or not np.isin(wkb_types(column), _POINT_TYPES).all():
         return None
     starts, sizes, content = _cells(column)
-    if sizes.min() < _WKB_HEADER_BYTES + 16:
+    if sizes.min() < _WKB_HEADER_BYTES + _XY_BYTES:
         return None
-    return _windows(content, 16)[starts + _WKB_HEADER_BYTES].view("<f8")
+    return _windows(content, _XY_BYTES)[starts + _WKB_HEADER_BYTES].view("<f8")
 
 
 def _cells(wkb: pa.Array) -> tuple[Ints, Ints, Array]:
+    """Each cell's start and size in the column's buffer, and that buffer as bytes."""
     wkb = wkb.cast(pa.large_binary())
     _, offsets, content = wkb.buffers()
     edges = np.frombuffer(offsets, np.int64)[wkb.offset : wkb.offset + len(wkb) + 1]
@@ -56,6 +61,7 @@ def _cells(wkb: pa.Array) -> tuple[Ints, Ints, Array]:
 
 
 def _windows(content: Array, size: int) -> Array:
+    """A view whose row i holds the `size` bytes from position i."""
     return np.lib.stride_tricks.sliding_window_view(content, size)
 
 
@@ -79,7 +85,7 @@ def _transformer(source: CRS | str, target: CRS | str) -> Transformer:
 
 
 def to_lonlat(crs: CRS, xy: Floats) -> Floats:
-    """Rows of (x, y) as (longitude, latitude); NaN where there is no such place."""
+    """Rows of (x, y) as (longitude, latitude); NaN for a point that is out of range."""
     lon, lat = xy[:, 0], xy[:, 1]
     if not crs.equals(WGS84, ignore_axis_order=True):
         lon, lat = _transformer(crs, WGS84).transform(lon, lat)
@@ -89,7 +95,7 @@ def to_lonlat(crs: CRS, xy: Floats) -> Floats:
 
 
 def bounds_in(crs: CRS, extent: Bounds) -> Bounds | None:
-    """A box in the CRS around an extent in degrees, if the CRS reaches that far."""
+    """The box in `crs` around an extent in degrees; None if the CRS does not cover it."""
     try:
         west, south, east, north = _transformer(WGS84, crs).transform_bounds(*extent)
     except ProjError:

@@ -29,16 +29,16 @@ _CURVES = range(8, 13)  # The WKB types from CircularString to MultiSurface.
 
 
 def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
-    """The named layer, or the only one of the first of `kinds` that the file holds."""
+    """Open the named layer, or else choose one by its geometry type: see `open_table`."""
     path = gdal_path(path)
-    with _quiet():
+    with _without_m_warning():
         layer = _chosen_layer(path, layer, kinds)
         info = pyogrio.read_info(path, layer=layer)
     own_fields, id_field = list(info["fields"]), info["fid_column"]
     has_geometry = info["geometry_type"] is not None
 
     def read(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
-        with _quiet():
+        with _without_m_warning():
             stream = pyogrio.open_arrow(
                 path,
                 layer=layer,
@@ -56,17 +56,18 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
                 rows += len(batch)
                 found = dict(zip(batch.schema.names, batch.columns, strict=True))
                 columns = {field: found[field] for field in wanted}
+                # GDAL puts the feature ids first, and the geometry last.
                 columns[FEATURE_ID] = batch.column(0)
                 if has_geometry:
                     wkb = arrow_column(batch.columns[-1])
-                    columns[GEOMETRY] = _straightened(wkb, batch.column(0), path, layer)
+                    columns[GEOMETRY] = _curves_as_lines(wkb, columns[FEATURE_ID], path, layer)
                 yield pa.table(columns)
         if bounds is None and rows < info["features"]:
-            # Arrow batches just stop where a file is cut short. Read this way, it raises.
+            # On a truncated file the Arrow reader stops silently. This reader raises the error.
             pyogrio.raw.read(path, layer=layer, columns=own_fields[:1], read_geometry=False)
 
     def read_osm(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
-        """Not in Arrow batches: there is no count by which to notice a broken download."""
+        """Read in one piece: OSM states no row count, so batches would hide a truncated file."""
         meta, ids, wkb, cells = pyogrio.raw.read(
             path,
             layer=layer,
@@ -81,15 +82,15 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
             [*cells, ids, pa.array(wkb, pa.binary())], [*meta["fields"], FEATURE_ID, GEOMETRY]
         )
 
-    fields = own_fields + [id_field] * bool(id_field and id_field not in own_fields)
+    fields = [*own_fields, id_field] if id_field and id_field not in own_fields else own_fields
     reader = read_osm if info["driver"] == "OSM" else read
     row_count = info["features"] if info["features"] >= 0 else None
     return Table(path.name, fields, reader, has_geometry, info["crs"], row_count)
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """pyogrio warns that it drops M values, but its Arrow batches keep them."""
+def _without_m_warning() -> Iterator[None]:
+    """Hide pyogrio's warning that it drops M values: its Arrow batches do keep them."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Measured")
         yield
@@ -102,14 +103,19 @@ def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> str:
     if path.suffix.lower() in (".pbf", ".osm") and not layer:
         return "lines"
     layers = {name: str(kind) for name, kind in pyogrio.list_layers(path)}
-    layers.pop("layer_styles", None)  # QGIS's own table.
+    layers.pop("layer_styles", None)  # QGIS stores its styles in this table.
     if layer:
-        for name in sorted(layers, key=lambda name: name != layer):
+        if layer in layers:
+            return layer
+        for name in layers:
             if name.casefold() == layer.casefold():
                 return str(name)
         raise InputError(f"{path.name} has no layer '{layer}'; choose among {listed([*layers])}.")
-    suitable = ([name for name in layers if kind in layers[name]] for kind in kinds)
-    names = next(filter(None, suitable), list(layers))
+    names = list(layers)
+    for kind in kinds:
+        if of_kind := [name for name in layers if kind in layers[name]]:
+            names = of_kind
+            break
     if len(names) != 1:
         raise InputError(
             f"{path.name} holds {len(names)} layers ({listed(names)}); name the one to read."
@@ -117,11 +123,11 @@ def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> str:
     return str(names[0])
 
 
-def _straightened(wkb: pa.Array, ids: pa.Array, path: Path, layer: str | None) -> pa.Array:
+def _curves_as_lines(wkb: pa.Array, ids: pa.Array, path: Path, layer: str | None) -> pa.Array:
     """Shapely has no curves, so have GDAL read those again as lines."""
     is_curve = np.isin(wkb_types(wkb) % 1000, _CURVES)
     if not is_curve.any():
         return wkb
-    with _quiet():
+    with _without_m_warning():
         lines = pyogrio.raw.read(path, layer=layer, columns=[], fids=ids.to_numpy()[is_curve])[2]
     return pc.replace_with_mask(wkb, pa.array(is_curve), pa.array(lines, wkb.type))

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from ..core.errors import InputError
 from .sheets import open_csv, open_plt, open_spreadsheet
-from .table import BATCH_ROWS, GEOMETRY, Bounds, Table, arrow_column, reading
+from .table import BATCH_ROWS, GEOMETRY, Bounds, Table, arrow_column, explaining_errors
 
 CSV = (".csv", ".tsv", ".txt")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -24,7 +24,7 @@ _WKT_FIELDS = ("wkt", "geometry", "geom", "the_geom", "wkt_geom")
 
 
 def extension(path: Path) -> str:
-    """The extension that tells the format, under that of any compression."""
+    """The extension that tells the format, in lower case: `.csv` for `trips.CSV.gz`."""
     return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
 
 
@@ -34,18 +34,23 @@ def has_layers(path: Path) -> bool:
 
 
 def local_path(source: str | os.PathLike[str]) -> Path:
-    """A database's address is not repeated in the message, as it may hold a password."""
+    """The absolute path. A leading `~` folder is the home folder, but `~old.csv` is a name."""
     if str(source).lower().startswith(("pg:", "postgres:", "postgresql:")):
+        # The message leaves the address out, as it may hold a password.
         raise InputError(
             "A database cannot be named by its address; pick its layer in QGIS, or give an OGR"
             " .vrt file that points to it."
         )
-    # Path.expanduser raises on a name such as ~draft.csv, which is nobody's home.
-    return Path(os.path.expanduser(source)).absolute()  # noqa: PTH111
+    path = Path(source)
+    return (path.expanduser() if path.parts[:1] == ("~",) else path).absolute()
 
 
 def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ()) -> Table:
-    """`kinds` are the geometry types to look for, in a file with several layers."""
+    """Open a path or a data frame, reading only what is needed to list its fields.
+
+    In a file with several layers and no `layer` named, `kinds` are the geometry types to look for,
+    in order of preference.
+    """
     if isinstance(source, pd.DataFrame):
         if layer:
             raise _no_layers("The table", layer)
@@ -53,7 +58,7 @@ def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ())
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A {type(source).__name__} cannot be read; give a path or a data frame.")
     path = local_path(source)
-    with reading(path.name):
+    with explaining_errors(path.name):
         if not path.exists():
             raise InputError(f"There is no file {path}; check its name and folder.")
         kind = extension(path)
@@ -78,6 +83,7 @@ def _no_layers(name: str, layer: str) -> InputError:
 
 
 def _with_wkt(table: Table) -> Table:
+    """Take a column with a name such as WKT, if there is one, as the geometry."""
     column = next((field for field in table.fields if field.lower() in _WKT_FIELDS), None)
     return _with_geometry(table, column, None) if column else table
 
@@ -127,6 +133,7 @@ def _geoarrow_as_wkb(table: Table, column: str, encoding: str) -> Table:
 
 
 def _open_frame(frame: pd.DataFrame) -> Table:
+    """Named levels of the index count as fields."""
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
     geometry = getattr(frame, "active_geometry_name", None)
@@ -134,7 +141,9 @@ def _open_frame(frame: pd.DataFrame) -> Table:
     def read(wanted: list[str], _: Bounds | None) -> Iterator[pa.Table]:
         for start in range(0, len(frame), BATCH_ROWS):
             rows = frame.iloc[start : start + BATCH_ROWS]
-            columns = {f: rows.geometry.to_wkb() if f == geometry else rows[f] for f in wanted}
+            columns = {field: rows[field] for field in wanted}
+            if geometry in columns:
+                columns[geometry] = rows.geometry.to_wkb()
             yield pa.table({field: arrow_column(column) for field, column in columns.items()})
 
     table = Table("The table", list(frame.columns), read, row_count=len(frame))

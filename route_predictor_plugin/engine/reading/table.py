@@ -21,11 +21,11 @@ WGS84 = "EPSG:4326"
 
 @dataclass(frozen=True)
 class Table:
-    """Fields, and a way to read some of them."""
+    """An open source of rows: its field names, and a function that reads it in batches."""
 
     name: str  #: What messages call it.
     fields: list[str]
-    #: Takes fields, and bounds in the table's CRS outside which it may leave rows out.
+    #: Takes the fields wanted and a box in the table's CRS. Rows outside the box may be skipped.
     read: Callable[[list[str], Bounds | None], Iterator[pa.Table]]
     has_geometry: bool = False
     crs: Any = None
@@ -35,22 +35,20 @@ class Table:
         self, fields: Sequence[str | None], bounds: Bounds | None = None
     ) -> Iterator[pa.Table]:
         """The rows, with these fields and any geometry. No batch is empty."""
-        with reading(self.name):
+        with explaining_errors(self.name):
             batches = self.read([field for field in dict.fromkeys(fields) if field], bounds)
             yield from (batch for batch in batches if batch.num_rows)
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Turn the libraries' complaints about a file into a sentence."""
+def explaining_errors(name: str) -> Iterator[None]:
+    """Raise a library's failure to read the file `name` as an `InputError`."""
     try:
         yield
-    except InputError:
-        raise
-    except (OSError, RuntimeError, UnicodeError, pa.ArrowException) as error:
+    except UnicodeError as error:
+        raise InputError(f"{name} is not UTF-8 text; save it again as UTF-8.") from error
+    except (OSError, RuntimeError, pa.ArrowException) as error:
         cause = str(error).partition("\n")[0].partition(";")[0].rstrip(". ")[:200]
-        if isinstance(error, UnicodeError) or "UTF8" in cause:
-            raise InputError(f"{name} is not UTF-8 text; save it again as UTF-8.") from error
         raise InputError(
             f"{name} could not be read ({cause}); check that it is whole, or save it again."
         ) from error
@@ -76,11 +74,20 @@ def arrow_column(column: Any) -> pa.Array:
     return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
 
 
+def try_cast(column: pa.Array, to_type: pa.DataType) -> pa.Array | None:
+    """The column as that type, or None if any cell does not fit it."""
+    try:
+        column[:1].cast(to_type, safe=False)  # Fail early: a failing cast of it all is slow.
+        return column.cast(to_type, safe=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
 def is_text(column: pa.Array) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
 def listed(names: Sequence[Any], most: int = 12) -> str:
-    """Names for a message."""
+    """Names joined by commas for a message, cut short after `most`."""
     shown = ", ".join(str(name)[:60] for name in names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown or "none"

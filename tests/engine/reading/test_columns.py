@@ -71,3 +71,13 @@ def test_fields_are_proposed_with_the_columns_that_reading_needs():
 def test_times_with_a_zone_are_text_with_their_offset():
     times = pd.Series([pd.Timestamp("2024-07-15 08:30", tz="Europe/Lisbon"), pd.NaT])
     assert texts(times).to_pylist() == ["2024-07-15 08:30:00+01:00", ""]
+
+
+@pytest.mark.parametrize("rows_before", [0, 20_000])
+def test_text_that_is_not_utf8_is_refused_wherever_it_stands(tmp_path, rows_before):
+    text = "from,to\n" + "Zone 1,Zone 2\n" * rows_before + "Zone 1,Praça\n"
+    (tmp_path / "od.csv").write_text(text, encoding="utf-8-sig")
+    assert read_table(tmp_path / "od.csv").iloc[-1].to_dict() == {"from": "Zone 1", "to": "Praça"}
+    (tmp_path / "od.csv").write_text(text, encoding="cp1252")
+    with pytest.raises(InputError, match=r"od\.csv is not UTF-8 text"):
+        read_table(tmp_path / "od.csv")

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine import InputError
+from route_predictor_plugin.engine.reading.times import TimeReader
 from tests.engine.inputs import START, START_S, Read, as_points, drive, east
 
 FIXES = drive(east(5))
@@ -27,6 +28,8 @@ UTC = (FIXES["time"] - pd.Timedelta(hours=1)).dt
                 "%d-%b-%Y %H:%M:%S",
                 "%B %d, %Y, %H:%M:%S",
                 "%a, %d %b %Y %H:%M:%S +0100",
+                "%A %d. %B %Y %H.%M.%S GMT+1",
+                "%b %d %y %I:%M:%S a.m.",
                 "%Y%m%dT%H%M%S",
                 "%Y%m%d%H%M%S",
             ],
@@ -107,3 +110,24 @@ def test_seconds_from_the_start_order_the_fixes_but_give_no_hour(times):
     assert read.used["time_s"].tolist() == [0, 10, 20, 30, 40]
     assert read.trips["departure"].isna().all()
     assert "time-of-day features are off" in read.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("12:05 AM", 300),
+        ("12:05 pm", 43_500),
+        ("1:05:00,5 PM", 47_100.5),
+        ("100:00:01", 360_001),
+        ("00:00 -05:30", 19_800),
+        ("2 Sept 1970", 244 * 86_400),
+    ],
+)
+def test_each_part_of_a_time_adds_its_seconds(text, seconds):
+    assert TimeReader("auto").read(pd.Series([text]), "time").day_first.tolist() == [seconds]
+
+
+@pytest.mark.parametrize("text", ["30/02/2024 08:30", "8:75", "30:05.123", "Jul 2024", "8:30 CET"])
+def test_what_is_only_nearly_a_time_is_refused(text):
+    with pytest.raises(InputError, match="is not a time"):
+        TimeReader("auto").read(pd.Series([text]), "time")
