@@ -21,7 +21,7 @@ from ..roads.following import follow_ids
 from ..roads.network import Network
 from ..roads.reading import describe_counts, read_network
 from ..routes.routes import Routes
-from ..routes.split import assign_sides
+from ..routes.split import assign_sides, check_seed
 from ..storage.contents import draft_network, draft_routes
 from ..storage.folder import creating
 
@@ -45,15 +45,16 @@ def import_routes(
     settings: ImportSettings,
     progress: Progress,
     *,
-    overwrite: bool = True,
+    overwrite: bool,
 ) -> None:
     """Routes that name an unknown road, or do not connect, are dropped and counted."""
+    check_seed(settings)
     progress("Reading roads", 0.0)
     network, road_counts = read_network(roads, settings, as_given=True)
     progress("Reading routes", 0.0)
     source = open_table(routes)
     columns = _read_columns(source)
-    paths, dropped = _paths(network, columns["roads"], source.name)
+    paths, dropped = _route_roads(network, columns["roads"], source.name)
     kept = np.flatnonzero(paths.lengths)
     paths = paths.take(kept)
     table, notes = _trip_table(columns, network, settings)
@@ -68,7 +69,7 @@ def import_routes(
     report = [describe_counts(road_counts), f"Imported {len(kept):,} of {read:,} routes."]
     report += [f"Dropped routes {reason}: {count:,}." for reason, count in dropped.items()]
     counts = {"roads": road_counts, "routes": {"read": read, "used": len(kept), **dropped}}
-    stored = asdict(replace(settings, area=None))  # A path may say too much of its user.
+    stored = asdict(replace(settings, area=None))  # The area's path may name its user.
     facts = {"settings": stored, "report": report + notes, "counts": counts}
     progress("Saving the study", 0.0)
     with creating(folder, overwrite=overwrite) as writer:
@@ -81,6 +82,7 @@ def import_routes(
 
 
 def _read_columns(source: Table) -> dict[str, pa.Array]:
+    """The columns that the table has, under their keys in `_COLUMNS`."""
     fields = {role: find_column(source.fields, *aliases) for role, aliases in _COLUMNS.items()}
     if not fields["roads"]:
         raise InputError(
@@ -94,12 +96,12 @@ def _read_columns(source: Table) -> dict[str, pa.Array]:
     return {role: arrow_column(rows[field]) for role, field in fields.items() if field}
 
 
-def _paths(network: Network, column: pa.Array, name: str) -> tuple[Ragged, dict[str, int]]:
-    """Each row's roads, none where it cannot be used, and the count of those by reason."""
+def _route_roads(network: Network, column: pa.Array, name: str) -> tuple[Ragged, dict[str, int]]:
+    """Each row's roads, empty for a row that cannot be used; and counts of such rows by reason."""
     lists = column if pa.types.is_nested(column.type) else _split_lists(texts(column))
-    places, names = coded(lists.flatten())
-    named = Ragged(places, offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy()))
-    named = named.keep(pc.not_equal(names, "").to_numpy(zero_copy_only=False)[places])
+    codes, names = coded(lists.flatten())
+    named = Ragged(codes, offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy()))
+    named = named.keep(pc.not_equal(names, "").to_numpy(zero_copy_only=False)[codes])
     road_ids, known = coded(network.table["id"])
     feature = pc.index_in(names, known).fill_null(-1).to_numpy()[named.values]
     is_unknown = named.sums(feature < 0) > 0
@@ -125,7 +127,7 @@ def _paths(network: Network, column: pa.Array, name: str) -> tuple[Ragged, dict[
 
 
 def _split_lists(cells: pa.Array) -> pa.Array:
-    """Lists written as JSON, or parted by commas, semicolons, bars or else spaces."""
+    """Split lists written as JSON, or separated by commas, semicolons, bars or else spaces."""
     cells = pc.replace_substring_regex(cells, r"""^[\[({]|[\])}]$|["']""", "")
     for mark in ";|":
         cells = pc.replace_substring(cells, mark, ",")
@@ -199,11 +201,12 @@ def _trip_names(table: pd.DataFrame, part: Floats) -> pd.Series:
 
 
 def _given_sides(column: pa.Array) -> Array:
-    places, values = coded(column)
+    """The field `split`, with its spellings normalised to train, validation and test."""
+    codes, values = coded(column)
     names = pc.utf8_lower(values).to_pylist()
     if unknown := sorted(set(names) - _SIDES.keys()):
         raise InputError(
             f"The field 'split' holds {listed([repr(name) for name in unknown], 5)}; use train,"
             " validation or test in every row, or remove the field."
         )
-    return np.array([_SIDES[name] for name in names], object)[places]
+    return np.array([_SIDES[name] for name in names], object)[codes]

@@ -1,4 +1,4 @@
-"""Says which fields reading would use, from a quick look at the inputs."""
+"""Proposes the field for each setting, from a quick look at the roads and the GPS."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _MOST_STATUSES = 20
 
 
 def propose_fields(roads: Any, gps: Any, settings: MatchSettings) -> dict[str, Any]:
-    """Either source may be None.
+    """The fields that matching would use. Either source may be None.
 
     `road_fields` and `gps_fields` list every field; `road_columns` and `gps_columns`, those
     that would be read. Each setting that names a field is a key too, with the field or None.
@@ -35,7 +35,7 @@ def propose_fields(roads: Any, gps: Any, settings: MatchSettings) -> dict[str, A
         answer |= {name: getattr(fields, name) for name in _GPS_SETTINGS}
         answer |= {
             "gps_fields": table.fields,
-            "gps_columns": [*filter(None, dict.fromkeys(fields))],
+            "gps_columns": [field for field in dict.fromkeys(fields) if field],
         }
         if fields.status and (batch := next(table.batches([fields.status]), None)):
             values = texts(batch[fields.status]).unique()[:_MOST_STATUSES]
@@ -46,9 +46,9 @@ def propose_fields(roads: Any, gps: Any, settings: MatchSettings) -> dict[str, A
 def _first_table(gps: Any, settings: MatchSettings) -> Table:
     """In a folder, the first file that opens."""
     errors = []
-    for file, _ in gps_files(gps, settings):
+    for file, origin in gps_files(gps, settings):
         try:
-            return open_gps_table(file, settings)
+            return open_gps_table(file, settings, origin)
         except InputError as error:
             errors.append(error)
     raise errors[0]

@@ -161,6 +161,8 @@ def test_a_split_field_is_never_silently_preferred_or_overridden(tmp_path):
     routes = pd.DataFrame({"roads": "a long", "driver": ["Al", "Bo"], "split": "test"})
     with pytest.raises(InputError, match="the seed would do nothing"):
         Study.import_routes(ROADS, routes, tmp_path / "seed", seed=1)
+    with pytest.raises(InputError, match="seed"):
+        Study.import_routes(ROADS, routes, tmp_path / "seed", split="date", seed=1)
     for split, note in (("trip", "'split' says which"), ("driver", "not by the field 'split'")):
         study = Study.import_routes(ROADS, routes, tmp_path / split, split=split)
         assert note in " ".join(study.contents.facts["report"])
