@@ -9,7 +9,8 @@ import pandas as pd
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.roads.drawing import road_lines
-from route_predictor_plugin.engine.writing.frames import line_frame
+from route_predictor_plugin.engine.writing.frames import frame_of
+from route_predictor_plugin.engine.writing.streams import layer_of_lines
 from route_predictor_plugin.layers import STUDY_LAYERS
 
 from .cities import Inputs
@@ -56,7 +57,7 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
     route = trip.routes[0].roads
     closed = route[len(route) // 2 :][:1]
     shape = road_lines(study.contents.network, np.array(closed))
-    line_frame(shape, pd.DataFrame({"road": closed})).to_file(folder / "closed.gpkg")
+    frame_of(layer_of_lines(shape, pd.DataFrame({"road": closed}))).to_file(folder / "closed.gpkg")
     start, end = ("{},{}".format(*each) for each in (trip.origin, trip.destination))
     places = {"origin": trip.origin, "destination": trip.destination}
     predict = ["predict", "study", f"--from={start}", f"--to={end}", "-o", "out.gpkg"]
@@ -107,7 +108,7 @@ def _write_tables(study: Study, folder: Path) -> None:
     network, trips = contents.network, contents.side("test")
     numbers = np.arange(network.roads)
     links = pd.DataFrame({"road_id": numbers, "u": network.tail, "v": network.head})
-    line_frame(road_lines(network, numbers), links).to_file(folder / "roads.gpkg")
+    frame_of(layer_of_lines(road_lines(network, numbers), links)).to_file(folder / "roads.gpkg")
     routes = contents.side("train").sample(_IMPORTED_ROUTES).roads
     lists = [routes.row(row).tolist() for row in range(routes.rows)]
     pd.DataFrame({"roads": lists}).to_csv(folder / "routes.csv", index_label="trip_id")

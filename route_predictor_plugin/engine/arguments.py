@@ -78,7 +78,7 @@ def _add_input(command: argparse.ArgumentParser, each: Input) -> None:
     if each.choices:
         help += f" Choose from {', '.join(each.choices)}."
     # A place is an option even where it is required, as it may begin with a minus sign.
-    if each.is_required and each.kind != "place":
+    if each.is_required and each.kind not in ("place", "roads"):
         metavar = (each.option or each.name).upper()
         command.add_argument(each.name, type=_type_of(each), metavar=metavar, help=help)
         return

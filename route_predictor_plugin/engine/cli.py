@@ -142,9 +142,9 @@ def _check_outputs(verb: Verb, given: Namespace) -> None:
 
 
 def _require_places(verb: Verb, arguments: dict[str, Any]) -> None:
-    """The parser requires the other inputs itself."""
+    """The parser has already required every input that is not a place."""
     for each in verb.inputs:
-        if each.kind == "place" and each.is_required and each.name not in arguments:
+        if each.is_required and each.name not in arguments:
             raise InputError(f"No {each.name} is given; add {option_of(each)}=LON,LAT.")
 
 

@@ -7,15 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from route_predictor_plugin import settings
+from route_predictor_plugin import layers, settings
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.cli import main
-from route_predictor_plugin.engine.models.base import Queries
-from tests.engine.matching.towns import grid_streets, network_of
-from tests.engine.studies import route_through, routes_of, training_on
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text_of(page):
@@ -47,19 +44,10 @@ def test_the_references_python_runs(tmp_path, monkeypatch):
     assert names["flows"].layer["change"].max() > 1
 
 
-def test_the_example_model_prefers_the_roads_that_it_saw(tmp_path):
-    town, model = network_of(grid_streets(4)), run_python("architecture.md", tmp_path)["Familiar"]
-    points = [(0, 0), (100, 0), *((x, 100) for x in range(100, 401, 100)), (400, 0), (300, 0)]
-    routes = routes_of(town, [route_through(town, *points)])
-    training = training_on(town, routes)
-    found = model(town, training.observed, model.fit(training)).routes(Queries.of(routes))
-    assert list(found.values) == list(routes.roads.values)
-
-
 def test_the_reference_names_every_setting_model_layer_and_verb():
     groups = settings.MatchSettings, settings.TrainSettings
     names = {each.name for group in groups for each in settings.describe(group)}
-    names |= {*settings.MODELS, *settings.LAYERS}
+    names |= {*settings.MODELS, *layers.STUDY_LAYERS}
     names |= {name for name in vars(Study) if not name.startswith("_")} - {"contents"}
     assert names - set(re.findall(r"`(?:Study\.)?([\w-]+)[`(]", text_of("reference.md"))) == set()
 

@@ -196,7 +196,7 @@ class Town:
         training = {
             "models": (["br2"], {}),
             "device": ("mps", {"device": "cpu"}),
-            "effort": (0.2, {}),
+            "effort": (3, {}),
             "seed": (1, {}),
         }
         return {

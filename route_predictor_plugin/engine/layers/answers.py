@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from shapely import Polygon
 
 from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, LayerType
 from ..core.answers import Prediction
 from ..core.arrays import Ragged
 from ..core.errors import InputError
 from ..core.serialising import to_plain
+from ..writing.geometry import layer_of_polygons
 from ..writing.streams import Layer, layer_of_lines
 
 _DTYPES = {
@@ -32,6 +35,9 @@ def answer_layer(layer_type: LayerType, answers: Iterable[Any]) -> Layer:
             for name, kind in layer_type.fields.items()
         }
     )
+    if layer_type.geometry == "Polygon":
+        rings = (row["polygon"] for row in rows)
+        return layer_of_polygons(np.array([Polygon(each[0], each[1:]) for each in rings]), table)
     lines = Ragged.from_rows([row["line"] for row in rows], float)
     return layer_of_lines(lines._replace(values=lines.values.reshape(-1, 2)), table)
 

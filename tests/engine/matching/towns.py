@@ -6,7 +6,8 @@ import pandas as pd
 from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.roads.network import Network
 from route_predictor_plugin.engine.roads.projection import to_degrees
-from route_predictor_plugin.engine.writing.frames import line_frame
+from route_predictor_plugin.engine.writing.frames import frame_of
+from route_predictor_plugin.engine.writing.streams import layer_of_lines
 
 CENTRE = (9.0, 48.0)
 
@@ -50,7 +51,7 @@ def road_layer(two_way=(), one_way=()):
         "id": [f"r{number}" for number in range(len(lines))],
         "oneway": ["no"] * len(two_way) + ["yes"] * len(one_way),
     }
-    return line_frame(Ragged.from_rows(lines, float), pd.DataFrame(columns))
+    return frame_of(layer_of_lines(Ragged.from_rows(lines, float), pd.DataFrame(columns)))
 
 
 def gps_table(ways, name="trip", start="2024-05-06 08:00", **driving):
