@@ -1,12 +1,12 @@
-"""What each way of travelling can do."""
+"""The speeds and stop limits by which GPS is cleaned, for each mode of travel."""
 
 from typing import NamedTuple
 
 
 class Mode(NamedTuple):
     max_speed_mps: float  #: A fix that needs more than this is a spike.
-    usual_speed_mps: float  #: In town.
-    gap_s: float  #: A longer silence ends a trip that has no id.
+    usual_speed_mps: float  #: A typical mean speed in town.
+    gap_s: float  #: A longer time without fixes ends a trip that has no id.
     stop_s: float  #: Staying this long within `stop_m` of one spot ends any trip.
     stop_m: float
 

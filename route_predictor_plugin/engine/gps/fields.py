@@ -29,7 +29,7 @@ _TIMES = (
     *("local_time", "recorded_at", "unix_time", "epoch", "timestamp_ms", "time_ms", "time_s", "ts"),
     *("t", "seconds", "elapsed", "elapsed_s", "start_time", "begin", "departure"),
 )
-#: The field that goes with each start time. QGIS's "Points to path" writes the second pair.
+#: The end-time field for each start-time field. QGIS's "Points to path" writes begin and end.
 _END_TIMES = {"start_time": "end_time", "begin": "end"}
 _DATES = ("date", "gps_date", "start_date")
 _STATUSES = ("occupied", "is_occupied", "occupancy", "hired", "has_passenger")
@@ -39,7 +39,7 @@ _SAMPLE_ROWS = 2000
 
 
 class GpsFields(NamedTuple):
-    """The field behind each thing that is read, or None."""
+    """The name of the field that holds each value, or None if there is none."""
 
     x: str | None
     y: str | None
@@ -48,7 +48,7 @@ class GpsFields(NamedTuple):
     driver: str | None
     time: str | None
     date: str | None
-    end_time: str | None  #: Of a row that is a whole line.
+    end_time: str | None  #: When the trip ended, where each row is a whole line.
     sequence: str | None  #: Orders the fixes where there are no times.
     status: str | None
 
@@ -74,16 +74,17 @@ def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
     driver = chosen_field(table, settings.driver, *_DRIVERS)
     trip = chosen_field(table, settings.trip, *_TRIPS)
     if settings.trip is None and not trip and (name := find_column(table.fields, "id")):
-        # A plain "id" may number the rows, which are fixes unless they are lines.
-        is_shared = len(sample()) and len(sample()) > 2 * len(texts(sample()[name]).unique())
-        trip = name if polyline or _holds_lines(sample()) or (is_shared and not driver) else None
-    time, date = (
-        chosen_field(table, settings.time, *_TIMES),
-        chosen_field(table, settings.date, *_DATES),
-    )
+        # A field called just "id" may number the rows. It names trips if each row is a line, or if
+        # rows share it and there is no driver field.
+        is_shared = len(sample()) > 0 and len(sample()) > 2 * len(texts(sample()[name]).unique())
+        if polyline or _holds_lines(sample()) or (is_shared and not driver):
+            trip = name
+    time = chosen_field(table, settings.time, *_TIMES)
+    date = chosen_field(table, settings.date, *_DATES)
     if settings.time is None and not time:
         time = next((name for name in sample().column_names if _holds_times(sample(), name)), date)
-    named = settings.status and settings.status.partition("=")[0].strip()
+    status = None if settings.status is None else settings.status.partition("=")[0].strip()
+    status_names = () if trip else _STATUSES  # Trip ids already say where trips end.
     return GpsFields(
         x,
         y,
@@ -94,7 +95,7 @@ def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
         date if time and date != time else None,
         _end_time(table, time),
         find_column(table.fields, *_SEQUENCES),
-        chosen_field(table, named, *(() if trip else _STATUSES)),
+        chosen_field(table, status, *status_names),
     )
 
 

@@ -18,19 +18,19 @@ from ..reading.opening import (
 from ..reading.table import Table
 from .scanning import Origin
 
-_RIDES = (".gpx", ".plt")
+_RIDES = (".gpx", ".plt")  #: Formats that hold one ride in each file.
 _LAYERS = (".shp", ".gpkg", ".geojson", ".fgb", ".kml")
 _EXTENSIONS = (*_RIDES, *CSV, *PARQUET, *SPREADSHEETS, *_LAYERS)
 
 
 def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
-    """Each file of a folder and its subfolders, or else the source itself."""
+    """The GPS files in a folder and its subfolders. Any other source is returned alone."""
     if not isinstance(source, str | os.PathLike):
         return [(source, Origin())]
     root = local_path(source)
     if not root.is_dir() or root.suffix.lower() == ".gdb":
         is_ride = extension(root) in _RIDES
-        return [(root, Origin(root.stem * is_ride, "", is_ride))]
+        return [(root, Origin(name=root.stem if is_ride else "", is_ride=is_ride))]
     files = [
         (path, _origin(path.relative_to(root), settings.driver_from))
         for path in sorted(root.rglob("*"))
@@ -53,5 +53,6 @@ def open_gps_table(source: Any, settings: GpsSettings, origin: Origin | None = N
 
 def _origin(path: Path, driver_from: str) -> Origin:
     name = path.with_suffix("").as_posix()
-    drivers = {"subfolder": path.parts[0] * (len(path.parts) > 1), "file": name, "nobody": ""}
+    subfolder = path.parts[0] if len(path.parts) > 1 else ""
+    drivers = {"subfolder": subfolder, "file": name, "nobody": ""}
     return Origin(name, drivers[driver_from], extension(path) in _RIDES, is_in_folder=True)

@@ -19,7 +19,7 @@ _ORIGIN_DEG = 1e-4  #: A receiver with no position reports (0, 0), give or take 
 
 class Positions(NamedTuple):
     lonlat: Floats  #: NaN where a fix has no position.
-    counts: Ints  #: The fixes of each row.
+    counts: Ints  #: The number of fixes in each row.
     is_line: Bools  #: Whether each row is a whole trip.
     measures: Floats | None = None  #: Each fix's M value.
 
@@ -27,10 +27,10 @@ class Positions(NamedTuple):
 def read_positions(
     batch: pa.Table, table: Table, fields: GpsFields, given_crs: str | None
 ) -> Positions:
-    """A table with no geometry and no CRS is in longitude and latitude, or it is refused."""
-    if fields.x:
-        xy = np.column_stack([numbers(batch[name], thousands=False) for name in fields[:2]])
-        found = _points(xy)
+    """Positions in degrees. Plain columns are taken as WGS 84 unless a CRS is given."""
+    if fields.x and fields.y:
+        columns = [numbers(batch[name], thousands=False) for name in (fields.x, fields.y)]
+        found = _points(np.column_stack(columns))
     elif fields.polyline:
         found = _polylines(arrow_column(batch[fields.polyline]))
     else:
@@ -91,10 +91,11 @@ def _polylines(column: pa.Array) -> Positions:
     lists = pc.split_pattern(cells.filter(counts > 0), ",")
     values = numbers(pc.ascii_trim(lists.flatten(), "[] \n"), thousands=False)
     rows = Ragged(values, offsets_of(pc.list_value_length(lists).to_numpy()))
-    pairs = counts[counts > 0]
-    width, left_over = np.divmod(rows.lengths, pairs)
-    is_whole = (width > 1) & (left_over == 0)
-    pairs = pairs * is_whole
-    counts[counts > 0] = pairs
-    places = np.repeat(rows.offsets[:-1], pairs) + np.repeat(width, pairs) * spans(0 * pairs, pairs)
-    return Positions(np.column_stack([values[places], values[places + 1]]), counts, counts > 0)
+    vertices = counts[counts > 0]
+    # A list whose numbers do not divide evenly among its vertices is malformed, and gives no fix.
+    width, left_over = np.divmod(rows.lengths, vertices)
+    vertices = np.where((width > 1) & (left_over == 0), vertices, 0)
+    counts[counts > 0] = vertices
+    vertex = spans(np.zeros_like(vertices), vertices)
+    x_at = np.repeat(rows.offsets[:-1], vertices) + np.repeat(width, vertices) * vertex
+    return Positions(np.column_stack([values[x_at], values[x_at + 1]]), counts, counts > 0)

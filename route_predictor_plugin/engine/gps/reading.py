@@ -21,7 +21,7 @@ from ..core.progress import Progress, silent
 from ..reading.opening import has_layers
 from ..reading.table import Bounds
 from ..reading.times import checked_zone, zone_at
-from .cutting import Cut, cut_trips
+from .cutting import CutTrips, cut_trips
 from .files import gps_files, open_gps_table
 from .ordering import Timing, in_order
 from .scanning import Origin, Scan
@@ -29,22 +29,25 @@ from .store import NoRoomError, Store, Stored, fetch
 from .trips import Fate, Trips
 
 BATCH_FIXES = 2_000_000
-_STRAY_FIXES = 10  #: A trip far from the rest is wild if it has fewer,
-_FAR_DEG, _ABROAD_DEG = 0.5, 10.0  #: or if it is very far.
+#: A trip this far beyond the others is left out of the extent: `_FAR_DEG` if it has fewer than
+#: `_STRAY_FIXES`, and else `_ABROAD_DEG`.
+_STRAY_FIXES, _FAR_DEG, _ABROAD_DEG = 10, 0.5, 10.0
+#: If more than this share and number of fixes are too fast, several vehicles are probably mixed.
 _MIXED_SHARE, _MIXED_FIXES = 0.25, 50
+_RECOGNISED_FIELDS = ("trip", "driver", "time", "date", "x", "y", "status")
 
 
 class Gps:
-    """Cleaned trips. The fixes read are those in the batches plus those `dropped`.
+    """Cleaned trips, as `open_gps` gives them. A trip may have no USED fix.
 
-    A trip may have no USED fix. Get it from `open_gps`.
+    Each fix that was read is either in a batch, or belongs to no trip and is counted in `dropped`.
     """
 
-    extent: Bounds  #: Of the trips, in degrees, without wild fixes.
+    extent: Bounds  #: Of the trips, in degrees, without those far from all the others.
     fixes: int
-    notes: list[str]  #: They name no file, trip or driver.
+    notes: list[str]  #: Sentences for the report. They name no file, trip or driver.
     skipped: dict[str, str]  #: The files of a folder that could not be used, and why.
-    needless: dict[str, str]  #: The settings that this GPS gives nothing to act on, and why.
+    unused_settings: dict[str, str]  #: Settings that can have no effect on this GPS, and why.
     dropped: dict[Fate, int]
     settings: MatchSettings  #: With the fields and the time zone that were recognised.
 
@@ -56,7 +59,7 @@ class Gps:
         self.skipped = _read_files(scan, files, progress)
         sizes = scan.finish()
         timing = _timing(scan)
-        self.fixes = scan.tally["read"]
+        self.fixes = scan.seen.fixes
         self.settings = _recognised(settings, scan, timing)
         self._batches: list[tuple[list[Stored], pd.DataFrame]] = []
         dropped: Counter[Fate] = Counter()
@@ -68,27 +71,20 @@ class Gps:
             some = tracks.iloc[start:stop]
             owners, fixes = scan.gather(some.index.to_numpy())
             ordered, left_out, spaced = in_order(owners, fixes, some["is_trip"].to_numpy(), timing)
-            scan.tally["spaced"] += spaced
+            scan.seen.timed_by_interval += spaced
             del owners, fixes
             dropped.update(left_out | {Fate.OTHER_STATUS: int((ordered.status == 0).sum())})
             if cut := cut_trips(ordered, some, MODES[settings.mode], timing.zone):
-                self._keep(cut, store)
+                self._store_in_batches(cut, store)
                 fates += np.bincount(cut.trips.fate, minlength=len(Fate))
                 summaries.append((cut.bounds, cut.used, cut.trips.table["driver"].to_numpy()))
         self.dropped = dict(+dropped)
         _check_fates(Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped, settings.mode)
         bounds, used, drivers = map(np.concatenate, zip(*summaries, strict=True))
         self.extent = _extent(bounds[used > 0], used[used > 0])
-        self.needless = _needless_settings(scan, timing, files)
-        self.notes = []
-        if empty := scan.tally["empty rows"]:
-            self.notes.append(f"Rows that hold no fixes: {empty:,}.")
-        if self.settings.status and "=" not in self.settings.status:
-            self.notes.append(
-                f"Trips end where '{self.settings.status}' changes, and all its values are kept; to"
-                f" keep one, set status to {self.settings.status}={max(scan.statuses)}."
-            )
-        self.notes += [*_time_notes(scan, timing), _driver_note(drivers[used > 0])]
+        self.unused_settings = _unused_settings(scan, timing, files)
+        self.notes = [*_reading_notes(scan, self.settings), *_time_notes(scan, timing)]
+        self.notes.append(_driver_note(drivers[used > 0]))
 
     def batches(self) -> Iterator[Trips]:
         """Whole trips, in an order that does not depend on that of the rows."""
@@ -96,7 +92,7 @@ class Gps:
             lonlat, offsets, time_s, fate = map(fetch, stored)
             yield Trips(Ragged(lonlat, offsets), time_s, fate, table.copy())
 
-    def _keep(self, cut: Cut, store: Store) -> None:
+    def _store_in_batches(self, cut: CutTrips, store: Store) -> None:
         trips, offsets = cut.trips, cut.trips.lonlat.offsets
         for start, stop in batch_bounds(offsets, BATCH_FIXES):
             fixes = slice(offsets[start], offsets[stop])
@@ -108,7 +104,7 @@ class Gps:
 
 @contextmanager
 def open_gps(source: Any, settings: MatchSettings, progress: Progress = silent) -> Iterator[Gps]:
-    """Read and clean a file, a folder or a data frame. Any temporary files last until the exit."""
+    """Read and clean a file, a folder or a data frame. Temporary files go when the block ends."""
     with TemporaryDirectory(prefix="route-predictor-", ignore_cleanup_errors=True) as folder:
         yield Gps(source, settings, Store(Path(folder)), progress)
 
@@ -129,20 +125,18 @@ def _read_files(scan: Scan, files: list[tuple[Any, Origin]], progress: Progress)
     return {name: str(error) for name, error in skipped.items()}
 
 
-def _needless_settings(
-    scan: Scan, timing: Timing, files: list[tuple[Any, Origin]]
-) -> dict[str, str]:
-    tally, reasons = scan.tally, {}
-    if not (tally["spaced"] and timing.has_time_of_day):
+def _unused_settings(scan: Scan, timing: Timing, files: list[tuple[Any, Origin]]) -> dict[str, str]:
+    seen, reasons = scan.seen, {}
+    if not (seen.timed_by_interval and timing.has_time_of_day):
         reasons["interval_s"] = "no trip has a start time alone"
     is_folder = all(origin.is_in_folder for _, origin in files)
     if not is_folder:
         reasons["driver_from"] = "the GPS is not a folder of files"
-    elif not tally["with no driver"]:
+    elif not seen.has_rows_with_no_driver:
         reasons["driver_from"] = "the files name their drivers"
-    if tally["date repeated"]:
+    if seen.has_date_in_time_field:
         reasons["date"] = "the time field holds the date too"
-    if not tally["two readings"]:
+    if not seen.depends_on_date_order:
         reasons["date_order"] = "no date can be read in two ways"
     if is_folder and not any(has_layers(file) for file, _ in files):
         reasons["gps_layer"] = "no file has layers or sheets"
@@ -152,27 +146,29 @@ def _needless_settings(
 
 
 def _timing(scan: Scan) -> Timing:
-    tally, settings = scan.tally, scan.settings
-    has_time_of_day = tally["after midnight"] > 0
+    seen, settings = scan.seen, scan.settings
+    has_time_of_day = seen.with_time_of_day > 0
     zone = checked_zone(settings.time_zone) if settings.time_zone else None
-    if not has_time_of_day or tally["dated"] * 2 < tally["timed"]:
+    if not has_time_of_day or seen.with_date < seen.with_time / 2:
         zone = None
     elif zone is None:
-        zone = zone_at(*np.quantile(np.concatenate(scan.places), 0.5, axis=0, method="lower"))
+        zone = zone_at(
+            *np.quantile(np.concatenate(scan.sample_lonlat), 0.5, axis=0, method="lower")
+        )
     is_month_first = has_time_of_day and scan.times.order == "month-first"
     return Timing(is_month_first, zone, has_time_of_day, settings.interval_s)
 
 
 def _recognised(settings: MatchSettings, scan: Scan, timing: Timing) -> MatchSettings:
-    names = ("trip", "driver", "time", "date", "x", "y", "status")
-    found: dict[str, Any] = {name: getattr(scan.fields, name) for name in names}
-    found = {name: field for name, field in found.items() if getattr(settings, name) is None}
+    """The settings, with what was recognised in place of what was left open."""
+    left_open = [name for name in _RECOGNISED_FIELDS if getattr(settings, name) is None]
+    found: dict[str, Any] = {name: getattr(scan.fields, name) for name in left_open}
     order = scan.times.order if timing.has_time_of_day else settings.date_order
     return replace(settings, **found, date_order=order, time_zone=timing.zone or settings.time_zone)
 
 
 def _track_table(scan: Scan, sizes: Ints) -> pd.DataFrame:
-    """The tracks in the order of their names, indexed by their numbers."""
+    """The tracks, sorted by name and indexed by number. An id that drivers share gets a prefix."""
     tracks = pd.DataFrame(list(scan.tracks)).assign(fixes=sizes).query("fixes > 0")
     is_shared = tracks.duplicated("name", keep=False) & (tracks["name"] != "")
     tracks["name"] = tracks["name"].mask(is_shared, tracks["driver"] + "/" + tracks["name"])
@@ -195,17 +191,28 @@ def _check_fates(fates: Counter[Fate], mode: str) -> None:
 
 
 def _extent(bounds: Floats, used: Ints) -> Bounds:
+    """The box around the trips' boxes, without outliers."""
     middle = np.tile(np.quantile(bounds[:, :2], 0.5, axis=0, method="lower"), 2)
     away = np.abs((bounds - middle + 180) % 360 - 180).max(axis=1)
     usual = np.quantile(away, 0.5, method="lower")
-    is_wild = away > 4 * usual + np.where(used < _STRAY_FIXES, _FAR_DEG, _ABROAD_DEG)
-    (west, south), (east, north) = bounds[~is_wild, :2].min(0), bounds[~is_wild, 2:].max(0)
+    is_outlier = away > 4 * usual + np.where(used < _STRAY_FIXES, _FAR_DEG, _ABROAD_DEG)
+    (west, south), (east, north) = bounds[~is_outlier, :2].min(0), bounds[~is_outlier, 2:].max(0)
     return float(west), float(south), float(east), float(north)
+
+
+def _reading_notes(scan: Scan, settings: MatchSettings) -> Iterator[str]:
+    if scan.seen.empty_rows:
+        yield f"Rows that hold no fixes: {scan.seen.empty_rows:,}."
+    if settings.status and "=" not in settings.status:
+        yield (
+            f"Trips end where '{settings.status}' changes, and all its values are kept; to keep"
+            f" one, set status to {settings.status}={max(scan.statuses)}."
+        )
 
 
 def _time_notes(scan: Scan, timing: Timing) -> Iterator[str]:
     without = "so time-of-day features are off"
-    if not scan.tally["timed"]:
+    if not scan.seen.with_time:
         yield f"The GPS has no times, {without} and the fixes are taken in the order of the rows."
     elif not timing.has_time_of_day:
         yield (
@@ -216,7 +223,7 @@ def _time_notes(scan: Scan, timing: Timing) -> Iterator[str]:
         yield f"The times count seconds from a start and give no date, {without}."
     else:
         yield f"Hours of the day are those of {timing.zone}."
-    if scan.tally["spaced"] and timing.has_time_of_day:
+    if scan.seen.timed_by_interval and timing.has_time_of_day:
         yield (
             f"Fixes with only their trip's start time are taken to be {timing.interval_s:g} s apart"
             " (interval_s)."

@@ -1,10 +1,11 @@
-"""The first pass over the GPS: every row becomes fixes, filed under the track they belong to.
+"""The first pass over the GPS: reads each row into fixes, and groups them by track.
 
-A track is a trip that the user named, or else all the fixes of one driver or file.
+A track is all the fixes with one trip id or, where there are no ids, of one driver or file.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,30 +23,30 @@ from .fields import GpsFields, check_positions, gps_fields
 from .positions import Positions, read_positions
 from .store import NoRoomError, Store, Stored, fetch
 
-MAX_TRACK_FIXES = 15_000_000  #: Of one driver with no trip ids: they are sorted in memory.
+MAX_TRACK_FIXES = 15_000_000  #: A track is sorted in memory, which limits its size.
 _CHUNK_FIXES = 500_000
 _SAME_STATUS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
-class Fixes(NamedTuple):
+class RawFixes(NamedTuple):
     """Fixes as they were read."""
 
     lonlat: Floats
-    day_first: Floats  #: These three are `times.Stamps`.
+    day_first: Floats  #: This and the next two are the fields of `times.Stamps`.
     month_first: Floats
     is_clock: Bools
-    place: Floats  #: In the file, or in its sequence field.
-    status: Ints  #: A hash of the value; 0 for a value that the user leaves out.
+    row_order: Floats  #: The position in the file, or the value of its sequence field.
+    status: Ints  #: An odd hash of the status, or 0 if the `status` setting leaves it out.
 
 
 class Track(NamedTuple):
     driver: str
     name: str
-    is_trip: bool  #: Whether the user named it as one trip.
+    is_trip: bool  #: Whether it has a trip id, or is a file of one ride.
 
 
 class Origin(NamedTuple):
-    """What a file's name and place say about its fixes."""
+    """What a file's path says about its fixes."""
 
     name: str = ""
     driver: str = ""
@@ -53,90 +54,109 @@ class Origin(NamedTuple):
     is_in_folder: bool = False
 
 
+@dataclass
+class Seen:
+    """What the input holds, which decides how it is read and what the report says of it."""
+
+    fixes: int = 0
+    with_position: int = 0
+    with_time: int = 0
+    with_date: int = 0
+    with_time_of_day: int = 0  #: Fixes whose time is not midnight.
+    timed_by_interval: int = 0
+    empty_rows: int = 0
+    has_rows_with_no_driver: bool = False
+    has_date_in_time_field: bool = False
+    depends_on_date_order: bool = False
+
+
 class Scan:
-    """All that was read, and what must be known of the whole before any of it is cleaned."""
+    """Holds the fixes read so far, in chunks, until all are there and can be sorted."""
 
     def __init__(self, settings: GpsSettings, store: Store) -> None:
         self.settings = settings
         self.fields: GpsFields | None = None
         self.times = TimeReader(settings.date_order)
         self.tracks: dict[Track, int] = {}
-        #: Fixes that are `read`, `placed`, `timed`, `dated`, `after midnight`, `spaced` by the
-        #: interval setting; and `empty rows`.
-        self.tally: Counter[str] = Counter()
+        self.seen = Seen()
         self.statuses: set[str] = set()
-        self.places: list[Floats] = []  #: A few positions from each batch.
+        self.sample_lonlat: list[Floats] = []  #: A few positions from each batch.
         self._store = store
-        self._unnamed: Counter[str] = Counter()
-        self._waiting: list[tuple[Ints, Fixes]] = []
+        self._line_name_counts: Counter[str] = Counter()
+        self._pending: list[tuple[Ints, RawFixes]] = []
+        #: Each chunk's tracks, where each track's fixes start, and the columns of `RawFixes`.
         self._chunks: list[tuple[Ints, Ints, list[Stored]]] = []
+        self._track_sizes: Ints = np.zeros(0, np.int64)  #: Fixes per track, in the chunks.
 
     def add(self, table: Table, origin: Origin, on_batch: Callable[[], None]) -> None:
         """Read a table. If it fails, none of its fixes are kept."""
         fields = gps_fields(table, self.settings)
         check_positions(table, fields)
-        self._file_away(_CHUNK_FIXES)
-        before = list(self._waiting), list(self._chunks), self.tally.copy()
+        self._flush(_CHUNK_FIXES)
+        pending, chunks, sizes = list(self._pending), list(self._chunks), self._track_sizes
+        before = replace(self.seen)
         try:
             for batch in table.batches(fields):
                 on_batch()
-                self._file_away(_CHUNK_FIXES)
+                self._flush(_CHUNK_FIXES)
                 self._add_batch(batch, table, fields, origin)
-            if self.tally["read"] == before[2]["read"]:
+            if self.seen.fixes == before.fixes:
                 raise InputError(f"{table.name} has no GPS fixes; choose a layer that has some.")
-            if self.tally["placed"] == before[2]["placed"]:
+            if self.seen.with_position == before.with_position:
                 raise InputError(
                     f"No fix of {table.name} has a position; check that its coordinates are"
                     " numbers, and name their columns as x and y."
                 )
         except InputError:
-            self._waiting, self._chunks, self.tally = before
+            self._pending, self._chunks, self._track_sizes = pending, chunks, sizes
+            self.seen = before
             raise
         self.fields = self.fields or fields
 
     def finish(self) -> Ints:
         """Stop reading, and return the number of fixes in each track."""
-        self._file_away(1)
+        self._flush(1)
         wanted = self._wanted_status
         if wanted is not None and wanted not in self.statuses:
             raise InputError(
                 f"No fix has the status {self.settings.status}; keep one of"
                 f" {listed(sorted(self.statuses))}."
             )
-        return self._sizes()
+        return self._padded_sizes()
 
-    def gather(self, tracks: Ints) -> tuple[Ints, Fixes]:
-        """These tracks' fixes, and for each the place of its track among them."""
-        place = np.full(len(self.tracks), -1, np.int32)
-        place[tracks] = np.arange(len(tracks))
+    def gather(self, tracks: Ints) -> tuple[Ints, RawFixes]:
+        """These tracks' fixes, and for each fix the index of its track in `tracks`."""
+        index = np.full(len(self.tracks), -1, np.int32)
+        index[tracks] = np.arange(len(tracks))
         parts = []
         for held, offsets, columns in self._chunks:
-            wanted = np.flatnonzero(place[held] >= 0)
+            wanted = np.flatnonzero(index[held] >= 0)
             sizes = np.diff(offsets)[wanted]
             rows = spans(offsets[wanted], sizes)
             parts.append(
-                [np.repeat(place[held[wanted]], sizes), *(fetch(c, rows) for c in columns)]
+                [np.repeat(index[held[wanted]], sizes), *(fetch(c, rows) for c in columns)]
             )
         owners, *joined = map(np.concatenate, zip(*parts, strict=True))
-        return owners, Fixes(*joined)
+        return owners, RawFixes(*joined)
 
-    def _sizes(self) -> Ints:
-        sizes = np.zeros(len(self.tracks), np.int64)
-        for tracks, offsets, _ in self._chunks:
-            sizes[tracks] += np.diff(offsets)
-        return sizes
+    def _padded_sizes(self) -> Ints:
+        """A copy of the tracks' sizes, with 0 for each track that no chunk holds."""
+        return np.pad(self._track_sizes, (0, len(self.tracks) - len(self._track_sizes)))
 
-    def _file_away(self, least: int) -> None:
-        if sum(len(track) for track, _ in self._waiting) < least:
+    def _flush(self, least: int) -> None:
+        """Store the pending fixes as one chunk, grouped by track, if there are at least so many."""
+        if sum(len(track) for track, _ in self._pending) < least:
             return
-        track = np.concatenate([track for track, _ in self._waiting])
-        columns = map(np.concatenate, zip(*(fixes for _, fixes in self._waiting), strict=True))
+        track = np.concatenate([track for track, _ in self._pending])
+        columns = map(np.concatenate, zip(*(fixes for _, fixes in self._pending), strict=True))
         codes, held = pd.factorize(track)
         order = grouped(codes, len(held))
         stored = self._store.put([column.take(order.values, axis=0) for column in columns])
         self._chunks.append((held, order.offsets, stored))
-        self._waiting = []
-        if self._sizes().max() > MAX_TRACK_FIXES:
+        self._pending = []
+        self._track_sizes = self._padded_sizes()
+        self._track_sizes[held] += order.lengths
+        if self._track_sizes.max() > MAX_TRACK_FIXES:
             raise NoRoomError(
                 f"One driver or trip has more fixes than the limit of {MAX_TRACK_FIXES:,}; name the"
                 " trip and driver fields."
@@ -148,58 +168,64 @@ class Scan:
         stamps = self._stamps(batch, fields, found)
         if origin.is_ride or any(zone in (fields.time or "").lower() for zone in ("utc", "gmt")):
             stamps.is_clock[:] = False
-        place = np.arange(len(found.lonlat), dtype=float) + self.tally["read"]
+        row_order = np.arange(len(found.lonlat), dtype=float) + self.seen.fixes
         if fields.sequence and not found.is_line.any():
-            place = np.nan_to_num(numbers(batch[fields.sequence], thousands=False)).repeat(counts)
+            sequence = numbers(batch[fields.sequence], thousands=False)
+            row_order = np.nan_to_num(sequence).repeat(counts)
         status = self._statuses(batch, fields).repeat(counts)
         track = self._tracks(batch, fields, origin, found, stamps).repeat(counts)
-        self._waiting.append((track, Fixes(found.lonlat, *stamps, place, status)))
+        self._pending.append((track, RawFixes(found.lonlat, *stamps, row_order, status)))
 
         placed = found.lonlat[~np.isnan(found.lonlat[:, 0])]
-        self.places.append(placed[:: len(placed) // 100 + 1].copy())
-        self.tally.update({"read": len(track), "placed": len(placed)})
-        self.tally["empty rows"] += int((counts == 0).sum())
+        self.sample_lonlat.append(placed[:: len(placed) // 100 + 1].copy())
+        self.seen.fixes += len(track)
+        self.seen.with_position += len(placed)
+        self.seen.empty_rows += int((counts == 0).sum())
 
     def _stamps(self, batch: pa.Table, fields: GpsFields, found: Positions) -> Stamps:
+        """The time of each fix: that of its row, its M value, or its line's start and a step."""
         counts, measures = found.counts, found.measures
         dates = batch[fields.date] if fields.date else None
         column = batch[fields.time] if fields.time else pa.nulls(len(batch), pa.float64())
         rows = self.times.read(column, fields.time or "", dates)
         if self.settings.date and fields.date:
-            alone = TimeReader(None).read(column, fields.time or "")
-            self.tally["date repeated"] += bool(
-                (np.fmax(alone.day_first, alone.month_first) >= FIRST_DATE_S).any()
-            )
-        stamps = Stamps(*(each.repeat(counts) for each in rows))
-        # M is a time, unless it only counts from the start of a point's own time field.
+            without_dates = TimeReader(None).read(column, fields.time or "")
+            self.seen.has_date_in_time_field |= _has_dates(without_dates)
+        stamps = Stamps._make(each.repeat(counts) for each in rows)
         if measures is not None and (not fields.time or found.is_line.any()):
-            own = self.times.read(pa.array(measures), "M")
-            if not fields.time or np.nanmax(own.day_first) >= FIRST_DATE_S:
-                return self._counted(own)
-            after_s = own.day_first
+            # M is the time itself or, beside a time field, may count seconds from that time.
+            of_measures = self.times.read(pa.array(measures), "M")
+            if not fields.time or _has_dates(of_measures):
+                stamps, after_s = of_measures, None
+            else:
+                after_s = of_measures.day_first
         elif fields.time and found.is_line.any():
             step_s = np.full(len(batch), np.nan)
             if fields.end_time:
                 ends = self.times.read(batch[fields.end_time], fields.end_time, dates)
-                took_s = np.fmin(*(np.abs(ends[k] - rows[k]) for k in (0, 1)))
+                took_s = np.fmin(
+                    abs(ends.day_first - rows.day_first), abs(ends.month_first - rows.month_first)
+                )
                 step_s = took_s / np.maximum(counts - 1, 1)
-            self.tally["spaced"] += int(counts[~(step_s > 0)].sum())
-            step_s[~(step_s > 0)] = self.settings.interval_s
-            after_s = spans(0 * counts, counts) * step_s.repeat(counts)
+            has_no_end = ~(step_s > 0)
+            self.seen.timed_by_interval += int(counts[has_no_end].sum())
+            step_s[has_no_end] = self.settings.interval_s
+            after_s = spans(np.zeros_like(counts), counts) * step_s.repeat(counts)
         else:
-            return self._counted(stamps)
-        self._counted(stamps)
+            after_s = None
+        self._count_times(stamps)
+        if after_s is None:
+            return stamps
         return Stamps(stamps.day_first + after_s, stamps.month_first + after_s, stamps.is_clock)
 
-    def _counted(self, stamps: Stamps) -> Stamps:
-        seconds = np.fmax(stamps.day_first, stamps.month_first)
-        self.tally["timed"] += int(np.isfinite(seconds).sum())
-        self.tally["two readings"] += not np.array_equal(
-            stamps.day_first, stamps.month_first, equal_nan=True
-        )
-        self.tally["dated"] += int((seconds >= FIRST_DATE_S).sum())
-        self.tally["after midnight"] += int((seconds > np.floor(seconds / DAY_S) * DAY_S).sum())
-        return stamps
+    def _count_times(self, stamps: Stamps) -> None:
+        seen, seconds = self.seen, np.fmax(stamps.day_first, stamps.month_first)
+        seen.with_time += int(np.isfinite(seconds).sum())
+        seen.with_date += int((seconds >= FIRST_DATE_S).sum())
+        seen.with_time_of_day += int((seconds > np.floor(seconds / DAY_S) * DAY_S).sum())
+        if not seen.depends_on_date_order:
+            is_same = np.array_equal(stamps.day_first, stamps.month_first, equal_nan=True)
+            seen.depends_on_date_order = not is_same
 
     @property
     def _wanted_status(self) -> str | None:
@@ -233,12 +259,12 @@ class Scan:
         drivers, names = drivers.take(pairs // len(names)), names.take(pairs % len(names))
         # Files with a driver field may each hold a day of the same vehicles. Without dates,
         # though, only the file tells one trip 1 from the next.
-        is_dated = (np.fmax(stamps.day_first, stamps.month_first) >= FIRST_DATE_S).any()
-        prefix = "" if fields.driver and (is_dated or not fields.trip) else origin.name
-        if "" in drivers.to_pylist():
-            self.tally["with no driver"] += 1
+        spans_files = fields.driver and (not fields.trip or _has_dates(stamps))
+        prefix = "" if spans_files else origin.name
+        self.seen.has_rows_with_no_driver |= "" in drivers.to_pylist()
         numbered = []
         for who, name in zip(drivers.to_pylist(), names.to_pylist(), strict=True):
+            # GDAL numbers a GPX file's tracks from 0. The first goes by the file's name alone.
             parts = (prefix, "" if origin.is_ride and name == "0" else name)
             track = Track(
                 who or origin.driver, "/".join(filter(None, parts)), bool(name) or origin.is_ride
@@ -247,20 +273,28 @@ class Scan:
         return np.array(numbered, np.int32)[pair]
 
     def _line_names(self, found: Positions, stamps: Stamps, rows: Ints) -> Iterator[str]:
-        """Name lines by their content, which stays the same in another order or a larger file."""
+        """Name lines by their content, so that row order and other rows do not change a name."""
         lines = Ragged(found.lonlat, offsets_of(found.counts))
         first, last = lines.offsets[rows], lines.offsets[rows + 1] - 1
         for name in content_names(lines.values[first], lines.values[last], stamps.day_first[first]):
-            self._unnamed[name] += 1
-            yield name if self._unnamed[name] == 1 else f"{name}-{self._unnamed[name]}"
+            self._line_name_counts[name] += 1
+            yield (
+                name
+                if self._line_name_counts[name] == 1
+                else f"{name}-{self._line_name_counts[name]}"
+            )
 
 
 def content_names(first: Floats, last: Floats, start_s: Floats) -> list[str]:
-    """A name for each trip, from its two ends and its start."""
-    # The offset keeps coordinates with few decimals off the edge between two roundings.
+    """A name for each trip: a hash of its first and last position and its start time."""
+    # The tiny offset moves values such as 1.23455 off the tie, where rounding is unstable.
     content = pd.DataFrame(np.column_stack([first + 3.14e-8, last + 3.14e-8, start_s]).round(4))
     hashes = pd.util.hash_pandas_object(content.fillna(0) + 0.0, index=False)
     return [f"{each >> 16:012x}" for each in hashes]
+
+
+def _has_dates(stamps: Stamps) -> bool:
+    return bool((np.fmax(stamps.day_first, stamps.month_first) >= FIRST_DATE_S).any())
 
 
 def _plain_status(value: str) -> str:

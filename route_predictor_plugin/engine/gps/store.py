@@ -1,4 +1,4 @@
-"""Holds arrays in memory while they are few, and in a temporary folder once they are many."""
+"""Holds arrays in memory up to a limit, and spills the rest to a temporary folder."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ MEMORY_BYTES = 300 * 2**20
 
 
 class NoRoomError(InputError):
-    """The GPS is too much to sort, which is no fault of the one file being read."""
+    """The GPS is too large to sort. Unlike a bad file, this stops the reading of a folder."""
 
 
 class Store:

@@ -1,4 +1,4 @@
-"""Trips: the cleaned fixes of each outing, ready to match."""
+"""Trips: cleaned fixes, ready to match."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -41,8 +41,10 @@ class Trips:
     #: For each fix, seconds since 1970 (UTC), or since the start; NaN where there are no times.
     time_s: Floats
     fate: Ints  #: For each fix, a `Fate` (uint8).
-    #: One row per trip. `trip`: its unique id, as text. `key`: the id that the user gave it, which
-    #: other trips may share. `first_part`: if it continues a trip after a stop, the `trip` of that
-    #: one's first part, and else its own. `driver`: text, "" if unknown. `departure`: the city's
-    #: clock time at the first USED fix (datetime64[s]), NaT if unknown.
+    #: One row per trip, with these columns:
+    #: `trip`: its unique id, as text.
+    #: `key`: its id in the input, which its other parts and other trips may share.
+    #: `first_part`: the `trip` that it continues after one or more stops; else its own `trip`.
+    #: `driver`: text, "" if unknown.
+    #: `departure`: the city's clock time at the first USED fix (datetime64[s]), NaT if unknown.
     table: pd.DataFrame

@@ -23,8 +23,8 @@ from ..matching.batches import match_batches, training_sample
 from ..matching.estimates import Estimates, estimate
 from ..matching.fixes import draft_fixes, fixes_parts
 from ..matching.privacy import anonymised, pseudonym, secret_key
-from ..matching.roster import already_known, describe_trips, enrol
 from ..matching.trimming import far_from_ends, far_from_first_and_last
+from ..matching.trip_table import already_known, describe_trips, with_ids_and_sides
 from ..reading.table import Bounds
 from ..roads.network import Network
 from ..roads.reading import check_reach, read_network
@@ -35,18 +35,18 @@ from ..storage.contents import Contents, draft_network, draft_routes
 from ..storage.folder import Part, Writer, creating, read_parts, writing
 
 _MARGIN_DEG = 0.027  #: Roads are read at least 3 km beyond the GPS.
-_EDGE_DEG = 0.02
+_EDGE_DEG = 0.02  #: The edges of that area are rounded outwards to a multiple of this.
 
 
 @dataclass(frozen=True)
 class _Base:
-    """What new trips join: a network, and whatever has been matched to it."""
+    """What a study holds before new trips are matched: its network, and any earlier routes."""
 
     network: Network
     network_part: Part
     facts: dict[str, Any]
     routes: list[Routes]
-    rosters: list[pd.DataFrame]
+    trip_tables: list[pd.DataFrame]
 
 
 def match(
@@ -73,33 +73,37 @@ def match(
             "counts": {"roads": counts},
         }
         base = _Base(network, draft_network(writer, network), facts, [], [])
-        ignored = report.ignored_settings(settings, source.needless)
+        ignored = report.ignored_settings(settings, source.unused_settings)
         _extend(writer, base, source, settings, ignored, scheduler, progress)
 
 
 def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress) -> None:
-    """`settings` are those that this GPS needs in place of the study's."""
-    read_parts(folder)
+    """Match more GPS into a study. `settings` override the study's, for reading this GPS only."""
+    read_parts(folder)  # Refuses a folder with no study, before the lock creates anything.
     with writing(folder) as writer:
         contents = Contents(writer.parts)
-        rosters = [part.table() for part in fixes_parts(writer.parts)]
-        if not rosters:
+        trip_tables = [part.table() for part in fixes_parts(writer.parts)]
+        if not trip_tables:
             raise InputError(
                 "The routes of this study were imported, so GPS cannot be added to it; match the"
                 " GPS into a new study."
             )
-        chosen = _settings_for_more(contents.facts["given_settings"], settings)
+        chosen = _settings_for_adding(contents.facts["given_settings"], settings)
         network_part = writer.parts["network"]
-        base = _Base(contents.network, network_part, contents.facts, [contents.matched], rosters)
+        base = _Base(
+            contents.network, network_part, contents.facts, [contents.matched], trip_tables
+        )
         progress("Reading GPS", 0.0)
         with open_gps(gps, chosen, progress) as source:
             check_reach(base.network, _with_margin(source.extent))
-            ignored = report.ignored_settings(checked(MatchSettings, settings), source.needless)
+            ignored = report.ignored_settings(
+                checked(MatchSettings, settings), source.unused_settings
+            )
             _extend(writer, base, source, chosen, ignored, None, progress)
 
 
 def _with_margin(extent: Bounds) -> Bounds:
-    """Rounded outwards, so that the edge of the network does not tell where a trip ended."""
+    """The area to read roads in. It is rounded, so that its edge does not reveal a trip's end."""
     west, south, east, north = extent
     margin = min(max(_MARGIN_DEG, (north - south) / 5), 4 * _MARGIN_DEG)
     wide = margin / max(math.cos(math.radians(max(abs(south), abs(north)))), 0.1)
@@ -113,11 +117,12 @@ def _with_margin(extent: Bounds) -> Bounds:
 
 
 def _stored(settings: MatchSettings) -> dict[str, Any]:
-    """The area is a path, which says nothing of the study and may say too much of its user."""
+    """The settings to store. `area` is left out, as a path can reveal its user."""
     return asdict(replace(settings, area=None))
 
 
-def _settings_for_more(stored: Mapping[str, Any], given: Mapping[str, Any]) -> MatchSettings:
+def _settings_for_adding(stored: Mapping[str, Any], given: Mapping[str, Any]) -> MatchSettings:
+    """The study's settings, with those given for reading the GPS. Any other change is refused."""
     study, wanted = checked(MatchSettings, stored), checked(MatchSettings, given)
     named = {name for name, value in given.items() if value is not None}
     for_gps = {each.name for each in fields(GpsSettings)}
@@ -127,7 +132,7 @@ def _settings_for_more(stored: Mapping[str, Any], given: Mapping[str, Any]) -> M
                 f"This study was made with {name} = {getattr(study, name)}, which adding GPS"
                 " cannot change; leave that setting out, or match into a new study."
             )
-    # The layer and the CRS are facts about one file.
+    # A layer name and a CRS describe one file, so they are never inherited.
     own = (named | {"gps_layer", "gps_crs"}) & for_gps
     return replace(study, **{name: getattr(wanted, name) for name in own})
 
@@ -141,7 +146,7 @@ def _extend(
     scheduler: str | None,
     progress: Progress,
 ) -> None:
-    """Match the trips that the base lacks, and commit the whole, unless there are none."""
+    """Match the trips that `base` lacks, and commit. If it has them all, change nothing."""
     key = secret_key() if settings.anonymise_m else b""
 
     def batches(
@@ -155,42 +160,40 @@ def _extend(
             yield anonymised(trips, trim(trips, settings.anonymise_m), key) if key else trips
 
     trips = pd.concat(map(describe_trips, batches("Splitting the trips")), ignore_index=True)
-    earlier = pd.concat(base.rosters) if base.rosters else trips[:0].assign(split="")
+    earlier = pd.concat(base.trip_tables) if base.trip_tables else trips[:0].assign(split="")
     trips["is_known"] = already_known(trips, earlier)
-    if key and base.rosters:
+    if key and base.trip_tables:
+        # An older study hashed its trips after another kind of trimming.
         as_before = batches("Splitting the trips", far_from_first_and_last)
         trips["is_known"] |= already_known(pd.concat(map(describe_trips, as_before)), earlier)
-    roster = enrol(trips, earlier, settings)
-    if (
-        base.rosters
-        and not roster["usable"][~roster["is_known"]].any()
-        and roster["is_known"].any()
-    ):
+    trip_table = with_ids_and_sides(trips, earlier, settings)
+    is_known = trip_table["is_known"]
+    if is_known.any() and not trip_table["usable"][~is_known].any():
         return
 
     network, mode, grid = base.network, MODES[settings.mode], RoadIndex(base.network).grid
-    if base.rosters:
+    if base.trip_tables:
         estimates = Estimates(**base.facts["estimates"])
     else:
-        sample = training_sample(batches("Estimating GPS noise"), roster)
+        sample = training_sample(batches("Estimating GPS noise"), trip_table)
         estimates = estimate(network, grid, mode, *sample)
     matcher = estimates.matcher(network, grid, mode)
-    fixes_part = draft_fixes(writer, base.network_part, len(base.rosters))
+    fixes_part = draft_fixes(writer, base.network_part, len(base.trip_tables))
     if scheduler:
         from ..matching.cluster import on_cluster
     with on_cluster(scheduler, matcher) if scheduler else nullcontext(matcher.match) as run:
-        outcome = match_batches(batches(), roster, run, estimates.noise_m, fixes_part, progress)
-    outcome.fixes += Counter(source.dropped)
-    if not sum(map(len, outcome.routes)):
-        raise report.nothing_matched(outcome.trips)
+        result = match_batches(batches(), trip_table, run, estimates.noise_m, fixes_part, progress)
+    result.fixes += Counter(source.dropped)
+    if not sum(map(len, result.routes)):
+        raise report.nothing_matched(result.trips)
 
     progress("Saving the study", 0.0)
-    routes = Routes.concatenate(base.routes + outcome.routes)
-    outcome.routes.clear()
+    routes = Routes.concatenate(base.routes + result.routes)
+    result.routes.clear()
     counts = base.facts["counts"]
     counts = counts | {
-        "fixes": report.account(outcome.fixes, counts.get("fixes")),
-        "trips": report.account(outcome.trips, counts.get("trips")),
+        "fixes": report.account(result.fixes, counts.get("fixes")),
+        "trips": report.account(result.trips, counts.get("trips")),
     }
     skipped = report.skipped_files(source.skipped, is_anonymous=bool(key))
     facts = base.facts | _notes(base.facts, [*skipped, *source.notes, *notes], key)
@@ -202,10 +205,11 @@ def _extend(
 
 
 def _notes(facts: Mapping[str, Any], new: list[str], key: bytes) -> dict[str, Any]:
-    """The notes on all the GPS read so far, and a mark by which to know the key again."""
-    notes, label = facts.get("notes", []), "Added GPS: " * ("notes" in facts)
-    notes = [*notes, *(label + note for note in new if note not in notes)]
+    """The facts `notes`, on all the GPS read so far, and `key_mark`, a fingerprint of the key."""
     mark = pseudonym("mark of the key", key) if key else ""
-    if facts.get("key_mark", mark) != mark:
+    if "notes" not in facts:
+        return {"notes": new, "key_mark": mark}
+    notes = facts["notes"] + [f"Added GPS: {note}" for note in new if note not in facts["notes"]]
+    if mark != facts["key_mark"]:
         notes.append("GPS was added under another user's key, so its drivers count as new ones.")
-    return {"notes": list(dict.fromkeys(notes)), "key_mark": facts.get("key_mark", mark)}
+    return {"notes": list(dict.fromkeys(notes)), "key_mark": facts["key_mark"]}

@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow as pa
 import scipy  # Each of its parts loads when it is first used.
 
-from ..core.arrays import Floats, Ints, Ragged
+from ..core.arrays import Array, Floats, Ints, Ragged
 from ..gps.trips import Fate
-from ..matching.fixes import count_fixes, fixes_parts, load_fixes
+from ..matching.fixes import NOT_STORED, fixes_parts, load_fixes
 from ..roads.drawing import most_vertices, road_lines, route_lines
 from ..roads.network import Network
 from ..roads.projection import to_degrees
@@ -17,9 +17,9 @@ from ..writing.encoding import by_row
 from ..writing.streams import Batch, Layer, layer_of_lines, line_layer, points
 
 _BATCH_FIXES = 125_000
-_BREAK_CELL_M = 200.0
+_BREAK_CELL_M = 200.0  #: Breaks in one square of this size count as one place.
 _WIDEST_BREAK_M = 1500.0  #: A trip that comes back farther on has simply left the map.
-_MANY_BREAKS = 3
+_MANY_BREAKS = 3  #: A place with fewer is not shown.
 _YEAR_S = 365 * 86_400  #: Smaller times count from the start of a trip, not from 1970.
 
 
@@ -47,7 +47,10 @@ def matched_layer(contents: Contents) -> Layer:
 
 
 def _road_ids(network: Network, routes: Ragged, codes: Ints, ids: pa.Array) -> pd.Series:
-    """The user's ids, with commas. Consecutive pieces of one feature count once."""
+    """Each route as the user's road ids, joined by commas.
+
+    Consecutive pieces of one feature count once, unless the route turns back on it.
+    """
     features = codes[routes.values]
     is_next = np.diff(features, prepend=-1) != 0
     is_next[1:] |= network.opposite[routes.values[:-1]] == routes.values[1:]
@@ -59,7 +62,8 @@ def _road_ids(network: Network, routes: Ragged, codes: Ints, ids: pa.Array) -> p
 def fixes_layer(contents: Contents) -> Layer:
     """One point for each fix, where it was recorded: with its place on the road, or its reason."""
     parts, network = fixes_parts(contents.parts), contents.network
-    rows = sum(map(count_fixes, parts))
+    counts = contents.facts["counts"]["fixes"]
+    rows = counts["read"] - sum(counts["dropped"].get(fate.reason, 0) for fate in NOT_STORED)
     stored = (batch for part in parts for batch in load_fixes(part, _BATCH_FIXES))
     return Layer("Point", rows, rows, (_fixes_batch(network, *batch) for batch in stored))
 
@@ -86,7 +90,7 @@ def roads_layer(contents: Contents) -> Layer:
     network, routes, observed = contents.network, contents.matched.roads, contents.observed
     trip = pd.factorize(contents.matched.table["trip"])[0].astype(np.int32)
     passes = np.ones(len(routes.values), bool), (trip[routes.owners], routes.values)
-    # Repeats merge on the way to CSR, so a trip counts once on each road.
+    # Conversion to CSR merges duplicate entries, so a trip counts once on each road.
     used = scipy.sparse.coo_array(passes, (len(trip), network.roads)).tocsr().indices
     speed_kmh = 3.6 * network.length_m / observed.time_s
     columns = network.table[["id", "class"]].assign(
@@ -111,8 +115,11 @@ def problems_layer(contents: Contents) -> Layer:
     return layer_of_lines(lines, pd.concat([breaks, cut_off]).astype({"kind": str, "road": str}))
 
 
-def _connection_problems(network: Network) -> Floats:
-    """An island has no link with the main network. A trap can only be entered, or only left."""
+def _connection_problems(network: Network) -> Array:
+    """Each road's problem, or "" if it has none.
+
+    An island has no link with the main network. A trap can only be entered, or only left.
+    """
     links = np.ones(network.roads), (network.tail, network.head)
     graph = scipy.sparse.coo_array(links, (network.junctions,) * 2).tocsr()
     problem = np.full(network.roads, "", object)
@@ -124,7 +131,7 @@ def _connection_problems(network: Network) -> Floats:
 
 
 def _breaks(network: Network, routes: Routes) -> tuple[Ragged, pd.DataFrame]:
-    """Of the gaps around each place, the shortest, since it says best where the fault is."""
+    """A line for each place where many trips break: the shortest gap, which locates it best."""
     table = routes.table
     after = np.flatnonzero(table["part"] > 0)
     last_road = routes.roads.lasts[after - 1]

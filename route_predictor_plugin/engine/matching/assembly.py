@@ -8,21 +8,24 @@ import numpy as np
 from ..core.arrays import Array, Floats, Ints, Ragged, offsets_of, spans
 from ..core.kernels import kernel
 from ..gps.trips import Fate
-from .model import Model
-from .viterbi import FAR, PASSED, Fixes, Paths
+from .hmm import Hmm
+from .viterbi import FAR, TOO_CLOSE, Paths, ProjectedFixes
 
-_CUT_M = 150.0  #: A route's end is no real one if the trip went on this far.
-#: A step is a jump if it is longer than the speeds around it explain, even allowing for this many
-#: times the noise, and for speeding up by the mode's usual speed in this many seconds.
+_CUT_M = 150.0  #: A route counts as cut at an end if its trip went on this far beyond it.
+#: A step is a jump if it is longer than the speeds before and after it explain. The test allows for
+#: this many times the noise, and for accelerating by the mode's usual speed in this many seconds.
 _JUMP_NOISES, _SPEEDING_UP_S = 8.0, 12.0
 #: A step is a silence if it takes this many times as long as those around it, and this much more.
 _SILENCE_FACTOR, _SILENCE_S = 3.0, 60.0
 
-#: A route runs from `first_fix` to `last_fix`, counted within its `trip`. `fit_m` is the mean
-#: distance from the fixes that chose it, `longest_m` the most that it drove between two of them,
-#: and `straight_m` the length of the line through them.
+#: The measures of a route.
+#:   first_fix, last_fix  its first and last fix, counted within its `trip`
+#:   fixes, outliers      how many decoded fixes lie on it, and how many between them do not
+#:   fit_m                the mean distance from those fixes to it
+#:   longest_m            the longest distance along it between two of them
+#:   straight_m           the length of the polyline through them
 _ROUTE = np.dtype(
-    [(name, "i8") for name in ("trip", "first_fix", "last_fix", "fixes", "ignored")]
+    [(name, "i8") for name in ("trip", "first_fix", "last_fix", "fixes", "outliers")]
     + [(name, "f8") for name in ("start_m", "end_m", "length_m", "duration_s")]
     + [(name, "f8") for name in ("fit_m", "longest_m", "straight_m")]
     + [("cut_start", "?"), ("cut_end", "?")],
@@ -41,8 +44,11 @@ class Matches(NamedTuple):
     along_m: Floats
 
 
-def assemble(length_m: Floats, model: Model, fixes: Fixes, paths: Paths) -> Matches:
-    """`paths` is changed. A route that goes nowhere is left out, and its fixes are not used."""
+def assemble(length_m: Floats, hmm: Hmm, fixes: ProjectedFixes, paths: Paths) -> Matches:
+    """Measure and time the decoded routes, changing `paths` in place.
+
+    A route shorter than `spacing_m` is left out, and its fixes are dropped.
+    """
     roads = Ragged(paths.roads, np.append(np.flatnonzero(paths.is_first), len(paths.roads)))
     routes = np.zeros(roads.rows, _ROUTE)
     placed = np.flatnonzero(paths.position >= 0)
@@ -50,8 +56,8 @@ def assemble(length_m: Floats, model: Model, fixes: Fixes, paths: Paths) -> Matc
     first, last = placed[bounds[:-1]], placed[bounds[1:] - 1]
     routes["first_fix"], routes["last_fix"] = first, last
     entered_s = np.zeros(len(paths.roads), np.float32)
-    _walk(length_m, fixes, paths, routes, entered_s)
-    entered_s[_entered_unseen(length_m, model, fixes, paths, roads)] = np.nan
+    _measure_routes(length_m, fixes, paths, routes, entered_s)
+    entered_s[_untimed_entries(length_m, hmm, fixes, paths, roads)] = np.nan
 
     trip = routes["trip"] = np.searchsorted(fixes.offsets, first, "right") - 1
     routes["first_fix"] -= fixes.offsets[trip]
@@ -62,14 +68,15 @@ def assemble(length_m: Floats, model: Model, fixes: Fixes, paths: Paths) -> Matc
     routes["cut_start"] = travelled_m[first] - travelled_m[fixes.offsets[trip]] > _CUT_M
     routes["cut_end"] = travelled_m[fixes.offsets[trip + 1] - 1] - travelled_m[last] > _CUT_M
 
-    is_route = routes["length_m"] >= model.spacing_m
-    is_used = np.append(is_route[roads.owners], [False] * 3)[paths.position]
+    is_route = routes["length_m"] >= hmm.spacing_m
+    is_used = paths.position >= 0
+    is_used[is_used] = is_route[roads.owners[paths.position[is_used]]]
     fate = np.where(paths.position == FAR, Fate.FAR_FROM_ROADS, Fate.NO_ROUTE).astype(np.uint8)
     fate[is_used] = Fate.USED
     road = np.full(len(fate), -1, np.int32)
     road[is_used] = paths.roads[paths.position[is_used]]
 
-    kept = _trim_ends(length_m, model.noise_m, roads, routes) & is_route[roads.owners]
+    kept = _trim_ends(length_m, hmm.noise_m, roads, routes) & is_route[roads.owners]
     roads = roads.keep(kept).take(np.flatnonzero(is_route))
     entered_s = entered_s[kept]
     entered_s[roads.offsets[:-1]] = 0
@@ -77,13 +84,13 @@ def assemble(length_m: Floats, model: Model, fixes: Fixes, paths: Paths) -> Matc
     return Matches(roads, entered_s, routes[is_route], fate, road, along_m)
 
 
-def _entered_unseen(
-    length_m: Floats, model: Model, fixes: Fixes, paths: Paths, roads: Ragged
+def _untimed_entries(
+    length_m: Floats, hmm: Hmm, fixes: ProjectedFixes, paths: Paths, roads: Ragged
 ) -> Ints:
     """The positions in `roads` whose time of entry is unknown, as fixes were frozen or missing.
 
-    In a tunnel a receiver repeats its last position, or gives none. Repeats end in a jump, and so
-    do missing fixes where times are only assumed. Where times are recorded, they leave a silence.
+    In a tunnel a receiver repeats its last position, or gives none. Repeated positions end in a
+    jump. Missing ones show as a jump if times come from `interval_s`, and else as a silence.
     """
     placed = np.flatnonzero(paths.position >= 0)
     position = paths.position[placed]
@@ -94,14 +101,15 @@ def _entered_unseen(
     step_s = np.where(np.diff(route) == 0, np.diff(fixes.time_s[placed]), np.nan)
     step_s[step_s <= 0] = np.nan
 
-    noise_m = _JUMP_NOISES * model.noise_m
-    top_mps = _mean_of_neighbours(step_m / step_s) + model.usual_speed_mps * step_s / _SPEEDING_UP_S
+    noise_m = _JUMP_NOISES * hmm.noise_m
+    top_mps = _mean_of_neighbours(step_m / step_s) + hmm.usual_speed_mps * step_s / _SPEEDING_UP_S
     is_jump = step_m > top_mps * step_s + noise_m
     is_silence = step_s > _SILENCE_FACTOR * _mean_of_neighbours(step_s) + _SILENCE_S
     steps = np.flatnonzero(is_jump | (is_silence & (step_m > noise_m)))
 
-    # Frozen fixes lie just behind the step. A step within one road spoils the time of leaving it.
-    first = np.searchsorted(entry_m, at_m[steps] - model.spacing_m)
+    # Start just behind each step, where any frozen fixes lie. If the step stays on one road, take
+    # the next road's entry, so that this road gets no passage time either.
+    first = np.searchsorted(entry_m, at_m[steps] - hmm.spacing_m)
     first = np.maximum(first, roads.offsets[route[steps]])
     stop = np.maximum(position[steps + 1], position[steps] + 1) + 1
     stop = np.minimum(stop, roads.offsets[route[steps] + 1])
@@ -120,23 +128,26 @@ def _trim_ends(length_m: Floats, noise_m: float, roads: Ragged, routes: Array) -
     kept = np.ones(len(roads.values), bool)
     first, last = roads.offsets[:-1], roads.offsets[1:] - 1
     first_m, last_m = length_m[roads.firsts], length_m[roads.lasts]
-    late = (first_m - routes["start_m"] < np.minimum(noise_m, first_m / 2)) & (last > first)
-    early = (routes["end_m"] < np.minimum(noise_m, last_m / 2)) & (last > first + late)
-    kept[first[late]] = kept[last[early]] = False
-    routes["start_m"][late] = 0
-    routes["end_m"][early] = length_m[roads.values[last[early] - 1]]
+    drop_first = (first_m - routes["start_m"] < np.minimum(noise_m, first_m / 2)) & (last > first)
+    drop_last = (routes["end_m"] < np.minimum(noise_m, last_m / 2)) & (last > first + drop_first)
+    kept[first[drop_first]] = kept[last[drop_last]] = False
+    routes["start_m"][drop_first] = 0
+    routes["end_m"][drop_last] = length_m[roads.values[last[drop_last] - 1]]
     return kept
 
 
 @kernel(_nrt=False)
-def _walk(length_m: Floats, fixes: Fixes, paths: Paths, routes: Array, entered_s: Floats) -> None:
+def _measure_routes(
+    length_m: Floats, fixes: ProjectedFixes, paths: Paths, routes: Array, entered_s: Floats
+) -> None:
     """Follow each route from fix to fix, and measure it."""
     for each in range(len(routes)):
         route, placed = routes[each], 0
         before = route.first_fix
         for fix in range(route.first_fix, route.last_fix + 1):
-            route.ignored += PASSED < paths.position[fix] < 0
             if paths.position[fix] < 0:
+                if paths.position[fix] != TOO_CLOSE:
+                    route.outliers += 1
                 continue
             leg_m = paths.along_m[fix] - paths.along_m[before]
             for position in range(paths.position[before], paths.position[fix]):
@@ -151,17 +162,15 @@ def _walk(length_m: Floats, fixes: Fixes, paths: Paths, routes: Array, entered_s
         route.fit_m /= placed
         route.fixes = placed
     for fix in range(len(paths.position)):
-        if paths.position[fix] == PASSED:  # It shares the lot of the fix that it is so near to.
-            paths.position[fix], paths.along_m[fix] = (
-                paths.position[fix - 1],
-                paths.along_m[fix - 1],
-            )
+        if paths.position[fix] == TOO_CLOSE:  # Still unplaced: copy the result of the fix before.
+            paths.position[fix] = paths.position[fix - 1]
+            paths.along_m[fix] = paths.along_m[fix - 1]
 
 
 @kernel(_nrt=False)
 def _time_leg(
     length_m: Floats,
-    fixes: Fixes,
+    fixes: ProjectedFixes,
     paths: Paths,
     first: int,
     last: int,
@@ -169,7 +178,10 @@ def _time_leg(
     start_s: float,
     entered_s: Floats,
 ) -> None:
-    """Place the fixes passed over between two others, and time each road entered between them."""
+    """Interpolate the time of entering each road between two decoded fixes.
+
+    The TOO_CLOSE fixes between them are projected onto the leg, so that they help to time it.
+    """
     position, road_start_m = paths.position[first], -paths.along_m[first]
     east_m = paths.snapped[last, 0] - paths.snapped[first, 0]
     north_m = paths.snapped[last, 1] - paths.snapped[first, 1]
@@ -178,7 +190,7 @@ def _time_leg(
     for fix in range(first + 1, last + 1):
         if fix == last:
             driven_m = leg_m
-        elif is_near_first and paths.position[fix] == PASSED:
+        elif is_near_first and paths.position[fix] == TOO_CLOSE:
             ahead_m = (fixes.xy[fix, 0] - paths.snapped[first, 0]) * east_m / chord_m
             ahead_m += (fixes.xy[fix, 1] - paths.snapped[first, 1]) * north_m / chord_m
             driven_m = min(max(ahead_m, done_m), leg_m)

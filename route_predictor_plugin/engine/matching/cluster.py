@@ -24,29 +24,29 @@ _NO_WORKERS_S = 60
 _POLL_S = 0.5
 
 
-class _Resident(distributed.WorkerPlugin):
+class _MatcherPlugin(distributed.WorkerPlugin):
     """Gives each worker the network once, also a worker that joins to replace a lost one."""
 
     def __init__(self, matcher: Matcher) -> None:
-        self.recipe = matcher.centre, matcher.graph, matcher.model
+        self.arguments = matcher.centre, matcher.graph, matcher.hmm
 
     def setup(self, worker: Any) -> None:
-        self.matcher = Matcher(*self.recipe)
+        self.matcher = Matcher(*self.arguments)
 
 
-def _match_chunk(chunk: tuple[Ragged, Floats], resident: str) -> Matches:
+def _match_chunk(chunk: tuple[Ragged, Floats], plugin_name: str) -> Matches:
     plugins: Any = distributed.get_worker().plugins
-    return plugins[resident].matcher.match_chunk(*chunk)
+    return plugins[plugin_name].matcher.match_chunk(*chunk)
 
 
 @contextmanager
 def on_cluster(address: str, matcher: Matcher) -> Iterator[Match]:
-    """Stands in for `matcher.match`. The scheduler reruns whatever a lost worker held."""
-    resident = f"route-predictor-{secrets.token_hex(6)}"
+    """Yield a replacement for `matcher.match`. The scheduler reruns the chunks of a lost worker."""
+    plugin_name = f"route-predictor-{secrets.token_hex(6)}"
 
     def match(lonlat: Ragged, time_s: Floats, progress: Progress) -> Matches:
         chunks = cut_into_chunks(lonlat, time_s, CHUNK_FIXES)
-        futures = [client.submit(_match_chunk, chunk, resident, pure=False) for chunk in chunks]
+        futures = [client.submit(_match_chunk, chunk, plugin_name, pure=False) for chunk in chunks]
         try:
             _wait(client, futures, progress)
             return join(client.gather(futures), chunks)
@@ -62,25 +62,25 @@ def on_cluster(address: str, matcher: Matcher) -> Iterator[Match]:
         raise _unusable(address, error) from error
     with client:
         try:
-            client.register_plugin(_Resident(matcher), name=resident)
+            client.register_plugin(_MatcherPlugin(matcher), name=plugin_name)
         except (OSError, ImportError) as error:
             raise _unusable(address, error) from error
         try:
             yield match
         finally:
             with suppress(OSError, RuntimeError):
-                client.unregister_worker_plugin(resident)
+                client.unregister_worker_plugin(plugin_name)
 
 
 def _wait(client: Any, futures: list[Any], progress: Progress) -> None:
-    """Wait in short spells, so that the job can be cancelled."""
-    deserted_s = 0.0
+    """Poll rather than block, so that the job can be cancelled."""
+    without_workers_s = 0.0
     while waiting := [future for future in futures if not future.done()]:
         progress("", 1 - len(waiting) / len(futures))
         with suppress(TimeoutError):
             waiting[-1].result(_POLL_S)
-        deserted_s = 0.0 if client.nthreads() else deserted_s + _POLL_S
-        if deserted_s > _NO_WORKERS_S:
+        without_workers_s = 0.0 if client.nthreads() else without_workers_s + _POLL_S
+        if without_workers_s > _NO_WORKERS_S:
             raise OSError("it has no workers")
 
 

@@ -10,21 +10,24 @@ from ..roads.network import Network
 from ..roads.snapping import Grid
 from .assembly import Matches
 from .graph import make_graph
+from .hmm import Hmm
 from .matcher import Matcher
-from .model import Model
 
-_USUAL_NOISE_M, _LEAST_NOISE_M = 6.0, 4.0  # No map is drawn much better than the least.
-_FIRST_GUESS_M = 12.0  #: Wide, since a guess that is too narrow never sees the real noise.
-_MEAN_ERROR = 0.884  #: The mean size of an error, in units of the scale of the model's Student's t.
+_USUAL_NOISE_M = 6.0
+_LEAST_NOISE_M = 4.0  #: The road layer's own error is about this large, however good the GPS.
+_FIRST_GUESS_M = 12.0  #: High, since a low guess takes noisy fixes for outliers and stays low.
+_MEAN_ERROR = 0.884  #: The mean absolute value of Student's t with 8 degrees of freedom.
 _USUAL_DETOUR = 0.1  #: As a share of the mode's usual speed.
-_PRIOR_FIXES, _PRIOR_S, _PRIOR_M = 20, 1800.0, 5000.0  #: What the usual values count as.
-_QUIET_COST_PER_M = 0.002  #: For a class that gets 1/e of the usual traffic.
-_QUIETEST = 3.0
+#: Each estimate is shrunk towards its usual value, which weighs as much as this much data.
+_PRIOR_FIXES, _PRIOR_S, _PRIOR_M = 20, 1800.0, 5000.0
+#: A class of road costs this much per metre, times the log of how much less traffic it gets than
+#: the roads usually driven. That log is capped at `_QUIETEST`.
+_QUIET_COST_PER_M, _QUIETEST = 0.002, 3.0
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """They are rounded, so that a rounding error in the input does not change them."""
+    """The estimated parameters, rounded so that tiny changes to the input do not change them."""
 
     noise_m: float
     detour_mps: float  #: Metres driven beyond the line through the fixes, for each second.
@@ -33,18 +36,18 @@ class Estimates:
     def matcher(self, network: Network, grid: Grid, mode: Mode) -> Matcher:
         classes, names = network.classes
         cost_per_m = np.array([self.class_cost_per_m.get(name, 0.0) for name in names])[classes]
-        model = Model(
+        hmm = Hmm(
             noise_m=self.noise_m,
             radius_m=min(max(7 * self.noise_m, 70.0), 200.0),
             spacing_m=3 * self.noise_m,
             detour_mps=self.detour_mps,
             usual_speed_mps=mode.usual_speed_mps,
         )
-        return Matcher(network.centre, make_graph(network, grid, cost_per_m), model)
+        return Matcher(network.centre, make_graph(network, grid, cost_per_m), hmm)
 
 
 def estimate(network: Network, grid: Grid, mode: Mode, lonlat: Ragged, time_s: Floats) -> Estimates:
-    """Match a sample of trips, and match it again with what that showed."""
+    """Two rounds of matching a sample of trips, and estimating the parameters from its routes."""
     estimates = Estimates(_FIRST_GUESS_M, _USUAL_DETOUR * mode.usual_speed_mps)
     for _ in range(2):
         matches = estimates.matcher(network, grid, mode).match(lonlat, time_s)
@@ -55,7 +58,7 @@ def estimate(network: Network, grid: Grid, mode: Mode, lonlat: Ragged, time_s: F
 
 
 def _noise_m(matches: Matches) -> float:
-    """From the median over the fixes of their route's fit, which a few wild trips do not move."""
+    """The noise, from the routes' median fit weighted by fixes, which is robust to bad trips."""
     fit_m = np.repeat(matches.routes["fit_m"], matches.routes["fixes"])
     seen_m = np.median(fit_m) / _MEAN_ERROR if len(fit_m) else 0.0
     noise_m = np.average([seen_m, _USUAL_NOISE_M], weights=[len(fit_m), _PRIOR_FIXES])

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Array, Floats, Ints
+from ..core.arrays import Floats, Ints
+from ..gps.trips import Fate
 from ..storage.folder import Part, Writer
 
+#: Fixes with these fates are counted, but not stored.
+NOT_STORED = (Fate.NO_TIME, Fate.WRONG_DATE, Fate.OTHER_STATUS, Fate.ALREADY_IN_STUDY)
 _PREFIX = "fixes"
 _UNITS_PER_DEGREE = 1e7  #: About a centimetre, and the whole world fits 32 bits.
 _NOWHERE = np.iinfo(np.int32).min
@@ -24,27 +27,20 @@ def draft_fixes(writer: Writer, network_part: Part, earlier: int) -> Part:
 
 
 def save_fixes(part: Part, trip: Ints, lonlat: Floats, **columns: Floats) -> None:
-    """Add a batch. `trip` counts rows of the part's own table, which is its roster."""
+    """Add a batch. `trip` is each fix's row in the part's table of trips."""
     units = np.where(np.abs(lonlat) <= 180, np.round(lonlat * _UNITS_PER_DEGREE), _NOWHERE)
     arrays = {"trip": trip.astype(np.int32), "lonlat": units.astype(np.int32)}
     part.save_arrays(arrays | columns, f"batch-{part.facts['batches']}")
     part.facts["batches"] += 1
 
 
-def count_fixes(part: Part) -> int:
-    return sum(len(columns["trip"]) for columns in _batches(part))
-
-
 def load_fixes(part: Part, most: int) -> Iterator[tuple[pd.DataFrame, Floats]]:
-    """So many fixes at a time: their columns, with those of their trips, and their places."""
-    roster = part.table()[["trip", "driver"]]
-    for stored in _batches(part):
+    """Yield at most so many fixes at a time: a table of their fields, and their positions."""
+    trip_table = part.table()[["trip", "driver"]]
+    for batch in range(part.facts["batches"]):
+        stored = part.arrays(f"batch-{batch}")
         for start in range(0, len(stored["trip"]), most):
             columns = {name: column[start : start + most] for name, column in stored.items()}
             units = columns.pop("lonlat")
-            table = roster.take(columns.pop("trip")).reset_index(drop=True).assign(**columns)
+            table = trip_table.take(columns.pop("trip")).reset_index(drop=True).assign(**columns)
             yield table, np.where(units == _NOWHERE, np.nan, units / _UNITS_PER_DEGREE)
-
-
-def _batches(part: Part) -> Iterator[dict[str, Array]]:
-    return (part.arrays(f"batch-{batch}") for batch in range(part.facts["batches"]))

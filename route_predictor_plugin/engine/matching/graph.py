@@ -12,7 +12,8 @@ RIGHT_ANGLE_COST = 0.75
 U_TURN_COST = 2.5  #: At a junction or a dead end.
 MID_STREET_U_TURN_COST = 5.5  #: Anywhere else, also where two lines merely meet end to end.
 
-#: (x, y) is the road's head, and (dx, dy) its first step. `cost_per_m` is on top of the detour's.
+#: (x, y) is the road's end, and (dx, dy) its first segment. `cost_per_m` is the extra cost of its
+#: class. `has_way_in` says that some turn other than a U-turn leads into it.
 _ROAD = np.dtype(
     [(name, "f8") for name in ("length_m", "x", "y")]
     + [(name, "f4") for name in ("dx", "dy", "cost_per_m")]

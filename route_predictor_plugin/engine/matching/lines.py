@@ -14,8 +14,8 @@ from .estimates import Estimates
 from .matcher import Matcher
 
 _DRAWN = Estimates(noise_m=12.0, detour_mps=2.0)
-_STEP_M = 40.0
-_LONGEST_M = 2e6
+_STEP_M = 40.0  #: Points are added along the line at this spacing.
+_LONGEST_M = 2e6  #: Limits the points added to a line that reaches far beyond the network.
 
 _matchers: WeakKeyDictionary[RoadIndex, Matcher] = WeakKeyDictionary()
 
@@ -29,7 +29,7 @@ def match_line(network: Network, index: RoadIndex, lonlat: Floats) -> Ints:
     if index not in _matchers:
         _matchers[index] = _DRAWN.matcher(network, index.grid, MODES["car"])
     vertices = np.asarray(lonlat, float).reshape(-1, 2)
-    for points in (_filled_in(network, vertices), vertices):
+    for points in (_densified(network, vertices), vertices):
         trip = Ragged(points, offsets_of(np.array([len(points)])))
         matches = _matchers[index].match(trip, np.full(len(points), np.nan))
         routes = matches.routes
@@ -40,7 +40,7 @@ def match_line(network: Network, index: RoadIndex, lonlat: Floats) -> Ints:
     )
 
 
-def _filled_in(network: Network, vertices: Floats) -> Floats:
+def _densified(network: Network, vertices: Floats) -> Floats:
     xy = to_metres(network.centre, vertices)
     if len(xy) < 2 or not np.abs(xy).max() < _LONGEST_M:
         return vertices

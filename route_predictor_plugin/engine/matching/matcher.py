@@ -12,18 +12,18 @@ from ..core.progress import Progress, silent
 from ..roads.projection import to_metres
 from .assembly import Matches, assemble
 from .graph import Graph
-from .model import Model
-from .viterbi import Fixes, Paths, decode
+from .hmm import Hmm
+from .viterbi import Paths, ProjectedFixes, decode
 from .workspace import MOST_STATES, Search, new_history, new_search
 
 CHUNK_FIXES = 16_000
 
 
 class Matcher:
-    """Holds each thread's memory from one chunk to the next."""
+    """Matches trips. It keeps a pool of search arrays, which the threads reuse."""
 
-    def __init__(self, centre: tuple[float, float], graph: Graph, model: Model) -> None:
-        self.centre, self.graph, self.model = centre, graph, model
+    def __init__(self, centre: tuple[float, float], graph: Graph, hmm: Hmm) -> None:
+        self.centre, self.graph, self.hmm = centre, graph, hmm
         self._length_m = graph.roads["length_m"].copy()
         self._idle: SimpleQueue[Search] = SimpleQueue()
 
@@ -37,26 +37,28 @@ class Matcher:
         return join(map_chunks(match_chunk, len(chunks), 1, progress=progress), chunks)
 
     def match_chunk(self, lonlat: Ragged, time_s: Floats) -> Matches:
-        # A place that the projection cannot reach is simply very far away.
+        # A position that cannot be projected counts as far from all roads.
         xy = np.nan_to_num(to_metres(self.centre, lonlat.values), nan=1e9, posinf=1e9, neginf=1e9)
-        fixes = Fixes(xy, np.ascontiguousarray(time_s, float), lonlat.offsets.astype(np.int64))
+        fixes = ProjectedFixes(
+            xy, np.ascontiguousarray(time_s, float), lonlat.offsets.astype(np.int64)
+        )
         try:
             search = self._idle.get_nowait()
         except Empty:
             search = new_search(self.graph)
         paths = self._decode(fixes, search)
         self._idle.put(search)
-        return assemble(self._length_m, self.model, fixes, paths)
+        return assemble(self._length_m, self.hmm, fixes, paths)
 
-    def _decode(self, fixes: Fixes, search: Search) -> Paths:
-        """How much room the paths need is known only afterwards, so try again with more."""
+    def _decode(self, fixes: ProjectedFixes, search: Search) -> Paths:
+        """Decode, and retry with larger arrays if they fill up: their size is not known ahead."""
         count, longest, room = len(fixes.xy), int(np.diff(fixes.offsets).max(initial=0)), 16
         while True:
             history = new_history(room * (longest + 100 * MOST_STATES))
             roads, is_first = np.empty(room * count, np.int32), np.empty(room * count, bool)
             places = np.empty(count, np.int64), np.zeros(count), np.empty((count, 2))
             paths = Paths(roads, is_first, *places)
-            begin = decode(self.graph, self.model, fixes, search, history, paths)
+            begin = decode(self.graph, self.hmm, fixes, search, history, paths)
             if begin >= 0:
                 paths.position[paths.position >= 0] -= begin
                 return Paths(roads[begin:], is_first[begin:], *places)
@@ -64,7 +66,7 @@ class Matcher:
 
 
 def cut_into_chunks(lonlat: Ragged, time_s: Floats, fixes: int) -> list[tuple[Ragged, Floats]]:
-    """Runs of whole trips with about that many fixes. There is at least one, though it be empty."""
+    """Chunks of whole trips, of at most about that many fixes. No trips give one empty chunk."""
     offsets = lonlat.offsets
     chunks = []
     for first, last in batch_bounds(offsets, fixes):
@@ -75,7 +77,7 @@ def cut_into_chunks(lonlat: Ragged, time_s: Floats, fixes: int) -> list[tuple[Ra
 
 
 def join(parts: Sequence[Matches], chunks: Sequence[tuple[Ragged, Floats]]) -> Matches:
-    """The matches of consecutive chunks, as those of all their trips."""
+    """Concatenate the matches of consecutive chunks, numbering the trips through."""
     roads, *arrays = zip(*parts, strict=True)
     whole = Matches(Ragged.concatenate(roads), *map(np.concatenate, arrays))
     earlier_trips = np.cumsum([0] + [trips.rows for trips, _ in chunks[:-1]])

@@ -1,4 +1,4 @@
-"""Trims the ends of trips and replaces their ids, before anything is matched or stored."""
+"""Blanks trimmed fixes and replaces ids by pseudonyms, before anything is matched or stored."""
 
 import hashlib
 import secrets
@@ -18,7 +18,7 @@ _IDS = ("trip", "key", "first_part", "driver")
 
 
 def secret_key() -> bytes:
-    """This user's key to the pseudonyms. It is in no study, or likely ids could be tried on it."""
+    """This user's key to the pseudonyms. No study holds it, so guessed ids cannot be tested."""
     path = user_config_path("route-predictor") / "pseudonyms.key"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,13 +34,15 @@ def secret_key() -> bytes:
 
 
 def pseudonym(name: str, key: bytes) -> str:
-    return name and hashlib.blake2b(name.encode(), key=key, digest_size=8).hexdigest()
+    if not name:
+        return ""
+    return hashlib.blake2b(name.encode(), key=key, digest_size=8).hexdigest()
 
 
 def anonymised(trips: Trips, is_kept: Bools, key: bytes) -> Trips:
     """The same trips under pseudonyms, with no place or time left in any fix that is not kept.
 
-    They come in the order of their pseudonyms, since that of the real ids would give those away.
+    They come in the order of their pseudonyms, since the order of the real ids would hint at them.
     """
     fixes = Ragged(np.arange(len(trips.fate)), trips.lonlat.offsets)
     usable, kept = fixes.keep(trips.fate == Fate.USED), fixes.keep(is_kept)

@@ -35,12 +35,12 @@ def fate_of_trips(fates: Ragged) -> Ints:
     return np.where(counts[:, Fate.USED] > 0, Fate.USED, fate).astype(np.uint8)
 
 
-def tally(fates: Ints) -> Counter[Fate]:
+def count_fates(fates: Ints) -> Counter[Fate]:
     return +Counter(dict(zip(Fate, np.bincount(fates, minlength=len(Fate)).tolist(), strict=True)))
 
 
 def account(fates: Counter[Fate], earlier: Mapping[str, Any] | None) -> dict[str, Any]:
-    """`read`, `used`, and `dropped` by reason, commonest first, on top of an earlier account."""
+    """The counts `read`, `used` and `dropped` (by reason, commonest first), added to `earlier`."""
     dropped = Counter({fate.reason: int(count) for fate, count in fates.items()})
     if earlier:
         dropped += Counter({Fate.USED.reason: earlier["used"], **earlier["dropped"]})
@@ -55,7 +55,7 @@ def nothing_matched(trips: Counter[Fate]) -> InputError:
 
 
 def sentences(counts: Mapping[str, Any], routes: pd.DataFrame, estimates: Estimates) -> list[str]:
-    """What a user should know of the whole study, whose routes have this table."""
+    """The report on the whole study. `routes` is the table of all its routes."""
     trips = routes[routes["part"] == 0]
     cut = routes["trip"][routes["cut_start"] | routes["cut_end"]].nunique()
     sides = trips["split"].value_counts()
@@ -81,11 +81,11 @@ def skipped_files(reasons: Mapping[str, str], *, is_anonymous: bool) -> list[str
     return notes
 
 
-def ignored_settings(given: MatchSettings, needless: Mapping[str, str]) -> list[str]:
+def ignored_settings(given: MatchSettings, unused_settings: Mapping[str, str]) -> list[str]:
     """Name each setting that was changed from its default, yet had nothing to act on."""
     return [
         f"The setting {name} had no effect, as {reason}."
-        for name, reason in needless.items()
+        for name, reason in unused_settings.items()
         if getattr(given, name) not in (getattr(MatchSettings(), name), "")
     ]
 

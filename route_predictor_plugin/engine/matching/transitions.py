@@ -1,4 +1,4 @@
-"""One search finds the cheapest way to each of a fix's candidates, from all the states before.
+"""Transitions: one multi-source A* search, from all the previous states to all the candidates.
 
 That works because a transition's cost adds up along its route: each metre driven costs `per_m`,
 and each metre of progress in the direction that the fixes moved earns the same back.
@@ -10,15 +10,16 @@ from ..core.arrays import Array
 from ..core.kernels import kernel
 from ..roads.heap import pop, push
 from .graph import MID_STREET_U_TURN_COST, Graph
-from .model import Model, distance_m, progress_m
+from .hmm import Hmm, distance_m, progress_m
 from .workspace import Search
 
-#: A route holds whole roads. Where a U-turn leaves more than this of one undriven, it breaks.
+#: Routes consist of whole roads, so a U-turn in mid-street adds the rest of the road, undriven.
+#: It is allowed only where that rest is shorter than this.
 _MOST_UNDRIVEN_M = 400.0
 
 
 @kernel(_nrt=False)
-def connect(graph: Graph, model: Model, search: Search, states: Array) -> None:
+def connect(graph: Graph, hmm: Hmm, search: Search, states: Array) -> None:
     """Lower each candidate's cost to that of its best route, by A* towards the fix."""
     step = search.step[0]
     step.labels = step.queued = 0
@@ -29,12 +30,12 @@ def connect(graph: Graph, model: Model, search: Search, states: Array) -> None:
             continue
         road = graph.roads[state.road]
         away_m = distance_m(step, state.x, state.y)
-        left_m = model.stretch * away_m + 4 * model.noise_m
-        if state.ignores:  # An outlier gives no direction, and bears out no detour.
+        left_m = hmm.stretch * away_m + 4 * hmm.noise_m
+        if state.is_outlier:  # After an outlier the direction is unknown: allow only a direct way.
             cost = state.cost - step.per_m * away_m
         else:
             cost = state.cost + step.per_m * progress_m(step, state.x, state.y)
-            left_m += model.stretch * model.usual_speed_mps * step.took_s
+            left_m += hmm.stretch * hmm.usual_speed_mps * step.took_s
         here = _drive(graph, search, state.road, state.along_m, cost, left_m, -1, each)
         back_m, cost = road.length_m - state.along_m, cost + MID_STREET_U_TURN_COST
         if road.opposite >= 0 and back_m < _MOST_UNDRIVEN_M:
@@ -69,7 +70,10 @@ def _drive(
     parent: int,
     state: int,
 ) -> int:
-    """Go along a road: offer the way to its candidates, and queue its end. Return the label."""
+    """Extend a path along a road: relax the candidates on it, and queue its end.
+
+    Returns the number of the new label.
+    """
     step, road, mark = search.step[0], graph.roads[number], search.marks[number]
     per_m, made = step.per_m + road.cost_per_m, step.labels
     step.labels += 1
@@ -97,7 +101,7 @@ def _drive(
 
 @kernel(_nrt=False)
 def _set_stop(search: Search) -> None:
-    """Find the key from which no label can better a candidate and still be within the beam."""
+    """Set the heap key beyond which no path can improve a candidate that is within the beam."""
     step = search.step[0]
     step.stop = -math.inf
     for each in range(step.candidates):

@@ -16,14 +16,16 @@ _JUMP_FACTOR = 2.0  #: A jump is this many times the upper quartile of its trip'
 _REVERSAL_RATIO = 0.6  #: Two steps turn back if they end nearer than this share of their length.
 _FIXES_AFTER_STRAY = 2  #: So many fixes after a jump or a reversal may be strays as well.
 _CLOSING_IN_RATIO = 0.8  #: While each step shrinks to this share, a receiver may be closing in.
-#: The first two long steps always count as possible strays; after one this long, only that one.
+#: The trip's first two steps beyond noise may come from strays. If the first already ends this far
+#: from the first fix, the second is trusted, or sparse trips would lose most of their fixes.
 _SPARSE_M = 300.0
-#: Strays are over once a trip has made this many ordinary steps and got this far by them.
+#: The search for strays ends once the trip has made this many ordinary steps, over this distance.
 _STEADY_STEPS, _STEADY_M = 3, 500.0
 
 
 def far_from_ends(trips: Trips, trim_m: float) -> Bools:
     """Mark each trip's longest run of used fixes that is `trim_m` from every possible end."""
+    # Geocentric coordinates give straight-line metres anywhere on Earth.
     to_geocentric = Transformer.from_crs("EPSG:4326", "EPSG:4978", always_xy=True)
     lon, lat = trips.lonlat.values.T
     xyz = np.column_stack(to_geocentric.transform(lon, lat, np.zeros(len(lon))))
@@ -74,7 +76,10 @@ def _far_from_ends(trips: Ragged, is_used: Bools, trim_m: float) -> Bools:
 
 @kernel
 def _last_possible_start(xyz: Floats, fixes: Ints, jump_m: float) -> int:
-    """The last of these fixes that may be the real start, because all before it may be strays."""
+    """The last of these fixes that may be the real start, because all before it may be strays.
+
+    For a trip's end, pass its fixes in reverse.
+    """
     latest, long_steps, before_m = 0, 0, 0.0
     for k in range(1, len(fixes)):
         step_m = _apart_m(xyz, fixes[k - 1], fixes[k])

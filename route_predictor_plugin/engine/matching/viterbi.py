@@ -1,4 +1,4 @@
-"""The most probable path of each trip through the model's states."""
+"""Viterbi decoding with beam pruning: the most probable sequence of states for each trip."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,16 +7,16 @@ from ..core.arrays import Array, Bools, Floats, Ints
 from ..core.kernels import kernel
 from .candidates import add_off_road, add_roads_nearby, add_standing, charge_for_drift
 from .graph import Graph
-from .model import Model, distance_m, move_to
+from .hmm import Hmm, begin_step, distance_m
 from .transitions import connect
-from .workspace import ANEW, MOST_STATES, OFF_ROAD, History, Search
+from .workspace import MOST_STATES, NEW_ROUTE, OFF_ROAD, History, Search
 
-#: In place of a position in the routes: the fix has no road near, has one but fits no route, or
-#: is too near the last fix to say anything new.
-FAR, UNFIT, PASSED = -1, -2, -3
+#: Values of `Paths.position` for a fix that is not on a route. FAR: no road is near. OFF_ROUTE:
+#: one is, but no route passes there. TOO_CLOSE: it is within `spacing_m` of the last decoded fix.
+FAR, OFF_ROUTE, TOO_CLOSE = -1, -2, -3
 
 
-class Fixes(NamedTuple):
+class ProjectedFixes(NamedTuple):
     """Trip i is fixes `offsets[i]` up to `offsets[i + 1]`."""
 
     xy: Floats
@@ -29,16 +29,19 @@ class Paths(NamedTuple):
 
     roads: Ints
     is_first: Bools  #: Marks each route's first road.
-    position: Ints  #: For each fix: a position in `roads`, or FAR, UNFIT or PASSED.
+    position: Ints  #: For each fix: a position in `roads`, or FAR, OFF_ROUTE or TOO_CLOSE.
     along_m: Floats
     snapped: Floats
 
 
 @kernel(_nrt=False)
 def decode(
-    graph: Graph, model: Model, fixes: Fixes, search: Search, history: History, paths: Paths
+    graph: Graph, hmm: Hmm, fixes: ProjectedFixes, search: Search, history: History, paths: Paths
 ) -> int:
-    """Fill `paths.roads` from its end. Return where the routes begin, or −1 if room ran out."""
+    """Decode all trips, filling `paths.roads` backwards from its end.
+
+    Returns the position at which the routes begin, or −1 if `history` or `paths` is too small.
+    """
     step, begin = search.step[0], len(paths.roads)
     for trip in range(len(fixes.offsets) - 2, -1, -1):
         first, last = fixes.offsets[trip], fixes.offsets[trip + 1] - 1
@@ -51,21 +54,21 @@ def decode(
             moved_m, waited_s = distance_m(step, x, y), fixes.time_s[fix] - fixes.time_s[before]
             if math.isnan(waited_s):
                 hop_m = math.hypot(x - fixes.xy[before, 0], y - fixes.xy[before, 1])
-                waited_s = hop_m / model.usual_speed_mps
+                waited_s = hop_m / hmm.usual_speed_mps
             step.took_s += waited_s
-            if moved_m < model.spacing_m and first < fix < last:
-                paths.position[fix] = PASSED
+            if moved_m < hmm.spacing_m and first < fix < last:
+                paths.position[fix] = TOO_CLOSE
                 continue
-            move_to(model, step, x, y, moved_m, max(waited_s, 0.0))
+            begin_step(hmm, step, x, y, moved_m, max(waited_s, 0.0))
             off, off_cost = _cheapest_off_road(step, history.states, step.leaving)
-            off_cost += model.off_road_per_m * moved_m
+            off_cost += hmm.off_road_per_m * moved_m
             joining = step.leaving if fix > first else 0.0
-            add_roads_nearby(graph, model, search, off, off_cost + joining)
-            paths.position[fix] = UNFIT if step.candidates else FAR
-            connect(graph, model, search, history.states)
-            add_standing(model, search, history.states)
-            charge_for_drift(model, search, history.states)
-            add_off_road(model, search, off, off_cost)
+            add_roads_nearby(graph, hmm, search, off, off_cost + joining)
+            paths.position[fix] = OFF_ROUTE if step.candidates else FAR
+            connect(graph, hmm, search, history.states)
+            add_standing(hmm, search, history.states)
+            charge_for_drift(hmm, search, history.states)
+            add_off_road(hmm, search, off, off_cost)
             if not _keep_best(search, history):
                 return -1
             step.took_s = 0.0
@@ -89,7 +92,7 @@ def _cheapest_off_road(step: Any, states: Array, leaving: float) -> tuple[int, f
 
 @kernel(_nrt=False)
 def _keep_best(search: Search, history: History) -> bool:
-    """Make states of the best candidates and the one off the roads. False if there is no room."""
+    """Keep the best candidates as states, and always the off-road one. False if history is full."""
     step, states = search.step[0], history.states
     first = last = step.last_state
     if first + MOST_STATES > len(states):
@@ -113,7 +116,7 @@ def _keep_best(search: Search, history: History) -> bool:
             return False
         state = states[each]
         state.first, label = step.trail, state.label
-        if label == ANEW:
+        if label == NEW_ROUTE:
             history.trail[step.trail] = state.road
             step.trail += 1
         while label >= 0 and search.labels[label].parent >= 0:
@@ -129,13 +132,16 @@ def _keep_best(search: Search, history: History) -> bool:
 def _trace_back(
     history: History, each: int, first: int, last: int, paths: Paths, begin: int
 ) -> int:
-    """Write the path to a state in front of `begin`. Return where it begins, or −1 if no room."""
+    """Backtrack from the state `each`, writing its roads into `paths` just before `begin`.
+
+    Returns the new beginning, or −1 if `paths` is too small.
+    """
     for fix in range(last, first - 1, -1):
-        if paths.position[fix] == PASSED:
+        if paths.position[fix] == TOO_CLOSE:
             continue
         state = history.states[each]
         each = state.previous
-        if state.road < 0 or state.ignores:
+        if state.road < 0 or state.is_outlier:
             continue
         if begin <= state.last - state.first:
             return -1
@@ -143,5 +149,8 @@ def _trace_back(
         paths.snapped[fix, 0], paths.snapped[fix, 1] = state.x, state.y
         for entered in range(state.first, state.last):
             begin -= 1
-            paths.roads[begin], paths.is_first[begin] = history.trail[entered], state.label == ANEW
+            paths.roads[begin], paths.is_first[begin] = (
+                history.trail[entered],
+                state.label == NEW_ROUTE,
+            )
     return begin

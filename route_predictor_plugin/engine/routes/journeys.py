@@ -1,4 +1,7 @@
-"""From matched routes to journeys from A to B, which models learn from and are scored on."""
+"""Journeys: the stretches of matched routes that models learn from and are scored on.
+
+A journey leads from A to B. It is a whole route, or one half of a round trip.
+"""
 
 from typing import NamedTuple
 
@@ -10,23 +13,24 @@ from ..core.kernels import kernel
 from ..roads.network import Network
 from .routes import SIDES, Routes
 
-MIN_ROADS = 3  #: With fewer, the two given end roads are the whole route.
-_ROUND_TRIP = 2.0  #: A round trip gets this many times farther from its start than its end is,
-_ROUND_TRIP_M = 300.0  #: and at least this far.
+MIN_ROADS = 3  #: A model is given the first and last road, so with fewer it predicts nothing.
+#: A route is a round trip if its farthest point is this many times as far from its start as its
+#: end is, and at least this many metres.
+_ROUND_TRIP_RATIO, _ROUND_TRIP_M = 2.0, 300.0
 
 
 class Journeys(NamedTuple):
-    """Each journey is `size` roads of a matched route, from its `first`."""
+    """Each journey is `size` roads of a matched `route`, starting at its road number `first`."""
 
     route: Ints
     first: Ints
     size: Ints
-    side: Ints  #: A place in `SIDES`.
+    side: Ints  #: An index into `SIDES`.
 
     def routes(self, network: Network, matched: Routes, side: str | None = None) -> Routes:
-        """The journeys of one side, where training ones lose their loops; or all, as driven."""
+        """The journeys of one side of the split, or all. Asking for "train" also cuts out loops."""
         chosen = self.side == SIDES.index(side) if side else slice(None)
-        route, first, count, _ = (array[chosen] for array in self)
+        route, first, count = self.route[chosen], self.first[chosen], self.size[chosen]
         start = matched.roads.offsets[route] + first
         positions = spans(start, count)
         roads = Ragged(matched.roads.values[positions], offsets_of(count))
@@ -81,25 +85,25 @@ def _turning_points(routes: Ragged, tail_xy: Floats, head_xy: Floats) -> Ints:
         roads = routes.values[routes.offsets[route] : routes.offsets[route + 1]]
         x, y = tail_xy[roads[0]]
         farthest, farthest_m, away_m = 0, 0.0, 0.0
-        for place, road in enumerate(roads):
+        for position, road in enumerate(roads):
             away_m = np.hypot(head_xy[road, 0] - x, head_xy[road, 1] - y)
             if away_m > farthest_m:
-                farthest, farthest_m = place, away_m
-        if farthest_m > max(_ROUND_TRIP * away_m, _ROUND_TRIP_M):
+                farthest, farthest_m = position, away_m
+        if farthest_m > max(_ROUND_TRIP_RATIO * away_m, _ROUND_TRIP_M):
             counts[route] = farthest + 1
     return counts
 
 
 @kernel
 def _outside_loops(routes: Ragged, roads: int) -> Bools:
-    """Mark what is left of each route when it skips from a road's first use to its last."""
+    """Mark the roads to keep. Where a route uses a road twice, the loop between is cut out."""
     kept = np.zeros(len(routes.values), np.bool_)
     last_use = np.zeros(roads, np.int64)
     for route in range(len(routes.offsets) - 1):
-        place, stop = routes.offsets[route], routes.offsets[route + 1]
-        for each in range(place, stop):
+        position, stop = routes.offsets[route], routes.offsets[route + 1]
+        for each in range(position, stop):
             last_use[routes.values[each]] = each
-        while place < stop:
-            kept[place] = True
-            place = last_use[routes.values[place]] + 1
+        while position < stop:
+            kept[position] = True
+            position = last_use[routes.values[position]] + 1
     return kept

@@ -10,8 +10,13 @@ from ..roads.network import Network
 from .routes import Routes
 
 COVERAGE = 0.8  #: The share of trips that a travel time's range should hold.
-_PRIOR_TRIPS = 3.0  #: A road's class counts as this many trips over the road,
-_PRIOR_S = 1800.0  #: and "the same as at any hour" as this much driving in a period.
+#: A road's time is shrunk towards that of its class, which weighs as much as this many trips.
+_PRIOR_TRIPS = 3.0
+#: A class's pace is shrunk towards the overall pace, which weighs as much as this much driving.
+_PRIOR_M = 1000.0
+#: A period's slowdown is shrunk towards a broader mean, which weighs as much as this much driving.
+_PRIOR_S = 1800.0
+#: A passage that takes longer than this pace and this wait together is a stop, not traffic.
 _SLOWEST_S_PER_M, _LONGEST_WAIT_S = 1.0, 180.0
 _MIN_TRIPS_FOR_RANGE = 10
 
@@ -29,7 +34,8 @@ class Observed(NamedTuple):
     trips: Ints  #: Training trips over each road.
     time_s: Floats  #: Time to drive each road; NaN if the trips have no times.
     slowdown: Floats  #: The factor on that time, by period (see `clock`) and road class.
-    spread: Floats  #: The range of a travel time t is t·exp(spread / t^¼): low, then high.
+    #: The low and high quantile q of the scaled log error. A time t has the range t·exp(q / t^¼).
+    error_quantiles: Floats
 
     @property
     def has_speeds(self) -> bool:
@@ -48,18 +54,18 @@ class Observed(NamedTuple):
 
     def range_s(self, time_s: Floats) -> Floats:
         """The low and high end of each travel time's range."""
-        return time_s[:, None] * np.exp(self.spread / _steadiness(time_s)[:, None])
+        return time_s[:, None] * np.exp(self.error_quantiles / _error_scale(time_s)[:, None])
 
 
 def passages(network: Network, routes: Routes) -> Passages:
-    """Leaves out each route's end roads, and waits that no traffic explains."""
+    """The timed passages. Each route's first and last road are left out, and so are long stops."""
     took_s = np.diff(routes.entered_s, append=np.float32(np.nan))
     took_s[routes.roads.offsets[:-1]] = took_s[routes.roads.offsets[1:] - 1] = np.nan
     timed = np.flatnonzero(took_s >= 0)
     longest_s = _LONGEST_WAIT_S + _SLOWEST_S_PER_M * network.length_m[routes.roads.values[timed]]
     usual = timed[took_s[timed] < longest_s]
-    columns = routes.roads.owners, routes.roads.values, routes.entered_s, took_s
-    return Passages(*(column[usual] for column in columns))
+    route, road = routes.roads.owners[usual], routes.roads.values[usual]
+    return Passages(route, road, routes.entered_s[usual], took_s[usual])
 
 
 def observe(network: Network, train: Routes, validation: Routes) -> Observed:
@@ -71,14 +77,12 @@ def observe(network: Network, train: Routes, validation: Routes) -> Observed:
     if not took_s.sum() > 0:
         return Observed(trips, np.full(network.roads, np.nan), slowdown, np.full(2, np.nan))
 
-    count, total_s = (
-        np.bincount(road, None, network.roads),
-        np.bincount(road, took_s, network.roads),
-    )
+    count = np.bincount(road, minlength=network.roads)
+    total_s = np.bincount(road, took_s, network.roads)
     driven_m = count * network.length_m
     pace = total_s.sum() / driven_m.sum()
-    class_pace = (np.bincount(classes, total_s) + 1000 * pace) / (
-        np.bincount(classes, driven_m) + 1000
+    class_pace = (np.bincount(classes, total_s) + _PRIOR_M * pace) / (
+        np.bincount(classes, driven_m) + _PRIOR_M
     )
     time_s = (total_s + _PRIOR_TRIPS * class_pace[classes] * network.length_m) / (
         count + _PRIOR_TRIPS
@@ -92,23 +96,23 @@ def observe(network: Network, train: Routes, validation: Routes) -> Observed:
     overall = ((seen_s.sum(1) + _PRIOR_S) / (usual_s.sum(1) + _PRIOR_S))[:, None]
     slowdown[:PERIODS] = (seen_s + _PRIOR_S * overall) / (usual_s + _PRIOR_S)
     observed = Observed(trips, time_s, slowdown, np.full(2, np.nan))
-    return observed._replace(spread=_spread(observed, network, validation))
+    return observed._replace(error_quantiles=_error_quantiles(observed, network, validation))
 
 
-def _spread(observed: Observed, network: Network, validation: Routes) -> Floats:
+def _error_quantiles(observed: Observed, network: Network, validation: Routes) -> Floats:
     table = validation.table
     period = period_of(table["departure"])
     expected_s = observed.travel_time_s(network, validation.roads, *validation.ends_m, period)
     taken_s = table["duration_s"].to_numpy()
     timed = (taken_s > 0) & (expected_s > 0)
     if timed.sum() < _MIN_TRIPS_FOR_RANGE:
-        return observed.spread
-    errors = np.log(taken_s[timed] / expected_s[timed]) * _steadiness(expected_s[timed])
+        return observed.error_quantiles
+    errors = np.log(taken_s[timed] / expected_s[timed]) * _error_scale(expected_s[timed])
     # One standard error wider, so that the coverage also holds on trips not yet seen.
     tail = (1 - COVERAGE - np.sqrt(COVERAGE * (1 - COVERAGE) / len(errors))) / 2
     return np.quantile(errors, [tail, 1 - tail])
 
 
-def _steadiness(time_s: Floats) -> Floats:
-    """Delays even out along a route, so the relative error of a long one is smaller."""
+def _error_scale(time_s: Floats) -> Floats:
+    """t^¼: the relative error of a travel time t shrinks by this factor, as delays average out."""
     return np.maximum(time_s, 1.0) ** 0.25

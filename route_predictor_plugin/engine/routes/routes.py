@@ -10,6 +10,7 @@ from ..core.arrays import Floats, Ints, Ragged
 from ..roads.network import Network
 
 SIDES = ("train", "validation", "test")
+TRAIN = SIDES.index("train")  #: The value of `Journeys.side` for a training journey.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +23,13 @@ class Routes:
     - `departure`: the city's clock time at the route's start (datetime64[s]), NaT if unknown;
     - `duration_s`: NaN if unknown;
     - `start_m`, `end_m`: where it starts on its first road, and ends on its last;
-    - `cut_start`, `cut_end`: true where the trip went on, so that the end is no real one;
+    - `cut_start`, `cut_end`: true where the trip went on, so the route's end is not the trip's;
     - `poor`: true for a match too poor to learn from or to score against.
     """
 
     roads: Ragged  #: int32
     #: For each road of each route, the seconds from departure until it was entered (float32):
-    #: 0 for the first, NaN if unknown.
+    #: 0 for the first; NaN if the trip has no times, or its fixes were frozen or missing there.
     entered_s: Floats
     table: pd.DataFrame
 
@@ -48,7 +49,7 @@ class Routes:
         return Routes(self.roads.take(rows), self.entered_s[self.roads.positions(rows)], table)
 
     def sample(self, most: int) -> "Routes":
-        """All the routes, or as many as asked for, drawn the same way each time."""
+        """All the routes, or as many as asked for, drawn with a fixed seed."""
         if len(self) <= most:
             return self
         return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))

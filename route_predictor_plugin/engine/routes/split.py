@@ -8,7 +8,7 @@ from ..core.arrays import Array, Floats
 from ..core.errors import InputError
 from .routes import SIDES
 
-_LIMITS = (0.7, 0.8)  #: Where training ends, and where validation ends.
+_LIMITS = (0.7, 0.8)  #: Cumulative shares: 70% train, 10% validate and the other 20% test.
 
 
 def check_seed(settings: SplitSettings) -> None:
@@ -28,13 +28,13 @@ def assign_sides(table: pd.DataFrame, settings: SplitSettings) -> Array:
     """
     keys = table["key"].to_numpy(object)
     if settings.split == "date":
-        place = _place_in_time(table["departure"].groupby(keys).transform("min"), keys)
+        rank = _rank_by_departure(table["departure"].groupby(keys).transform("min"), keys)
     elif settings.split == "driver":
         drivers = _first_driver(table["driver"].to_numpy(object), keys)
-        place = hash_to_unit_interval(np.where(drivers == "", keys, drivers), settings.seed)
+        rank = hash_to_unit_interval(np.where(drivers == "", keys, drivers), settings.seed)
     else:
-        place = hash_to_unit_interval(keys, settings.seed)
-    return np.array(SIDES, object)[np.digitize(place, _LIMITS)]
+        rank = hash_to_unit_interval(keys, settings.seed)
+    return np.array(SIDES, object)[np.digitize(rank, _LIMITS)]
 
 
 def hash_to_unit_interval(names: Array, seed: int) -> Floats:
@@ -43,8 +43,8 @@ def hash_to_unit_interval(names: Array, seed: int) -> Floats:
     return (hashes >> np.uint64(11)) / 2.0**53
 
 
-def _place_in_time(departure: pd.Series, keys: Array) -> Floats:
-    """The share of the keys that left earlier. Those with no date train."""
+def _rank_by_departure(departure: pd.Series, keys: Array) -> Floats:
+    """For each row, the share of the keys that departed earlier; 0 (training) with no date."""
     dates = np.sort(departure[~pd.Index(keys).duplicated()].dropna().to_numpy())
     if len(keys) and not len(dates):
         raise InputError("The trips have no dates to split by; split by trip or by driver.")
@@ -53,7 +53,7 @@ def _place_in_time(departure: pd.Series, keys: Array) -> Floats:
 
 
 def _first_driver(drivers: Array, keys: Array) -> Array:
-    """One driver for each key, whatever the order of the rows."""
+    """For each row, the alphabetically first driver among the rows with its key."""
     codes, names = pd.factorize(drivers, sort=True)
     if list(names) == [""]:
         raise InputError("The trips have no drivers to split by; name the field, or split by trip.")

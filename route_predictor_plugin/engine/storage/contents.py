@@ -15,6 +15,7 @@ from ..routes.routes import Routes
 from .folder import MANIFEST, Part, Writer, damaged, read_parts
 
 Derived = TypeVar("Derived")
+_STORED_QUANTILES = "spread"  #: The name of `Observed.error_quantiles` in a study.
 
 
 def draft_network(writer: Writer, network: Network) -> Part:
@@ -35,7 +36,10 @@ def draft_routes(
     *,
     split_round_trips: bool = True,
 ) -> Part:
-    """Store routes with what follows from them. `facts` holds `settings`, `report` and `counts`."""
+    """Store routes, with their journeys and observed speeds.
+
+    `facts` holds at least `settings`, `report` and `counts`.
+    """
     part = writer.draft("routes", network_part)
     part.facts.update(facts)
     roads = matched.roads
@@ -46,7 +50,9 @@ def draft_routes(
     journeys = find_journeys(network, matched, split_round_trips=split_round_trips)
     part.save_arrays(journeys._asdict(), "journeys")
     sides = (journeys.routes(network, matched, side) for side in ("train", "validation"))
-    part.save_arrays(observe(network, *sides)._asdict(), "observed")
+    observed = observe(network, *sides)._asdict()
+    observed[_STORED_QUANTILES] = observed.pop("error_quantiles")
+    part.save_arrays(observed, "observed")
     return part
 
 
@@ -58,7 +64,7 @@ def read_study(folder: Path) -> dict[str, Part]:
 
 
 class Contents:
-    """A study as it stood at one moment."""
+    """One version of a study. Each part is read when it is first used, and then kept."""
 
     def __init__(self, parts: Mapping[str, Part]) -> None:
         self.parts = parts
@@ -100,18 +106,19 @@ class Contents:
 
     @cached_property
     def observed(self) -> Observed:
-        return Observed(**self.parts["routes"].arrays("observed"))
+        arrays = self.parts["routes"].arrays("observed")
+        return Observed(error_quantiles=arrays.pop(_STORED_QUANTILES), **arrays)
 
     @cached_property
     def drivers(self) -> list[str]:
         return sorted(set(np.asarray(self.matched.table["driver"].unique())) - {""})
 
     def side(self, name: str) -> Routes:
-        """The routes from A to B on one side of the split."""
+        """The journeys on one side of the split: "train", "validation" or "test"."""
         return self.once(name, lambda: self.journeys.routes(self.network, self.matched, name))
 
     def once(self, key: Any, make: Callable[[], Derived], version: str = "") -> Derived:
-        """Keep something made from these routes, until it is asked for in another version."""
+        """Cache the result of `make` under `key`. Another `version` replaces the cached one."""
         if key not in self._derived or self._derived[key][0] != version:
             self._derived[key] = version, make()
         return self._derived[key][1]

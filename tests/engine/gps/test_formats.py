@@ -201,12 +201,12 @@ def test_a_folder_skips_and_names_its_bad_files(tmp_path):
 
 def test_in_a_folder_the_layer_applies_to_the_files_that_have_layers(tmp_path):
     drive(east(4)).to_csv(tmp_path / "a.csv")
-    assert "gps_layer" in Read(tmp_path, gps_layer="late").gps.needless
+    assert "gps_layer" in Read(tmp_path, gps_layer="late").gps.unused_settings
     for layer, count in (("early", 5), ("late", 6)):
         as_points(drive(east(count))).to_file(tmp_path / "b.gpkg", layer=layer)
     read = Read(tmp_path, gps_layer="late")
     assert read.sizes == [4, 6]
-    assert "gps_layer" not in read.gps.needless
+    assert "gps_layer" not in read.gps.unused_settings
 
 
 def test_a_vehicle_carries_on_from_one_file_to_the_next(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from route_predictor_plugin.engine import InputError, Study
 from route_predictor_plugin.engine.gps import reading
+from route_predictor_plugin.engine.layers.matching import fixes_layer
 from route_predictor_plugin.engine.matching import matcher
 from route_predictor_plugin.engine.roads.projection import to_metres
 from route_predictor_plugin.settings import MatchSettings
@@ -43,6 +44,15 @@ def test_every_fix_and_trip_is_accounted_for(tmp_path):
     assert (reasons["no position"], reasons["repeated"]) == (1, 2)
     dropped = {"far from roads": 1, "trip too short": 1}
     assert counts["trips"] == {"read": 8, "used": 6, "dropped": dropped}
+
+
+def test_the_fixes_layer_announces_the_rows_that_it_has(tmp_path):
+    gps = gps_table(WAYS[:4]).assign(hired=lambda fixes: fixes.index % 30 > 1)
+    gps.loc[5, "time"], gps.loc[6, "time"] = pd.NaT, pd.Timestamp("1971")
+    first = gps[gps["trip"] < "trip2"]
+    study = Study.match(ROADS, first, tmp_path / "study", status="hired=1").add(gps)
+    assert len(study.contents.facts["counts"]["fixes"]["dropped"]) == 4
+    assert fixes_layer(study.contents).rows == len(study.layer("fixes"))
 
 
 def test_one_trip_matches_and_exports(tmp_path):

@@ -1,4 +1,7 @@
-"""One row for each trip that a study has read: how to know it again, and its side of the split."""
+"""The table of all trips that a study has read, matched or not.
+
+It holds each trip's side of the split, and hashes by which added GPS is checked for repeats.
+"""
 
 import numpy as np
 import pandas as pd
@@ -12,11 +15,11 @@ from ..routes.split import assign_sides
 
 
 def describe_trips(trips: Trips) -> pd.DataFrame:
-    """The trips' table, with the number of `usable` fixes, and hashes to know a trip by.
+    """The trips' table, with the number of `usable` fixes and four hashes.
 
-    `shape` stands for its usable positions, and `whole` for all its positions and times. `start`
-    and `end` stand for its driver's place and time there, and are 0 if it has no date: they know
-    a trip of which an earlier file held only a part.
+    `shape` hashes the usable positions, and `whole` all positions and times. `start` and `end` hash
+    the driver, position and time at each end, and are 0 for a trip with no date. They recognise a
+    trip that an earlier file held only in part. Studies store all four, so they must not change.
     """
     offsets, usable = trips.lonlat.offsets, trips.fate == Fate.USED
     place = _hash(*_rounded(trips.lonlat.values, 1e-6).T)
@@ -46,12 +49,14 @@ def already_known(trips: pd.DataFrame, earlier: pd.DataFrame) -> Bools:
     return is_known.to_numpy()
 
 
-def enrol(trips: pd.DataFrame, earlier: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
+def with_ids_and_sides(
+    trips: pd.DataFrame, earlier: pd.DataFrame, settings: SplitSettings
+) -> pd.DataFrame:
     """Give a `split` to each described trip that is not `is_known`, and an id that is free."""
     is_new = ~trips["is_known"].to_numpy()
     names = _free_names(trips["trip"], earlier["trip"], is_new)
-    first_part = pd.Index(trips["trip"]).get_indexer(trips["first_part"])
-    groups = _split_groups(trips.assign(first_part=names.to_numpy(object)[first_part]))
+    first_part = trips["first_part"].map(names.groupby(trips["trip"]).first())
+    groups = _split_groups(trips.assign(first_part=first_part))
     inherited = _inherited_sides(trips, earlier).groupby(groups).transform("first")
     every = pd.concat([earlier.assign(key=earlier["trip"]), trips.assign(key=groups)[is_new]])
     sides = np.full(len(trips), "", object)
@@ -99,7 +104,7 @@ def _split_groups(trips: pd.DataFrame) -> Array:
 
 
 def _free_names(names: pd.Series, taken: pd.Series, is_new: Bools) -> pd.Series:
-    """Another file may well number its trips from 1 again."""
+    """Add " (2)", " (3)" and so on to the ids of new trips, where the study already has them."""
     free, copy = names, 1
     while (clashes := is_new & (free.isin(taken) | (free != names) & free.isin(names))).any():
         copy += 1
@@ -108,7 +113,7 @@ def _free_names(names: pd.Series, taken: pd.Series, is_new: Bools) -> pd.Series:
 
 
 def _rounded(values: Floats, unit: float) -> Ints:
-    # Off the half, which is where values with one more decimal would all sit.
+    # Rounding at 0.5 would be unstable, as values with one more decimal often lie exactly there.
     return np.floor(np.nan_to_num(values, posinf=0, neginf=0) / unit + 0.4567).astype(np.int64)
 
 
@@ -120,6 +125,7 @@ def _hash(*columns: Ints) -> Ints:
 
 
 def _hash_rows(rows: Ragged) -> Ints:
+    """One hash for each row, which depends on its values and their order."""
     rank = np.arange(len(rows.values)) - np.repeat(rows.offsets[:-1], rows.lengths)
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(_hash(rows.values, rank))])
     return np.diff(sums[rows.offsets])
