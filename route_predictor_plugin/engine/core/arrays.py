@@ -1,4 +1,4 @@
-"""Array types, and rows of unequal length held flat."""
+"""Array types, and ragged arrays: rows of unequal length, stored as in a CSR matrix."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# The names tell the reader what an array holds. Its width varies, and numpy's stubs lose track.
+# Of any width: the field or function that needs a particular one, such as int32, says so.
 Array: TypeAlias = NDArray[Any]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints | Bools) -> Ints:
     """Where each row starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])

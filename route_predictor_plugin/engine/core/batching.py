@@ -8,9 +8,9 @@ from .arrays import Ints
 
 
 def batch_bounds(offsets: Ints, most: int) -> list[tuple[int, int]]:
-    """The start and stop of runs of rows that hold at most so many values, or else one row.
+    """The first row and the end row of each batch. With no rows, there is one empty batch.
 
-    There is at least one, though it be empty.
+    A batch holds at most `most` values, except that a row with more is a batch by itself.
     """
     rows, edges = len(offsets) - 1, [0]
     while edges[-1] < rows:

@@ -1,4 +1,4 @@
-"""The layers that a study can export. Those that need a model import it themselves."""
+"""Makes a study's layers by name. Those that need a model import it only when they are made."""
 
 from collections.abc import Callable
 from functools import partial
