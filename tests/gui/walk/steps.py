@@ -58,8 +58,10 @@ def recover(session):
     dock, chance = session.dock, session.random.random()
     if dock is None or (dock.isHidden() and chance < 0.3):
         yield from _open_dock(session)
-    elif dock.workspace.jobs.is_running() and chance < 0.08:
+    elif dock.workspace.jobs.is_running() and chance < 0.06:
         cancel_job(session)
+    elif dock.workspace.jobs.is_running() and chance < 0.08:
+        yield from wait_for_jobs(session)
     elif dock.workspace.summary is None and not dock.workspace.is_opening and chance < 0.1:
         open_study(session)
     elif dock.workspace.is_opening and chance < 0.1:
