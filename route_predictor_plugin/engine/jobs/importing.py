@@ -13,6 +13,7 @@ from ...settings import ImportSettings
 from ..core.arrays import Array, Floats, Ragged, offsets_of
 from ..core.errors import InputError
 from ..core.progress import Progress
+from ..gps.trips import LONGEST_NIGHT_STOP_S
 from ..reading.columns import coded, find_column, ids, numbers, texts
 from ..reading.opening import open_table
 from ..reading.table import Table, arrow_column, listed
@@ -35,7 +36,6 @@ _COLUMNS = {
 }
 _SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SIDES |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
-_MIDNIGHT_GAP = pd.Timedelta(hours=1)  #: Rows on two dates are one trip only if this close.
 
 
 def import_routes(
@@ -176,13 +176,14 @@ def _trip_names(table: pd.DataFrame, part: Floats) -> pd.Series:
     """Name the separate trips that share an id `42`, `42#2` and so on, in order of departure.
 
     Rows with one id and one driver are parts of one trip while their `part` numbers rise, as in
-    the `matched` export. With no such numbers, they are parts of one trip if on the same date.
+    the `matched` export. With no such numbers, a row on a later date, after a pause for the
+    night, starts a new trip.
     """
     rows = table.assign(part=part)[table["key"].duplicated(keep=False)]
     rows = rows.sort_values(["key", "driver", "departure", "part"])
     previous = rows.shift()
     is_later_date = (rows["departure"].dt.normalize() > previous["departure"]) & (
-        rows["departure"] - previous["departure"] > _MIDNIGHT_GAP
+        rows["departure"] - previous["departure"] > pd.Timedelta(seconds=LONGEST_NIGHT_STOP_S)
     )
     starts_trip = (
         (rows["key"] != previous["key"])

@@ -1,5 +1,6 @@
 """A source of rows, whatever its format."""
 
+import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def explaining_errors(name: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise InputError(f"{name} is not UTF-8 text; save it again as UTF-8.") from error
-    except (OSError, RuntimeError, pa.ArrowException) as error:
+    except (OSError, RuntimeError, csv.Error, pa.ArrowException) as error:
         cause = str(error).partition("\n")[0].partition(";")[0].rstrip(". ")[:200]
         raise InputError(
             f"{name} could not be read ({cause}); check that it is whole, or save it again."

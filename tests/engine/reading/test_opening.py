@@ -13,6 +13,7 @@ from route_predictor_plugin.engine.reading import columns, gis_files, opening
 from route_predictor_plugin.engine.reading.columns import read_table
 from route_predictor_plugin.engine.reading.gdal_paths import gdal_path
 from route_predictor_plugin.engine.reading.table import Table
+from tests.engine.inputs import Read, as_points, drive, east, read_roads, road_layer
 
 LINES = geopandas.GeoDataFrame(
     {"name": ["a", "b", "c"]},
@@ -69,6 +70,18 @@ def test_any_name_of_a_file_or_folder_is_only_a_name(layers, tmp_path, monkeypat
     for extension in FORMATS:
         table = read_table(f"{name}/{name}{extension}", crs="EPSG:4326")
         assert sorted(table["name"]) == ["a", "b", "c"], extension
+
+
+def test_roads_an_area_and_a_folder_of_gps_are_read_under_an_odd_name(tmp_path):
+    plain = tmp_path / "plain"
+    (plain / "gps").mkdir(parents=True)
+    roads = road_layer(east(2), east(2, y=900))
+    roads.to_file(plain / "roads.shp")
+    roads[:1].to_crs(3763).buffer(10).to_file(plain / "area.gpkg")
+    as_points(drive(east(4))).to_file(plain / "gps" / "day!1.gpkg")
+    folder = plain.rename(tmp_path / "!Projects [a]")
+    assert read_roads(folder / "roads.shp", area=str(folder / "area.gpkg"))[0].roads == 2
+    assert Read(folder / "gps").sizes == [4]
 
 
 def test_a_tilde_is_the_home_folder(layers, monkeypatch):
