@@ -195,7 +195,7 @@ class Driver:
         self.figures["models"] = [each["model"] for each in self.page.query.prediction["routes"]]
 
     def pixel(self, place: Sequence[float]) -> QPoint:
-        point = sys.modules[f"{PLUGIN}.gui.places"].point_of(place, self.canvas)
+        point = sys.modules[f"{PLUGIN}.gui.map.places"].point_of(place, self.canvas)
         pixel = self.canvas.getCoordinateTransform().transform(point)
         return QPoint(round(pixel.x()), round(pixel.y()))
 
@@ -219,7 +219,7 @@ class Driver:
         for trip in random.Random(0).sample(trips, min(count, len(trips))):
             workspace.ask("predict_trip", {"trip": trip, "models": ["shortest"]}, found.append)
         west, south, east, north = workspace.summary["extent"]
-        places = sys.modules[f"{PLUGIN}.gui.places"]
+        places = sys.modules[f"{PLUGIN}.gui.map.places"]
         places.bring_into_view([(west, south), (east, north)], self.canvas, always=True)
         self.rest(0.5)
         return [[each["origin"], each["destination"]] for each in found]

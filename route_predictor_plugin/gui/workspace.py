@@ -17,7 +17,7 @@ from .map import project_layers
 from .widgets import dialogs
 from .widgets.builders import message_item
 
-#: Topics of jobs. The first two go on when the project changes, since their work is on disk.
+#: Job topics. Only SHOWING jobs, which make a layer, are cancelled when the study is replaced.
 WRITING, SAVING, SHOWING = "writing", "saving", "showing"
 
 _SCOPE = "RoutePredictor"
@@ -25,7 +25,7 @@ _WATCH_MS = 500
 
 
 def study_stamp(folder: str) -> str:
-    """Changes whenever the study in a folder does. Empty where there is none."""
+    """A checksum of the study's manifest, which any change alters. Empty if there is no study."""
     with suppress(OSError):
         if folder:
             return f"{zlib.crc32(Path(folder, 'study.json').read_bytes()):08x}"
@@ -33,8 +33,8 @@ def study_stamp(folder: str) -> str:
 
 
 class Workspace(QObject):
-    replaced = pyqtSignal()  #: Other routes, or none: whatever was shown no longer holds.
-    changed = pyqtSignal()  #: Anything in the summary, such as one more model.
+    replaced = pyqtSignal()  #: The study was opened or closed, or its routes changed.
+    changed = pyqtSignal()  #: Follows `replaced`, and any lesser change such as a new model.
     recalled = pyqtSignal()  #: A project was read, or the project was cleared.
     saving = pyqtSignal()  #: The project is about to be written.
 
@@ -47,8 +47,8 @@ class Workspace(QObject):
         self.folder = ""
         self.summary: dict[str, Any] | None = None
         self.problem = ""  #: Why the study in the folder does not open.
-        self.stamp = ""  #: Of the study that the summary describes.
-        self._seen_stamp = ""
+        self.stamp = ""  #: The `study_stamp` of the study that the summary describes.
+        self._seen_stamp = ""  #: The latest on disk, whose summary may still be on its way.
         # Training, Processing and the command line all change a study from other processes.
         self._watch = QTimer(self)
         self._watch.timeout.connect(self.refresh)
@@ -63,7 +63,7 @@ class Workspace(QObject):
 
     @property
     def version(self) -> str:
-        """Of the study's routes. It changes with each match, and each time that GPS is added."""
+        """The version of the study's routes. It changes with each match, and when GPS is added."""
         return self.summary["version"] if self.summary else ""
 
     @property
@@ -73,7 +73,7 @@ class Workspace(QObject):
 
     @property
     def has_route_choice(self) -> bool:
-        """Road use and flows need that model."""
+        """Whether the route-choice model is trained. Road use and flows need it."""
         return self.summary is not None and "choice" in self.summary["models"]
 
     def shut_down(self) -> None:
@@ -83,7 +83,7 @@ class Workspace(QObject):
         self.set_ready(False)
 
     def set_ready(self, is_ready: bool) -> None:
-        """Call this also when the engine is another than before."""
+        """Restarts the engine, so call it too after another engine has been installed or chosen."""
         self.is_ready = is_ready
         self.engine.stop()
         if not is_ready:
@@ -136,7 +136,7 @@ class Workspace(QObject):
         *,
         topic: str | None = None,
     ) -> None:
-        """Ask the warm engine about the open study. One that was stopped must stay so."""
+        """Ask the live engine about the open study. If it is not ready, do not start it."""
         if self.is_ready:
             arguments = {"study": self.folder, **arguments}
             self.engine.ask(verb, arguments, on_result, on_error or self.fail, topic=topic)
@@ -145,7 +145,7 @@ class Workspace(QObject):
         self.jobs.start(title, work, on_result, self.fail, topic=topic)
 
     def save(self, verb: str, arguments: Mapping[str, Any], output: str) -> None:
-        """Have the warm engine write a small file, and ask before it replaces anything."""
+        """Have the live engine write a small file, and ask before it replaces anything."""
 
         def start(overwrite: bool) -> None:
             asked = {**arguments, "output": output, "overwrite": overwrite}
@@ -157,7 +157,7 @@ class Workspace(QObject):
         def failed(error: EngineError) -> None:
             if error.kind != "OutputExistsError":
                 # After an engine is killed in a GeoPackage, its layers draw nothing until reloaded.
-                for layer in project_layers.reading(Path(output)):
+                for layer in project_layers.layers_reading(Path(output)):
                     layer.reload()
                 self.fail(error)
                 return
@@ -199,9 +199,11 @@ class Workspace(QObject):
         self.saving.emit()
 
     def _explain_release(self, layer: QgsVectorLayer) -> None:
-        sentence = tr("You changed the layer '{}', so it stays as it is and is no longer updated.")
-        if layer.isTemporary():
-            sentence += " " + tr("To save it with the project, right-click it: Make Permanent.")
+        sentence = tr("The layer '{}' may hold your changes, so it stays and is no longer updated.")
+        if layer.providerType() == "memory":
+            sentence += " " + tr(
+                "To keep it after QGIS closes, right-click it and choose Make Permanent."
+            )
         self._push(sentence.format(layer.name()), Qgis.MessageLevel.Info, 15)
 
     def _switch(self, folder: str) -> None:

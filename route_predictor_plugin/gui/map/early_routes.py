@@ -11,7 +11,7 @@ _TOLERANCE_PX = 0.7
 
 
 class EarlyRoutes(QgsMapCanvasItem):
-    """Paints the route layers, in their own styles, from `start` until the map has them too."""
+    """Paints the route layers, in their own styles, from `start` until the map is rendered."""
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__(canvas)
@@ -20,15 +20,15 @@ class EarlyRoutes(QgsMapCanvasItem):
         self.updatePosition()
         self.hide()
         # Unlike `mapCanvasRefreshed`, this does not follow a rendering that was cancelled.
-        canvas.renderComplete.connect(self._give_way)
+        canvas.renderComplete.connect(self._hide_when_rendered)
 
     def start(self) -> None:
         self.show()
-        # The scene would ask for this only after the map's rendering has begun.
+        # Repaint now. Left alone, the scene would wait until the map has begun to render.
         self._canvas.viewport().update()
 
     def shut_down(self) -> None:
-        self._canvas.renderComplete.disconnect(self._give_way)
+        self._canvas.renderComplete.disconnect(self._hide_when_rendered)
 
     def updatePosition(self) -> None:
         size = self._canvas.mapSettings().outputSize()
@@ -58,5 +58,5 @@ class EarlyRoutes(QgsMapCanvasItem):
                 renderer.renderFeature(feature, context)
             renderer.stopRender(context)
 
-    def _give_way(self) -> None:
+    def _hide_when_rendered(self) -> None:
         self.hide()

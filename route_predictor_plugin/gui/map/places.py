@@ -1,4 +1,4 @@
-"""Between the engine's places, in longitude and latitude, and QGIS's geometries."""
+"""Converts between the engine's places, in longitude and latitude, and QGIS's geometries."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _DEGREE_M = 111_195
 class Nearby(NamedTuple):
     feature: QgsFeature
     distance: float  #: In the map's units.
-    place: Place  #: The feature's nearest.
+    place: Place  #: The point of the feature that is nearest to the click.
 
 
 def transform(
@@ -42,7 +42,7 @@ def transform(
 
 
 def place_of(point: QgsPointXY, canvas: QgsMapCanvas) -> Place | None:
-    """None for a point off the globe."""
+    """A point of the map as longitude and latitude. None if it is off the globe."""
     try:
         place = transform(canvas.mapSettings().destinationCrs(), WGS84).transform(point)
     except QgsCsException:
@@ -51,7 +51,7 @@ def place_of(point: QgsPointXY, canvas: QgsMapCanvas) -> Place | None:
 
 
 def point_of(place: Place, canvas: QgsMapCanvas) -> QgsPointXY | None:
-    """None for a place that the map's CRS cannot show."""
+    """A place in the map's CRS. None if that CRS cannot show it."""
     try:
         return transform(WGS84, canvas.mapSettings().destinationCrs()).transform(QgsPointXY(*place))
     except QgsCsException:
@@ -63,7 +63,7 @@ def geometry_of(line: Line) -> QgsGeometry:
 
 
 def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:
-    """None if the layer's CRS does not fit its coordinates."""
+    """A feature's vertices as places. None if its layer's CRS is missing or does not fit."""
     line = QgsGeometry(geometry)
     line.convertToStraightSegment()
     try:
@@ -74,26 +74,26 @@ def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:
 
 
 def length_m(line: Line) -> float:
-    """On a plane that touches the globe at its start, which is near enough for a route."""
-    shrink = math.cos(math.radians(line[0][1]))
-    steps = (math.hypot((b[0] - a[0]) * shrink, b[1] - a[1]) for a, b in pairwise(line))
+    """By the equirectangular approximation, which is accurate enough across a city."""
+    cos_latitude = math.cos(math.radians(line[0][1]))
+    steps = (math.hypot((b[0] - a[0]) * cos_latitude, b[1] - a[1]) for a, b in pairwise(line))
     return _DEGREE_M * sum(steps)
 
 
 def features_near(
     place: Place, layers: Sequence[QgsVectorLayer], canvas: QgsMapCanvas, *, radii: float = 1
 ) -> list[Nearby]:
-    """Those within so many of QGIS's search radii of a click."""
+    """The features within `radii` times QGIS's search radius of a click."""
     if (point := point_of(place, canvas)) is None:
         return []
-    spot, settings = QgsGeometry.fromPointXY(point), canvas.mapSettings()
-    reach = spot.boundingBox().buffered(radii * QgsMapTool.searchRadiusMU(canvas))
+    click, settings = QgsGeometry.fromPointXY(point), canvas.mapSettings()
+    reach = click.boundingBox().buffered(radii * QgsMapTool.searchRadiusMU(canvas))
     request = QgsFeatureRequest(reach).setFlags(Qgis.FeatureRequestFlag.ExactIntersect)
     request.setDestinationCrs(settings.destinationCrs(), settings.transformContext())
     features = [each for layer in layers for each in layer.getFeatures(request)]
-    nearest = (each.geometry().nearestPoint(spot) for each in features)
+    nearest = (each.geometry().nearestPoint(click) for each in features)
     return [
-        Nearby(each, at.distance(spot), place_of(at.asPoint(), canvas) or place)
+        Nearby(each, at.distance(click), place_of(at.asPoint(), canvas) or place)
         for at, each in zip(nearest, features, strict=True)
     ]
 

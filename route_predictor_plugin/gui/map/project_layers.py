@@ -28,30 +28,31 @@ from ...bridge.messages import TITLE, tr
 from ...layers import LayerType, Row
 from .places import geometry_of
 
-#: Custom properties are copied with a layer's style, but its id never is.
+#: Marks our layers. The role alone cannot: pasting a style copies it to other layers.
 _ID_PREFIX = "route_predictor_"
 _ROLE = "route_predictor/role"
 _FINGERPRINT = "route_predictor/fingerprint"
 _NO_LOSS_WARNING = "skipMemoryLayersCheck"
-_FILES = ("kept", "flows", "study")
-#: From the top of the group down. A role is one of these, or one with "/" and a name after it.
+#: The kinds of role whose layers read a file. All the others are scratch layers.
+_FILE_KINDS = ("kept", "flows", "study")
+#: The kinds of role, from the top of the legend down. A role is "kind" or "kind/name".
 _ORDER = (
     *("closed", "traced", "alternatives", "route", "evidence", "reference", "change", "road use"),
-    *_FILES,
+    *_FILE_KINDS,
 )
 
 
 class _Events(QObject):
-    released = pyqtSignal(QgsVectorLayer)
+    released = pyqtSignal(QgsVectorLayer)  #: A layer has just become the user's own.
 
 
 events = _Events()
 
 
 def role_of(layer: QgsMapLayer) -> str:
-    """Empty for a layer of the user's."""
+    """Empty for the user's own layers, and for a scratch layer that she has made permanent."""
     role = layer.customProperty(_ROLE, "") if layer.id().startswith(_ID_PREFIX) else ""
-    return role if _kind(role) in _FILES or _is_scratch(layer) else ""
+    return role if _kind(role) in _FILE_KINDS or _is_scratch(layer) else ""
 
 
 def find(*roles: str) -> list[QgsVectorLayer]:
@@ -59,7 +60,8 @@ def find(*roles: str) -> list[QgsVectorLayer]:
     project = QgsProject.instance()
     ids = [each for each in project.layerTreeRoot().findLayerIds() if each.startswith(_ID_PREFIX)]
     layers = (each for each in map(project.mapLayer, dict.fromkeys(ids)) if each is not None)
-    return [each for each in layers if {role := role_of(each), _kind(role)} & set(roles)]
+    with_roles = ((each, role_of(each)) for each in layers)
+    return [each for each, role in with_roles if role in roles or _kind(role) in roles]
 
 
 def add(layer: QgsVectorLayer, role: str) -> None:
@@ -75,7 +77,7 @@ def add(layer: QgsVectorLayer, role: str) -> None:
 
 
 def remove(layers: Iterable[QgsVectorLayer]) -> None:
-    """Remove those that the user has not changed. Release the others, unless they are empty."""
+    """Remove the unchanged layers. A changed one is released, or just left if it is empty."""
     for layer in list(layers):
         if not is_changed(layer):
             QgsProject.instance().removeMapLayer(layer)
@@ -86,7 +88,7 @@ def remove(layers: Iterable[QgsVectorLayer]) -> None:
 def is_changed(layer: QgsVectorLayer) -> bool:
     """Whether the user has renamed, filtered, restyled, joined or unlocked a layer.
 
-    That also holds for every layer that has no role, such as a copy of one of ours.
+    A layer without a role, such as a copy of one of ours, always counts as changed.
     """
     if not role_of(layer):
         return True
@@ -102,11 +104,11 @@ def accept_changes(layer: QgsVectorLayer) -> None:
 
 
 def file_of(layer: QgsMapLayer) -> Path:
-    """Without the table and the filter that its source may also name."""
+    """The file that a layer reads: its source, without any table name or filter."""
     return Path(layer.source().partition("|")[0])
 
 
-def reading(file: Path) -> list[QgsMapLayer]:
+def layers_reading(file: Path) -> list[QgsMapLayer]:
     """Every layer of the project that reads this file, the user's own included."""
     layers = QgsProject.instance().mapLayers().values()
     named_alike = (each for each in layers if file_of(each).name == file.name)
@@ -116,10 +118,11 @@ def reading(file: Path) -> list[QgsMapLayer]:
 def reveal(layer: QgsVectorLayer, *, is_visible: bool = True) -> None:
     if node := QgsProject.instance().layerTreeRoot().findLayer(layer):
         node.setItemVisibilityChecked(is_visible)
+        node.setExpanded(is_visible)
 
 
 def reveal_alone(layer: QgsVectorLayer) -> None:
-    """Hide the others of its kind, which cover the same roads."""
+    """Show a layer, and hide the others of its kind, as they would cover the same roads."""
     for each in find(_kind(role_of(layer))):
         reveal(each, is_visible=each is layer)
 
@@ -163,7 +166,7 @@ def scratch_layer(layer_type: LayerType, title: str = "") -> QgsVectorLayer:
 
 
 def features_of(layer_type: LayerType, rows: Iterable[Row], fields: QgsFields) -> list[QgsFeature]:
-    """Values go by their field's name. A field that a row lacks is left null."""
+    """Values are matched to fields by name. A field that a row lacks is left null."""
     names, features = fields.names(), []
     for row in rows:
         feature = QgsFeature()
@@ -183,7 +186,7 @@ def _geometry(layer_type: LayerType, row: Row) -> QgsGeometry:
 
 
 def _replace_features(layer: QgsVectorLayer, features: Sequence[QgsFeature]) -> bool:
-    """False if the layer was released instead."""
+    """Returns False if the layer was released instead, to keep what the user made of it."""
     is_empty = not layer.featureCount() and not layer.subsetString()
     if not is_empty and is_changed(layer) and _would_lose_features(layer, features):
         _release(layer)

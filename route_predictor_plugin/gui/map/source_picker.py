@@ -19,13 +19,18 @@ class SourcePicker(QWidget):
     changed = pyqtSignal()
 
     def __init__(
-        self, title: str, kinds: Qgis.LayerFilter, *, takes_folder: bool = False, own: str = ""
+        self,
+        title: str,
+        kinds: Qgis.LayerFilter,
+        *,
+        takes_folder: bool = False,
+        offered_role: str = "",
     ) -> None:
-        """Of the plugin's layers, only the one with the role `own` is offered."""
+        """Of the plugin's layers, only the one with `offered_role` is offered."""
         super().__init__()
-        self._offered_roles = ("", own)
+        self._offered_roles = ("", offered_role)
         self._title = title
-        self._path = ""
+        self._listed_path = ""  #: The last file browsed to, which stays in the list.
         self.combo = QgsMapLayerComboBox()
         self.combo.setFilters(Qgis.LayerFilters(kinds))
         self.combo.setAllowEmptyLayer(True)
@@ -42,22 +47,23 @@ class SourcePicker(QWidget):
             self._browse.clicked.connect(self._choose_file)
         self.setLayout(row(narrow(self.combo), self._browse))
         self.setFocusProxy(self.combo)
-        self._chosen: tuple[str, str] = ("", "")
+        self._layer_id = ""
+        self._chosen_path = ""
         # The combo changes its own index as layers come and go; wait until it has settled.
         self._settled = QTimer(self, singleShot=True, timeout=self._settle)
-        self.combo.activated.connect(self._adopt)
+        self.combo.activated.connect(self._item_activated)
         QgsProject.instance().layersAdded.connect(self._layers_changed)
         QgsProject.instance().layersRemoved.connect(self._layers_changed)
         self._settle()
 
     @property
     def layer(self) -> QgsVectorLayer | None:
-        return QgsProject.instance().mapLayer(self._chosen[0])
+        return QgsProject.instance().mapLayer(self._layer_id)
 
     @property
     def name(self) -> str:
         """Empty while nothing is chosen."""
-        return self.layer.name() if self.layer is not None else Path(self._chosen[1]).name
+        return self.layer.name() if self.layer is not None else Path(self._chosen_path).name
 
     def layers(self) -> list[QgsVectorLayer]:
         offered = (self.combo.layer(index) for index in range(self.combo.count()))
@@ -66,22 +72,22 @@ class SourcePicker(QWidget):
     def source(self) -> LayerSource | str | None:
         if self.layer is not None:
             return LayerSource.of_layer(self.layer)
-        return self._chosen[1] or None
+        return self._chosen_path or None
 
     def set_layer(self, layer: QgsVectorLayer | None) -> None:
         self._choose("" if layer is None else layer.id(), "")
 
     def set_path(self, path: str) -> None:
         if path:
-            self._path = path
+            self._listed_path = path
             self.combo.setAdditionalItems([Path(path).name])
             self._choose("", path)
 
     def state(self) -> dict[str, str]:
         """The choice, as a project saves it."""
-        layer_id, path = self._chosen
+        path = self._chosen_path
         relative = QgsProject.instance().writePath(path) if path else ""
-        return {"layer": layer_id, "path": path, "relative_path": relative}
+        return {"layer": self._layer_id, "path": path, "relative_path": relative}
 
     def restore(self, state: Mapping[str, str] | None) -> None:
         """Prefers the file beside the project, in case the two were moved together."""
@@ -100,7 +106,8 @@ class SourcePicker(QWidget):
         QgsProject.instance().layersRemoved.disconnect(self._layers_changed)
 
     def _choose(self, layer_id: str, path: str) -> None:
-        is_new, self._chosen = self._chosen != (layer_id, path), (layer_id, path)
+        is_new = (layer_id, path) != (self._layer_id, self._chosen_path)
+        self._layer_id, self._chosen_path = layer_id, path
         if self.layer is not None:
             self.combo.setLayer(self.layer)
         else:
@@ -109,11 +116,12 @@ class SourcePicker(QWidget):
         if is_new:
             self.changed.emit()
 
-    def _adopt(self, index: int) -> None:
-        layer = self.combo.currentLayer()
-        self._choose(
-            "" if layer is None else layer.id(), self._path if index and layer is None else ""
-        )
+    def _item_activated(self, index: int) -> None:
+        """The list has an empty item, then the layers, then perhaps a file."""
+        if (layer := self.combo.currentLayer()) is not None:
+            self.set_layer(layer)
+        else:
+            self._choose("", self._listed_path if index > 0 else "")
 
     def _layers_changed(self) -> None:
         self._settled.start()
@@ -123,7 +131,7 @@ class SourcePicker(QWidget):
         self.combo.setExceptedLayerList(
             [layer for layer in layers if role_of(layer) not in self._offered_roles]
         )
-        self._choose(self._chosen[0] if self.layer is not None else "", self._chosen[1])
+        self._choose(self._layer_id if self.layer is not None else "", self._chosen_path)
 
     def _choose_file(self) -> None:
         self.set_path(dialogs.file_to_read(self, self._title))

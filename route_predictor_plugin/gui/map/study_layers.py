@@ -1,4 +1,4 @@
-"""A study's layers in the project. Their files lie in the study's folder, and go out of date."""
+"""A study's layers in the project. Their files are cached in the study's folder until stale."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _FILE_NAME = re.compile(r"([a-z_]+)(?:-([0-9a-f]{8}))?-([0-9a-f]{8})\.gpkg")
 _IN_USE = ".in-use"
 
 
-def own_folder(study: str, name: str) -> Path:
+def dock_folder(study: str, name: str) -> Path:
     """A folder in the study for the dock's files. If it cannot be made, writing will say why."""
     with suppress(OSError):
         Path(study, name).mkdir(exist_ok=True)
@@ -35,10 +35,11 @@ class StudyLayers(QObject):
         self._workspace = workspace
         self._writing: set[Path] = set()
         workspace.changed.connect(self._remove_stale)
-        workspace.jobs.changed.connect(self._note_idle)
+        workspace.jobs.changed.connect(self._forget_ended_jobs)
         workspace.saving.connect(self._mark_files_in_use)
 
     def show(self, name: str, then: Callable[[], None] = lambda: None) -> None:
+        """Add one of `STUDY_LAYERS` to the map, exporting it first if need be, and call `then`."""
         path = self._path(name)
 
         def load(result: None = None) -> None:
@@ -50,13 +51,13 @@ class StudyLayers(QObject):
             load()
         elif path not in self._writing:
             study = self._workspace.folder
-            own_folder(study, path.parent.name)
+            dock_folder(study, path.parent.name)
             work = engine_work("export", {"study": study, "name": name, "output": path})
             title = tr("Making the layer: {}").format(tr(STUDY_LAYERS[name].title))
             self._writing.add(path)
             self._workspace.run(title, work, load, topic=SHOWING)
 
-    def _note_idle(self) -> None:
+    def _forget_ended_jobs(self) -> None:
         if not self._workspace.jobs.is_running(SHOWING):
             self._writing.clear()
 
@@ -95,15 +96,15 @@ class StudyLayers(QObject):
         summary = self._workspace.summary
         if summary is None:
             return
-        shown = project_layers.find("study")
-        stale = [each for each in shown if not self._is_current(project_layers.file_of(each))]
         for file in self._folder.glob("*.gpkg"):
             if summary["is_anonymised"] and self._has_trips_of_another_match(file):
-                stale = [each for each in stale if each not in project_layers.reading(file)]
                 self._delete_for_privacy(file)
-        project_layers.remove(stale)
+        shown = project_layers.find("study")
+        project_layers.remove(
+            each for each in shown if not self._is_current(project_layers.file_of(each))
+        )
         for file in self._folder.glob("*.gpkg"):
-            is_in_use = project_layers.reading(file) or Path(f"{file}{_IN_USE}").exists()
+            is_in_use = project_layers.layers_reading(file) or Path(f"{file}{_IN_USE}").exists()
             if _FILE_NAME.fullmatch(file.name) and not self._is_current(file) and not is_in_use:
                 _delete(file)
 
@@ -118,7 +119,7 @@ class StudyLayers(QObject):
 
     def _delete_for_privacy(self, file: Path) -> None:
         sentence = tr("The layer '{}' was removed: it held trips that the study now anonymises.")
-        for layer in project_layers.reading(file):
+        for layer in project_layers.layers_reading(file):
             if project_layers.is_changed(layer):
                 self._workspace.warn(sentence.format(layer.name()))
             QgsProject.instance().removeMapLayer(layer)
@@ -130,17 +131,17 @@ class StudyLayers(QObject):
             self._workspace.warn(sentence.format(file))
 
     def _mark_files_in_use(self) -> None:
-        """The study may go out of date while another project is open."""
+        """Protect the files of changed layers from being deleted while another project is open."""
         if not self._workspace.folder:
             return
         for file in self._folder.glob("*.gpkg"):
-            if any(map(project_layers.is_changed, project_layers.reading(file))):
+            if any(map(project_layers.is_changed, project_layers.layers_reading(file))):
                 with suppress(OSError):
                     Path(f"{file}{_IN_USE}").touch()
 
 
 def _delete(file: Path) -> bool:
-    """With SQLite's side files. False if it fails, as on Windows while the file is open."""
+    """Delete a file and its side files. False on failure, as on Windows while it is open."""
     try:
         for each in sorted(file.parent.glob(f"{file.name}*")):
             each.unlink(missing_ok=True)

@@ -9,10 +9,10 @@ from qgis.core import QgsExpression, QgsSingleSymbolRenderer, QgsVectorLayer
 from ...bridge.messages import tr
 from ..widgets import formats
 from . import symbols
-from .answer_layers import route_symbol
+from .answer_styles import route_symbol
 from .symbols import ValueClass, dot, line, use_classes, use_rules
 
-#: Each pan draws the matched routes again, and a click's routes wait for that.
+#: The most matched routes to draw. Each pan redraws them, which delays a click's routes.
 _MOST_DRAWN = 3000
 _FLOW_CLASSES = 6
 
@@ -70,7 +70,7 @@ def _flow_breaks(largest: float) -> list[float]:
 
 
 def _matched(layer: QgsVectorLayer) -> None:
-    """Faint lines add up, so the busy streets stand out. Of very many, a sample is drawn."""
+    """Overlapping faint lines darken the busy streets. A large layer draws only every nth route."""
     every = math.ceil(layer.featureCount() / _MOST_DRAWN)
     opacity = min(0.8, 2.5 / math.sqrt(layer.featureCount() / every))
     symbol = line("#44546a", 0.45, opacity=opacity)
@@ -137,10 +137,10 @@ def _unusual(layer: QgsVectorLayer) -> None:
 
 def _costs(layer: QgsVectorLayer) -> None:
     classes = [
-        (tr("Much sought out"), '"factor" < 0.8', symbols.BLUE, 0.9),
-        (tr("Sought out"), '"factor" >= 0.8 AND "factor" < 0.95', symbols.SKY, 0.5),
+        (tr("Strongly preferred"), '"factor" < 0.8', symbols.BLUE, 0.9),
+        (tr("Preferred"), '"factor" >= 0.8 AND "factor" < 0.95', symbols.SKY, 0.5),
         (tr("Avoided"), '"factor" > 1.05 AND "factor" <= 1.25', symbols.ORANGE, 0.5),
-        (tr("Much avoided"), '"factor" > 1.25', symbols.VERMILION, 0.9),
+        (tr("Strongly avoided"), '"factor" > 1.25', symbols.VERMILION, 0.9),
     ]
     rules = [
         (label, rule, line(colour, width_mm, offset=str(width_mm / 2)))

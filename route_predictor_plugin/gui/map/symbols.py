@@ -38,11 +38,11 @@ _DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine)
 
 
 def model_pen(model: str) -> tuple[str, Qt.PenStyle]:
-    """A colour, and a dash that tells apart the models beyond the seventh."""
-    if model not in MODELS:  # A second search of a model, such as NeuroMLR's greedy one.
-        return SKY, _DASHES[2]
-    lap, index = divmod(list(MODELS).index(model), len(_MODEL_COLOURS))
-    return _MODEL_COLOURS[index], _DASHES[lap % len(_DASHES)]
+    """A model's colour and dash. When the colours run out, they repeat with another dash."""
+    if model not in MODELS:  # A variant of a model, such as NeuroMLR with greedy search.
+        return SKY, Qt.PenStyle.DotLine
+    cycle, index = divmod(list(MODELS).index(model), len(_MODEL_COLOURS))
+    return _MODEL_COLOURS[index], _DASHES[cycle % len(_DASHES)]
 
 
 @cache
@@ -99,15 +99,15 @@ def dot(colour: str, size_mm: float, shape: str = "circle") -> QgsMarkerSymbol:
     )
 
 
-def text(field: str) -> QgsMarkerSymbol:
-    """A field's text on a white plate, which is as wide as about five figures."""
+def text_plate(field: str) -> QgsMarkerSymbol:
+    """A field's text on a white rectangle, about five digits wide. The legend shows a % sign."""
     plate = QgsEllipseSymbolLayer()
     plate.setShape(QgsEllipseSymbolLayer.Shape.Rectangle)
     plate.setSymbolWidth(11)
     plate.setSymbolHeight(4.6)
     plate.setFillColor(QColor("#ffffff"))
     plate.setStrokeColor(QColor(PURPLE))
-    letters = QgsFontMarkerSymbolLayer(QFont().family(), "", 3.2, QColor("#000000"))
+    letters = QgsFontMarkerSymbolLayer(QFont().family(), "%", 3.2, QColor("#000000"))
     letters.setDataDefinedProperty(QgsSymbolLayer.Property.Character, QgsProperty.fromField(field))
     return QgsMarkerSymbol([plate, letters])
 

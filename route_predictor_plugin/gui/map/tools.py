@@ -62,7 +62,7 @@ class ClickTool(QgsMapTool):
     """A click, or Enter at the middle of the map, gives a place. A drag pans."""
 
     clicked = pyqtSignal(object)
-    dismissed = pyqtSignal()
+    dismissed = pyqtSignal()  #: By a right click, or Escape.
 
     def __init__(self, canvas: QgsMapCanvas, button: QPushButton) -> None:
         super().__init__(canvas)
@@ -120,7 +120,7 @@ class ClickTool(QgsMapTool):
 
 
 class MarkerTool(ClickTool):
-    """Also drags the two markers."""
+    """A click tool that also shows the two markers, and lets them be dragged."""
 
     moved = pyqtSignal(int, object)
 
@@ -129,7 +129,7 @@ class MarkerTool(ClickTool):
         self.markers = [Marker(canvas, "A"), Marker(canvas, "B")]
         self.early_routes = EarlyRoutes(canvas)
         self.dragged: int | None = None
-        self._grip = QPoint()
+        self._drag_offset = QPoint()  #: From the mouse to the tip of the dragged marker.
         self._has_moved = False
 
     def shut_down(self) -> None:
@@ -146,7 +146,7 @@ class MarkerTool(ClickTool):
         if self.dragged is None:
             super().canvasPressEvent(event)
         else:
-            self._grip = self.markers[self.dragged].pos().toPoint() - event.pixelPoint()
+            self._drag_offset = self.markers[self.dragged].pos().toPoint() - event.pixelPoint()
             self._has_moved = False
 
     def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
@@ -172,7 +172,7 @@ class MarkerTool(ClickTool):
         return next((end for end in ends if self.markers[end].is_under(pixel)), None)
 
     def _drag(self, end: int, event: QgsMapMouseEvent) -> None:
-        tip = self.toMapCoordinates(event.pixelPoint() + self._grip)
+        tip = self.toMapCoordinates(event.pixelPoint() + self._drag_offset)
         if (place := place_of(tip, self.canvas())) is not None:
             self.markers[end].put(place)
             self.moved.emit(end, place)

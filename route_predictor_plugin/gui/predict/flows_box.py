@@ -14,7 +14,7 @@ from ...bridge.sources import open_layer
 from ...bridge.tasks import engine_work
 from ..map import project_layers, symbols
 from ..map.source_picker import SourcePicker
-from ..map.study_layers import own_folder
+from ..map.study_layers import dock_folder
 from ..map.study_styles import style_flows
 from ..widgets import formats
 from ..widgets.builders import Text, button, column, form
@@ -34,7 +34,9 @@ class FlowsBox(QWidget):
         super().__init__()
         self._workspace, self._query = workspace, query
         self.pairs = SourcePicker(
-            tr("Origins and destinations"), Qgis.LayerFilter.VectorLayer, own="study/matched"
+            tr("Origins and destinations"),
+            Qgis.LayerFilter.VectorLayer,
+            offered_role="study/matched",
         )
         self.zones = SourcePicker(tr("Zones"), Qgis.LayerFilter.HasGeometry)
         self.through = RoadPicker(workspace, "traced", tr("Traced roads"), symbols.BLUE)
@@ -86,7 +88,7 @@ class FlowsBox(QWidget):
         if not name:
             self._workspace.warn(tr("No table is chosen; choose a layer or a file under Pairs."))
             return
-        output = own_folder(study, "results") / f"flows {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
+        output = dock_folder(study, "results") / f"flows {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
         arguments = {
             "study": study,
             "pairs": self.pairs.source(),
@@ -101,7 +103,7 @@ class FlowsBox(QWidget):
         self._clear()
         self._workspace.run(
             tr("Loading flows"),
-            lambda *hooks: load(*hooks) | {"largest": _largest(output)},
+            lambda *callbacks: load(*callbacks) | {"largest": _largest(output)},
             lambda result: self._show(result, output, inputs),
             topic=SHOWING,
         )
@@ -162,7 +164,7 @@ def _next_run() -> int:
 
 
 def _largest(path: Path) -> dict[str, float]:
-    """Of each field of flows that the file has. This reads every road, so it belongs in the job."""
+    """The largest absolute value of each flow field. It reads the whole file: call it in a job."""
     layer, largest = open_layer(path, ""), {}
     for field in _titles():
         if (index := layer.fields().indexOf(field)) >= 0:

@@ -28,7 +28,7 @@ class PredictPage(QWidget):
         super().__init__()
         self._workspace = workspace
         self.query = query = Query(workspace)
-        tip = tr("Click the origin and the destination. Enter clicks the middle of the map.")
+        tip = tr("Click the origin and the destination, or press Enter for the map's centre.")
         self.place_button = button(tr("Place markers"), lambda: self.tool.toggle(), tip)
         self.tool = MarkerTool(workspace.iface.mapCanvas(), self.place_button)
         tip = tr("Swap the origin and the destination")
@@ -60,7 +60,7 @@ class PredictPage(QWidget):
         column(
             self._controls,
             row(self.place_button, self.swap_button, clear),
-            # Above the readout, whose height changes: the arrows must stay under the mouse.
+            # Above the readout, whose height varies, so the test-trip arrows never move.
             form(
                 (tr("Dep&arture"), self.departure),
                 (tr("Driver"), self.driver),
@@ -104,7 +104,7 @@ class PredictPage(QWidget):
             "question": self.query.state(),
             "traced": self.flows.through.roads,
             "readout": self.readout.state(),
-            "road_use": self.query.wants_spread,
+            "road_use": self.query.wants_road_use,
             "pairs": self.flows.pairs.state(),
             "zones": self.flows.zones.state(),
         }
@@ -162,9 +162,9 @@ class PredictPage(QWidget):
     def _draw_answer(self) -> None:
         prediction, start = self.query.prediction, self.query.start
         if prediction is not None:
-            # Not over older routes, and not where it would only hold up the road-use map.
-            is_bare = not any(each.featureCount() for each in project_layers.find("route"))
-            if is_bare and not prediction["road_use"]:
+            # An early painting would overlap any older routes, and would delay a road-use map.
+            has_routes = any(each.featureCount() for each in project_layers.find("route"))
+            if not has_routes and not prediction["road_use"]:
                 self.tool.early_routes.start()
             answer_layers.draw_routes(prediction)
             reference = prediction["reference"]
@@ -176,10 +176,9 @@ class PredictPage(QWidget):
 
     def _show_answer(self) -> None:
         query = self.query
-        prediction, start = query.prediction, query.start
+        prediction = query.prediction
         if not query.is_waiting:
-            snapped = [prediction["origin"], prediction["destination"]] if prediction else None
-            self._put_markers(snapped or ([start["place"]] if start else query.ends))
+            self._put_markers(query.snapped_ends())
         if query.trip is not None:  # It has set the markers, the departure and the driver.
             self._show_departure()
             self.flows.update_controls()
@@ -196,10 +195,11 @@ class PredictPage(QWidget):
 
     def _show_hint(self) -> None:
         workspace, query = self._workspace, self.query
-        if workspace.summary is None:
-            nothing = tr("There is no study yet. Match and train on the Data page.")
-            hint = (
-                tr("Opening the study…") if workspace.is_opening else workspace.problem or nothing
+        if workspace.is_opening:
+            hint = tr("Opening the study…")
+        elif workspace.summary is None:
+            hint = workspace.problem or tr(
+                "There is no study yet. Match and train on the Data page."
             )
         elif query.is_waiting and query.prediction is None:
             hint = tr("Working…")

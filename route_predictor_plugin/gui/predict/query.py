@@ -14,23 +14,23 @@ _TOPIC = "query"
 
 class Query(QObject):
     asked = pyqtSignal()
-    answered = pyqtSignal()  #: One of `start`, `prediction` and `problem` is set, or none.
+    answered = pyqtSignal()  #: At most one of `start`, `prediction` and `problem` is now set.
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._workspace = workspace
-        self._latest = 0
+        self._latest = 0  #: The number of the last question asked.
         self.ends: list[Place] = []  #: The origin, then the destination.
         self.trip: str | None = None  #: A test trip, which then sets the ends, time and driver.
         self.line: Line | None = None  #: The user's own route, to score against.
         self.at: str | None = None
         self.driver: str | None = None
         self.closed: list[int] = []
-        self.wants_spread = False
+        self.wants_road_use = False
         self.start: dict[str, Any] | None = None
         self.prediction: dict[str, Any] | None = None
         self.problem = ""
-        self.is_waiting = False  #: Whether the answer is to an earlier question than the last.
+        self.is_waiting = False  #: Whether the last question has yet to be answered.
 
     def state(self) -> dict[str, Any]:
         """The question, as a project saves it."""
@@ -52,6 +52,12 @@ class Query(QObject):
         # After more GPS is added, it may no longer be a scored test trip. Its markers remain.
         is_test_trip = summary is not None and state.get("trip") in summary["test_trips"]
         self.trip = state["trip"] if is_test_trip else None
+
+    def snapped_ends(self) -> list[Place]:
+        """The ends as the engine moved them onto the roads, if it has answered."""
+        if self.prediction is not None:
+            return [self.prediction["origin"], self.prediction["destination"]]
+        return [self.start["place"]] if self.start is not None else self.ends
 
     def click(self, place: Place) -> None:
         """The second click is the destination, and the third starts another trip."""
@@ -104,17 +110,19 @@ class Query(QObject):
             topic=_TOPIC,
         )
         self.asked.emit()
-        self.start = None  # Its many lines take a while to free, and the engine is busy anyway.
+        self.start = None  # Freeing its many lines is slow, so do it while the engine works.
 
     def _set_ends(self, ends: list[Place]) -> None:
         self.ends, self.trip, self.line = ends, None, None
         self.ask()
 
     def _question(self) -> tuple[str, Mapping[str, Any]]:
-        has_spread = self._workspace.has_route_choice and (self.wants_spread or bool(self.closed))
+        needs_road_use = self._workspace.has_route_choice and (
+            self.wants_road_use or bool(self.closed)
+        )
         # A test trip was driven with every road open. With closures, it only supplies the question.
         if self.trip is not None and not (self.closed and self.ends):
-            return "predict_trip", {"trip": self.trip, "spread": has_spread and not self.closed}
+            return "predict_trip", {"trip": self.trip, "spread": needs_road_use and not self.closed}
         if len(self.ends) == 1:
             return "start", {"place": self.ends[0]}
         return "predict", {
@@ -124,7 +132,7 @@ class Query(QObject):
             "driver": self.driver,
             "closed": self.closed,
             "line": self.line,
-            "spread": has_spread,
+            "spread": needs_road_use,
         }
 
     def _answer(
@@ -135,8 +143,10 @@ class Query(QObject):
         error: EngineError | None = None,
     ) -> None:
         if number != self._latest and self._workspace.iface.mapCanvas().isDrawing():
-            return  # Each answer restarts the drawing, so in a quick drag none would ever show.
-        if number == self._latest and prediction is not None and not self.ends:  # A test trip's.
+            # Each answer restarts the rendering, so during a quick drag none would ever finish.
+            return
+        if number == self._latest and prediction is not None and not self.ends:
+            # Only a test trip is asked about without ends. Take them, and the rest, from it.
             self.ends = [prediction["origin"], prediction["destination"]]
             self.at, self.driver = prediction["at"], prediction["driver"]
             if self.closed:

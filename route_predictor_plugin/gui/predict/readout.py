@@ -8,7 +8,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QWidget
 
 from ...bridge.messages import tr
 from ..map import answer_layers, project_layers, symbols
-from ..map.answer_layers import WELL_BACKED_TRIPS
+from ..map.answer_styles import WELL_BACKED_TRIPS
 from ..map.places import length_m
 from ..widgets import formats
 from ..widgets.builders import Text, column
@@ -24,13 +24,13 @@ class Readout(QWidget):
     def __init__(self, query: Query) -> None:
         super().__init__()
         self._query = query
-        self._model = _DEFAULT_MODEL  #: The one whose row is selected.
+        self._model = _DEFAULT_MODEL  #: The model whose row is selected.
         self.problem = Text(is_bold=True)
         self.table = FiguresTable(
             [
                 (tr("Model"), tr("Select a model for its details")),
                 (tr("km"), tr("Length")),
-                (tr("min"), tr("Travel time, over the range that holds 80% of trips")),
+                (tr("min"), tr("Travel time, and below it the range that holds 80% of trips")),
                 (tr("Prob."), tr("The model's probability of this route")),
                 (tr("Prec."), tr("Precision: the share of the predicted length that was driven")),
                 (tr("Recall"), tr("The share of the driven length that was predicted")),
@@ -42,7 +42,7 @@ class Readout(QWidget):
         self.details = Text()
         self.evidence = QCheckBox(tr("Show this route's evide&nce"))
         self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
-        # These are shown as one, since Qt lays the page out again for each widget that appears.
+        # One parent shows and hides them all: Qt lays the page out again for each widget shown.
         self._results = QWidget()
         parts = (self.table, self.reference, self.notes, self.details, self.evidence)
         column(self._results, *parts).setContentsMargins(0, 0, 0, 0)
@@ -77,12 +77,11 @@ class Readout(QWidget):
         if prediction is None:
             self._results.hide()
             return
-        self.table.blockSignals(True)
         is_typical = prediction["reference"]["kind"] == "typical"
         rows = [_cells(route, is_typical=is_typical) for route in routes]
-        self.table.fill(rows, [*map(symbols.swatch, models)])
-        self.table.selectRow(models.index(self._model) if self._model in models else 0)
-        self.table.blockSignals(False)
+        with QSignalBlocker(self.table):
+            self.table.fill(rows, [symbols.swatch(model) for model in models])
+            self.table.selectRow(models.index(self._model) if self._model in models else 0)
         self.reference.say(prediction["reference"]["description"])
         self.notes.say(*prediction["notes"])
         self._show_details()
@@ -108,7 +107,7 @@ class Readout(QWidget):
 
 
 def _cells(route: Mapping[str, Any], *, is_typical: bool) -> list[str]:
-    """Scores that are not this route's own stand in brackets."""
+    """A row of the table. A model's typical scores, as opposed to this route's, are in brackets."""
     scores = [formats.percent(route[name]) for name in ("precision", "recall")]
     return [
         route["title"],

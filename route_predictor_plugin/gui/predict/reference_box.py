@@ -1,6 +1,7 @@
 """Chooses what to score against: a test trip, or a line of the user's own."""
 
 from qgis.core import Qgis, QgsVectorLayer
+from qgis.PyQt.QtCore import QSignalBlocker
 from qgis.PyQt.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ...bridge.messages import tr
@@ -18,8 +19,8 @@ class ReferenceBox(QWidget):
         super().__init__()
         self._workspace, self._query, self._layers = workspace, query, layers
         self._canvas = workspace.iface.mapCanvas()
-        self._in_view: str | None = None
-        self._last = 0
+        self._in_view: str | None = None  #: The test trip that needs no zooming to.
+        self._last_number = 0  #: Of the last test trip shown, from 1. The arrows step from it.
         self.number = QSpinBox(prefix=tr("test trip") + " ", keyboardTracking=False)
         self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.number.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -52,15 +53,15 @@ class ReferenceBox(QWidget):
             self._layers.show("scores", self.tool.start)
 
     def restore(self) -> None:
-        """Step on from the query's test trip, and do not zoom to it: a project has its own view."""
+        """Do not zoom to a restored test trip, as the project has saved its own view."""
         self._in_view = self._query.trip
-        self._last = 0
+        self._last_number = 0
 
     def _back(self) -> None:
-        self._open_number((max(self._last, 1) - 2) % len(self._trips) + 1)
+        self._open_number(self._last_number - 1 if self._last_number > 1 else len(self._trips))
 
     def _forward(self) -> None:
-        self._open_number(self._last % len(self._trips) + 1)
+        self._open_number(self._last_number + 1 if self._last_number < len(self._trips) else 1)
 
     def _open_number(self, number: int) -> None:
         if number:
@@ -71,13 +72,12 @@ class ReferenceBox(QWidget):
     def _show_number(self) -> None:
         trips, trip = self._trips, self._query.trip
         number = trips.index(trip) + 1 if trip is not None and trip in trips else 0
-        self._last = number or self._last
-        self.number.blockSignals(True)
-        self.number.setRange(0, len(trips))
-        self.number.setSuffix(" " + tr("of {}").format(len(trips)))
-        self.number.setValue(number)
+        self._last_number = number or self._last_number
+        with QSignalBlocker(self.number):
+            self.number.setRange(0, len(trips))
+            self.number.setSuffix(" " + tr("of {}").format(len(trips)))
+            self.number.setValue(number)
         self.number.setSpecialValueText(tr("my line") if self._query.line else tr("trips nearby"))
-        self.number.blockSignals(False)
         for control in (self.previous, self.number, self.next):
             control.setEnabled(bool(trips))
         summary = self._workspace.summary
@@ -97,7 +97,7 @@ class ReferenceBox(QWidget):
             self._layers.show("scores")
             return
         nearby = features_near(place, layers, self._canvas, radii=2)
-        # Where trips overlap, the worst is drawn on top.
+        # Of overlapping trips, pick the one with the lowest F1, as that is drawn on top.
         nearest = min(nearby, key=lambda each: (each.distance, each.feature["f1"]), default=None)
         if nearest is None:
             self._workspace.warn(tr("No test trip passes there; click on one of their lines."))

@@ -61,7 +61,7 @@ class RoadPicker(QWidget):
 
     def _draw(self, picked: Answer) -> None:
         answer_layers.draw_picked(self._role, self._title, self._colour, picked)
-        self.listing.say(f"{self._title}: {picked['description']}")
+        self.listing.say(picked["description"])
 
     def _click(self, place: Place) -> None:
         """Snap to a drawn route first: it lies beside its road, perhaps nearer to a side street."""

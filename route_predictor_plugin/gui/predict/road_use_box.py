@@ -24,7 +24,7 @@ class RoadUseBox(QWidget):
         self.table = FiguresTable(
             [
                 (tr(ALTERNATIVES.title), tr("Each is labelled on the map with its share")),
-                (tr("Share"), tr("The share of trips that are nearest to this route")),
+                (tr("Share"), tr("The share of trips that are most like this route")),
                 (tr("km"), tr("Length")),
                 (tr("min"), tr("Travel time")),
             ]
@@ -37,14 +37,14 @@ class RoadUseBox(QWidget):
         query.answered.connect(self._list_alternatives)
 
     def restore(self, is_wanted: bool) -> None:
-        self._query.wants_spread = is_wanted
+        self._query.wants_road_use = is_wanted
         with QSignalBlocker(self.switch):
             self.switch.setChecked(is_wanted)
 
     @property
     def _alternatives(self) -> list[dict[str, Any]]:
         query = self._query
-        return query.prediction["alternatives"] if query.prediction and query.wants_spread else []
+        return query.prediction["alternatives"] if query.prediction and query.wants_road_use else []
 
     def _update_controls(self) -> None:
         is_possible = self._workspace.has_route_choice
@@ -52,7 +52,7 @@ class RoadUseBox(QWidget):
         self.obstacle.say("" if is_possible else tr("This needs the route-choice model."))
 
     def _toggle(self, is_wanted: bool) -> None:
-        self._query.wants_spread = is_wanted
+        self._query.wants_road_use = is_wanted
         self._query.ask()
 
     def _list_alternatives(self) -> None:
@@ -70,7 +70,7 @@ class RoadUseBox(QWidget):
 
     def _draw(self) -> None:
         query = self._query
-        if query.wants_spread:
+        if query.wants_road_use:
             answer_layers.draw_road_use(query.prediction)
             answer_layers.draw_alternatives(query.prediction)
         else:

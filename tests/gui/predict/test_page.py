@@ -310,7 +310,7 @@ def test_a_selected_point_or_polygon_closes_roads_which_are_listed(planner, ends
     planner.press(closures.selected_button)
     expected = Study(planner.workspace.folder).find_roads([shape])
     assert closures.roads == expected.roads
-    assert closures.listing.said == f"Closed roads: {expected.description}"
+    assert closures.listing.said == expected.description
     drawn = [shapely.from_wkt(each.geometry().asWkt()) for each in features("closed")]
     assert [line.coords[0] for line in drawn] == [line[0] for line in expected.lines]
 
@@ -535,7 +535,7 @@ def test_a_copied_restyled_or_permanent_layer_is_hers_and_is_never_drawn_over(
     project_layers.remove(hers)
 
 
-def test_different_routes_are_labelled_apart_without_the_labelling_engine(planner, ends):
+def test_alternative_routes_are_labelled_apart_without_the_labelling_engine(planner, ends):
     planner.click(*ends)
     planner.press(planner.predict.road_use.switch)
     labelled = features("alternatives")
@@ -644,4 +644,4 @@ def test_a_route_layer_that_she_changed_keeps_its_route(planner, ends, change):
     assert len(features("route/choice")) == 1
     hers.setSubsetString("")
     assert [each.geometry().asWkt() for each in hers.getFeatures()] == [route]
-    assert "You changed the layer" in planner.messages.pop()
+    assert "may hold your changes" in planner.messages.pop()
