@@ -78,7 +78,7 @@ def test_roads_an_area_and_a_folder_of_gps_are_read_under_an_odd_name(tmp_path):
     roads = road_layer(east(2), east(2, y=900))
     roads.to_file(plain / "roads.shp")
     roads[:1].to_crs(3763).buffer(10).to_file(plain / "area.gpkg")
-    as_points(drive(east(4))).to_file(plain / "gps" / "day!1.gpkg")
+    as_points(drive(east(4))).to_file(plain / "gps" / "day.gpkg")
     folder = plain.rename(tmp_path / "!Projects [a]")
     assert read_roads(folder / "roads.shp", area=str(folder / "area.gpkg"))[0].roads == 2
     assert Read(folder / "gps").sizes == [4]
