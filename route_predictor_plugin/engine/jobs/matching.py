@@ -55,7 +55,7 @@ def match(
     folder: Path,
     settings: MatchSettings,
     *,
-    overwrite: bool = True,
+    overwrite: bool,
     scheduler: str | None,
     progress: Progress,
 ) -> None:

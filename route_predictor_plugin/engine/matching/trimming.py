@@ -11,11 +11,14 @@ from ..core.arrays import Bools, Floats, Ints, Ragged
 from ..core.kernels import kernel
 from ..gps.trips import Fate, Trips
 
-_NOISE_M = 30.0  #: A shorter step is never taken for the return from a stray fix.
-_JUMP_FACTOR = 2.0  #: A jump is this many times the upper quartile of its trip's steps, plus noise.
-_REVERSAL_RATIO = 0.6  #: Two steps turn back if they end nearer than this share of their length.
-_FIXES_AFTER_STRAY = 2  #: So many fixes after a jump or a reversal may be strays as well.
-_CLOSING_IN_RATIO = 0.8  #: While each step shrinks to this share, a receiver may be closing in.
+_NOISE_M = 30.0  #: A step shorter than this is ordinary GPS noise, not the return from a stray.
+#: A step is a jump if it exceeds noise plus this many times its trip's upper-quartile step.
+_JUMP_FACTOR = 2.0
+#: Two steps are a reversal if the straight line across both is below this share of their length.
+_REVERSAL_RATIO = 0.6
+_FIXES_AFTER_STRAY = 2  #: This many fixes after a jump or a reversal may be strays as well.
+#: While each step is below this share of the one before, the receiver may still be converging.
+_CLOSING_IN_RATIO = 0.8
 #: The trip's first two steps beyond noise may come from strays. If the first already ends this far
 #: from the first fix, the second is trusted, or sparse trips would lose most of their fixes.
 _SPARSE_M = 300.0

@@ -58,6 +58,7 @@ def with_ids_and_sides(
     first_part = trips["first_part"].map(names.groupby(trips["trip"]).first())
     groups = _split_groups(trips.assign(first_part=first_part))
     inherited = _inherited_sides(trips, earlier).groupby(groups).transform("first")
+    # The earlier trips are included because a split by date ranks each trip among all of them.
     every = pd.concat([earlier.assign(key=earlier["trip"]), trips.assign(key=groups)[is_new]])
     sides = np.full(len(trips), "", object)
     sides[is_new] = assign_sides(every.reset_index(drop=True), settings)[len(earlier) :]
@@ -93,6 +94,7 @@ def _inherited_sides(trips: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
 
 def _split_groups(trips: pd.DataFrame) -> Array:
     """One name for all the trips that must share a side: the parts of a trip, and its copies."""
+    # Connected components of the graph that joins each trip's name to the hash of its shape.
     key, keys = pd.factorize(trips["first_part"].to_numpy(object), sort=True)
     moving = trips["usable"].to_numpy() > 1
     shape, shapes = pd.factorize(trips["shape"].to_numpy()[moving])
