@@ -4,13 +4,15 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..core.arrays import Array, Bools
 from ..core.clock import PERIODS, WEEKEND_DAY, WORKING_DAY, period_of
 from ..core.errors import InputError
 from ..reading.columns import texts
 from ..reading.times import read_departures
-from ..routes.routes import SIDES
+from ..routes.routes import TRAIN
 from ..storage.contents import Contents
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday")
@@ -22,8 +24,8 @@ _DATE_OF_DAY |= dict.fromkeys(_WEEKEND_DAYS, str(WEEKEND_DAY))
 
 # These patterns are for text in lower case.
 _DAY_AND_TIME = (
-    rf"(?P<day>{'|'.join(_DATE_OF_DAY)}),?\s*"
-    r"(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:[ap]m)?)"
+    rf"^(?P<day>{'|'.join(_DATE_OF_DAY)}),?\s*"
+    r"(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:[ap]m)?)$"
 )
 _DATE = r"\d{4}|[-/.]\w+[-/.]\d"  #: A whole year, or two separators as in 18/03/24.
 _TIME = r"\d:\d\d|t\d{4}|\d{9}"  #: 00:00, T0000, or a long number such as 20240318000000.
@@ -32,20 +34,20 @@ _REMEDY = "write it as 08:30, weekend 08:30 or 2024-03-18T08:30."
 
 
 def has_times(contents: Contents) -> bool:
-    departures = contents.matched.table["departure"]
-    return contents.once("has times", lambda: bool(departures.notna().any()))
+    table = contents.matched.table
+    return contents.once("has times", lambda: bool(table["departure"].notna().any()))
 
 
 def read_at(contents: Contents, at: str | datetime | None) -> np.datetime64:
     """The `at` option on the city's clock; NaT if it was not given."""
-    if at is None or at == "":
+    if at is None or not str(at).strip():
         return np.datetime64("NaT", "s")
     if not has_times(contents):
         raise InputError(
             "This study's trips have no times of day, so a departure would change nothing;"
             " leave it out."
         )
-    return parse_departures(contents, pd.Series([str(at)]))[0]
+    return _parse_texts(contents, pa.array([str(at).strip()]))[0]
 
 
 def read_driver(contents: Contents, driver: str | None) -> str:
@@ -63,39 +65,52 @@ def parse_departures(contents: Contents, column: pd.Series) -> Array:
 
     A time with no date falls on `WORKING_DAY`, or on `WEEKEND_DAY` if the cell says so.
     """
-    if pd.api.types.is_datetime64_any_dtype(column):
-        times = _on_city_clock(contents, column)
-        _check_all_read(column[np.isnat(times) & column.notna()])
-        return times
-    rows, distinct = pd.factorize(texts(column).to_pandas())
-    cells = pd.Series(distinct)
-    lower = cells.str.lower()
-    is_undated = lower.str.fullmatch(_DAY_AND_TIME)
-    may_be_dated = lower.str.contains(_DATE) & ~lower.str.contains(_HOUR_PAST_23) & ~is_undated
+    if not pd.api.types.is_datetime64_any_dtype(column):
+        distinct = pc.dictionary_encode(texts(column))
+        return _parse_texts(contents, distinct.dictionary)[distinct.indices.to_numpy()]
+    times = _on_city_clock(contents, column)
+    is_unread = np.isnat(times) & column.notna().to_numpy()
+    if is_unread.any():
+        raise _unreadable(column.iloc[is_unread.argmax()])
+    return times
+
+
+def _parse_texts(contents: Contents, cells: pa.Array) -> Array:
+    """In pyarrow, since pandas' string methods would add milliseconds to every click."""
+    lower = pc.utf8_lower(cells)
+
+    def matches(pattern: str) -> Bools:
+        return np.asarray(pc.match_substring_regex(lower, pattern))
 
     times = np.full(len(cells), np.datetime64("NaT", "s"))
+    is_undated = matches(_DAY_AND_TIME)
     if is_undated.any():
-        parts = lower[is_undated].str.extract(_DAY_AND_TIME)
-        with_date = parts["day"].map(_DATE_OF_DAY) + " " + parts["time"]
+        parts = pc.extract_regex(lower.filter(is_undated), _DAY_AND_TIME).to_pylist()
+        with_date = [f"{_DATE_OF_DAY[part['day']]} {part['time']}" for part in parts]
         times[is_undated] = pd.to_datetime(with_date, format="mixed", errors="coerce")
-    if may_be_dated.any():
-        times[may_be_dated] = _on_city_clock(contents, cells[may_be_dated])
-    _check_all_read(cells[np.isnat(times) & (cells != "")])
-    dates_alone = cells[is_midnight(times) & ~lower.str.contains(_TIME)]
-    if len(dates_alone):
-        raise InputError(f"The departure '{dates_alone.iloc[0]}' has no time of day; {_REMEDY}")
-    return times[rows]
+    is_dated = ~is_undated & matches(_DATE) & ~matches(_HOUR_PAST_23)
+    if is_dated.any():
+        times[is_dated] = _on_city_clock(contents, cells.filter(is_dated))
+
+    is_unread = np.isnat(times) & np.asarray(pc.not_equal(cells, ""))
+    if is_unread.any():
+        raise _unreadable(cells[is_unread.argmax()])
+    at_midnight = is_midnight(times)
+    if at_midnight.any():
+        dates_alone = cells.filter(at_midnight & ~matches(_TIME))
+        if len(dates_alone):
+            raise InputError(f"The departure '{dates_alone[0]}' has no time of day; {_REMEDY}")
+    return times
 
 
-def _on_city_clock(contents: Contents, column: pd.Series) -> Array:
+def _on_city_clock(contents: Contents, column: pd.Series | pa.Array) -> Array:
     """Dates with times, in any spelling that GPS files may use; NaT for anything else."""
     zone = contents.facts["settings"].get("time_zone")
     return read_departures(column, contents.network.centre, zone)
 
 
-def _check_all_read(unread: pd.Series) -> None:
-    if len(unread):
-        raise InputError(f"'{str(unread.iloc[0])[:40]}' cannot be read as a departure; {_REMEDY}")
+def _unreadable(cell: object) -> InputError:
+    return InputError(f"'{str(cell)[:40]}' cannot be read as a departure; {_REMEDY}")
 
 
 def is_midnight(times: Array) -> Bools:
@@ -119,10 +134,7 @@ def departure_notes(contents: Contents, departures: Array) -> list[str]:
     """Say what a time with no date was taken to mean, and which hours have no training trips."""
     notes = []
     if (departures.astype("datetime64[D]") == WORKING_DAY).any():
-        notes.append(
-            "A time with no date means a typical working day; for Saturday or Sunday, put"
-            " 'weekend' before it."
-        )
+        notes.append("The departure is on a typical working day.")
     asked = _periods(departures)
     if not asked:
         return notes
@@ -165,4 +177,4 @@ def _periods(departures: Array) -> set[int]:
 
 def _training_trips(contents: Contents) -> pd.DataFrame:
     journeys = contents.journeys
-    return contents.matched.table.iloc[journeys.route[journeys.side == SIDES.index("train")]]
+    return contents.matched.table.iloc[journeys.route[journeys.side == TRAIN]]
