@@ -11,7 +11,7 @@ def main(folder: Path) -> None:
     study, matched = folder / "study", folder / "matched.gpkg"
     routes, report = folder / "routes.gpkg", folder / "scores.html"
     files = Study.sample(folder)
-    _run("match", files["roads"], files["gps"], "-o", study)
+    _run("match", files["roads"], files["gps"], "-o", study, "--overwrite")
     _run("train", study)
     opened = Study(study)
     prediction = opened.predict_trip(opened.summary().test_trips[0])
