@@ -1,4 +1,5 @@
 import configparser
+import json
 import subprocess
 import sys
 import tomllib
@@ -36,11 +37,19 @@ def test_the_metadata_agrees_with_the_project(archive):
     assert f"{PLUGIN}/{metadata['icon']}" in archive.namelist()
 
 
-def test_bandit_finds_nothing_serious(archive, tmp_path):
+def test_bandit_finds_nothing_of_any_severity(archive, tmp_path):
+    """The plugin repository blocks an upload on any finding. It honours `# nosec`."""
     archive.extractall(tmp_path)
-    scan = [sys.executable, "-m", "bandit", "--recursive", "--severity-level=medium", tmp_path]
+    scan = [sys.executable, "-m", "bandit", "--recursive", tmp_path]
     done = subprocess.run(scan, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_nothing_looks_like_a_secret(archive, tmp_path):
+    """The plugin repository blocks an upload on these too."""
+    archive.extractall(tmp_path)
+    scan = [sys.executable, "-m", "detect_secrets", "scan", "--all-files", "--no-verify", "."]
+    assert json.loads(subprocess.check_output(scan, cwd=tmp_path))["results"] == {}
 
 
 def test_staging_over_links_leaves_the_checkout_alone(tmp_path):
