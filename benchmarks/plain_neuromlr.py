@@ -74,12 +74,12 @@ class PlainNeuroMLR(Model):
         goals, junctions = queries.ends.destinations[:, 0], self.net.junctions().detach()
 
         @torch.no_grad()
-        def price(query: Ints, road: Ints) -> Floats:
+        def turn_costs(query: Ints, road: Ints) -> Floats:
             triples = list(map(self._options, road.tolist(), goals[query].tolist()))
             costs = -self.net(junctions, triples).cpu().numpy()
             return costs[np.isfinite(costs)]
 
-        return Costs(price)
+        return Costs(turn_costs)
 
     def _options(self, road: int, goal: int) -> list[tuple[int, int, int]]:
         return [(road, onto, goal) for onto in self._onward[road]]

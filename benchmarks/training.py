@@ -7,7 +7,7 @@ import argparse
 import json
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,8 +39,7 @@ def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
     with torch_threads(1), patch.object(numba.config, "NUMBA_NUM_THREADS", 1):
         torch.manual_seed(0)
         trainer = Trainer(Dataset.of(training, Variant()), training.settings, Variant(), device)
-        trips = len(training.train) * trainer.train.size / trainer.train.decisions
-        ours = _trips_per_s((trainer.step(), trips)[1] for _ in range(_WARM_STEPS + _TIMED_STEPS))
+        ours = _trips_per_s(_steps(trainer, len(training.train)))
         plain = _trips_per_s(PlainNeuroMLR(training, device).batches())
         figures = {"device": device_name(device), "trips/s": ours, "plain trips/s": plain}
         figures["faster per epoch"] = ours / plain
@@ -66,11 +65,11 @@ def to_the_scores(study: Study) -> dict[str, float]:
 
 def _race(study: Study, training: Training, device: torch.device) -> dict[str, float]:
     """Train both to the end, and score both on the validation trips."""
-    checked = scored_trips(study.contents, "validation")
+    validation = scored_trips(study.contents, "validation")
 
     def f1(model: Model) -> float:
-        routes = model.routes(Queries.of(checked))
-        return 100 * float(score_routes(training.network, routes, checked.roads)["f1"].mean())
+        routes = model.routes(Queries.of(validation))
+        return 100 * float(score_routes(training.network, routes, validation.roads)["f1"].mean())
 
     began_s, plain = _now_s(), PlainNeuroMLR(training, device)
     sum(plain.batches())
@@ -82,8 +81,14 @@ def _race(study: Study, training: Training, device: torch.device) -> dict[str, f
     return figures | {"faster in all": figures["plain s"] / figures["s"]}
 
 
-def _trips_per_s(steps: Iterable[float]) -> float:
-    steps = iter(steps)
+def _steps(trainer: Trainer, trips: int) -> Iterator[float]:
+    """Train, and after each step give the number of trips that its batch amounts to."""
+    for _ in range(_WARM_STEPS + _TIMED_STEPS):
+        trainer.step()
+        yield trips * trainer.train.size / trainer.train.decisions
+
+
+def _trips_per_s(steps: Iterator[float]) -> float:
     sum(islice(steps, _WARM_STEPS))
     began_s = _now_s()
     return sum(islice(steps, _TIMED_STEPS)) / (_now_s() - began_s)

@@ -24,7 +24,8 @@ def by_length(length_m: Floats) -> pd.Categorical:
 
 
 def by_popularity(trips: Ints, train: Routes, test: Routes) -> pd.Categorical:
-    """A road is unpopular if fewer training trips use it than use three in four of their ends."""
+    """`trips` counts the training trips on each road. An end road is unpopular if its count is
+    below the 25th percentile of the counts at the ends of training trips."""
     ends = np.concatenate([train.roads.firsts, train.roads.lasts])
     is_unpopular = trips < (np.quantile(trips[ends], 0.25) if len(ends) else 1)
     codes = 2 * is_unpopular[test.roads.firsts] + is_unpopular[test.roads.lasts]
@@ -38,8 +39,8 @@ def by_novelty(network: Network, train: Routes, test: Routes) -> pd.Categorical:
 
 
 def repeats_training(network: Network, train: Routes, test: Routes) -> Bools:
-    """Whether each test trip has the end roads of a training trip, or ends within `NEAR_M` of
-    that trip's on each axis. GPS noise puts the ends of one commute on several roads."""
+    """Whether each test trip starts and ends where a training trip does: on the same roads, or
+    within `NEAR_M` in x and in y, as GPS noise puts the ends of one commute on several roads."""
     tree = KDTree(_end_points(network, train), balanced_tree=False, compact_nodes=False)
     distance_m, _ = tree.query(_end_points(network, test), p=np.inf, distance_upper_bound=NEAR_M)
     return np.isfinite(distance_m) | np.isin(_pairs(network, test), _pairs(network, train))
@@ -58,19 +59,20 @@ def _end_points(network: Network, routes: Routes) -> Floats:
 
 
 def majority_route(network: Network, train: Routes) -> dict[str, float]:
-    """The share of repeated pairs whose commonest route has at most each probability."""
-    fingerprints = train.roads.sums(
-        np.random.default_rng(0).random(network.roads)[train.roads.values]
-    )
-    counts = pd.DataFrame({"pair": _pairs(network, train), "route": fingerprints}).value_counts(
-        sort=False
-    )
-    most, total = (counts.groupby("pair").agg(how) for how in ("max", "sum"))
-    share = (most / total)[total > 1]
+    """How much drivers agree. For x = 0.2, 0.4, …, 1: the share of repeated origin–destination
+    pairs whose commonest route has at most a share x of the pair's trips."""
+    # The sum of one random number per road serves as a hash of the route.
+    road_hash = np.random.default_rng(0).random(network.roads)
+    route_hash = train.roads.sums(road_hash[train.roads.values])
+    trips = pd.DataFrame({"pair": _pairs(network, train), "route": route_hash})
+    by_pair = trips.value_counts(sort=False).groupby("pair")
+    total = by_pair.sum()
+    share = (by_pair.max() / total)[total > 1]
     if share.empty:
         return {}
     return {f"{fifth / 5:.1f}": float((share <= fifth / 5).mean()) for fifth in range(1, 6)}
 
 
 def _pairs(network: Network, routes: Routes) -> Ints:
+    """One number for each combination of first and last road."""
     return routes.roads.firsts.astype(np.int64) * network.roads + routes.roads.lasts

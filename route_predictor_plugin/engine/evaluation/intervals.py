@@ -20,8 +20,11 @@ class Bootstrap:
         is_known = (trips["driver"] != "") & self.is_by_driver
         units = ("driver " + trips["driver"]).where(is_known, "trip " + trips["trip"])
         self._unit, names = pd.factorize(units)
-        even = np.full(len(names), 1 / len(names))
-        self._draws = np.random.default_rng(0).multinomial(len(names), even, _DRAWS).astype(float)
+        uniform = np.full(len(names), 1 / len(names))
+        #: Draws × units: how often each driver, or trip, is in each resample.
+        self._draws = (
+            np.random.default_rng(0).multinomial(len(names), uniform, _DRAWS).astype(float)
+        )
         self._sizes = self._draws @ np.bincount(self._unit)
 
     def interval(self, values: Floats) -> tuple[float, float]:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from ..core.answers import ModelScores, Scorecard
 from ..core.errors import InputError
-from ..writing.saving import check_output, replacing, write_csv
+from ..writing.delimited import write_csv
+from ..writing.saving import check_output, replacing
 from .scoring import MEASURES
 from .verdict import MIN_GROUP_TRIPS
 
@@ -107,7 +108,7 @@ def _page(card: Scorecard) -> Iterator[str]:
         }
         for model in card.models.values()
     }
-    yield _figures(others)
+    yield _html_table(others)
     for kind, sizes in card.groups.items():
         shown = [place for place, size in enumerate(sizes.values()) if size >= MIN_GROUP_TRIPS]
         labels = [f"{label} ({size:,} trips)" for label, size in sizes.items()]
@@ -116,18 +117,20 @@ def _page(card: Scorecard) -> Iterator[str]:
             for model in card.models.values()
         }
         if shown:
-            yield f"<h2>{_HEADINGS[kind]}</h2>" + _figures(series)
+            yield f"<h2>{_HEADINGS[kind]}</h2>" + _html_table(series)
         if kind == "length" and len(shown) > 1:
             ticks = [list(sizes)[place] for place in shown]
             yield _chart(ticks, {title: list(row.values()) for title, row in series.items()})
-    yield from _training(card)
+    yield from _training_sections(card)
 
 
-def _training(card: Scorecard) -> Iterator[str]:
+def _training_sections(card: Scorecard) -> Iterator[str]:
     if card.majority_route:
         yield "<h2>How much drivers agree</h2><p>Percent of repeated origin–destination pairs"
         yield "whose commonest route has at most this share of their trips.</p>"
-        yield _figures({"Pairs": {key: 100 * share for key, share in card.majority_route.items()}})
+        yield _html_table(
+            {"Pairs": {key: 100 * share for key, share in card.majority_route.items()}}
+        )
     if histogram := card.time_differences:
         yield "<h2>Hours between two uses of a road or turn</h2>"
         series = {name.capitalize(): histogram[name] for name in ("observed", "fitted")}
@@ -144,12 +147,12 @@ def _training(card: Scorecard) -> Iterator[str]:
             yield _chart([f"{at['step']:.0f}" for at in model.curve], losses)
 
 
-def _figures(rows: Mapping[str, Mapping[str, float]]) -> str:
+def _html_table(rows: Mapping[str, Mapping[str, float]]) -> str:
     return pd.DataFrame.from_dict(rows, orient="index").to_html(border=0, float_format="%.1f")
 
 
 def _chart(ticks: Sequence[str], series: Mapping[str, Sequence[float]]) -> str:
-    """Lines over evenly spaced ticks, on an axis from zero."""
+    """A line chart as inline SVG, with evenly spaced ticks and a y axis from zero."""
     top = max(max(values) for values in series.values()) or 1.0
     xs = np.linspace(80, 560, len(ticks))
     marks = [
@@ -167,6 +170,7 @@ def _chart(ticks: Sequence[str], series: Mapping[str, Sequence[float]]) -> str:
         points = " ".join(
             f"{x:.0f},{220 - 200 * y / top:.1f}" for x, y in zip(xs, values, strict=True)
         )
+        # When the colours run out, they are used again with dashes.
         pen = f'stroke="{colour}" stroke-dasharray="{4 * (place // len(_COLOURS))}"'
         marks.append(f'<polyline points="{points}" fill="none" stroke-width="2" {pen}/>')
         marks.append(f'<text x="600" y="{14 + 13 * place}" fill="{colour}">{escape(title)}</text>')

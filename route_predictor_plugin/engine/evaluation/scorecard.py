@@ -63,7 +63,8 @@ def _model_scores(
     means, against_best = test.mean().to_dict(), None
     if scored is not best:
         against_best = difference(test["f1"], best.test["f1"], bootstrap, has_verdict(best))
-    is_trained_itself = registry.trained_as(name) == name
+    # The greedy search shares NeuroMLR's weights, so its curve and notes are not shown twice.
+    has_own_weights = registry.trained_as(name) == name
     return ModelScores(
         title=registry.title(name),
         **{each: means[each] for each in (*MEASURES, "arrived", "distance_left_m")},
@@ -75,6 +76,6 @@ def _model_scores(
         groups={kind: list(test["f1"].groupby(group).mean()) for kind, group in groups.items()},
         training_s=facts.get("training_s", 0.0),
         device=facts.get("device", "CPU"),
-        curve=facts.get("curve", []) if is_trained_itself else [],
-        notes=facts.get("notes", []) if is_trained_itself else [],
+        curve=facts.get("curve", []) if has_own_weights else [],
+        notes=facts.get("notes", []) if has_own_weights else [],
     )

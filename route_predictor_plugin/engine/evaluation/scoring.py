@@ -16,16 +16,16 @@ from ..storage.contents import Contents
 from ..storage.folder import Part, Writer
 
 MEASURES = ("precision", "recall", "f1")
-#: On a larger side, a seeded sample of this many is scored.
-MOST_SCORED = {"validation": 1000, "test": 2000}
+#: The most trips to score on each side of the split. Above that, a seeded sample is scored.
+_MAX_SCORED = {"validation": 1000, "test": 2000}
 
 
 @dataclass(frozen=True)
 class Scored:
     """One model's answers to the trips of `scored_trips`."""
 
-    routes: Ragged  #: On the test trips.
-    test: pd.DataFrame
+    routes: Ragged  #: Its route for each test trip.
+    test: pd.DataFrame  #: From `score_routes`, like `validation`.
     validation: pd.DataFrame
 
 
@@ -35,7 +35,7 @@ def scored_trips(contents: Contents, side: str) -> Routes:
     def choose() -> Routes:
         routes = contents.side(side)
         is_whole = ~(routes.table["cut_start"] | routes.table["cut_end"])
-        return routes.take(np.flatnonzero(is_whole)).sample(MOST_SCORED[side])
+        return routes.take(np.flatnonzero(is_whole)).sample(_MAX_SCORED[side])
 
     return contents.once(("scored trips", side), choose)
 
@@ -48,17 +48,20 @@ def test_trip_names(contents: Contents) -> list[str]:
 
 
 def score_routes(network: Network, predicted: Ragged, driven: Ragged) -> pd.DataFrame:
-    ways = {
+    """One row per trip: each measure in three variants, `arrived` and `distance_left_m`."""
+    variants = {
         "": overlap(predicted, driven, network.length_m),
         "by_count_": overlap(predicted, driven, np.ones(network.roads)),
         "without_ends_": overlap(predicted, driven, network.length_m, ends=False),
     }
-    table = {way + name: getattr(scores, name) for way, scores in ways.items() for name in MEASURES}
+    table = {
+        prefix + name: getattr(each, name) for prefix, each in variants.items() for name in MEASURES
+    }
+    # A query with no route counts as stopping on its first road.
     reached, found = driven.firsts.copy(), np.flatnonzero(predicted.lengths)
     reached[found] = predicted.take(found).lasts
-    gap = (
-        network.junction_xy[network.head[reached]] - network.junction_xy[network.head[driven.lasts]]
-    )
+    xy = network.junction_xy
+    gap = xy[network.head[reached]] - xy[network.head[driven.lasts]]
     return pd.DataFrame(
         table | {"arrived": reached == driven.lasts, "distance_left_m": np.hypot(*gap.T)}
     )
@@ -69,7 +72,7 @@ def is_scored(contents: Contents, name: str) -> bool:
 
 
 def scores(contents: Contents, name: str, progress: Progress = silent) -> Scored:
-    """The stored scores; or fresh ones, if training stopped before it got to them."""
+    """A model's stored scores. If training was stopped before scoring, they are computed now."""
     part = contents.parts.get(f"scores-{name}")
     source = part or registry.weights_part(contents, name)
 

@@ -14,7 +14,7 @@ from .intervals import Bootstrap
 from .scoring import Scored, scored_trips
 
 MIN_TEST_TRIPS = 30
-MIN_GROUP_TRIPS = 5  #: The mean of a smaller group could give away a single trip's score.
+MIN_GROUP_TRIPS = 5  #: Smaller groups are not reported: they could reveal one trip's score.
 _MIN_NEW_PAIRS = 30
 _LARGE_F1_GAP = 0.1
 

@@ -32,7 +32,7 @@ def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
         if settings.device not in ("auto", "cpu"):
             from ..models.devices import choose_device
 
-            choose_device(settings.device)  # Refuse at once, not after the other models.
+            choose_device(settings.device)  # Refuse a bad device before any model is trained.
         for name in MODELS:
             if name in settings.models and name != "shortest":
                 _fit(writer, contents, name, settings, progress)

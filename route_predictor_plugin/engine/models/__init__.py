@@ -2,6 +2,6 @@
 
 import os
 
-# Read when torch loads. GNU OpenMP's threads otherwise spin while they wait for one another, and
-# one other busy program then makes training forty times slower.
+# This must be set before torch is imported. By default GNU OpenMP's threads busy-wait for one
+# another, and one other busy program then makes training forty times slower.
 os.environ.setdefault("GOMP_SPINCOUNT", "0")

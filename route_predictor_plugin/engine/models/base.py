@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,54 +17,82 @@ from ..roads.search import Costs, Ends, find_routes
 from ..routes.observed import Observed
 from ..routes.routes import Routes
 
-MOST_QUERIES = 64  #: In one chunk.
-_ROADS_PER_CHUNK = 1_500_000  #: Bounds the memory of the searches that run side by side.
+MAX_CHUNK_SIZE = 64  #: The most queries that are searched together.
+#: The most roads × queries in a chunk. Each search holds arrays as long as the network.
+_ROADS_PER_CHUNK = 1_500_000
+
+
+class ShortestEnds(NamedTuple):
+    """The first and last road of each query's shortest path, with these roads closed."""
+
+    first: Ints
+    last: Ints
+    closed: Bools
 
 
 @dataclass(frozen=True)
 class Queries:
-    """Requests for routes."""
+    """Requests for routes, each from an origin to a destination."""
 
     ends: Ends
     stamp: Ints  #: The hour of departure; see `clock.hour_stamp`.
     driver: Array  #: Text; "" if unknown.
-    #: The first and last road of each shortest path, where that is already known.
-    shortest_ends: Ints | None = None
+    _shortest: ShortestEnds | None = None
 
     @classmethod
     def of(cls, routes: Routes) -> "Queries":
         """Ask for driven routes by their first and last road, their departure and their driver."""
-        table, none = routes.table, np.full(len(routes), -1)
-        given = routes.roads.firsts, table["start_m"], routes.roads.lasts, table["end_m"]
-        ends = Ends(*(np.column_stack([column, none]) for column in given))
+        table, (start_m, end_m) = routes.table, routes.ends_m
+        origins, destinations = _alone(routes.roads.firsts), _alone(routes.roads.lasts)
+        ends = Ends(origins, _alone(start_m), destinations, _alone(end_m))
         return cls(ends, hour_stamp(table["departure"]), table["driver"].to_numpy(object))
 
     def __len__(self) -> int:
         return len(self.stamp)
 
     def take(self, rows: slice | Ints) -> "Queries":
-        ends = Ends(*(each[rows] for each in self.ends))
-        known = None if self.shortest_ends is None else self.shortest_ends[rows]
+        origins, start_m, destinations, end_m = self.ends
+        ends = Ends(origins[rows], start_m[rows], destinations[rows], end_m[rows])
+        known = self._shortest
+        if known is not None:
+            known = ShortestEnds(known.first[rows], known.last[rows], known.closed)
         return Queries(ends, self.stamp[rows], self.driver[rows], known)
 
-    def knowing(self, shortest: Ragged) -> "Queries":
-        """The same queries, with their shortest paths, of which none is empty."""
-        return replace(self, shortest_ends=np.column_stack([shortest.firsts, shortest.lasts]))
+    def knowing(self, shortest: Ragged, closed: Bools | None = None) -> "Queries":
+        if closed is None:
+            return self
+        return self.with_shortest_paths(shortest, closed)
+
+    def with_shortest_paths(self, paths: Ragged, closed: Bools) -> "Queries":
+        """The same queries, with non-empty shortest paths that were found with these roads
+        closed. This saves NeuroMLR from searching for them again."""
+        return replace(self, _shortest=ShortestEnds(paths.firsts, paths.lasts, closed.copy()))
+
+    def shortest_ends(self, closed: Bools) -> ShortestEnds | None:
+        """None unless the shortest paths are known for exactly these closed roads."""
+        if self._shortest is None or not np.array_equal(self._shortest.closed, closed):
+            return None
+        return self._shortest
 
     def starting_on(self, roads: Ints) -> "Queries":
-        """The same queries, each held to one of its origins."""
-        origins, start_m = _only(roads, self.ends.origins, self.ends.start_m)
-        return replace(self, ends=self.ends._replace(origins=origins, start_m=start_m))
+        """The same queries, each with only the given one of its two origin roads."""
+        start_m = _position_on(roads, self.ends.origins, self.ends.start_m)
+        return replace(self, ends=self.ends._replace(origins=_alone(roads), start_m=start_m))
 
     def ending_on(self, roads: Ints) -> "Queries":
-        """The same queries, each held to one of its destinations."""
-        destinations, end_m = _only(roads, self.ends.destinations, self.ends.end_m)
-        return replace(self, ends=self.ends._replace(destinations=destinations, end_m=end_m))
+        """The same queries, each with only the given one of its two destination roads."""
+        end_m = _position_on(roads, self.ends.destinations, self.ends.end_m)
+        return replace(self, ends=self.ends._replace(destinations=_alone(roads), end_m=end_m))
 
 
-def _only(chosen: Ints, roads: Ints, along_m: Floats) -> tuple[Ints, Floats]:
-    kept = np.where((roads[:, 1] == chosen)[:, None], [1, 0], [0, 1])
-    return np.column_stack([chosen, np.full(len(chosen), -1)]), np.take_along_axis(along_m, kept, 1)
+def _alone(values: Array) -> Array:
+    """The two columns of an `Ends` field, where −1 says that there is no second road."""
+    return np.column_stack([values, np.full(len(values), -1)])
+
+
+def _position_on(chosen: Ints, roads: Ints, along_m: Floats) -> Floats:
+    """`along_m` for `_alone(chosen)`, where each chosen road is one of its row of `roads`."""
+    return _alone(np.where(roads[:, 1] == chosen, along_m[:, 1], along_m[:, 0]))
 
 
 @dataclass(frozen=True)
@@ -89,8 +117,13 @@ class Weights:
 
 
 class Model(ABC):
-    """A way to price turns. Made from its weights, whether fresh from `fit` or from a study."""
+    """Gives each turn a cost, and predicts the cheapest route.
 
+    A model is made from `Weights`, whether they are fresh from `fit` or read from a study.
+    """
+
+    uses_driver = False  #: Whether a query's driver can change the answer.
+    #: Shown to the user beside the probability of a route.
     probability_means = "This model gives no probability."
 
     def __init__(self, network: Network, observed: Observed, weights: Weights) -> None:
@@ -98,8 +131,8 @@ class Model(ABC):
 
     @property
     def chunk_size(self) -> int:
-        """How many searches run side by side."""
-        return min(max(_ROADS_PER_CHUNK // self.network.roads, 1), MOST_QUERIES)
+        """How many queries `search` gets at a time."""
+        return min(max(_ROADS_PER_CHUNK // self.network.roads, 1), MAX_CHUNK_SIZE)
 
     @classmethod
     def fit(cls, training: Training) -> Weights:
@@ -112,7 +145,7 @@ class Model(ABC):
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
     ) -> Floats:
-        """Of one non-empty route for each query; NaN if the model gives none."""
+        """The log-probability of one non-empty route for each query; NaN if the model has none."""
         return np.full(len(queries), np.nan)
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
@@ -128,9 +161,9 @@ class Model(ABC):
         progress: Progress = silent,
     ) -> Ragged:
         """A route for each query, on all cores; empty where no way leads there."""
-        shut = np.zeros(self.network.roads, bool) if closed is None else closed
+        is_closed = np.zeros(self.network.roads, bool) if closed is None else closed
         chunks = map_chunks(
-            lambda start, stop: self.search(queries.take(slice(start, stop)), shut),
+            lambda start, stop: self.search(queries.take(slice(start, stop)), is_closed),
             len(queries),
             self.chunk_size,
             stage=stage,
@@ -149,7 +182,12 @@ class Model(ABC):
 
 
 def additive_costs(network: Network, ends: Ends, turns: Floats, roads: Floats) -> Costs:
-    """Charge the two end roads, whose whole costs are in `roads`, for the part that is driven."""
+    """The `Costs` of a model in which a road's cost is spread evenly along it.
+
+    `turns` has each turn's cost, including the whole of the road that it enters, and `roads` has
+    each road's. Both have one row for all queries, or one for each. The first road is charged from
+    the origin onwards, and the part of the last road beyond the destination is refunded.
+    """
     table, length_m = np.atleast_2d(roads), network.length_m
     row = np.arange(len(ends.origins))[:, None] % len(table)
     first = table[row, ends.origins] * (1 - ends.start_m / length_m[ends.origins])
@@ -157,12 +195,13 @@ def additive_costs(network: Network, ends: Ends, turns: Floats, roads: Floats) -
     return Costs(turns, first, last)
 
 
-def priced_along(network: Network, costs: Costs, routes: Ragged) -> Floats:
-    """The cost of each route's turns, where route i answers query i."""
+def turn_costs_along(network: Network, costs: Costs, routes: Ragged) -> Floats:
+    """The total cost of each route's turns, where route i answers query i."""
     turns, taken = network.turns, network.turns_along(routes)
     if not callable(costs.turns):
         table = np.atleast_2d(costs.turns)
         return taken.sums(table[taken.owners % len(table), taken.values])
+    # A cost function gives all the turns that leave each road; pick out the one that was taken.
     roads = turns.source[taken.values]
     places = turns.leaving(roads).offsets[:-1] + taken.values - turns.offsets[roads]
     return taken.sums(costs.turns(taken.owners, roads)[places])

@@ -1,5 +1,6 @@
 """Finds each model by its name, and stores and loads its weights."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,8 +14,10 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    path: str  #: The class, imported only when it is needed.
-    switches: dict[str, Any] = {}  # noqa: RUF012
+    """How to make one of `settings.MODELS`."""
+
+    path: str  #: Its module and class. It is imported only when needed, as torch is slow to load.
+    options: Mapping[str, Any] = {}  #: Keyword arguments of the class's `fit`.
     settings: tuple[str, ...] = ()  #: The fields of `TrainSettings` that its training uses.
 
 
@@ -22,8 +25,8 @@ _NEUROMLR, _GREEDY = "neuromlr.model.NeuroMLR", "neuromlr.model.Greedy"
 _GREEDY_SUFFIX = "-greedy"
 
 
-def _neuromlr(**switches: bool) -> Entry:
-    return Entry(_NEUROMLR, switches, ("device", "effort", "seed"))
+def _neuromlr(**options: bool) -> Entry:
+    return Entry(_NEUROMLR, options, ("device", "effort", "seed"))
 
 
 REGISTRY = {
@@ -50,11 +53,14 @@ def searches(name: str) -> list[str]:
 
 
 def trained_as(name: str) -> str:
+    """The model whose weights this name uses."""
     return name.removesuffix(_GREEDY_SUFFIX)
 
 
 def title(name: str) -> str:
-    return MODELS[trained_as(name)] + (", greedy" if name != trained_as(name) else "")
+    if name.endswith(_GREEDY_SUFFIX):
+        return f"{MODELS[trained_as(name)]}, greedy"
+    return MODELS[name]
 
 
 def trained(contents: "Contents") -> list[str]:
@@ -67,12 +73,13 @@ def weights_part(contents: "Contents", name: str) -> Part | None:
 
 
 def facts(contents: "Contents", name: str) -> dict[str, Any]:
+    """`Weights.facts` of a stored model, without loading it; empty if it is not trained."""
     part = weights_part(contents, name)
     return part.facts if part else {}
 
 
 def fit(name: str, training: Training) -> Weights:
-    return _class(REGISTRY[name].path).fit(training, **REGISTRY[name].switches)
+    return _class(REGISTRY[name].path).fit(training, **REGISTRY[name].options)
 
 
 def draft_weights(writer: Writer, name: str, weights: Weights) -> Part:

@@ -11,8 +11,9 @@ from .base import Model, Queries, additive_costs
 
 class Shortest(Model):
     @cached_property
-    def _turns_m(self) -> Floats:
+    def _turn_costs(self) -> Floats:
+        """The length of the road that each turn enters."""
         return self.network.length_m.astype(np.float32)[self.network.turns.target]
 
     def costs(self, queries: Queries) -> Costs:
-        return additive_costs(self.network, queries.ends, self._turns_m, self.network.length_m)
+        return additive_costs(self.network, queries.ends, self._turn_costs, self.network.length_m)

@@ -12,16 +12,16 @@ from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries, Weights
 from route_predictor_plugin.engine.models.choice import factors, features, tiles
 from route_predictor_plugin.engine.models.choice import training as fitting
-from route_predictor_plugin.engine.models.choice.bulk import Bulk
+from route_predictor_plugin.engine.models.choice.bulk import BulkSums
 from route_predictor_plugin.engine.models.choice.convergence import make_convergent
-from route_predictor_plugin.engine.models.choice.driven import Driven
+from route_predictor_plugin.engine.models.choice.costs import LearnedCosts
+from route_predictor_plugin.engine.models.choice.distribution import EndRoads, route_distribution
 from route_predictor_plugin.engine.models.choice.factors import factorise
-from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, softened
+from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, robust_loss
 from route_predictor_plugin.engine.models.choice.model import Choice
 from route_predictor_plugin.engine.models.choice.pattern import analyse
-from route_predictor_plugin.engine.models.choice.prices import Prices
+from route_predictor_plugin.engine.models.choice.pieces import Pieces
 from route_predictor_plugin.engine.models.choice.solving import Pairs
-from route_predictor_plugin.engine.models.choice.spread import EndRoads, spread
 from route_predictor_plugin.engine.sample.city import City
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import (
@@ -48,10 +48,6 @@ def enumerate_walks(graph, origin, destination, limit):
     return walks
 
 
-def door(road):
-    return EndRoads(np.array([road], np.int32), np.zeros(1))
-
-
 @pytest.fixture(scope="module")
 def small():
     network = network_of(grid_streets(2))
@@ -76,7 +72,13 @@ def test_sums_and_expected_use_agree_with_enumeration(small):
     pair = Pairs(np.array([origin]), np.array([destination]), np.ones(1), np.zeros(1))
     pattern = analyse(network)
     sums = factorise(pattern, costs).sums(pair)
-    chain = spread(network, costs, door(origin), door(destination), np.zeros(network.roads, bool))
+    chain = route_distribution(
+        network,
+        costs,
+        EndRoads.only(origin),
+        EndRoads.only(destination),
+        np.zeros(network.roads, bool),
+    )
 
     assert [sums.log_sum[0], chain.log_sum] == pytest.approx([np.log(total)] * 2, abs=1e-4)
     assert sums.use == pytest.approx(turn_use[pattern.turns], abs=2e-4)
@@ -85,7 +87,13 @@ def test_sums_and_expected_use_agree_with_enumeration(small):
 
 def test_sampled_routes_come_as_often_as_enumeration_says(small):
     network, costs, origin, destination, walks = small
-    chain = spread(network, costs, door(origin), door(destination), np.zeros(network.roads, bool))
+    chain = route_distribution(
+        network,
+        costs,
+        EndRoads.only(origin),
+        EndRoads.only(destination),
+        np.zeros(network.roads, bool),
+    )
     sampled = chain.sample(20_000, np.random.default_rng(0))
     counts = Counter(tuple(sampled.row(row)) for row in range(sampled.rows))
     for walk, weight in Counter(walks).most_common(5):
@@ -97,10 +105,10 @@ def test_the_gradient_agrees_with_differences_of_the_enumerated_likelihood():
     points = [(0, 0), (300, 0), (300, 300), (600, 300), (600, 600)]
     rows = [route_through(network, *points), route_through(network, *points[:0:-1])]
     times = np.array(["2024-01-01T08:00", "2024-01-01T12:00"], "M8[s]")
-    driven = Driven.of(
+    pieces = Pieces.of(
         network, tiles.Tiles.of(network), routes_of(network, rows, departure=times), 4
     )
-    streets = features.along_streets(network)
+    streets = features.street_smoothing(network)
     terms = (
         features.road_terms(network, np.arange(network.roads), streets),
         features.turn_terms(network),
@@ -110,13 +118,13 @@ def test_the_gradient_agrees_with_differences_of_the_enumerated_likelihood():
 
     def loss(weights):
         total = 0
-        for route, part in zip(rows, driven.daypart, strict=True):
-            graph = turn_graph(network, likelihood.prices(weights).whole(network)[part])
+        for route, part in zip(rows, pieces.daypart, strict=True):
+            graph = turn_graph(network, likelihood.costs(weights).combined(network)[part])
             walks = enumerate_walks(graph, route[0], route[-1], 45)
-            total += softened(np.log(sum(walks.values()) / walks[tuple(route)]))
+            total += robust_loss(np.log(sum(walks.values()) / walks[tuple(route)]))
         return total
 
-    gradient = likelihood.gradient(weights, driven, np.ones(2))
+    gradient = likelihood.gradient(weights, pieces, np.ones(2))
     for direction in rng.normal(0, 1e-5, (4, len(weights))):
         difference = (loss(weights + direction) - loss(weights - direction)) / 2
         assert gradient @ direction == pytest.approx(difference, rel=1e-3)
@@ -132,14 +140,14 @@ def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
     walks = np.linalg.inv(np.eye(network.roads) - steps)
     origin, destination = rng.integers(network.roads, size=(2, 300))
     origin, destination = origin[origin != destination], destination[origin != destination]
-    log_sums = Bulk(network, analyse(network), costs, closed).log_sums(origin, destination)
+    log_sums = BulkSums(network, analyse(network), costs, closed).log_sums(origin, destination)
     expected = walks[origin, destination] / walks[destination, destination]
     assert np.exp(log_sums) == pytest.approx(expected, rel=1e-6, abs=1e-15)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_short_trips_that_leave_most_roads_unsolved_agree_with_a_dense_inverse(seed, monkeypatch):
-    monkeypatch.setattr(factors, "FEW_ROWS", 0)
+    monkeypatch.setattr(factors, "SMALL_NETWORK_ROWS", 0)
     network, rng = random_town(seed, 12), np.random.default_rng(seed)
     turns, costs = network.turns, rng.uniform(1.2, 9, len(network.turns.target))
     steps = np.zeros((network.roads,) * 2)
@@ -162,7 +170,7 @@ def test_short_trips_that_leave_most_roads_unsolved_agree_with_a_dense_inverse(s
 
 @pytest.mark.parametrize("seed", range(3))
 def test_on_tiles_each_piece_of_a_route_competes_with_the_routes_inside_its_tile(seed, monkeypatch):
-    monkeypatch.setattr(tiles, "MOST_ROADS", 40)
+    monkeypatch.setattr(tiles, "MAX_ROADS", 40)
     network, rng = random_town(seed), np.random.default_rng(seed)
     costs, cut = rng.uniform(1.5, 3, len(network.turns.target)), tiles.Tiles.of(network)
     graph = turn_graph(network, costs)
@@ -177,18 +185,18 @@ def test_on_tiles_each_piece_of_a_route_competes_with_the_routes_inside_its_tile
             total = walks[piece[0], piece[-1]] / walks[piece[-1], piece[-1]]
             expected[row] -= np.log(steps[piece[:-1], piece[1:]].prod() / total)
 
-    driven = Driven.of(network, cut, routes_of(network, rows), 0)
+    pieces = Pieces.of(network, cut, routes_of(network, rows), 0)
 
     assert len(cut.patterns) == 4
-    assert len(driven) > len(rows)
-    found = np.bincount(driven.route, driven.neg_log_likelihood(costs[None]), len(rows))
+    assert len(pieces) > len(rows)
+    found = np.bincount(pieces.route, pieces.neg_log_likelihood_by_piece(costs[None]), len(rows))
     assert found == pytest.approx(expected, abs=1e-6)
 
 
 def test_training_on_tiles_still_finds_the_sample_citys_routes(
     matched_study, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(tiles, "MOST_ROADS", 1000)
+    monkeypatch.setattr(tiles, "MAX_ROADS", 1000)
     scores = copy_of(matched_study, tmp_path).train(models="choice").evaluate().models
     assert scores["choice"].f1 > scores["shortest"].f1 + 0.1
 
@@ -210,12 +218,12 @@ def spectral_radius(network, road_costs, turn_costs):
 def test_the_check_changes_only_costs_that_diverge_and_says_so(cheapest_daypart, effect, expected):
     network = network_of(grid_streets(3))
     roads = np.outer([2.0, cheapest_daypart, 2.0], np.ones(network.roads))
-    fitted = Prices(roads, np.full(len(network.turns.target), 0.1))
-    prices, effects, notes = make_convergent(network, fitted, np.array([[0.2], [effect]]))
+    fitted = LearnedCosts(roads, np.full(len(network.turns.target), 0.1))
+    costs, effects, notes = make_convergent(network, fitted, np.array([[0.2], [effect]]))
 
     radii = [
-        spectral_radius(network, daypart * np.exp(driver), prices.turns)
-        for daypart in prices.roads
+        spectral_radius(network, daypart * np.exp(driver), costs.turns)
+        for daypart in costs.roads
         for driver in effects
     ]
     assert max(radii) < 1
@@ -224,7 +232,7 @@ def test_the_check_changes_only_costs_that_diverge_and_says_so(cheapest_daypart,
     if expected:
         assert max(radii) > 0.85
     else:
-        assert np.array_equal(prices.roads, roads)
+        assert np.array_equal(costs.roads, roads)
         assert effects.tolist() == [[0.2], [effect]]
 
 
@@ -239,11 +247,13 @@ def test_costs_that_converge_on_each_tile_but_not_on_the_whole_are_corrected_in_
     corner_to_corner, monkeypatch
 ):
     network, routes = corner_to_corner.network, corner_to_corner.train
-    monkeypatch.setattr(tiles, "MOST_ROADS", 10)
-    flat = Prices(np.ones((1, network.roads)), np.zeros(len(network.turns.target)))
-    assert tiles.Tiles.of(network).converge(flat.whole(network))
+    monkeypatch.setattr(tiles, "MAX_ROADS", 10)
+    flat = LearnedCosts(np.ones((1, network.roads)), np.zeros(len(network.turns.target)))
+    patterns = tiles.Tiles.of(network).patterns
+    assert all(factorise(each, flat.combined(network)[0], factors.SAFE_PIVOT) for each in patterns)
     assert spectral_radius(network, flat.roads[0], flat.turns) > 1
-    monkeypatch.setattr(Likelihood, "prices", lambda *_: flat)
+    monkeypatch.setattr(Likelihood, "costs", lambda *_: flat)
+    monkeypatch.setattr(Likelihood, "initial_weights", lambda self: np.zeros(sum(self.sizes)))
     monkeypatch.setattr(fitting, "_TEMPERATURES", (1.0,))
 
     weights = Choice.fit(corner_to_corner)
@@ -258,6 +268,17 @@ def test_costs_that_converge_on_each_tile_but_not_on_the_whole_are_corrected_in_
     assert use == pytest.approx(
         np.minimum(model.bulk(0, closed).road_use(*ends, np.ones(1)), 1), abs=0.01
     )
+
+
+def test_a_distribution_depends_on_its_arguments_alone(corner_to_corner):
+    network, routes = corner_to_corner.network, corner_to_corner.train
+    model = Choice(network, corner_to_corner.observed, Choice.fit(corner_to_corner))
+    query, closed = Queries.of(routes).take([0]), np.zeros(network.roads, bool)
+    before, middle = model.road_use(query, closed), routes.roads.row(0)[3]
+    closed[middle] = True
+    assert before[middle] > 0.5
+    assert model.road_use(query, closed)[middle] == 0
+    assert np.array_equal(model.road_use(query, np.zeros_like(closed)), before)
 
 
 def test_a_stored_model_whose_costs_diverge_asks_to_be_trained_again(corner_to_corner):
@@ -281,7 +302,7 @@ def test_a_trip_of_300_km_neither_underflows_nor_overflows():
     forks = [[(x, 0), (x + 150, y), (x + 300, 0)] for x in range(0, 300_000, 300) for y in (9, -9)]
     network = network_of(one_way=[*forks, [(-9, 0), (0, 0)], [(300_000, 0), (300_009, 0)]])
     costs = np.where(network.turns.target % 2, 4.0, 3.0)
-    bulk = Bulk(network, analyse(network), costs, np.zeros(network.roads, bool))
+    bulk = BulkSums(network, analyse(network), costs, np.zeros(network.roads, bool))
     ends = np.array([2000]), np.array([2001])
     assert bulk.log_sums(*ends)[0] == pytest.approx(1000 * np.logaddexp(-3, -4) - 4)
     use = bulk.road_use(*ends, np.array([10.0]))

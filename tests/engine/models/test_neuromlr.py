@@ -1,6 +1,7 @@
 import gc
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from route_predictor_plugin.engine.core.clock import UNKNOWN_HOUR, hour_stamp
 from route_predictor_plugin.engine.core.errors import InputError
 from route_predictor_plugin.engine.models import devices
-from route_predictor_plugin.engine.models.base import Queries
+from route_predictor_plugin.engine.models.base import Queries, Weights
 from route_predictor_plugin.engine.models.neuromlr import bulk, net
 from route_predictor_plugin.engine.models.neuromlr import training as schedule
 from route_predictor_plugin.engine.models.neuromlr.batches import Batches
@@ -19,6 +20,7 @@ from route_predictor_plugin.engine.models.neuromlr.junctions import Junctions
 from route_predictor_plugin.engine.models.neuromlr.model import Greedy, NeuroMLR
 from route_predictor_plugin.engine.models.neuromlr.traffic import Traffic, estimate_traffic
 from route_predictor_plugin.engine.models.neuromlr.trainer import Dataset, Trainer
+from route_predictor_plugin.engine.models.shortest import Shortest
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import random_town, route_through, routes_of, training_on
 
@@ -102,17 +104,15 @@ def test_a_batch_holds_each_decision_with_all_its_options_and_one_taken():
     assert sorted(found.tolist()) == sorted(expected)
 
 
-def fit(device="cpu", **switches):
+def fit(device="cpu", **options):
     training = training_on(TOWN, routes_of(TOWN, WAYS * 10), device=device, effort=1.5)
-    return training.observed, NeuroMLR.fit(training, **switches)
+    return training.observed, NeuroMLR.fit(training, **options)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(
-    "switches", [{}, {"attention": True}, {"gcn": False}, {"lipschitz": False}]
-)
-def test_every_variant_learns_routes_that_depend_on_the_destination(device, switches):
-    observed, weights = fit(device, **switches)
+@pytest.mark.parametrize("options", [{}, {"attention": True}, {"gcn": False}, {"lipschitz": False}])
+def test_every_variant_learns_routes_that_depend_on_the_destination(device, options):
+    observed, weights = fit(device, **options)
     queries = Queries.of(routes_of(TOWN, WAYS))
     for search in (NeuroMLR, Greedy):
         routes = search(TOWN, observed, weights).routes(queries)
@@ -122,15 +122,29 @@ def test_every_variant_learns_routes_that_depend_on_the_destination(device, swit
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_pricing_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(device):
+def test_scoring_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(device):
     model, rng = NeuroMLR(TOWN, *fit()), np.random.default_rng(0)
     queries = Queries.of(routes_of(TOWN, [rng.choice(TOWN.roads, 2, False) for _ in range(30)]))
     closed = np.zeros(TOWN.roads, bool)
     model.bulk = None
     expected = model.log_probability(queries, model.search(queries, closed))
-    model.bulk = bulk.BulkPricer(TOWN, model.junctions, model.scorer, model.tables, device)
+    model.bulk = bulk.BulkScorer(TOWN, model.junctions, model.scorer, model.tables, device)
     found = model.log_probability(queries, model.search(queries, closed))
     assert found == pytest.approx(expected, abs=1e-2)
+
+
+def test_shortest_paths_found_under_other_closures_are_not_used():
+    model, nothing = NeuroMLR(TOWN, *fit()), np.zeros(TOWN.roads, bool)
+    query = Queries.of(routes_of(TOWN, WAYS[:1]))
+    last = query.ends.destinations[0, 0]
+    both_ways = query.ends._replace(
+        destinations=np.array([[last, TOWN.opposite[last]]]), end_m=np.array([[50.0, 50.0]])
+    )
+    query = replace(query, ends=both_ways)
+    shortest = Shortest(TOWN, model.observed, Weights()).routes(query)
+    closed = np.arange(TOWN.roads) == shortest.lasts[0]
+    route = model.routes(query.with_shortest_paths(shortest, nothing), closed)
+    assert route.values[-1] == TOWN.opposite[shortest.lasts[0]]
 
 
 def test_training_carries_on_with_smaller_batches_when_memory_runs_out(monkeypatch):
@@ -293,10 +307,14 @@ def test_a_greedy_route_that_does_not_arrive_is_cut_at_its_nearest_approach():
     network = network_of(one_way=[*street, [(400, 0), (1200, 300)], [(1200, 300), (1200, 400)]])
     query = Queries.of(routes_of(network, [[0, 10, 11]]))
 
-    def price(_, road):
+    def turn_costs(_, road):
         return (network.turns.target[network.turns.leaving(road).values] > 9) * 1.0
 
-    assert list(greedy_routes(network, query.ends, price, np.zeros(12, bool)).values) == [0, 1, 2]
+    assert list(greedy_routes(network, query.ends, turn_costs, np.zeros(12, bool)).values) == [
+        0,
+        1,
+        2,
+    ]
 
 
 def test_a_query_sees_the_traffic_of_the_hour_before_or_a_typical_one(matched_study):

@@ -10,18 +10,20 @@ from ...core.clock import UNKNOWN_HOUR
 from ...core.kernels import kernel
 from ...roads.network import Network
 
-HOURS = 25  #: The last stands for "unknown".
-REACH = 3  #: Hours on each side that temporal dependency adds.
+HOURS = 25  #: The hours of the day, then one for an unknown time.
+_UNKNOWN_TIME = 24
+NEARBY_HOURS = 3  #: Temporal dependency adds this many hours on each side of a departure.
 
 
 class Behaviours(NamedTuple):
-    """A behaviour is an item and an hour; the items are the roads, then the turns."""
+    """The sparse counts. A behaviour is an item used at an hour; the items are the roads, then the
+    turns. An entry is one driver's frequency of one behaviour. The fields are stored by name."""
 
     first: Ints  #: Item i has behaviours `first[i]` up to `first[i + 1]`.
-    hour: Ints
+    hour: Ints  #: Of each behaviour.
     offsets: Ints  #: Behaviour b has entries `offsets[b]` up to `offsets[b + 1]`.
-    driver: Ints
-    frequency: Floats
+    driver: Ints  #: Of each entry, in ascending order within a behaviour.
+    frequency: Floats  #: Of each entry.
 
     def matrix(self, drivers: int) -> sparse.csr_array:
         """Behaviours × drivers."""
@@ -31,16 +33,18 @@ class Behaviours(NamedTuple):
 
 
 def hour_of(stamp: Ints) -> Ints:
-    return np.where(stamp == UNKNOWN_HOUR, HOURS - 1, stamp % 24)
+    return np.where(stamp == UNKNOWN_HOUR, _UNKNOWN_TIME, stamp % 24)
 
 
 def count_behaviours(network: Network, routes: Ragged, hour: Ints, driver: Ints) -> Behaviours:
+    """`hour` and `driver` have one value per route."""
     turns = network.turns_along(routes)
     uses = routes, Ragged(turns.values + np.int32(network.roads), turns.offsets)
     items = network.roads + len(network.turns.target)
     trips = np.lexsort((driver, hour))
-    starts = offsets_of(np.add(*(np.bincount(each.values, minlength=items) for each in uses)))
-    return Behaviours(*_tally(_trips_by_item(uses, trips, starts), hour[trips], driver[trips]))
+    road_uses, turn_uses = (np.bincount(each.values, minlength=items) for each in uses)
+    starts = offsets_of(road_uses + turn_uses)
+    return Behaviours(*_count_runs(_trips_by_item(uses, trips, starts), hour[trips], driver[trips]))
 
 
 @kernel
@@ -56,11 +60,13 @@ def _trips_by_item(uses: tuple[Ragged, Ragged], trips: Ints, starts: Ints) -> Ra
 
 
 @kernel
-def _tally(users: Ragged, hour: Ints, driver: Ints) -> tuple[Ints, Ints, Ints, Ints, Floats]:
-    room = len(users.values)
+def _count_runs(users: Ragged, hour: Ints, driver: Ints) -> tuple[Ints, Ints, Ints, Ints, Floats]:
+    """The fields of `Behaviours`. Each item's users are sorted by hour and then by driver, so each
+    run of equal hours is a behaviour, and each run of equal drivers within it is an entry."""
+    capacity = len(users.values)
     first = np.zeros(len(users.offsets), np.int32)
-    hours, offsets = np.empty(room, np.uint8), np.empty(room + 1, np.int32)
-    drivers, frequency = np.empty(room, np.int32), np.zeros(room, np.float32)
+    hours, offsets = np.empty(capacity, np.uint8), np.empty(capacity + 1, np.int32)
+    drivers, frequency = np.empty(capacity, np.int32), np.zeros(capacity, np.float32)
     behaviours = entries = 0
     for item in range(len(first) - 1):
         for trip in users.values[users.offsets[item] : users.offsets[item + 1]]:
@@ -83,61 +89,65 @@ def _tally(users: Ragged, hour: Ints, driver: Ints) -> tuple[Ints, Ints, Ints, I
     )
 
 
-class Weighing(NamedTuple):
-    """How each query weighs the counts."""
+class QueryWeights(NamedTuple):
+    """A query's estimate of an item's frequency is a weighted sum of the counts."""
 
     drivers: Floats  #: Queries × drivers.
     hours: Floats  #: Queries × `HOURS`.
-    smoothing: float
+    smoothing: float  #: The paper's α, which is added to every estimate.
 
 
 @kernel
-def surprises(
-    table: Behaviours, weighing: Weighing, rivals: Ragged, query: Ints, rows: Ints
+def neg_log_shares(
+    table: Behaviours, weights: QueryWeights, alternatives: Ragged, query: Ints, rows: Ints
 ) -> Floats:
-    """For each query and its row of rival items, −log of each one's share; end to end."""
-    result = np.empty((rivals.offsets[rows + 1] - rivals.offsets[rows]).sum())
+    """For each i, −log of each item's share of the estimates in row `rows[i]` of `alternatives`,
+    for query `query[i]`. The results are end to end."""
+    result = np.empty((alternatives.offsets[rows + 1] - alternatives.offsets[rows]).sum())
     filled = 0
     for pair, row in enumerate(rows):
-        items = rivals.values[rivals.offsets[row] : rivals.offsets[row + 1]]
-        own, total = result[filled : filled + len(items)], 0.0
+        items = alternatives.values[alternatives.offsets[row] : alternatives.offsets[row + 1]]
+        estimates, total = result[filled : filled + len(items)], 0.0
         for place, item in enumerate(items):
-            own[place] = _estimate(table, weighing, query[pair], item) + weighing.smoothing
-            total += own[place]
-        for place in range(len(own)):
-            own[place] = np.log(total / own[place])
+            estimates[place] = _estimate(table, weights, query[pair], item) + weights.smoothing
+            total += estimates[place]
+        for place in range(len(estimates)):
+            estimates[place] = np.log(total / estimates[place])
         filled += len(items)
     return result
 
 
 @kernel(fastmath=True)
-def _estimate(table: Behaviours, weighing: Weighing, query: int, item: int) -> float:
+def _estimate(table: Behaviours, weights: QueryWeights, query: int, item: int) -> float:
     """An item's frequency for one query: the counts, weighted by driver and by hour."""
     estimate = 0.0
     for behaviour in range(table.first[item], table.first[item + 1]):
-        weight = weighing.hours[query, table.hour[behaviour]]
+        weight = weights.hours[query, table.hour[behaviour]]
         if weight > 0:
             total = np.float32(0)
             start, stop = table.offsets[behaviour], table.offsets[behaviour + 1]
             for entry in range(np.uint32(start), np.uint32(stop)):
                 driver = np.uint32(table.driver[entry])
-                total += table.frequency[entry] * weighing.drivers[query, driver]
+                total += table.frequency[entry] * weights.drivers[query, driver]
             estimate += weight * max(total, 0)
     return estimate
 
 
 def time_differences(table: Behaviours) -> dict[str, list[float]]:
-    """The histogram of hours between two uses of one road or turn, and a·e^(b|k|) fitted to it."""
+    """The histogram of the k hours between two uses of one road or turn, scaled to a peak of 1,
+    and the curve a·e^(b|k|) fitted to it. Empty if there are no times."""
     totals = np.add.reduceat(table.frequency, table.offsets[:-1]).astype(float)
     by_hour = sparse.csr_array((totals, table.hour, table.first), (len(table.first) - 1, HOURS))
     products = (by_hour.T @ by_hour).toarray()[:24, :24]
     pairs = np.array([np.trace(np.roll(products, apart, 1)) for apart in range(13)]) / 2
-    pairs[0] -= totals[table.hour < 24].sum() / 2
-    pairs[12] /= 2  # Twelve hours on is twelve hours back, so each such pair came up twice.
+    pairs[0] -= totals[table.hour != _UNKNOWN_TIME].sum() / 2  # A use makes no pair with itself.
+    pairs[12] /= 2  # +12 and −12 hours are the same shift, so these pairs were counted twice.
     if pairs.max() <= 0:
         return {}
     pairs /= pairs.max()
-    slope, level = np.polyfit(np.arange(REACH + 1), np.log(np.maximum(pairs[: REACH + 1], 1e-3)), 1)
+    slope, level = np.polyfit(
+        np.arange(NEARBY_HOURS + 1), np.log(np.maximum(pairs[: NEARBY_HOURS + 1], 1e-3)), 1
+    )
     hours = np.arange(-12, 13)
     fitted = np.minimum(np.exp(level + slope * np.abs(hours)), 1)
     return {
@@ -148,7 +158,10 @@ def time_differences(table: Behaviours) -> dict[str, list[float]]:
 
 
 def hour_weights(nearby: Floats) -> Floats:
-    """How much each hour's behaviours count at each hour, given the weights 1, 2, … hours away."""
+    """`HOURS` × `HOURS`: how much a behaviour at one hour counts for a departure at another.
+
+    `nearby` has the weights at 1, 2, … hours apart. An unknown time has weight 1 with every hour.
+    """
     apart = np.abs((np.arange(24)[:, None] - np.arange(24) + 12) % 24 - 12)
     weights = np.ones((HOURS, HOURS))
     weights[:24, :24] = np.concatenate([[1], nearby, np.zeros(12 - len(nearby))])[apart]

@@ -1,8 +1,10 @@
-"""Routes from estimated behaviour frequencies. The models differ in whose counts they mix."""
+"""Routes from estimated behaviour frequencies.
+
+The models differ in how they weight each driver's counts (`mix`) and each hour's (`hours`).
+"""
 
 from abc import abstractmethod
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -14,31 +16,36 @@ from ...core.clock import hour_stamp
 from ...roads.network import Network
 from ...roads.search import Costs
 from ...routes.observed import Observed
-from ..base import Model, Queries, Training, Weights, priced_along
+from ...routes.routes import Routes
+from ..base import Model, Queries, Training, Weights, turn_costs_along
 from .behaviours import (
-    REACH,
+    HOURS,
+    NEARBY_HOURS,
     Behaviours,
-    Weighing,
+    QueryWeights,
     count_behaviours,
     hour_of,
     hour_weights,
-    surprises,
+    neg_log_shares,
     time_differences,
 )
 from .walk import all_mixes, one_mix
 
-_SMOOTHINGS = (1e-7, 1e-5, 1e-6, 1e-8)
-_RESTARTS = (0.1, 0.5)
-_TUNING_TRIPS = 1000
+_SMOOTHINGS = (1e-7, 1e-5, 1e-6, 1e-8)  #: The paper's α. The first wins a tie on validation.
+_RESTARTS = (0.1, 0.5)  #: The paper's c.
+#: With more drivers, the drivers × drivers inverse is too large, and each query solves for its row.
 _MAX_SOLVED_DRIVERS = 8000
-_ITERATED_TUNING_TRIPS = 100  #: With more drivers, each trip costs a solve.
-_FACTORS = 30
+_TUNING_TRIPS = 1000
+_ITERATED_TUNING_TRIPS = 100  #: Above `_MAX_SOLVED_DRIVERS`, where each trip needs a solve.
+_FACTORS = 30  #: Of MaP2R's matrix factorisation.
 _BATCH_ROADS = 256
+_CACHED_MIXES = 256
 
 
-class Frequencies(Model):
+class FrequencyModel(Model):
     """A turn's probability is its smoothed share of the estimated frequencies at its junction."""
 
+    uses_driver = True
     probability_means = (
         "The chance that this driver, at this hour, takes each of these turns in a row, wherever"
         " the trip is going. It is tiny for any long route."
@@ -48,10 +55,9 @@ class Frequencies(Model):
         super().__init__(network, observed, weights)
         self.table = Behaviours(*(weights.arrays[name] for name in Behaviours._fields))
         self.drivers = {name: place for place, name in enumerate(weights.facts["drivers"])}
-        self.smoothing = weights.facts.get("smoothing", _SMOOTHINGS[0])
         turns = network.turns_from
         self._turn_items = turns._replace(values=np.int32(network.roads) + turns.values)
-        self._mix_of = lru_cache(256)(self._mix_for_driver)
+        self._cached_mix = lru_cache(_CACHED_MIXES)(self._mix_for_driver)
 
     @cached_property
     def counts(self) -> sparse.csr_array:
@@ -59,15 +65,17 @@ class Frequencies(Model):
 
     @cached_property
     def hours(self) -> Floats:
+        """The `hour_weights` of this model. By default, only the departure's own hour counts."""
         return hour_weights(np.empty(0))
 
     @abstractmethod
     def mix(self, start: Floats) -> Floats:
-        """How much each driver's counts weigh, for a driver or a blend of them."""
+        """The weight of each driver's counts, given the probability that each is the one asking."""
 
     @classmethod
     def candidates(cls, table: Behaviours, drivers: int) -> list[Weights]:
-        """What to add to the counts: one entry for each setting that validation chooses among."""
+        """The arrays and facts that the model needs besides the counts: one `Weights` for each
+        value of its hyperparameter. Validation chooses among them."""
         return [Weights()]
 
     @classmethod
@@ -76,51 +84,74 @@ class Frequencies(Model):
         driver, names = pd.factorize(trips["driver"], sort=True)
         hour = hour_of(hour_stamp(trips["departure"]))
         table = count_behaviours(network, training.train.roads, hour, driver)
+        notes = []
+        if len(names) == 1:
+            notes.append("Trained without drivers.")
+        if trips["departure"].isna().all():
+            notes.append("Trained without times of day.")
         histogram = time_differences(table)
-        facts: dict[str, Any] = {"drivers": list(names), "time_differences": histogram}
-        missing = {"drivers": len(names) == 1, "times of day": trips["departure"].isna().all()}
-        facts["notes"] = [f"Trained without {what}." for what, lacks in missing.items() if lacks]
+        shared = {"drivers": list(names), "time_differences": histogram, "notes": notes}
 
-        most = _TUNING_TRIPS if len(names) <= _MAX_SOLVED_DRIVERS else _ITERATED_TUNING_TRIPS
-        some, trials = training.validation.sample(most), []
-        for added in cls.candidates(table, len(names)):
-            arrays, known = table._asdict() | added.arrays, facts | added.facts
-            model = cls(network, training.observed, Weights(arrays, known))
+        is_solved = len(names) <= _MAX_SOLVED_DRIVERS
+        tuning = training.validation.sample(_TUNING_TRIPS if is_solved else _ITERATED_TUNING_TRIPS)
+        trials, log_likelihoods = [], []
+        for candidate in cls.candidates(table, len(names)):
+            arrays, facts = table._asdict() | candidate.arrays, shared | candidate.facts
+            model = cls(network, training.observed, Weights(arrays, facts))
             for smoothing in _SMOOTHINGS:
-                model.smoothing = smoothing
-                fit = model.log_probability(Queries.of(some), some.roads).sum() if len(some) else 0
-                trials.append((fit, Weights(arrays, known | {"smoothing": smoothing})))
-        return max(trials, key=lambda trial: trial[0])[1]
+                trials.append(Weights(arrays, facts | {"smoothing": smoothing}))
+                log_likelihoods.append(model._log_likelihood(tuning, smoothing))
+        return trials[np.argmax(log_likelihoods)]
 
     def costs(self, queries: Queries) -> Costs:
-        network, origins = self.network, queries.ends.origins.ravel()
-        mixes = np.array([self._mix_of(self.drivers.get(name, -1)) for name in queries.driver])
-        weighing = Weighing(mixes, self.hours[hour_of(queries.stamp)], self.smoothing)
-
-        def price(query: Ints, road: Ints, rivals: Ragged = self._turn_items) -> Floats:
-            return surprises(self.table, weighing, rivals, *np.array([query, road], np.int32))
-
-        # The first road competes with all the roads that leave its junction.
-        first = price(np.arange(len(origins)) // 2, network.tail[origins], network.leaving)
-        rivals = network.leaving.take(network.tail[origins])
-        is_origin = rivals.values == (origins % network.roads)[rivals.owners]
-        return Costs(price, first[is_origin].reshape(-1, 2), batch_roads=_BATCH_ROADS)
+        return self._costs(queries, self.weights.facts["smoothing"])
 
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
     ) -> Floats:
-        costs = self.costs(queries)
-        first = np.where(queries.ends.origins == routes.firsts[:, None], costs.first, np.inf)
-        return -first.min(1) - priced_along(self.network, costs, routes)
+        return -self._route_costs(queries, routes, self.costs(queries))
 
-    def _mix_for_driver(self, driver: int) -> Floats:
-        """An unknown driver gets the mean driver."""
+    def _log_likelihood(self, routes: Routes, smoothing: float) -> float:
+        if not len(routes):
+            return 0.0
+        queries = Queries.of(routes)
+        costs = self._costs(queries, smoothing)
+        return -float(self._route_costs(queries, routes.roads, costs).sum())
+
+    def _route_costs(self, queries: Queries, routes: Ragged, costs: Costs) -> Floats:
+        first = np.where(queries.ends.origins == routes.firsts[:, None], costs.first, np.inf)
+        return first.min(1) + turn_costs_along(self.network, costs, routes)
+
+    def _costs(self, queries: Queries, smoothing: float) -> Costs:
+        network = self.network
+        mixes = np.array([self._cached_mix(self.drivers.get(name)) for name in queries.driver])
+        weights = QueryWeights(mixes, self.hours[hour_of(queries.stamp)], smoothing)
+
+        def costs_among(alternatives: Ragged, query: Ints, rows: Ints) -> Floats:
+            indices = query.astype(np.int32), rows.astype(np.int32)
+            return neg_log_shares(self.table, weights, alternatives, *indices)
+
+        # A first road's alternatives are all the roads that leave its junction. Where a query has
+        # no second origin (−1), road 0 stands in, and the search ignores its cost.
+        origins = np.maximum(queries.ends.origins, 0).ravel()
+        query, junction = np.arange(len(queries)).repeat(2), network.tail[origins]
+        leaving = network.leaving.take(junction)
+        is_origin = leaving.values == origins[leaving.owners]
+        first = costs_among(network.leaving, query, junction)[is_origin].reshape(-1, 2)
+        return Costs(partial(costs_among, self._turn_items), first, batch_roads=_BATCH_ROADS)
+
+    def _mix_for_driver(self, driver: int | None) -> Floats:
+        """An unknown driver is equally likely to be any of the known ones."""
         count = len(self.drivers)
-        start = np.full(count, 1 / count) if driver < 0 else (np.arange(count) == driver) * 1.0
+        if driver is None:
+            start = np.full(count, 1 / count)
+        else:
+            start = np.zeros(count)
+            start[driver] = 1.0
         return self.mix(start).astype(np.float32)
 
 
-class WithoutTemporalDependency(Frequencies):
+class WithoutTemporalDependency(FrequencyModel):
     """The random walk, on the behaviours of the departure's own hour."""
 
     @classmethod
@@ -142,20 +173,24 @@ class BR2(WithoutTemporalDependency):
 
     @cached_property
     def hours(self) -> Floats:
-        fitted = self.weights.facts["time_differences"].get("fitted", [])
-        return hour_weights(np.array(fitted[13 : 13 + REACH]))
+        histogram = self.weights.facts["time_differences"]
+        if not histogram:
+            return hour_weights(np.empty(0))
+        apart, fitted = np.array(histogram["hours"]), np.array(histogram["fitted"])
+        return hour_weights(fitted[(apart >= 1) & (apart <= NEARBY_HOURS)])
 
 
-class Pooled(Frequencies):
+class Pooled(FrequencyModel):
     """The counts of all drivers at all hours."""
 
+    uses_driver = False
     probability_means = (
         "The chance that any driver takes each of these turns in a row, wherever the trip is going."
     )
 
     @cached_property
     def hours(self) -> Floats:
-        return hour_weights(np.ones(12))
+        return np.ones((HOURS, HOURS))
 
     def mix(self, start: Floats) -> Floats:
         return np.full(len(start), 1 / self._total)
@@ -165,8 +200,8 @@ class Pooled(Frequencies):
         return float(self.table.frequency.sum(dtype=float))
 
 
-class MaP2R(Frequencies):
-    """The least-squares factorisation of the counts, which projects them on 30 driver factors."""
+class MaP2R(FrequencyModel):
+    """Matrix factorisation: a truncated SVD of the counts, with `_FACTORS` factors per driver."""
 
     @classmethod
     def candidates(cls, table: Behaviours, drivers: int) -> list[Weights]:
@@ -181,17 +216,19 @@ class MaP2R(Frequencies):
         return factors.T @ (factors @ (start / totals))
 
 
-class ItemBased(Frequencies):
-    """A behaviour scores the sum of the driver's own, each weighted by its cosine similarity."""
+class ItemBased(FrequencyModel):
+    """Item-based collaborative filtering. A behaviour's score is the sum of the driver's own
+    frequencies, each weighted by the cosine similarity of the two behaviours."""
 
     def __init__(self, network: Network, observed: Observed, weights: Weights) -> None:
         super().__init__(network, observed, weights)
-        self._own = self.table.matrix(len(self.drivers))
+        self._raw_counts = self.table.matrix(len(self.drivers))
+        # With each behaviour's counts scaled to unit length, a dot product is a cosine.
         norms = np.sqrt(np.add.reduceat(self.table.frequency**2, self.table.offsets[:-1]))
         unit = self.table.frequency / np.repeat(norms, np.diff(self.table.offsets))
         self.table = self.table._replace(frequency=unit)
         self._totals = self.counts.sum(0)
 
     def mix(self, start: Floats) -> Floats:
-        mix = self.counts.T @ (self._own @ start.astype(np.float32))
+        mix = self.counts.T @ (self._raw_counts @ start.astype(np.float32))
         return mix / (mix @ self._totals)

@@ -1,7 +1,9 @@
 """The random walk with restart between drivers and their behaviours, in closed form.
 
-With C the drivers × behaviours counts, D its row sums, B its column sums and K = C B⁻¹ Cᵀ, the walk
-converges to c(1−c)(D − (1−c)²K)⁻¹ C. So a driver's scores are a mix of all drivers' counts.
+Let C be the drivers × behaviours counts, D its row sums, B its column sums, c the restart
+probability, and K = C B⁻¹ Cᵀ the similarity of drivers. The walk converges to
+c(1−c)(D − (1−c)²K)⁻¹ C. So a driver's scores are a weighted sum of all drivers' counts; those
+weights are called the driver's mix.
 """
 
 import numpy as np
@@ -12,25 +14,27 @@ from ...core.arrays import Floats
 from ...core.kernels import kernel, map_chunks, threads
 from .behaviours import Behaviours
 
-_MOST_CELLS = 2**27  #: Of the threads' own copies of K.
+_MAX_CELLS = 2**27  #: Each thread fills its own copy of K; this bounds their total size.
 
 
 def all_mixes(table: Behaviours, drivers: int, restarts: tuple[float, ...]) -> list[Floats]:
     """For each restart probability, the drivers × drivers matrix whose rows are the mixes."""
-    parts = min(threads(), max(_MOST_CELLS // drivers**2, 1))
-    half = sum(map_chunks(lambda part, _: _kinship(table, drivers, part, parts), parts, 1))
-    kinship = np.asarray(half) + np.tril(half, -1).T
-    totals = np.diag(kinship.sum(1))
-    inverses = (c * (1 - c) * np.linalg.inv(totals - (1 - c) ** 2 * kinship) for c in restarts)
+    parts = min(threads(), max(_MAX_CELLS // drivers**2, 1))
+    half = sum(
+        map_chunks(lambda part, _: _driver_similarity(table, drivers, part, parts), parts, 1)
+    )
+    similarity = np.asarray(half) + np.tril(half, -1).T
+    totals = np.diag(similarity.sum(1))
+    inverses = (c * (1 - c) * np.linalg.inv(totals - (1 - c) ** 2 * similarity) for c in restarts)
     return [each.astype(np.float32) for each in inverses]
 
 
 def one_mix(counts: sparse.csr_array, start: Floats, restart: float) -> Floats:
-    """The mix for a walk from `start`, by iteration. `counts` is behaviours × drivers."""
+    """The mix for a walk from `start`, by conjugate gradients. `counts` is behaviours × drivers."""
     by_driver, by_behaviour = counts.sum(0), counts.sum(1)
 
     def apply(mix: Floats) -> Floats:
-        # In any other type than the counts', scipy would copy them all for each product.
+        # With a vector of another dtype, scipy would convert the whole matrix for each product.
         shares = counts @ mix.astype(counts.dtype) / by_behaviour
         return by_driver * mix - (1 - restart) ** 2 * (counts.T @ shares)
 
@@ -40,14 +44,15 @@ def one_mix(counts: sparse.csr_array, start: Floats, restart: float) -> Floats:
 
 
 @kernel
-def _kinship(table: Behaviours, drivers: int, part: int, parts: int) -> Floats:
-    """The lower half of K, from every so many behaviours. Each lists its drivers in order."""
-    kinship = np.zeros((drivers, drivers))
+def _driver_similarity(table: Behaviours, drivers: int, part: int, parts: int) -> Floats:
+    """One thread's share of the lower triangle of K: the sum over behaviours `part`,
+    `part + parts`, and so on."""
+    similarity = np.zeros((drivers, drivers))
     for behaviour in range(part, len(table.hour), parts):
         start, stop = np.uint32(table.offsets[behaviour]), np.uint32(table.offsets[behaviour + 1])
         total = np.float64(table.frequency[start:stop].sum())
         for entry in range(start, stop):
-            row, share = kinship[table.driver[entry]], table.frequency[entry] / total
+            row, share = similarity[table.driver[entry]], table.frequency[entry] / total
             for other in range(start, np.uint32(entry + 1)):
                 row[np.uint32(table.driver[other])] += share * table.frequency[other]
-    return kinship
+    return similarity

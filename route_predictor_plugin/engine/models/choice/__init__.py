@@ -1,1 +1,10 @@
-"""Route choice: a recursive logit with a learned cost for every road and turn."""
+"""Route choice: a recursive logit model (Fosgerau, Frejinger and Karlström, 2013).
+
+A route's probability is proportional to e^(−cost). M is the roads × roads matrix that holds
+e^(−cost) for each turn. The sum of e^(−cost) over all routes between two roads is an entry of
+(I − M)⁻¹; its logarithm is called the log-sum.
+
+- `model` answers queries: one trip with `distribution`, and many at once with `bulk`.
+- `training` fits the weights of the terms in `features` to the `likelihood` of the driven routes.
+- `pattern`, `factors` and `solving` are the sparse solver for I − M.
+"""

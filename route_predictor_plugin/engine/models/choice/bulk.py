@@ -7,17 +7,17 @@ import numpy as np
 from ...core.arrays import Bools, Floats, Ints
 from ...core.progress import Progress, silent
 from ...roads.network import Network
+from .distribution import EndRoads, RouteDistribution, route_distribution
 from .factors import DivergenceError, Factors, factorise
 from .pattern import Pattern, random_walk
 from .solving import Pairs
-from .spread import EndRoads, RouteDistribution, spread
 
 
-class Bulk:
-    """Trips from one road to another, under one row of turn costs.
+class BulkSums:
+    """Trips from one road to another, all under the same turn costs and closures.
 
-    One factorisation serves nearly all. The few that are too long for it, or that go round to
-    their own first road, are summed one at a time.
+    One factorisation serves nearly all trips. The exceptions are solved one at a time: trips so
+    long that their sum underflows, and trips that go round and end on their own first road.
     """
 
     def __init__(self, network: Network, pattern: Pattern, costs: Floats, closed: Bools) -> None:
@@ -25,47 +25,47 @@ class Bulk:
         self._factors = self._factorise(costs)
 
     def log_sums(self, origin: Ints, destination: Ints, progress: Progress = silent) -> Floats:
-        """Of e^(−cost) over each trip's routes; −inf where there is none."""
+        """Each trip's log of the sum of e^(−cost) over its routes; −inf where it has no route."""
         log_sum = self._factors.log_sums(origin, destination, progress)
         log_sum[(origin == destination) | self._closed[origin]] = -np.inf
-        failed = np.flatnonzero(np.isinf(log_sum) & ~self._closed[origin])
-        if len(failed):
-            has_way = np.isfinite(self._walks.log_sums(origin[failed], destination[failed]))
-            for trip in failed[has_way]:
-                found = self._spread(origin[trip], destination[trip])
-                log_sum[trip] = found.log_sum if found else -np.inf
+        unsolved = np.flatnonzero(np.isinf(log_sum) & ~self._closed[origin])
+        if len(unsolved):
+            reach = self._reachability.log_sums(origin[unsolved], destination[unsolved])
+            for trip in unsolved[np.isfinite(reach)]:
+                distribution = self._distribution(origin[trip], destination[trip])
+                log_sum[trip] = distribution.log_sum if distribution else -np.inf
         return log_sum
 
     def road_use(
         self, origin: Ints, destination: Ints, count: Floats, progress: Progress = silent
     ) -> Floats:
-        """The expected trips over each road, their first and last included."""
-        origin, destination, count = (each[count > 0] for each in (origin, destination, count))
+        """The expected number of trips on each road, counting their first and last roads."""
+        has_trips = count > 0
+        origin, destination, count = origin[has_trips], destination[has_trips], count[has_trips]
+        weight = np.where(origin == destination, 0, count)
         sums = self._factors.sums(
-            Pairs(origin, destination, count * (origin != destination), 0 * count), progress
+            Pairs(origin, destination, weight, np.zeros_like(count)), progress
         )
-        roads, onto = self._network.roads, self._network.turns.target[self._pattern.turns]
-        use = np.bincount(onto, np.maximum(sums.use, 0), roads)
+        roads, entered = self._network.roads, self._network.turns.target[self._pattern.turns]
+        use = np.bincount(entered, np.maximum(sums.use, 0), roads)
         use += np.bincount(origin, sums.weight, roads)
         for trip in np.flatnonzero(sums.weight == 0):
-            if found := self._spread(origin[trip], destination[trip]):
-                use += count[trip] * found.road_use(roads)
+            if distribution := self._distribution(origin[trip], destination[trip]):
+                use += count[trip] * distribution.road_use(roads)
         return use
 
     @cached_property
-    def _walks(self) -> Factors:
-        """Costs so low that nothing underflows: they tell a trip with no way from a long one."""
-        return self._factorise(-np.log(random_walk(self._network)))
+    def _reachability(self) -> Factors:
+        """Factors of a random walk, whose sums do not underflow: they are 0 only with no route."""
+        return self._factorise(-np.log(random_walk(self._network, self._network.turns.source)))
 
     def _factorise(self, costs: Floats) -> Factors:
-        shut = np.where(self._closed[self._network.turns.target], np.inf, costs)
-        factors = factorise(self._pattern, shut)
+        enters_closed = self._closed[self._network.turns.target]
+        factors = factorise(self._pattern, np.where(enters_closed, np.inf, costs))
         if factors is None:
             raise DivergenceError
         return factors
 
-    def _spread(self, origin: int, destination: int) -> RouteDistribution | None:
-        doors = (
-            EndRoads(np.array([road], np.int32), np.zeros(1)) for road in (origin, destination)
-        )
-        return spread(self._network, self._costs, next(doors), next(doors), self._closed)
+    def _distribution(self, origin: int, destination: int) -> RouteDistribution | None:
+        ends = EndRoads.only(origin), EndRoads.only(destination)
+        return route_distribution(self._network, self._costs, *ends, self._closed)

@@ -1,6 +1,6 @@
 """What the cost of a road or a turn can depend on.
 
-cost(turn a→b) = length(b)·exp(road terms of b + terms of b in this period) + softplus(turn terms)
+cost(turn a→b) = length(b)·exp(road terms of b + daypart terms of b) + softplus(turn terms)
 """
 
 from collections.abc import Iterator
@@ -10,104 +10,123 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Ints
 from ...core.clock import period_of_stamp
 from ...roads.network import U_TURN, Network
 
 #: The parts of the week that have their own costs. One more row of costs serves an unknown time.
 DAYPARTS = ("night", "morning peak", "daytime", "evening peak")
-_STREET_REACH_M = 300.0
-_STREET_BEND_DEG = 60.0
-_MOST_LEVELS = 12
+_NIGHT, _MORNING_PEAK, _DAYTIME, _EVENING_PEAK, _UNKNOWN_TIME = range(5)
+_STREET_DECAY_M = 300.0  #: A street term falls by a factor of e over this distance.
+_MIN_STREET_SHARE, _MAX_STREET_ROADS = 0.08, 12  #: It is cut off below this, or after this many.
+_MAX_STREET_BEND_DEG = 60.0
+_CLASS_CHANGE_DEG = 25  #: A change of class counts as this much more bend.
+_MAX_LEVELS = 12  #: The most values of an attribute that are told apart.
 
 
 @dataclass(frozen=True)
 class Terms:
-    """A group of weights. Each is shrunk by penalty·weight²/2 against the log-likelihood."""
+    """A group of weights, each with a ridge penalty of penalty · weight² / 2."""
 
-    name: str
-    matrix: sparse.csr_array
+    matrix: sparse.csr_array  #: The design matrix: roads, or turns, × weights.
     penalty: float
-    rate: float = 0.06  #: Adam's step.
-    is_local: bool = False  #: Local terms belong to one place, and share one tuned shrinkage.
-    labels: tuple[str, ...] = ()
+    rate: float = 0.06  #: Adam's learning rate.
+    #: Local terms hold only in this city. Validation tunes one factor on all their penalties.
+    is_local: bool = False
+    labels: tuple[str, ...] = ()  #: For the terms of an attribute, what each weight stands for.
 
 
 def daypart(stamp: Ints) -> Ints:
-    """Each departure's place in `DAYPARTS`. Weekends have no peaks."""
-    weekday = np.digitize(np.arange(24), [7, 10, 16, 20]) % 4
-    by_period = np.concatenate([weekday, np.where(weekday > 0, 2, 0), [len(DAYPARTS)]])
-    return by_period[period_of_stamp(stamp)]
+    """Each departure's index in `DAYPARTS`, or one more if unknown. Weekends have no peaks."""
+    working_day = np.full(24, _NIGHT)
+    working_day[7:10] = _MORNING_PEAK
+    working_day[10:16] = _DAYTIME
+    working_day[16:20] = _EVENING_PEAK
+    weekend = np.where(working_day == _NIGHT, _NIGHT, _DAYTIME)
+    return np.concatenate([working_day, weekend, [_UNKNOWN_TIME]])[period_of_stamp(stamp)]
 
 
 def road_terms(network: Network, trips: Ints, streets: sparse.csr_array) -> list[Terms]:
+    """An intercept, then terms for class, attributes, popularity, street and the road itself."""
     popularity = np.log(10.0 + trips)
     popularity = (popularity - popularity.mean()) / (popularity.std() + 1e-9)
     return [
-        Terms("all", _one_hot(np.zeros(network.roads)), 0.01, 0.03),
-        Terms("class", _one_hot(network.classes.codes), 1.0),
+        Terms(_intercept(network), penalty=0.01, rate=0.03),
+        Terms(_one_hot(network.classes.codes), penalty=1.0),
         *_attribute_terms(network),
-        Terms("popularity", sparse.csr_array(popularity[:, None]), 1.0, 0.015, True),
-        Terms("street", streets, 16.0, 0.02, True),
-        Terms("road", sparse.eye_array(network.roads, format="csr"), 8.0, 0.06, True),
+        Terms(sparse.csr_array(popularity[:, None]), penalty=1.0, rate=0.015, is_local=True),
+        Terms(streets, penalty=16.0, rate=0.02, is_local=True),
+        Terms(sparse.eye_array(network.roads, format="csr"), penalty=8.0, is_local=True),
     ]
 
 
 def turn_terms(network: Network) -> list[Terms]:
+    """Terms for the kind of turn, for the classes of its two roads, and for the turn itself."""
     turns, (classes, names) = network.turns, network.classes
+    each_turn = sparse.eye_array(len(turns.target), format="csr")
     return [
-        Terms("kind", _one_hot(network.turn_kind), 0.01),
-        Terms("classes", _one_hot(classes[turns.source] * len(names) + classes[turns.target]), 0.1),
-        Terms("turn", sparse.eye_array(len(turns.target), format="csr"), 0.5, 0.15, True),
+        Terms(_one_hot(network.turn_kind), penalty=0.01),
+        Terms(_one_hot(classes[turns.source] * len(names) + classes[turns.target]), penalty=0.1),
+        Terms(each_turn, penalty=0.5, rate=0.15, is_local=True),
     ]
 
 
 def daypart_terms(network: Network, streets: sparse.csr_array) -> list[Terms]:
+    """The road terms that each daypart adds: an intercept, class and street."""
     return [
-        Terms("all", _one_hot(np.zeros(network.roads)), 1.0, 0.015, True),
-        Terms("class", _one_hot(network.classes.codes), 20.0, 0.015, True),
-        Terms("street", streets, 30.0, 0.015, True),
+        Terms(_intercept(network), penalty=1.0, rate=0.015, is_local=True),
+        Terms(_one_hot(network.classes.codes), penalty=20.0, rate=0.015, is_local=True),
+        Terms(streets, penalty=30.0, rate=0.015, is_local=True),
     ]
 
 
-def along_streets(network: Network) -> sparse.csr_array:
-    """Spreads each road's weight along its street: the roads that are each other's straightest."""
+def street_smoothing(network: Network) -> sparse.csr_array:
+    """A roads × roads matrix that shares each road's weight with its neighbours on the same street.
+
+    Two roads are on one street if each is the other's straightest continuation. The share decays
+    with distance, and each row is scaled to unit length.
+    """
     turns, classes = network.turns, network.classes.codes
-    bend = np.abs(network.turn_angle_deg) + 25 * (classes[turns.source] != classes[turns.target])
-    goes_on = (bend < _STREET_BEND_DEG) & (network.turn_kind != U_TURN)
+    changes_class = classes[turns.source] != classes[turns.target]
+    bend = np.abs(network.turn_angle_deg) + np.where(changes_class, _CLASS_CHANGE_DEG, 0)
+    continues = (bend < _MAX_STREET_BEND_DEG) & (network.turn_kind != U_TURN)
     for road in (turns.source, turns.target):
-        goes_on &= pd.Series(bend).groupby(road).rank(method="first").to_numpy() == 1
-    source, target = turns.source[goes_on], turns.target[goes_on]
-    fade = np.exp(-network.length_m[target] / _STREET_REACH_M)
-    step = sparse.csr_array((fade, (source, target)), (network.roads,) * 2)
-    total = reach = sparse.eye_array(network.roads, format="csr")
-    for _ in range(12):
-        reach = reach @ step
-        reach = reach * (reach > 0.08)
-        total = total + reach + reach.T
+        continues &= pd.Series(bend).groupby(road).rank(method="first").to_numpy() == 1
+    source, target = turns.source[continues], turns.target[continues]
+    decay = np.exp(-network.length_m[target] / _STREET_DECAY_M)
+    one_road_on = sparse.csr_array((decay, (source, target)), (network.roads,) * 2)
+    total = shares = sparse.eye_array(network.roads, format="csr")
+    for _ in range(_MAX_STREET_ROADS):
+        shares = shares @ one_road_on
+        shares = shares * (shares > _MIN_STREET_SHARE)
+        total = total + shares + shares.T
     return sparse.csr_array(sparse.diags_array((total * total).sum(1) ** -0.5) @ total)
 
 
 def _attribute_terms(network: Network) -> Iterator[Terms]:
-    """A weight for each value of each attribute, or for each fifth of a number with many values."""
+    """A weight for each value of each attribute; for a number with many values, each quintile."""
     for name in network.table.columns.drop(["id", "class"]):
         values = network.table[name]
         numbers = pd.to_numeric(values, errors="coerce")
-        if numbers.nunique() > _MOST_LEVELS and numbers.count() > values.count() / 2:
+        if numbers.nunique() > _MAX_LEVELS and numbers.count() > values.count() / 2:
             values = pd.qcut(numbers, 5, duplicates="drop")
         text = values.astype("string").fillna("").str.removesuffix(".0")
-        common = text.value_counts().sort_index().nlargest(_MOST_LEVELS).index
-        # The commonest value is the yardstick, and so are the rare ones.
-        levels = common[1:]
+        common = text.value_counts().sort_index().nlargest(_MAX_LEVELS).index
+        # The commonest value is the reference level and has no weight. Rare values count as it.
+        reference, levels = common[0], common[1:]
         codes = levels.get_indexer(text)
         rows = np.flatnonzero(codes >= 0)
         matrix = sparse.csr_array(
             (np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(levels))
         )
-        labels = tuple(f"{name} {level or 'unset'}, not {common[0] or 'unset'}" for level in levels)
-        yield Terms(f"attribute {name}", matrix, 2.0, labels=labels)
+        labels = tuple(f"{name} {level or 'unset'}, not {reference or 'unset'}" for level in levels)
+        yield Terms(matrix, penalty=2.0, labels=labels)
 
 
-def _one_hot(keys: Ints | Floats) -> sparse.csr_array:
+def _intercept(network: Network) -> sparse.csr_array:
+    return sparse.csr_array(np.ones((network.roads, 1)))
+
+
+def _one_hot(keys: Ints) -> sparse.csr_array:
     codes = np.unique(keys, return_inverse=True)[1]
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))

@@ -1,27 +1,29 @@
 """The likelihood of driven routes under the weights of the cost terms, and its gradient."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
 from ...core.arrays import Floats, Ints
 from ...roads.network import Network
-from .driven import Driven
-from .factors import Factors
+from .convergence import converges
+from .costs import LearnedCosts
+from .factors import SAFE_PIVOT, Factors
 from .features import Terms
-from .prices import Prices
+from .pieces import Pieces
 from .solving import Pairs
-from .tiles import Tiles
 
-PATIENCE = 15.0  #: A trip this many nats from likely counts half, so that detours count less.
-_START_PER_M = 0.008
-_START_TURNS = np.array([0.3, 1.0, 1.5, 2.5, 1.0, 1.5, 2.5, 5.0])  #: In the order of TURN_KINDS.
+#: A trip with this negative log-likelihood gets half weight, so that detours count less.
+ROBUST_LOSS_SCALE = 15.0
+#: The costs at which all weights are zero: per metre of road, and for each of `TURN_KINDS`.
+_BASE_COST_PER_M = 0.008
+_BASE_TURN_COSTS = np.array([0.3, 1.0, 1.5, 2.5, 1.0, 1.5, 2.5, 5.0])
+_INTERCEPT = 0  #: The weight that all roads share: `features.road_terms` lists it first.
 
 
-def softened(surprise: Floats) -> Floats:
-    """The loss whose gradient weighs each trip by 1 / (1 + surprise / PATIENCE)."""
-    return PATIENCE * np.log1p(surprise / PATIENCE)
+def robust_loss(neg_log_likelihood: Floats) -> Floats:
+    """Its gradient is the likelihood's, with each trip weighted by
+    1 / (1 + neg_log_likelihood / ROBUST_LOSS_SCALE)."""
+    return ROBUST_LOSS_SCALE * np.log1p(neg_log_likelihood / ROBUST_LOSS_SCALE)
 
 
 class Likelihood:
@@ -32,56 +34,72 @@ class Likelihood:
         network: Network,
         road: list[Terms],
         turn: list[Terms],
-        timed: list[Terms],
+        daypart: list[Terms],
         dayparts: int,
     ) -> None:
         self.network, self.dayparts = network, dayparts
-        self.terms = [*road, *turn, *timed * dayparts]
-        self._road, self._turn, self._timed = (
+        self.terms = [*road, *turn, *daypart * dayparts]
+        self.sizes = [each.matrix.shape[1] for each in self.terms]  #: The weights in each.
+        self._road, self._turn, self._daypart = (
             sparse.csr_array(sparse.hstack([each.matrix for each in group]))
-            for group in (road, turn, timed)
+            for group in (road, turn, daypart)
         )
-        self._cuts = np.cumsum([self._road.shape[1], self._turn.shape[1]])
-        self._turn_start = np.log(np.expm1(_START_TURNS))[network.turn_kind]
+        self._group_ends = np.cumsum([self._road.shape[1], self._turn.shape[1]])
+        inverse_softplus = np.log(np.expm1(_BASE_TURN_COSTS))
+        self._turn_offset = inverse_softplus[network.turn_kind]
 
-    @cached_property
-    def sizes(self) -> list[int]:
-        return [each.matrix.shape[1] for each in self.terms]
-
-    def start(self, tiles: Tiles) -> Floats:
-        """Weights of zero, but with all roads made dearer until the sum over routes converges."""
+    def initial_weights(self) -> Floats:
+        """Zeros, but with the cost of all roads raised until the sums over routes converge."""
         weights = np.zeros(sum(self.sizes))
-        while not tiles.converge(self.prices(weights).whole(self.network)[-1:]):
-            weights[0] += 0.5
-        return weights
+        while True:
+            roads, turns = self.costs(weights)
+            # All dayparts still cost the same. No pivot is below 1 − the spectral radius.
+            if converges(self.network, LearnedCosts(roads[:1], turns), 1 - SAFE_PIVOT):
+                return weights
+            weights[_INTERCEPT] += 0.5
 
-    def prices(self, weights: Floats) -> Prices:
-        road, turn, timed = np.split(weights, self._cuts)
-        shifts = timed.reshape(self.dayparts, self._timed.shape[1]) @ self._timed.T
-        shifts = np.vstack([shifts, np.zeros(self.network.roads)])
-        roads = _START_PER_M * self.network.length_m * np.exp(self._road @ road + shifts)
-        return Prices(roads, np.logaddexp(0, self._turn_start + self._turn @ turn))
+    def costs(self, weights: Floats) -> LearnedCosts:
+        road, turn, daypart = np.split(weights, self._group_ends)
+        shifts = daypart.reshape(self.dayparts, self._daypart.shape[1]) @ self._daypart.T
+        shifts = np.vstack([shifts, np.zeros(self.network.roads)])  # No shift at an unknown time.
+        roads = _BASE_COST_PER_M * self.network.length_m * np.exp(self._road @ road + shifts)
+        return LearnedCosts(roads, np.logaddexp(0, self._turn_offset + self._turn @ turn))
 
-    def gradient(self, weights: Floats, driven: Driven, counts: Floats) -> Floats | None:
-        """Of the softened loss of some routes; None if the costs diverge."""
-        prices, network = self.prices(weights), self.network
-        costs = prices.whole(network)
-        cost, counted = driven.cost(costs), np.empty(len(driven))
-        excess = np.zeros_like(costs)  # Observed minus expected use of each turn.
+    def attribute_effects(self, weights: Floats) -> dict[str, float]:
+        """The weights that have labels, which are those of the roads' attributes."""
+        starts = np.cumsum(self.sizes) - self.sizes
+        return {
+            label: float(weights[start + place])
+            for terms, start in zip(self.terms, starts, strict=True)
+            for place, label in enumerate(terms.labels)
+        }
 
-        def subtract_expected(factors: Factors, rows: Ints) -> None:
-            pairs = Pairs(driven.origin[rows], driven.destination[rows], counts[rows], cost[rows])
-            sums = factors.sums(pairs, patience=PATIENCE)
-            excess[driven.daypart[rows[0]], factors.pattern.turns] = -sums.use
-            counted[rows] = sums.weight
+    def gradient(self, weights: Floats, pieces: Pieces, counts: Floats) -> Floats | None:
+        """The gradient of Σ count · robust loss over the pieces; None if the sums diverge.
 
-        if not driven.with_factors(costs, subtract_expected):
+        With respect to a turn's cost, it is the turn's observed use minus its expected use.
+        """
+        learned, network = self.costs(weights), self.network
+        costs = learned.combined(network)
+        driven_cost, robust_counts = pieces.cost(costs), np.empty(len(pieces))
+        by_cost = np.zeros_like(costs)
+
+        def subtract_expected_use(factors: Factors, rows: Ints) -> None:
+            ends = pieces.origin[rows], pieces.destination[rows]
+            pairs = Pairs(*ends, counts[rows], driven_cost[rows])
+            sums = factors.sums(pairs, loss_scale=ROBUST_LOSS_SCALE)
+            by_cost[pieces.daypart[rows[0]], factors.pattern.turns] = -sums.use
+            robust_counts[rows] = sums.weight
+
+        if not pieces.for_each_group(costs, subtract_expected_use):
             return None
-        owners = driven.turns.owners
-        cells = driven.daypart[owners] * costs.shape[1] + driven.turns.values
-        np.add.at(excess.reshape(-1), cells, counted[owners])
-        entering = [np.bincount(network.turns.target, row, network.roads) for row in excess]
-        by_road, by_turn = prices.roads * entering, excess.sum(0)
-        by_turn *= -np.expm1(-prices.turns)  # The slope of softplus, from its value.
-        timed = (by_road[:-1] @ self._timed).ravel()
-        return np.concatenate([by_road.sum(0) @ self._road, by_turn @ self._turn, timed])
+        piece = pieces.turns.owners
+        observed_cells = pieces.daypart[piece] * costs.shape[1] + pieces.turns.values
+        np.add.at(by_cost.reshape(-1), observed_cells, robust_counts[piece])
+
+        # The chain rule. The derivative of exp is its value; that of softplus is 1 − e^(−value).
+        entering = [np.bincount(network.turns.target, row, network.roads) for row in by_cost]
+        by_road = learned.roads * entering
+        by_turn = by_cost.sum(0) * -np.expm1(-learned.turns)
+        by_daypart = (by_road[:-1] @ self._daypart).ravel()
+        return np.concatenate([by_road.sum(0) @ self._road, by_turn @ self._turn, by_daypart])

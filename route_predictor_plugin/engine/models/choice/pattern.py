@@ -1,4 +1,5 @@
-"""Where the factors of I − M have entries. That depends on the roads alone, not on their costs."""
+"""Symbolic factorisation of I − M: a fill-reducing order of the roads, and where the LU factors
+have entries. That depends on the roads alone, so it is done once and serves for any costs."""
 
 from typing import NamedTuple
 
@@ -13,67 +14,80 @@ from ...roads.network import Network
 
 
 class Rows(NamedTuple):
-    """Row i has entries `offsets[i]` up to `offsets[i + 1]`, in the order of their columns."""
+    """The structure of a CSR matrix: row i has entries `offsets[i]` up to `offsets[i + 1]`."""
 
     offsets: Ints
     diagonal: Ints  #: Each row's entry on the diagonal.
-    columns: Ints
+    columns: Ints  #: Each entry's column, in ascending order within a row.
 
 
 class Pattern(NamedTuple):
-    """The roads are renumbered for little fill. All is unsigned, or numba would test each index."""
+    """Each road is a row. Indices are unsigned, which spares numba a test for negative ones."""
 
-    rows: Rows
-    flipped: Rows  #: The transpose of L, with the diagonal.
-    flip: Ints  #: Where each of its entries comes from.
-    parent: Ints  #: Of each row in the elimination tree; for a root, the number of rows.
-    place: Ints  #: The row of each road of the network that it covers.
-    turns: Ints  #: The network's turns that it covers.
-    into: Ints  #: Of those, `into[i]` up to `into[i + 1]` enter row i.
-    source: Ints  #: The row that each leaves,
-    entry: Ints  #: and its place among the entries.
+    rows: Rows  #: L and U together.
+    lower_transposed: Rows  #: The transpose of L, with the diagonal.
+    lower_entries: Ints  #: For each entry of `lower_transposed`, the same entry of `rows`.
+    parent: Ints  #: Each row's parent in the elimination tree; for a root, the number of rows.
+    row_of_road: Ints  #: Meaningless for a road that the pattern does not cover.
+    turns: Ints  #: The network's turns between the covered roads, sorted by the row they enter.
+    turn_offsets: Ints  #: Turns `turn_offsets[i]` up to `turn_offsets[i + 1]` enter row i.
+    turn_source: Ints  #: The row that each turn leaves.
+    turn_entry: Ints  #: Each turn's entry in `rows`.
 
 
-def random_walk(network: Network, turns: Ints | slice = slice(None)) -> Floats:
-    """Turn chances for a walk that hardly ever stops, so that none of its sums underflows."""
-    return 0.9999 / np.diff(network.turns.offsets)[network.turns.source[turns]]
+def random_walk(network: Network, source: Ints) -> Floats:
+    """The probabilities of turns from these roads, for a uniform random walk that almost never
+    stops. With them as M, I − M is invertible and no entry of its inverse underflows."""
+    offsets = network.turns.offsets
+    return 0.9999 / (offsets[source + 1] - offsets[source])
 
 
 def analyse(network: Network, covered: Ints | None = None) -> Pattern:
-    """Find an ordering of some roads, or all, and the fill that it causes."""
+    """The pattern of the covered roads; by default, of all."""
     covered = np.arange(network.roads) if covered is None else np.sort(covered)
     number, size = np.full(network.roads, -1), len(covered)
     number[covered] = np.arange(size)
     turns = network.turns.leaving(covered).values
     turns = turns[number[network.turns.target[turns]] >= 0]
-    ends = number[network.turns.source[turns]], number[network.turns.target[turns]]
-    steps = sparse.csc_array((random_walk(network, turns), ends), (size, size))
-    place, filled, parent = _ordered(sparse.csc_matrix(sparse.identity(size) - steps))
-    order, into = grouped(place[ends[1]], size)
-    source, target = (place[each[order]] for each in ends)
+    source, target = number[network.turns.source[turns]], number[network.turns.target[turns]]
+    walk = sparse.csc_array((random_walk(network, covered[source]), (source, target)), (size, size))
+    row, filled, parent = _order_and_fill(sparse.csc_matrix(sparse.identity(size) - walk))
+
+    by_target, turn_offsets = grouped(row[target], size)
+    source, target = row[source[by_target]], row[target[by_target]]
+    # With each entry's own number as its value, scipy's indexing tells where an entry went.
     filled.data = np.arange(filled.nnz, dtype=np.uint32)
-    flipped = sparse.csr_array(sparse.tril(filled).T)
-    of_turns = turns[order], into, source, filled[source, target]
-    indices = flipped.data, parent, place[number], *of_turns
-    return Pattern(_rows(filled), _rows(flipped), *(each.astype(np.uint32) for each in indices))
+    lower_transposed = sparse.csr_array(sparse.tril(filled).T)
+    indices = {
+        "lower_entries": lower_transposed.data,
+        "parent": parent,
+        "row_of_road": row[number],
+        "turns": turns[by_target],
+        "turn_offsets": turn_offsets,
+        "turn_source": source,
+        "turn_entry": filled[source, target],
+    }
+    unsigned = {name: each.astype(np.uint32) for name, each in indices.items()}
+    return Pattern(_rows(filled), _rows(lower_transposed), **unsigned)
 
 
-def _ordered(matrix: sparse.csc_matrix) -> tuple[Ints, sparse.csr_array, Ints]:
-    """Each row's new place, the entries of L and U there, and their elimination tree."""
+def _order_and_fill(matrix: sparse.csc_matrix) -> tuple[Ints, sparse.csr_array, Ints]:
+    """Each row's new number, and in that numbering the entries of L and U and the elimination
+    tree. SuperLU finds a minimum-degree order and its fill."""
     size = matrix.shape[0]
     options = {"SymmetricMode": True}
     factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
-    place, filled = factors.perm_c.copy(), factors.L.astype(bool) + factors.U.astype(bool)
-    del factors
-    old = np.argsort(place)
-    lower = sparse.csr_array(sparse.tril((matrix + matrix.T)[old][:, old], -1))
+    permutation, filled = factors.perm_c.copy(), factors.L.astype(bool) + factors.U.astype(bool)
+    del factors  # On a large network they take much memory.
+    inverse = np.argsort(permutation)
+    lower = sparse.csr_array(sparse.tril((matrix + matrix.T)[inverse][:, inverse], -1))
     parent = _elimination_tree(Ragged(lower.indices, lower.indptr))
-    # A postorder of the tree has the same fill, and keeps each branch together in memory.
+    # A postorder of the tree has the same fill, and keeps each subtree together in memory.
     tree = sparse.csr_array((np.ones(size), (parent, np.arange(size))), (size + 1, size + 1))
-    order = depth_first_order(tree, size, return_predecessors=False)[::-1]
-    new, order = np.argsort(order), order[:-1]
-    filled = sparse.csr_array(filled[:, order].tocsr()[order].sorted_indices())
-    return new[place], filled, new[parent[order]]
+    postorder = depth_first_order(tree, size, return_predecessors=False)[::-1]
+    renumbered, rows = np.argsort(postorder), postorder[:-1]  # The last node is the extra root.
+    filled = sparse.csr_array(filled[:, rows].tocsr()[rows].sorted_indices())
+    return renumbered[permutation], filled, renumbered[parent[rows]]
 
 
 def _rows(matrix: sparse.csr_array) -> Rows:
@@ -84,7 +98,7 @@ def _rows(matrix: sparse.csr_array) -> Rows:
 
 @kernel
 def _elimination_tree(lower: Ragged) -> Ints:
-    """Each row's parent, by Liu's method. One more node is the parent of the roots."""
+    """Each row's parent, by Liu's algorithm. One extra node is the parent of the roots."""
     size = len(lower.offsets) - 1
     parent, ancestor = np.full(size, size), np.full(size, size)
     for row in range(size):

@@ -1,8 +1,13 @@
-"""Solves with the factors of I − M for a block of destinations, one in each vector lane.
+"""Triangular solves with the factors of I − M, for a block of destinations at once.
 
-A row of a triangular factor reaches only the row's ancestors in the elimination tree. So the sums
-between some roads need only those roads' ancestors, and the use of the turns needs only the
-branches that the trips really enter. Short trips on a large network touch few of its rows.
+The right-hand sides are rows × lanes, with one SIMD lane for each destination. There are two
+solves. The first gives `onward`: the sum of e^(−cost) over the walks from each road to the
+destination. The second, transposed, gives `visits`: the like sum from the origins to each road,
+scaled for each pair. A turn a → b is then expected visits[a] · e^(−cost) · onward[b] times.
+
+A row of a triangular factor has entries only at the row's ancestors in the elimination tree. So a
+log-sum needs only the ancestors of its two ends, and expected use needs only the subtrees that
+trips enter. On a large network, this makes a destination of short trips about 30 times cheaper.
 """
 
 from typing import NamedTuple
@@ -13,26 +18,31 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.kernels import kernel
 from .pattern import Pattern, Rows
 
-LANE_STEP = 32  #: Lanes come in multiples of this, so that the inner loops have no remainder.
-FAST = {"fastmath": {"contract", "reassoc", "nsz"}}
-_LEAST_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
-_LEAST_USE = 1e-9  #: As a share of the lightest pair. A branch is not entered for less.
+LANE_MULTIPLE = 32  #: Blocks are a multiple of this wide, so that vector loops have no remainder.
+FAST_MATH = {"fastmath": {"contract", "reassoc", "nsz"}}  #: Allows SIMD, but keeps inf and NaN.
+_MIN_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
+#: A subtree is solved only if it borders a road used by this share of the smallest pair's weight.
+_MIN_USE = 1e-9
 
 
 class Pairs(NamedTuple):
-    """Trips to sum over."""
+    """Origin–destination pairs of roads."""
 
     origin: Ints
     destination: Ints
-    weight: Floats
-    cost: Floats  #: Of the route that was driven. Matters only with a finite `patience`.
+    weight: Floats  #: The number of trips.
+    driven_cost: Floats  #: Of the route that was driven. Only the robust loss needs it.
+
+    def take(self, rows: Ints) -> "Pairs":
+        ends = self.origin[rows], self.destination[rows]
+        return Pairs(*ends, self.weight[rows], self.driven_cost[rows])
 
 
 class Sums(NamedTuple):
     use: Floats  #: The expected use of each of the pattern's turns, by all the pairs.
-    #: Of e^(−cost) over each pair's routes; −inf with no way, or one too long for floating point.
+    #: Each pair's log of the sum of e^(−cost) over its routes; −inf with no route, or on underflow.
     log_sum: Floats
-    weight: Floats  #: What each pair counted for.
+    weight: Floats  #: The weight with which each pair counts in `use`; 0 if its log-sum is −inf.
 
 
 class Triangle(NamedTuple):
@@ -42,50 +52,48 @@ class Triangle(NamedTuple):
     entries: Floats
 
 
-@kernel(**FAST)
-def sum_block(
+@kernel(**FAST_MATH)
+def solve_block(
     pattern: Pattern,
-    triangles: tuple[Triangle, Triangle],
+    upper: Triangle,
+    lower: Triangle,
     pairs: Pairs,
-    patience: float,
-    is_whole: bool,
-    room: Floats,
+    loss_scale: float,
+    all_rows: bool,
+    buffers: Floats,
     sums: Sums,
 ) -> None:
-    """Pairs with one destination must stand together. `use` still lacks each turn's e^(−cost).
-
-    With `is_whole`, every row is solved, which is quicker where the trips enter most branches.
-    """
-    upper, lower = triangles
-    origins, goals = pattern.place[pairs.origin], pattern.place[pairs.destination]
+    """Fill `sums.log_sum` and `sums.weight`, and add to `sums.use`, which the caller must then
+    multiply by each turn's e^(−cost). Pairs with the same destination must be adjacent."""
+    origins, goals = pattern.row_of_road[pairs.origin], pattern.row_of_road[pairs.destination]
     lanes = np.zeros(len(goals), np.int64)
     lanes[1:] = np.cumsum(goals[1:] != goals[:-1])
-    size, width = len(pattern.parent), (lanes[-1] // LANE_STEP + 1) * LANE_STEP
-    onward = room[0, : size * width].reshape(size, width)
-    visits = room[1, : size * width].reshape(size, width)
+    size, width = len(pattern.parent), (lanes[-1] // LANE_MULTIPLE + 1) * LANE_MULTIPLE
+    onward = buffers[0, : size * width].reshape(size, width)
+    visits = buffers[1, : size * width].reshape(size, width)
     is_needed = np.zeros(size, np.bool_)
     for row in goals:
-        _mark(pattern.parent, row, is_needed)
-    above_goals = np.flatnonzero(is_needed).astype(np.uint32)
+        _mark_ancestors(pattern.parent, row, is_needed)
+    goal_ancestors = np.flatnonzero(is_needed).astype(np.uint32)
     for row in origins:
-        _mark(pattern.parent, row, is_needed)
-    above_ends = needed = np.flatnonzero(is_needed).astype(np.uint32)
-    if is_whole:
+        _mark_ancestors(pattern.parent, row, is_needed)
+    end_ancestors = needed = np.flatnonzero(is_needed).astype(np.uint32)
+    if all_rows:
         is_needed[:], needed = True, np.arange(size, dtype=np.uint32)
 
     for row in needed:
         _clear(onward, row)
     for pair, lane in enumerate(lanes):
         onward[goals[pair], lane] = 1.0
-    _solve(lower, upper, onward, above_goals, needed)
+    _solve(lower, upper, onward, goal_ancestors, needed)
     for pair, lane in enumerate(lanes):
         total = onward[origins[pair], lane]
         sums.log_sum[pair], sums.weight[pair] = -np.inf, 0.0
-        if total > _LEAST_SUM:
-            # Dividing by the goal's own sum leaves out the walks that pass it and return.
+        if total > _MIN_SUM:
+            # Dividing by the destination's own sum leaves out the walks that pass it and return.
             sums.log_sum[pair] = np.log(total / onward[goals[pair], lane])
-            surprise = max(pairs.cost[pair] + sums.log_sum[pair], 0.0)
-            sums.weight[pair] = pairs.weight[pair] / (1 + surprise / patience)
+            neg_log_likelihood = max(pairs.driven_cost[pair] + sums.log_sum[pair], 0.0)
+            sums.weight[pair] = pairs.weight[pair] / (1 + neg_log_likelihood / loss_scale)
 
     counted: Ints = np.flatnonzero(sums.weight)
     if len(counted):
@@ -95,64 +103,67 @@ def sum_block(
             origin, goal, lane = origins[pair], goals[pair], lanes[pair]
             visits[origin, lane] += sums.weight[pair] / onward[origin, lane]
             visits[goal, lane] -= sums.weight[pair] / onward[goal, lane]
-        _solve(upper, lower, visits, above_ends, needed)
-        if not is_whole:
-            least = _LEAST_USE * sums.weight[counted].min()
-            _follow(pattern, triangles, onward, visits, is_needed, least)
+        _solve(upper, lower, visits, end_ancestors, needed)
+        if not all_rows:
+            min_use = float(_MIN_USE * sums.weight[counted].min())
+            _solve_used_subtrees(pattern, upper, lower, onward, visits, is_needed, min_use)
         _add_use(pattern, onward, visits, is_needed, sums.use)
 
 
-@kernel(**FAST)
-def _follow(
+@kernel(**FAST_MATH)
+def _solve_used_subtrees(
     pattern: Pattern,
-    triangles: tuple[Triangle, Triangle],
+    upper: Triangle,
+    lower: Triangle,
     onward: Floats,
     visits: Floats,
     is_needed: Bools,
-    least: float,
+    min_use: float,
 ) -> None:
-    """Go down the tree from the rows that are solved, into each branch that a used road joins."""
-    parent, into, source = pattern.parent, pattern.into, pattern.source
+    """Extend both solves from the root downwards. Wherever a row's expected use is above
+    `min_use`, the rows that have a turn into it are needed too."""
     is_solved = is_needed.copy()
-    # Over a range, the compiler would take all rows to overlap, and use no vector instructions.
+    # An array, not a range: over a range, LLVM assumes that rows overlap, and does not vectorise.
     for row in np.arange(len(onward), dtype=np.uint32)[::-1]:
         if is_needed[row] and not is_solved[row]:
             _clear(onward, row)
             _clear(visits, row)
-            _gather(triangles[0], onward, row)
-            _gather(triangles[1], visits, row)
-        if is_needed[row] and _product(visits, row, onward, row) > least:
-            for turn in range(into[row], into[row + 1]):
-                _mark(parent, source[turn], is_needed)
+            _back_substitute(upper, onward, row)
+            _back_substitute(lower, visits, row)
+        if is_needed[row] and _dot(visits, row, onward, row) > min_use:
+            for turn in range(pattern.turn_offsets[row], pattern.turn_offsets[row + 1]):
+                _mark_ancestors(pattern.parent, pattern.turn_source[turn], is_needed)
 
 
-@kernel(**FAST)
+@kernel(**FAST_MATH)
 def _add_use(
     pattern: Pattern, onward: Floats, visits: Floats, is_solved: Bools, use: Floats
 ) -> None:
     for row in range(len(onward)):
         if is_solved[row]:
-            for turn in range(pattern.into[row], pattern.into[row + 1]):
-                if is_solved[pattern.source[turn]]:
-                    use[turn] += _product(visits, pattern.source[turn], onward, np.uint32(row))
+            for turn in range(pattern.turn_offsets[row], pattern.turn_offsets[row + 1]):
+                source = pattern.turn_source[turn]
+                if is_solved[source]:
+                    use[turn] += _dot(visits, source, onward, np.uint32(row))
 
 
-@kernel(**FAST)
-def _solve(first: Triangle, second: Triangle, x: Floats, live: Ints, wanted: Ints) -> None:
-    """x ← second⁻¹ D⁻¹ first⁻ᵀ x on the `wanted` rows, where the first step fills the `live`."""
+@kernel(**FAST_MATH)
+def _solve(first: Triangle, second: Triangle, x: Floats, nonzero: Ints, wanted: Ints) -> None:
+    """x ← second⁻¹ D⁻¹ first⁻ᵀ x, on the `wanted` rows only. `nonzero` lists the rows in which x
+    starts non-zero, and their ancestors: forward substitution can fill no others."""
     (offsets, diagonal, columns), entries = first
-    for row in live:
+    for row in nonzero:
         for entry in range(np.uint32(diagonal[row] + 1), offsets[row + 1]):
             factor, other = entries[entry], columns[entry]
             for lane in range(x.shape[1]):
                 x[other, lane] -= factor * x[row, lane]
     for row in wanted[::-1]:
-        _gather(second, x, row)
+        _back_substitute(second, x, row)
 
 
 @kernel(inline="always")
-def _gather(triangle: Triangle, x: Floats, row: np.uint32) -> None:
-    """Finish one row from its ancestors: four at a time, which spares loads and stores of it."""
+def _back_substitute(triangle: Triangle, x: Floats, row: np.uint32) -> None:
+    """Solve one row from its ancestors. Unrolling by four saves loads and stores of the row."""
     (offsets, diagonal, columns), entries = triangle
     start, stop, factor = diagonal[row] + 1, offsets[row + 1], 1 / entries[diagonal[row]]
     for lane in range(x.shape[1]):
@@ -169,7 +180,7 @@ def _gather(triangle: Triangle, x: Floats, row: np.uint32) -> None:
 
 
 @kernel(inline="always")
-def _product(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
+def _dot(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
     total = 0.0
     for lane in range(x.shape[1]):
         total += x[row, lane] * y[other, lane]
@@ -177,7 +188,7 @@ def _product(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
 
 
 @kernel(inline="always")
-def _mark(parent: Ints, row: np.uint32, is_marked: Bools) -> None:
+def _mark_ancestors(parent: Ints, row: np.uint32, is_marked: Bools) -> None:
     """Mark a row and its ancestors."""
     while row < len(parent) and not is_marked[row]:
         is_marked[row], row = True, parent[row]

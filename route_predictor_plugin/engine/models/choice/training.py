@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -10,156 +11,194 @@ from ...core.arrays import Floats, grouped
 from ...roads.network import Network
 from ..base import Training, Weights
 from .convergence import make_convergent
-from .driven import Driven
-from .features import DAYPARTS, along_streets, daypart_terms, road_terms, turn_terms
-from .likelihood import Likelihood, softened
-from .precedents import Precedents
-from .prices import Prices
-from .tastes import fit_tastes
+from .costs import LearnedCosts
+from .drivers import DriverPieces, fit_driver_effects
+from .features import DAYPARTS, daypart_terms, road_terms, street_smoothing, turn_terms
+from .likelihood import Likelihood, robust_loss
+from .pieces import Pieces
+from .preferences import describe_preferences
+from .similar_trips import TrainingTrips
 from .tiles import Tiles
-from .words import preferences
 
-_SHARED_STEPS, _BRANCH_STEPS = 30, 25
-_SHRINKAGES = (1.0, 0.4, 4.0)
-_TEMPERATURES = (1.0, 0.95, 0.9, 0.85, 0.8)
+_SHARED_STEPS, _STEPS_PER_SHRINKAGE = 30, 25
+_SHRINKAGES = (1.0, 0.4, 4.0)  #: Factors on the local terms' penalties: the default, less, more.
+_TEMPERATURES = (1.0, 0.95, 0.9, 0.85, 0.8)  #: Factors on all costs; see `_calibrate`.
 _DESTINATIONS_PER_STEP = 512
 _VALIDATION_TRIPS = 1000
+_TYPICAL_TURNS = 35  #: A piece with this many turns has weight 1.
+_BETA_1, _BETA_2 = 0.8, 0.97  #: Adam's decay rates.
 
 
 class _Sampler:
-    """Draws destinations, the busier ones more often, with all their trips of one daypart."""
+    """Draws each step's batch. The unit is a destination in one daypart, with all its pieces,
+    because they share one solve. Busier destinations are drawn more often."""
 
-    def __init__(self, driven: Driven, rng: np.random.Generator) -> None:
-        keys = driven.destination.astype(np.int64) * (len(DAYPARTS) + 1) + driven.daypart
+    def __init__(self, pieces: Pieces, rng: np.random.Generator) -> None:
+        keys = pieces.destination.astype(np.int64) * (len(DAYPARTS) + 1) + pieces.daypart
         distinct, group = np.unique(keys, return_inverse=True)
-        self._driven, self._groups = driven, grouped(group, len(distinct))
-        self._chance = np.sqrt(self._groups.lengths)
-        wanted = _DESTINATIONS_PER_STEP * len(driven.tiles.patterns) ** 0.5
+        self._pieces, self._groups = pieces, grouped(group, len(distinct))
+        # Scale the probabilities to add up to the batch size, with none above 1.
+        batch_size = _DESTINATIONS_PER_STEP * len(pieces.tiles.patterns) ** 0.5
+        self._probability = np.sqrt(self._groups.lengths)
         for _ in range(10):
-            self._chance = np.minimum(self._chance * wanted / self._chance.sum(), 1)
-        self._credit = rng.random(len(distinct))
+            scaled = self._probability * batch_size / self._probability.sum()
+            self._probability = np.minimum(scaled, 1)
+        self._accumulated = rng.random(len(distinct))
 
-    def draw(self) -> tuple[Driven, Floats]:
-        """Some routes, and how many each stands for. Taking turns is steadier than luck."""
-        self._credit += self._chance
-        due = np.flatnonzero(self._credit >= 1)
-        self._credit[due] -= 1
-        rows = self._groups.take(due)
-        some = self._driven.take(rows.values)
-        # A long trip makes more choices, and would otherwise outweigh a short one in every score.
-        return some, (some.turns.lengths / 35) ** -0.5 / self._chance[due][rows.owners]
+    def draw(self) -> tuple[Pieces, Floats]:
+        """A batch, and the weight of each piece in it."""
+        # Systematic sampling: less variance than independent draws.
+        self._accumulated += self._probability
+        drawn = np.flatnonzero(self._accumulated >= 1)
+        self._accumulated[drawn] -= 1
+        rows = self._groups.take(drawn)
+        batch = self._pieces.take(rows.values)
+        # The scores count each trip once, but the likelihood counts each turn. Weighting long
+        # trips down brings the two closer.
+        length_weight = (batch.turns.lengths / _TYPICAL_TURNS) ** -0.5
+        return batch, length_weight / self._probability[drawn][rows.owners]
 
 
 @dataclass(frozen=True)
 class _Adam:
+    """The optimiser's state. It is immutable, so that several runs can start from one state."""
+
     weights: Floats
-    safe: Floats  #: The last weights whose sum over routes converged.
-    mean: Floats
-    square: Floats
+    last_convergent: Floats  #: The latest weights whose sums over routes are known to converge.
+    first_moment: Floats
+    second_moment: Floats
     steps: int = 0
 
-    def moved(self, gradient: Floats | None, rates: Floats) -> "_Adam":
-        if gradient is None:
-            return replace(self, weights=(self.weights + self.safe) / 2, mean=0 * self.mean)
-        mean, square = 0.8 * self.mean + 0.2 * gradient, 0.97 * self.square + 0.03 * gradient**2
+    def step(self, gradient: Floats, rates: Floats) -> "_Adam":
+        first = _BETA_1 * self.first_moment + (1 - _BETA_1) * gradient
+        second = _BETA_2 * self.second_moment + (1 - _BETA_2) * gradient**2
         steps = self.steps + 1
-        step = rates * mean / (np.sqrt(square) + 1e-9) * np.sqrt(1 - 0.97**steps) / (1 - 0.8**steps)
-        return _Adam(self.weights - step, self.weights, mean, square, steps)
+        bias_correction = np.sqrt(1 - _BETA_2**steps) / (1 - _BETA_1**steps)
+        change = rates * first / (np.sqrt(second) + 1e-9) * bias_correction
+        return _Adam(self.weights - change, self.weights, first, second, steps)
+
+    def backtrack(self) -> "_Adam":
+        """Undo half of the last step, and drop the momentum."""
+        halfway = (self.weights + self.last_convergent) / 2
+        return replace(self, weights=halfway, first_moment=np.zeros_like(halfway))
 
 
 def train(training: Training, *, local: bool) -> Weights:
     """Without `local`, costs depend only on classes, attributes and kinds of turn."""
-    network, streets = training.network, along_streets(training.network)
-    is_timed = local and training.train.table["departure"].notna().any()
-    dayparts = len(DAYPARTS) if is_timed else 0
-    groups = road_terms(network, training.observed.trips, streets), turn_terms(network)
-    road, turn = ([each for each in group if local or not each.is_local] for group in groups)
-    likelihood = Likelihood(network, road, turn, daypart_terms(network, streets), dayparts)
-    sides = training.train, training.validation.sample(_VALIDATION_TRIPS)
-    tiles = Tiles.of(network)
-    driven, checked = (Driven.of(network, tiles, side, dayparts) for side in sides)
+    network, train_routes = training.network, training.train
+    has_times = train_routes.table["departure"].notna().any()
+    likelihood = _likelihood(training, local, len(DAYPARTS) if local and has_times else 0)
+    validation_routes, tiles = training.validation.sample(_VALIDATION_TRIPS), Tiles.of(network)
+    pieces = Pieces.of(network, tiles, train_routes, likelihood.dayparts)
+    validation = Pieces.of(network, tiles, validation_routes, likelihood.dayparts)
 
-    sampler = _Sampler(driven, np.random.default_rng(training.settings.seed))
-    shrinkages = _SHRINKAGES if local else _SHRINKAGES[:1]
-    fits, losses = [], []
-    start = likelihood.start(tiles)
-    for fit in _descend(likelihood, start, sampler, shrinkages, training.progress):
-        fits.append(fit)
-        losses.append(
-            softened(checked.neg_log_likelihood(likelihood.prices(fit).whole(network))).sum()
+    sampler = _Sampler(pieces, np.random.default_rng(training.settings.seed))
+    fits = _optimise(likelihood, sampler, _SHRINKAGES if local else (1.0,), training.progress)
+    shrinkage, weights = _best_on_validation(likelihood, fits, validation)
+    costs = likelihood.costs(weights)
+
+    drivers = pd.Index(sorted(train_routes.table["driver"].unique()))
+    driver_effects: Floats = np.zeros((0, len(network.classes.names)))
+    if local and len(drivers) > 1:
+        driver = drivers.get_indexer(train_routes.table["driver"])
+        validation_driver = drivers.get_indexer(validation_routes.table["driver"])
+        driver_effects = fit_driver_effects(
+            network,
+            costs,
+            DriverPieces(pieces, driver[pieces.route]),
+            DriverPieces(validation, validation_driver[validation.route]),
         )
-        if losses[-1] < losses[0]:
-            break  # If less shrinkage is better, more will be worse.
-    best = int(np.argmin(losses))
-    prices = likelihood.prices(fits[best])
+    temperature = _calibrate(network, costs, validation)
+    costs, driver_effects, notes = make_convergent(
+        network, costs.scaled(temperature), driver_effects
+    )
 
-    drivers = pd.Index(sorted(set(sides[0].table["driver"].unique()) if local else [""]))
-    driver, checked_driver = (drivers.get_indexer(side.table["driver"]) for side in sides)
-    tastes = np.zeros((0, len(network.classes.names)))
-    if len(drivers) > 1:
-        known = driver[driven.route], checked_driver[checked.route]
-        tastes = fit_tastes(network, prices, (driven, checked), known)
-    temperature = _calibrate(network, prices, checked)
-
-    prices, tastes, corrections = make_convergent(network, prices.scaled(temperature), tastes)
-    named = zip(likelihood.terms, np.split(fits[best], np.cumsum(likelihood.sizes)), strict=False)
-    effects = {
-        label: weight
-        for terms, weights in named
-        for label, weight in zip(terms.labels, weights, strict=False)
-    }
-    notes = corrections + preferences(network, training.observed.trips, prices, effects, tastes)
-    if local and not is_timed:
+    attribute_effects, trips = likelihood.attribute_effects(weights), training.observed.trips
+    notes += describe_preferences(network, trips, costs, attribute_effects, driver_effects)
+    if local and not has_times:
         notes.append("Trained without times of day.")
     if local and len(drivers) == 1:
         notes.append("Trained without drivers.")
-    arrays = {"roads": prices.roads, "turns": prices.turns, "tastes": tastes}
+    arrays = {"roads": costs.roads, "turns": costs.turns, "tastes": driver_effects}
     arrays = {name: each.astype(np.float32) for name, each in arrays.items()}
-    precedents = training.train.roads.take(np.arange(len(training.train) * local))
-    facts = {"drivers": list(drivers) if tastes.any() else [], "notes": notes}
-    tuned = {"shrinkage": shrinkages[best], "temperature": temperature}
-    return Weights(arrays | Precedents.of(network, precedents)._asdict(), facts | tuned)
+    kept_routes = train_routes.roads if local else train_routes.roads.take(np.arange(0))
+    facts = {
+        "drivers": list(drivers) if driver_effects.any() else [],
+        "notes": notes,
+        "shrinkage": shrinkage,
+        "temperature": temperature,
+    }
+    return Weights(arrays | TrainingTrips.of(network, kept_routes)._asdict(), facts)
 
 
-def _descend(
+def _likelihood(training: Training, local: bool, dayparts: int) -> Likelihood:
+    network, streets = training.network, street_smoothing(training.network)
+    road, turn = road_terms(network, training.observed.trips, streets), turn_terms(network)
+    if not local:
+        road = [each for each in road if not each.is_local]
+        turn = [each for each in turn if not each.is_local]
+    return Likelihood(network, road, turn, daypart_terms(network, streets), dayparts)
+
+
+def _optimise(
     likelihood: Likelihood,
-    start: Floats,
     sampler: _Sampler,
     shrinkages: tuple[float, ...],
     progress: Callable[..., None],
-) -> Iterator[Floats]:
-    """The weights for each shrinkage. They share the first steps, which all would take alike."""
-    rates, penalties, is_local = (
-        np.repeat([getattr(each, name) for each in likelihood.terms], likelihood.sizes)
-        for name in ("rate", "penalty", "is_local")
-    )
-    total = _SHARED_STEPS + _BRANCH_STEPS * len(shrinkages)
-    done = iter(range(total))
+) -> Iterator[tuple[float, Floats]]:
+    """Yield each shrinkage with its fitted weights. Shrinkage matters little in the first steps,
+    so all runs share those; each then goes on alone, with a rate that falls to zero."""
+    rates = np.repeat([each.rate for each in likelihood.terms], likelihood.sizes)
+    penalties = np.repeat([each.penalty for each in likelihood.terms], likelihood.sizes)
+    is_local = np.repeat([each.is_local for each in likelihood.terms], likelihood.sizes)
+    total_steps, steps_done = _SHARED_STEPS + _STEPS_PER_SHRINKAGE * len(shrinkages), count()
 
-    def run(state: _Adam, shrinkage: float, paces: Floats) -> _Adam:
+    def run(state: _Adam, shrinkage: float, rate_factors: Floats) -> _Adam:
         penalty = penalties * np.where(is_local, shrinkage, 1)
-        for pace in paces:
-            progress(next(done) / total)
+        for factor in rate_factors:
+            progress(next(steps_done) / total_steps)
             gradient = likelihood.gradient(state.weights, *sampler.draw())
-            if gradient is not None:
-                gradient += penalty * state.weights
-            state = state.moved(gradient, rates * pace)
+            if gradient is None:
+                state = state.backtrack()
+            else:
+                state = state.step(gradient + penalty * state.weights, rates * factor)
         return state
 
-    shared = run(_Adam(start, start, 0 * start, 0 * start), shrinkages[0], np.ones(_SHARED_STEPS))
-    fading = np.linspace(1, 0, _BRANCH_STEPS, endpoint=False)
-    return (run(shared, shrinkage, fading).safe for shrinkage in shrinkages)
+    initial = likelihood.initial_weights()
+    start = _Adam(initial, initial, np.zeros_like(initial), np.zeros_like(initial))
+    shared = run(start, shrinkages[0], np.ones(_SHARED_STEPS))
+    decay = np.linspace(1, 0, _STEPS_PER_SHRINKAGE, endpoint=False)
+    for shrinkage in shrinkages:
+        yield shrinkage, run(shared, shrinkage, decay).last_convergent
 
 
-def _calibrate(network: Network, prices: Prices, checked: Driven) -> float:
-    """The factor on all costs that makes the validation trips likeliest.
+def _best_on_validation(
+    likelihood: Likelihood, fits: Iterator[tuple[float, Floats]], validation: Pieces
+) -> tuple[float, Floats]:
+    """Stop at the first fit that beats the default: if less shrinkage is better, more is worse."""
 
-    Softening the loss makes the fit too sure of itself.
+    def loss(weights: Floats) -> float:
+        costs = likelihood.costs(weights).combined(likelihood.network)
+        return float(robust_loss(validation.neg_log_likelihood_by_piece(costs)).sum())
+
+    default_shrinkage, default_weights = next(fits)
+    default_loss = loss(default_weights)
+    for shrinkage, weights in fits:
+        if loss(weights) < default_loss:
+            return shrinkage, weights
+    return default_shrinkage, default_weights
+
+
+def _calibrate(network: Network, costs: LearnedCosts, validation: Pieces) -> float:
+    """Temperature scaling: the factor on all costs that makes the validation trips likeliest.
+
+    It is needed because the robust loss discounts detours, which makes the fit overconfident.
     """
-    best, least = 1.0, np.inf
+    best, best_loss = 1.0, np.inf
     for factor in _TEMPERATURES:
-        loss = checked.neg_log_likelihood(prices.scaled(factor).whole(network)).sum()
-        if loss >= least:
+        scaled = costs.scaled(factor).combined(network)
+        loss = float(validation.neg_log_likelihood_by_piece(scaled).sum())
+        if loss >= best_loss:
             break
-        best, least = factor, loss
+        best, best_loss = factor, loss
     return best

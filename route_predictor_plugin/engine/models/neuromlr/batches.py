@@ -14,10 +14,10 @@ from .traffic import Traffic
 
 
 class Batches:
-    """The decisions of some routes, shuffled. A road with one way on decides nothing.
+    """The decisions of some routes, shuffled. A road with only one next road is no decision.
 
-    Every batch takes the same number of decisions with two options, with three, and so on. So all
-    batches have one shape, and the layout of their ragged options is worked out once.
+    Batches are stratified by the number of options: each takes the same number of decisions with
+    two options, with three, and so on. So all batches have one shape, as a CUDA graph needs.
     """
 
     def __init__(
@@ -31,61 +31,68 @@ class Batches:
         device: torch.device,
     ) -> None:
         self._device = device
-        put, roads, turns = self._put, routes.roads, network.turns
+        roads, turns = routes.roads, network.turns
+        last_positions = roads.offsets[1:] - 1
         options = np.diff(turns.offsets).astype(np.int16)[roads.values]
-        options[roads.offsets[1:] - 1] = 0
-        self._by_options = grouped(options, 2)
-        self._kinds = 2 + np.flatnonzero(self._by_options.lengths[2:])
-        for kind in self._kinds.tolist():
-            rng.shuffle(self._by_options.row(kind))
-        self.decisions = int(self._by_options.lengths[2:].sum())
-        self._order = put(self._by_options.values, torch.int32)
-        self._roads, self._route = put(roads.values, torch.int32), put(roads.owners, torch.int32)
-        self._last = put(roads.offsets[1:] - 1)
-        self._traffic = put(traffic.rows(hour_stamp(routes.table["departure"])))
-        self._first_turn, self._target = put(turns.offsets), put(turns.target)
-        self._near, self._far, self._head = (
-            put(junctions.near),
-            put(junctions.far),
-            put(network.head),
-        )
-        self._lay_out(size)
+        options[last_positions] = 0
+        #: Row n lists the positions in `routes.roads.values` at which a driver had n options.
+        self._strata = grouped(options, 2)
+        self._option_counts = 2 + np.flatnonzero(self._strata.lengths[2:])
+        for count in self._option_counts.tolist():
+            rng.shuffle(self._strata.row(count))
+        self.decisions = int(self._strata.lengths[2:].sum())
+
+        self._positions = self._tensor(self._strata.values, torch.int32)
+        self._roads = self._tensor(roads.values, torch.int32)
+        self._route = self._tensor(roads.owners, torch.int32)
+        self._last_position = self._tensor(last_positions)
+        self._traffic_row = self._tensor(traffic.rows(hour_stamp(routes.table["departure"])))
+        self._first_turn, self._target = self._tensor(turns.offsets), self._tensor(turns.target)
+        self._near, self._far = self._tensor(junctions.near), self._tensor(junctions.far)
+        self._head = self._tensor(network.head)
+        self._resize(size)
 
     def halve(self) -> bool:
         """Make the batches smaller, and say whether that was possible."""
         before = self.size
-        self._lay_out(before // 2)
+        self._resize(before // 2)
         return 0 < self.size < before
 
-    def _put(self, array: Array, dtype: torch.dtype = torch.int64) -> Tensor:
-        return torch.tensor(array, dtype=dtype, device=self._device)
-
-    def _lay_out(self, size: int) -> None:
-        put, counts = self._put, self._by_options.lengths[self._kinds]
-        shares = np.ceil(counts * min(max(size, 1) / max(self.decisions, 1), 1)).astype(int)
-        self.size = int(shares.sum())
-        options = np.repeat(self._kinds, shares)
-        self._start = put(self._by_options.offsets[options])
-        self._count, self._share = put(np.repeat(counts, shares)), put(np.repeat(shares, shares))
-        self._slot = put(spans(np.zeros_like(shares), shares))
-        self._owner = put(np.repeat(np.arange(self.size), options))
-        self._rank = put(spans(np.zeros_like(options), options))
-
-    def batch(self, step: int | Tensor, shortened: float = 0.0) -> tuple[Decisions, Tensor]:
+    def batch(self, step: int | Tensor, random_share: float = 0.0) -> tuple[Decisions, Tensor]:
         """The decisions of one step, and for each option whether the driver took it.
 
-        A share `shortened` of them aim at a random later road of their route, not at its last.
+        For `random_share` of the decisions, the destination is a random later road of the route.
         """
-        place = self._order[self._start + (step * self._share + self._slot) % self._count].long()
-        route = self._route[place]
-        goal = self._last[route]
-        if shortened:
-            draw = torch.rand(self.size, device=place.device) / shortened
-            goal = torch.minimum(goal, place + 1 + (draw * (goal - place)).long())
-        road, destination = self._roads[place], self._roads[goal]
+        in_stratum = (step * self._stratum_quota + self._slot) % self._stratum_size
+        position = self._positions[self._stratum_start + in_stratum].long()
+        route = self._route[position]
+        goal = self._last_position[route]
+        if random_share:
+            # A draw of 1 or more points past the route's end, and so keeps the true destination.
+            draw = torch.rand(self.size, device=position.device) / random_share
+            goal = torch.minimum(goal, position + 1 + (draw * (goal - position)).long())
+        road, destination = self._roads[position], self._roads[goal]
         option = self._target[self._first_turn[road][self._owner] + self._rank]
         ends = self._near[road], self._head[road], self._near[destination], self._far[destination]
         decisions = Decisions(
-            torch.stack(ends, 1), self._traffic[route], self._owner, self._far[option]
+            torch.stack(ends, 1), self._traffic_row[route], self._owner, self._far[option]
         )
-        return decisions, option == self._roads[place + 1][self._owner]
+        return decisions, option == self._roads[position + 1][self._owner]
+
+    def _resize(self, size: int) -> None:
+        """Give each stratum its quota of a batch of about `size`, and index the batch's layout."""
+        sizes = self._strata.lengths[self._option_counts]
+        quotas = np.ceil(sizes * min(max(size, 1) / max(self.decisions, 1), 1)).astype(int)
+        self.size = int(quotas.sum())
+        # For each decision of a batch: its stratum, and its slot within the stratum's quota.
+        options = np.repeat(self._option_counts, quotas)
+        self._stratum_start = self._tensor(self._strata.offsets[options])
+        self._stratum_size = self._tensor(np.repeat(sizes, quotas))
+        self._stratum_quota = self._tensor(np.repeat(quotas, quotas))
+        self._slot = self._tensor(spans(np.zeros_like(quotas), quotas))
+        # For each option: its decision, and its rank among that decision's options.
+        self._owner = self._tensor(np.repeat(np.arange(self.size), options))
+        self._rank = self._tensor(spans(np.zeros_like(options), options))
+
+    def _tensor(self, array: Array, dtype: torch.dtype = torch.int64) -> Tensor:
+        return torch.tensor(array, dtype=dtype, device=self._device)

@@ -1,4 +1,7 @@
-"""Prices every turn for many queries on a GPU, where asking road by road would only wait."""
+"""Scores all of the network's turns for each query, on a GPU.
+
+There, one large call is quicker than the many small ones of a search that asks road by road.
+"""
 
 from copy import deepcopy
 from threading import Lock
@@ -11,10 +14,11 @@ from ...roads.network import Network
 from .junctions import Junctions
 from .net import Decisions, Scorer
 
-MOST_TURNS = 300_000  #: On a larger network a search sees too little of it for this to pay.
+#: On a larger network a search reaches so few of the turns that scoring all of them is slower.
+MAX_TURNS = 300_000
 
 
-class BulkPricer:
+class BulkScorer:
     """The scorer, its tables and the turn graph, kept on one device."""
 
     def __init__(
@@ -26,16 +30,16 @@ class BulkPricer:
             torch.tensor(each, dtype=torch.int64, device=device)
             for each in (junctions.near, network.head, turns.source, junctions.far[turns.target])
         )
-        self._one_at_a_time = Lock()  # Or each thread would hold its own layers on the device.
+        self._lock = Lock()  # Limits the GPU's memory to one thread's activations.
 
     @torch.inference_mode()
-    def costs(self, destinations: Ints, traffic: Ints, hours: int) -> Floats:
+    def costs(self, destinations: Ints, traffic: Ints, traffic_rows: int) -> Floats:
         """Queries × turns, given each query's two destination junctions and its row of traffic."""
-        asked = (torch.tensor(each, device=self._tables.device) for each in (destinations, traffic))
-        rows, roads = [], len(self._near)
-        for destination, hour in zip(*asked, strict=True):
+        device, roads, rows = self._tables.device, len(self._near), []
+        inputs = torch.tensor(destinations, device=device), torch.tensor(traffic, device=device)
+        for destination, traffic_row in zip(*inputs, strict=True):
             junctions = torch.column_stack([self._near, self._head, destination.expand(roads, 2)])
-            decisions = Decisions(junctions, hour.expand(roads), self._owner, self._onto)
-            with self._one_at_a_time:
-                rows.append(self._scorer(self._tables, decisions, hours))
+            decisions = Decisions(junctions, traffic_row.expand(roads), self._owner, self._onto)
+            with self._lock:
+                rows.append(self._scorer(self._tables, decisions, traffic_rows))
         return torch.stack(rows).cpu().numpy()

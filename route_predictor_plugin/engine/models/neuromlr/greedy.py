@@ -6,37 +6,40 @@ from ...core.arrays import Bools, Ragged, grouped
 from ...roads.network import Network
 from ...roads.search import Ends, Pricer, road_within
 
-_DELTA = 2.0  #: Give up at this many times the nearest approach so far,
-_SLACK_M = 500.0  #: plus this, or the rule would fire while circling the destination's block.
+#: A search gives up when its distance to the destination is above Δ · its nearest approach + slack.
+#: The paper has no slack, and so gives up while a route circles the destination's block.
+_DELTA, _SLACK_M = 2.0, 500.0
 
 
-def greedy_routes(network: Network, ends: Ends, price: Pricer, closed: Bools) -> Ragged:
-    """From each first origin to each first destination, all queries in step.
+def greedy_routes(network: Network, ends: Ends, turn_costs: Pricer, closed: Bools) -> Ragged:
+    """A route for each query, which has one origin road and one destination road.
 
-    A route that does not arrive is cut at its nearest approach.
+    All queries take their steps together. No road is used twice. A route that does not arrive is
+    cut at its nearest approach to the destination.
     """
-    turns, xy = network.turns, network.junction_xy
-    query = np.arange(len(ends.origins))
-    road, goal = ends.origins[:, 0], ends.destinations[:, 0]
-    barred = np.tile(closed, (len(query), 1))
-    nearest_m, kept = np.full(len(query), np.inf), np.ones(len(query), int)
+    turns, xy, count = network.turns, network.junction_xy, len(ends.origins)
+    goal = ends.destinations[:, 0]
+    barred = np.tile(closed, (count, 1))
+    nearest_m, route_length = np.full(count, np.inf), np.ones(count, int)
+    query, road = np.arange(count), ends.origins[:, 0]  # Of the searches that are still going.
     steps = []
     while len(query):
         steps.append((query, road))
         barred[query, road] = True
+        # On its first road, a search has arrived only if the destination lies ahead of the origin.
         arrived = road == goal[query] if len(steps) > 1 else road_within(ends) >= 0
         away_m = np.hypot(*(xy[network.head[road]] - xy[network.tail[goal[query]]]).T)
-        kept[query[arrived | (away_m < nearest_m[query])]] = len(steps)
+        route_length[query[arrived | (away_m < nearest_m[query])]] = len(steps)
         nearest_m[query] = np.minimum(nearest_m[query], away_m)
         options = turns.offsets[road + 1] - turns.offsets[road]
         going = ~arrived & (away_m <= _DELTA * nearest_m[query] + _SLACK_M) & (options > 0)
         query, road, options = query[going], road[going], options[going]
         if len(query):
             owner, onto = np.repeat(query, options), turns.target[turns.leaving(road).values]
-            cost = np.where(barred[owner, onto], np.inf, price(query, road))
-            best = np.lexsort((cost, owner))[np.cumsum(options) - options]
-            best = best[np.isfinite(cost[best])]
-            query, road = owner[best], onto[best]
+            cost = np.where(barred[owner, onto], np.inf, turn_costs(query, road))
+            cheapest = np.lexsort((cost, owner))[np.cumsum(options) - options]
+            cheapest = cheapest[np.isfinite(cost[cheapest])]
+            query, road = owner[cheapest], onto[cheapest]
     owners, roads = (np.concatenate(column) for column in zip(*steps, strict=True))
-    walks = grouped(owners, len(kept))
-    return Ragged.from_rows([roads[walks.row(each)[: kept[each]]] for each in range(len(kept))])
+    by_query = grouped(owners, count)
+    return Ragged.from_rows([roads[by_query.row(row)[: route_length[row]]] for row in range(count)])

@@ -13,41 +13,43 @@ from ...roads.network import Network
 
 @dataclass(frozen=True)
 class Junctions:
-    """A road is the pair (`near`, `far`). Those are its tail and head, unless a road before it has
-    the same two: then both are an extra junction, as if placed half way along it."""
+    """NeuroMLR identifies a road by two junctions, `near` and `far`: normally its tail and head.
+
+    Parallel roads would look the same. So each one after the first gets an extra junction half way
+    along it, which serves as both its `near` and its `far`.
+    """
 
     near: Ints
     far: Ints
-    distance_km: sparse.csr_array
+    distance_km: sparse.csr_array  #: The graph's links, junctions × junctions.
 
     @classmethod
     def of(cls, network: Network) -> "Junctions":
         tail, head = network.tail.astype(np.int64), network.head.astype(np.int64)
-        repeats = pd.Series(tail * network.junctions + head).duplicated().to_numpy()
-        extra = network.junctions + np.cumsum(repeats) - 1
-        near, far = np.where(repeats, extra, tail), np.where(repeats, extra, head)
-        length_km = network.length_m / np.where(repeats, 2000, 1000)
-        links = np.append(tail, extra[repeats]), np.append(far, head[repeats])
-        shape = (int(extra[-1]) + 1,) * 2
-        return cls(
-            near, far, sparse.csr_array((np.append(length_km, length_km[repeats]), links), shape)
-        )
+        is_parallel = pd.Series(tail * network.junctions + head).duplicated().to_numpy()
+        extra = network.junctions + np.cumsum(is_parallel) - 1
+        near, far = np.where(is_parallel, extra, tail), np.where(is_parallel, extra, head)
+        # A parallel road is two links of half its length: tail → extra, and extra → head.
+        link_km = network.length_m / np.where(is_parallel, 2000, 1000)
+        link_km = np.append(link_km, link_km[is_parallel])
+        links = np.append(tail, extra[is_parallel]), np.append(far, head[is_parallel])
+        count = network.junctions + int(is_parallel.sum())
+        return cls(near, far, sparse.csr_array((link_km, links), (count, count)))
 
     @property
     def count(self) -> int:
         return self.distance_km.shape[0]
 
     def lipschitz(self, anchors: int, rng: np.random.Generator) -> Floats:
-        """1 / (1 + the mean distance to and from each random anchor), standardised."""
+        """Lipschitz embeddings: 1 / (1 + mean km to and from each random anchor), standardised."""
         chosen = rng.choice(self.count, anchors, replace=self.count < anchors)
-        there, back = (
-            dijkstra(way, indices=chosen) for way in (self.distance_km, self.distance_km.T)
-        )
+        there = dijkstra(self.distance_km, indices=chosen)
+        back = dijkstra(self.distance_km.T, indices=chosen)
         nearness = (1 / (1 + (there + back) / 2)).T
         return ((nearness - nearness.mean(0)) / (nearness.std(0) + 1e-9)).astype(np.float32)
 
     def convolution(self) -> sparse.csr_array:
-        """The symmetric matrix that averages each junction with its neighbours."""
+        """The GCN's normalised adjacency matrix, D^−½ (A + I) D^−½, with links taken both ways."""
         linked = (self.distance_km + self.distance_km.T + sparse.identity(self.count)) > 0
         scale = sparse.diags_array(1 / np.sqrt(linked.sum(1)))
         return sparse.csr_array(scale @ linked @ scale)

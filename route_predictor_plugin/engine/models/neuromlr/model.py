@@ -10,17 +10,18 @@ from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...roads.network import Network
 from ...roads.search import Costs, Pricer, find_routes
 from ...routes.observed import Observed
-from ..base import MOST_QUERIES, Model, Queries, Training, Weights, priced_along
+from ..base import MAX_CHUNK_SIZE, Model, Queries, ShortestEnds, Training, Weights, turn_costs_along
 from ..devices import torch_threads
 from ..shortest import Shortest
-from .bulk import MOST_TURNS, BulkPricer
+from .bulk import MAX_TURNS, BulkScorer
 from .greedy import greedy_routes
 from .junctions import Junctions
 from .net import Decisions, Variant, make_scorer
 from .traffic import Traffic
 
-_BATCH_ROADS = 128  #: About as much work as the overhead of one call to torch.
-_BULK_QUERIES = 4  #: Fewer, such as a click, never wake the GPU.
+#: Roads to score in one call to torch. That is about as much work as the call's overhead.
+_BATCH_ROADS = 128
+_MIN_GPU_QUERIES = 4  #: Fewer queries, such as a click, are answered on the CPU.
 
 
 class NeuroMLR(Model):
@@ -30,7 +31,7 @@ class NeuroMLR(Model):
         "The chance that a driver on this first road, heading for this destination, takes exactly"
         " these turns."
     )
-    # The chunks fill the cores, and each call to torch is too small to share out.
+    # Chunks of queries already run on all cores, so torch itself gets one thread.
     routes = torch_threads(1)(Model.routes)
     log_probabilities = torch_threads(1)(Model.log_probabilities)
 
@@ -48,53 +49,54 @@ class NeuroMLR(Model):
         )
 
     @classmethod
-    def fit(cls, training: Training, **switches: bool) -> Weights:
+    def fit(cls, training: Training, **options: bool) -> Weights:
         from .training import train
 
-        return train(training, Variant(**switches))
+        return train(training, Variant(**options))
 
     def costs(self, queries: Queries) -> Costs:
-        return Costs(self.pricer(queries), batch_roads=_BATCH_ROADS)
+        return Costs(self.cost_function(queries), batch_roads=_BATCH_ROADS)
 
-    def pricer(self, queries: Queries) -> Pricer:
+    def cost_function(self, queries: Queries) -> Pricer:
+        """Gives the negative log-probabilities of the turns that leave some roads, on the CPU."""
         network, near, far = self.network, self.junctions.near, self.junctions.far
-        ends, hour = self._inputs(queries)
+        ends, traffic_row = self._inputs(queries)
 
-        def price(query: Ints, road: Ints) -> Floats:
+        def turn_costs(query: Ints, road: Ints) -> Floats:
             turns = network.turns.leaving(road)
             junctions = np.column_stack([near[road], network.head[road], ends[query]])
             onto = far[network.turns.target[turns.values]]
-            arrays = junctions, hour[query], turns.owners.astype(np.int64), onto
+            arrays = junctions, traffic_row[query], turns.owners.astype(np.int64), onto
             with torch.inference_mode():
                 decisions = Decisions(*map(torch.from_numpy, arrays))
                 return self.scorer(self.tables, decisions, len(self.traffic.vectors)).numpy()
 
-        return price
+        return turn_costs
 
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
     ) -> Floats:
-        aimed = queries.ending_on(routes.lasts)
-        return -priced_along(self.network, self.costs(aimed), routes)
+        fixed = queries.ending_on(routes.lasts)
+        return -turn_costs_along(self.network, self.costs(fixed), routes)
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
-        aimed = self._aimed(queries, closed)
+        fixed = self._with_one_destination(queries, closed)
         costs = None
-        if len(queries) >= _BULK_QUERIES:
+        if len(queries) >= _MIN_GPU_QUERIES:
             # A GPU that is full or too old raises RuntimeError. The CPU finds the same routes.
             with suppress(RuntimeError):
                 if self.bulk is not None:
-                    costs = Costs(self.bulk.costs(*self._inputs(aimed), len(self.traffic.vectors)))
-        return find_routes(self.network, aimed.ends, costs or self.costs(aimed), closed)
+                    costs = Costs(self.bulk.costs(*self._inputs(fixed), len(self.traffic.vectors)))
+        return find_routes(self.network, fixed.ends, costs or self.costs(fixed), closed)
 
     @cached_property
-    def bulk(self) -> BulkPricer | None:
-        """Only on CUDA, as MPS may not be called from several threads."""
+    def bulk(self) -> BulkScorer | None:
+        """The scorer on a CUDA GPU, if that helps. MPS cannot be called from several threads."""
         wants_cpu = self.weights.facts.get("settings", {}).get("device") == "cpu"
-        is_too_large = len(self.network.turns.target) > MOST_TURNS
+        is_too_large = len(self.network.turns.target) > MAX_TURNS
         if wants_cpu or is_too_large or not torch.cuda.is_available():
             return None
-        return BulkPricer(self.network, self.junctions, self.scorer, self.tables, "cuda")
+        return BulkScorer(self.network, self.junctions, self.scorer, self.tables, "cuda")
 
     def _inputs(self, queries: Queries) -> tuple[Ints, Ints]:
         """Each query's two destination junctions, and its row of traffic."""
@@ -102,14 +104,14 @@ class NeuroMLR(Model):
         ends = np.column_stack([self.junctions.near[goal], self.junctions.far[goal]])
         return ends, self.traffic.rows(queries.stamp)
 
-    def _aimed(self, queries: Queries, closed: Bools) -> Queries:
-        """The network needs one last road: the one by which the shortest path arrives."""
-        return queries.ending_on(self._guide(queries, closed)[1])
+    def _with_one_destination(self, queries: Queries, closed: Bools) -> Queries:
+        """NeuroMLR takes a single destination road: the one by which the shortest path arrives."""
+        return queries.ending_on(self._shortest_path_ends(queries, closed).last)
 
-    def _guide(self, queries: Queries, closed: Bools) -> tuple[Ints, Ints]:
-        """The first and last road of the shortest path, for queries that leave a choice."""
-        if queries.shortest_ends is not None:
-            return queries.shortest_ends[:, 0], queries.shortest_ends[:, 1]
+    def _shortest_path_ends(self, queries: Queries, closed: Bools) -> ShortestEnds:
+        """Searches only for the queries that have two roads at one of their ends."""
+        if known := queries.shortest_ends(closed):
+            return known
         ends = queries.ends
         first, last = ends.origins[:, 0].copy(), ends.destinations[:, 0].copy()
         undecided = np.flatnonzero((ends.origins[:, 1] >= 0) | (ends.destinations[:, 1] >= 0))
@@ -118,15 +120,16 @@ class NeuroMLR(Model):
             found = np.flatnonzero(paths.lengths)
             paths = paths.take(found)
             first[undecided[found]], last[undecided[found]] = paths.firsts, paths.lasts
-        return first, last
+        return ShortestEnds(first, last, closed)
 
 
 class Greedy(NeuroMLR):
     """The same weights, always taking the most probable next road."""
 
-    chunk_size = MOST_QUERIES  # It keeps little for each query, and all take their steps together.
+    # A greedy search needs little memory, so its chunks need not shrink on a large network.
+    chunk_size = MAX_CHUNK_SIZE
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
-        first, last = self._guide(queries, closed)
-        aimed = queries.starting_on(first).ending_on(last)
-        return greedy_routes(self.network, aimed.ends, self.pricer(aimed), closed)
+        shortest = self._shortest_path_ends(queries, closed)
+        fixed = queries.starting_on(shortest.first).ending_on(shortest.last)
+        return greedy_routes(self.network, fixed.ends, self.cost_function(fixed), closed)

@@ -18,6 +18,8 @@ _JUNCTION_INPUTS = 5  #: Two for the road, two for the destination, and where th
 
 @dataclass(frozen=True)
 class Variant:
+    """Which parts the network has. The defaults are the paper's; the others are its ablations."""
+
     lipschitz: bool = True
     gcn: bool = True
     traffic: bool = True
@@ -25,7 +27,7 @@ class Variant:
 
 
 class Decisions(NamedTuple):
-    """Drivers at the end of a road, each with some options for the next."""
+    """A batch of decisions, with the options of all of them end to end."""
 
     junctions: Tensor  #: (decisions, 4): the road's two, then the destination's two.
     traffic: Tensor  #: (decisions,): a row of the traffic vectors.
@@ -34,18 +36,18 @@ class Decisions(NamedTuple):
 
 
 class Convolution(nn.Module):
-    """Multiplies by a symmetric sparse matrix, in a way that every device supports."""
+    """Multiplies by a symmetric CSR matrix, using `embedding_bag`, which all our devices have."""
 
     def __init__(self, matrix: sparse.csr_array) -> None:
         super().__init__()
         self.columns = nn.Buffer(torch.tensor(matrix.indices).long(), persistent=False)
-        self.starts = nn.Buffer(torch.tensor(matrix.indptr[:-1]).long(), persistent=False)
-        self.shares = nn.Buffer(torch.tensor(matrix.data).float(), persistent=False)
+        self.offsets = nn.Buffer(torch.tensor(matrix.indptr[:-1]).long(), persistent=False)
+        self.entries = nn.Buffer(torch.tensor(matrix.data).float(), persistent=False)
 
     def multiply(self, rows: Tensor) -> Tensor:
-        shares = self.shares.to(rows.dtype)
+        entries = self.entries.to(rows.dtype)
         return functional.embedding_bag(
-            self.columns, rows.detach(), self.starts, mode="sum", per_sample_weights=shares
+            self.columns, rows.detach(), self.offsets, mode="sum", per_sample_weights=entries
         )
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -53,7 +55,8 @@ class Convolution(nn.Module):
 
 
 class _Symmetric(torch.autograd.Function):
-    """A symmetric product is its own gradient, which is far cheaper than the general one."""
+    """The gradient of A·x is Aᵀ·g, which for a symmetric A is the forward product again. That is
+    far cheaper than the backward pass of `embedding_bag`."""
 
     @staticmethod
     def forward(context: Any, rows: Tensor, convolution: Convolution) -> Tensor:
@@ -68,9 +71,9 @@ class _Symmetric(torch.autograd.Function):
 class Encoder(nn.Module):
     """Gives every junction a vector. Only its output is needed after training."""
 
-    def __init__(self, start: Tensor, convolution: sparse.csr_array, variant: Variant) -> None:
+    def __init__(self, embedding: Tensor, convolution: sparse.csr_array, variant: Variant) -> None:
         super().__init__()
-        self.embedding = nn.Parameter(start)
+        self.embedding = nn.Parameter(embedding)
         self.convolution = Convolution(convolution)
         layers = _GCN_LAYERS if variant.gcn else 0
         self.layers = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(layers))
@@ -79,12 +82,13 @@ class Encoder(nn.Module):
         vectors: Tensor = self.embedding
         for depth, layer in enumerate(self.layers):
             vectors = self.convolution(layer(vectors.relu() if depth else vectors))
-        # Averaging blurs neighbours together, and a turn is a choice between neighbours.
+        # A skip connection: the GCN makes neighbours alike, but a turn must tell them apart.
         return vectors + self.embedding.to(vectors.dtype) if self.layers else vectors
 
 
 class Scorer(nn.Module):
-    """The MLP. Its first layer is linear, so it is a sum of rows from one table per input."""
+    """The MLP. Its first layer is linear in its concatenated inputs. So each input's product with
+    its weights is computed once, as a table, and the layer is a sum of rows from the tables."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -92,38 +96,41 @@ class Scorer(nn.Module):
         self.traffic = nn.Linear(COMPONENTS, WIDTH)
         self.hidden = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(_HIDDEN_LAYERS - 1))
         self.last = nn.Linear(WIDTH, 1, bias=False)
-        # Traffic starts with no say, and gains only what the trips give it.
+        # With zero initial weights, traffic has an effect only if training finds one.
         nn.init.zeros_(self.traffic.weight)
 
     def tables(self, junctions: Tensor, traffic: Tensor) -> Tensor:
-        """All that does not depend on the query: rows for the junctions, then for the traffic."""
+        """The tables, stacked: a row for each traffic vector, then `_JUNCTION_INPUTS` rows for each
+        junction. They do not depend on the query."""
         return torch.cat([self.traffic(traffic), self.first(junctions).view(-1, WIDTH)])
 
-    def first_layer(self, tables: Tensor, decisions: Decisions, hours: int) -> Tensor:
+    def first_layer(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
         inputs = torch.arange(_JUNCTION_INPUTS - 1, device=tables.device)
-        rows = hours + decisions.junctions * _JUNCTION_INPUTS + inputs
-        shared = functional.embedding_bag(
+        rows = traffic_rows + decisions.junctions * _JUNCTION_INPUTS + inputs
+        per_decision = functional.embedding_bag(
             torch.column_stack([rows, decisions.traffic]), tables, mode="sum"
         )
-        own = tables.index_select(0, hours + decisions.onto * _JUNCTION_INPUTS + len(inputs))
-        return own.add_(shared.index_select(0, decisions.owner))
+        per_option = tables.index_select(
+            0, traffic_rows + decisions.onto * _JUNCTION_INPUTS + len(inputs)
+        )
+        return per_option.add_(per_decision.index_select(0, decisions.owner))
 
-    def forward(self, tables: Tensor, decisions: Decisions, hours: int) -> Tensor:
-        """Each option's negative log-probability."""
-        rows = self.first_layer(tables, decisions, hours).relu_()
+    def forward(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
+        """Each option's negative log-probability. `traffic_rows` counts the traffic vectors."""
+        rows = self.first_layer(tables, decisions, traffic_rows).relu_()
         for layer in self.hidden:
             rows = layer(rows).relu_()
         scores, owner = self.last(rows).float().squeeze(1), decisions.owner
         zeros = scores.new_zeros(len(decisions.traffic))
-        scores = (
-            scores
-            - zeros.scatter_reduce(0, owner, scores.detach(), "amax", include_self=False)[owner]
-        )
+        # Log-softmax within each decision. Subtracting its highest score prevents overflow.
+        highest = zeros.scatter_reduce(0, owner, scores.detach(), "amax", include_self=False)
+        scores = scores - highest[owner]
         return zeros.index_add(0, owner, scores.exp()).log().index_select(0, owner) - scores
 
 
 class AttentionScorer(Scorer):
-    """Mixes the inputs by attention first (the paper's appendix N), so it can use no tables."""
+    """Mixes the inputs by attention first (the paper's appendix N), so its tables hold the
+    inputs themselves, and the first layer runs for every option."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -133,12 +140,12 @@ class AttentionScorer(Scorer):
     def tables(self, junctions: Tensor, traffic: Tensor) -> Tensor:
         return torch.cat([self.traffic(traffic), junctions])
 
-    def first_layer(self, tables: Tensor, decisions: Decisions, hours: int) -> Tensor:
-        shared = torch.column_stack([hours + decisions.junctions, decisions.traffic])
-        rows = torch.column_stack([shared[decisions.owner], hours + decisions.onto])
+    def first_layer(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
+        shared = torch.column_stack([traffic_rows + decisions.junctions, decisions.traffic])
+        rows = torch.column_stack([shared[decisions.owner], traffic_rows + decisions.onto])
         inputs = functional.embedding(rows, tables)
-        asking, asked = functional.embedding(rows, self.importance(tables)).unbind(2)
-        attention = (asking[:, :, None] + asked[:, None, :]).relu().softmax(2)
+        queries, keys = functional.embedding(rows, self.importance(tables)).unbind(2)
+        attention = (queries[:, :, None] + keys[:, None, :]).relu().softmax(2)
         return self.first((attention @ inputs).relu().flatten(1))
 
 

@@ -13,14 +13,15 @@ from ...routes.routes import Routes
 
 COMPONENTS = 10
 _MIN_HOURS = 24
-_MIN_PASSAGES = 50  #: For an hour to count as observed.
-_MIN_HOUR_SHARE = 0.2  #: A well-travelled road is driven in this share of the observed hours.
+_MIN_PASSAGES = 50  #: An hour counts as observed if roads were driven this many times in it.
+_MIN_HOUR_SHARE = 0.2  #: A road is used only if it was driven in this share of observed hours.
 _MAX_ROADS = 1000
 
 
 class Traffic(NamedTuple):
     stamps: Ints  #: The observed hours, in order.
-    #: A vector for each observed hour, then the typical one for each period, then zeros.
+    #: A row for each observed hour; then the mean for each of `clock.PERIODS`; then zeros, for an
+    #: unknown time.
     vectors: Floats
 
     @classmethod
@@ -28,14 +29,15 @@ class Traffic(NamedTuple):
         return cls(np.empty(0, np.int64), np.zeros((PERIODS + 1, COMPONENTS), np.float32))
 
     def rows(self, departure: Ints) -> Ints:
-        """The vector that each departure sees: the hour before it, or a typical such hour."""
+        """Each departure's row of `vectors`: that of the hour before it, or if that hour was not
+        observed, the mean for its period."""
         before = np.where(departure == UNKNOWN_HOUR, UNKNOWN_HOUR, departure - 1)
         typical = len(self.stamps) + period_of_stamp(before)
         return np.where(np.isin(before, self.stamps), np.searchsorted(self.stamps, before), typical)
 
 
 def estimate_traffic(network: Network, observed: Observed, train: Routes) -> Traffic:
-    """Project hourly mean speeds on their top eigenvectors. With too little data, no traffic."""
+    """The principal components of hourly mean speeds; `Traffic.none()` with too little data."""
     route, road, entered_s, took_s = passages(network, train)
     stamp = hour_stamp(train.table["departure"].to_numpy()[route] + entered_s.astype("m8[s]"))
     stamps, hour, counts = np.unique(stamp, return_inverse=True, return_counts=True)
@@ -51,7 +53,7 @@ def estimate_traffic(network: Network, observed: Observed, train: Routes) -> Tra
     roads = roads[share[roads] >= _MIN_HOUR_SHARE]
     if len(roads) < COMPONENTS:
         return Traffic.none()
-    # One passage at the usual speed fills the hours in which a road was not driven.
+    # Adding one passage at the usual speed gives a mean for the hours with no passage too.
     usual_s = observed.time_s[roads]
     mean_s = (total_s[:, roads].toarray() + usual_s) / (count[:, roads].toarray() + 1)
     speeds = network.length_m[roads] / mean_s
