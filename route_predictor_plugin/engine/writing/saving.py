@@ -11,7 +11,6 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..core.errors import InputError, OutputExistsError
-from .delimited import write_csv as write_csv
 from .disk import explain_failure, full_path, retry_while_in_use
 
 _SCRATCH_PREFIX = ".route-predictor-"
