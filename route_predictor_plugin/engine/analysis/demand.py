@@ -24,7 +24,6 @@ from ..writing.streams import layer_of_lines
 from .closures import move_off_closed, open_directions
 from .departure import (
     departure_notes,
-    driver_notes,
     is_midnight,
     parse_departures,
     read_at,
@@ -176,7 +175,7 @@ def read_demand(
     departures, notes = _departures(contents, table, at)
     drivers = np.full(len(table), "", object)
     if uses_drivers:
-        drivers, more_notes = _drivers(contents, table, driver)
+        drivers, more_notes = _drivers(table, driver)
         notes += more_notes
     elif column := find_column(table, "driver"):
         notes.append(f"The column '{column}' is not used: flows are those of an average driver.")
@@ -223,8 +222,8 @@ def _departures(
     return departures, notes + departure_notes(contents, departures)
 
 
-def _drivers(contents: Contents, table: pd.DataFrame, driver: str) -> tuple[Array, list[str]]:
-    """Each row's own driver, or else `driver`; and notes on them."""
+def _drivers(table: pd.DataFrame, driver: str) -> tuple[Array, list[str]]:
+    """Each row's own driver, or else `driver`; and a note if both are given."""
     drivers, notes = np.full(len(table), driver, object), []
     if column := find_column(table, "driver"):
         own = np.asarray(texts(table[column]), object)
@@ -232,7 +231,7 @@ def _drivers(contents: Contents, table: pd.DataFrame, driver: str) -> tuple[Arra
         drivers[has_own] = own[has_own]
         if driver:
             notes += _own_values_notes(has_own, column, "driver")
-    return drivers, notes + driver_notes(contents, drivers)
+    return drivers, notes
 
 
 def _own_values_notes(has_own: Bools, column: str, option: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Reads a query's departure, and says when no training trip has its hour or its driver."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from ..core.arrays import Array, Bools
 from ..core.clock import PERIODS, WEEKEND_DAY, WORKING_DAY, period_of
 from ..core.errors import InputError
+from ..models.base import Model
 from ..reading.columns import texts
 from ..reading.times import read_departures
 from ..routes.routes import TRAIN
@@ -155,11 +157,13 @@ def departure_notes(contents: Contents, departures: Array) -> list[str]:
     return notes
 
 
-def driver_notes(contents: Contents, drivers: Array) -> list[str]:
-    """Name the drivers who have no training trips."""
+def driver_notes(contents: Contents, drivers: Array, models: Iterable[Model]) -> list[str]:
+    """Say if these models ignore the driver, or name the drivers who have no training trips."""
     named = set(drivers) - {""}
     if not named:
         return []
+    if not any(model.uses_driver for model in models):
+        return ["None of these models tells drivers apart, so the driver changes nothing."]
     known = contents.once("training drivers", lambda: set(_training_trips(contents)["driver"]))
     unknown = sorted(named - known)
     if not unknown:

@@ -10,6 +10,7 @@ from ..core.arrays import Ragged
 from ..models import registry
 from ..storage.contents import Contents
 from .demand import PairsRequest, Reason, read_demand
+from .departure import driver_notes
 from .road_lists import road_mask
 from .route_figures import RouteFigures
 from .routing import load_models, routes_by
@@ -21,6 +22,7 @@ def predict_pairs(
     loaded = load_models(contents, models)
     closed = road_mask(contents.network, request.closed)
     demand = read_demand(contents, request, driver=driver, uses_drivers=True)
+    demand.notes += driver_notes(contents, demand.queries.driver, loaded.values())
     demand.close(contents, closed)
 
     shortest_model, rows = registry.load(contents, "shortest"), demand.routable

@@ -54,11 +54,16 @@ def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
     except (TypeError, ValueError) as error:
         raise InputError(f"The {what} is not a place; give it as (longitude, latitude).") from error
     roads, along_m = snap_all(contents, lonlat)
-    if roads[0, 0] >= 0:
-        return roads, along_m
+    if roads[0, 0] < 0:
+        raise too_far_error(contents, lonlat, what)
+    return roads, along_m
+
+
+def too_far_error(contents: Contents, lonlat: Floats, what: str) -> InputError:
+    """For one place with no road near it. The remedy depends on whether its axes are swapped."""
     swapped, _ = snap_all(contents, lonlat[:, ::-1])
     remedy = "give its longitude first" if swapped[0, 0] >= 0 else "choose a place nearer to one"
-    raise InputError(f"The {what} is over {REACH_M:.0f} m from every road of the study; {remedy}.")
+    return InputError(f"The {what} is over {REACH_M:.0f} m from every road of the study; {remedy}.")
 
 
 def as_place(network: Network, xy: Floats) -> Place:

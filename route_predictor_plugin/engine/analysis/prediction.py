@@ -189,7 +189,7 @@ def _prediction(
     network, query, closed = contents.network, click.query, click.closed
     notes = [
         *click.closure_notes,
-        *driver_notes(contents, query.driver),
+        *driver_notes(contents, query.driver, (registry.load(contents, name) for name in routes)),
         *departure_notes(contents, np.array([click.departure])),
     ]
     notes += [
@@ -197,7 +197,6 @@ def _prediction(
         for name, route in routes.items()
         if route.lasts.item() not in query.ends.destinations
     ]
-    described = _predicted_routes(contents, click, routes, comparison)
     other_routes, used_roads = [], []
     if click.with_road_use:
         other_routes = alternatives(contents, click.open_query, closed, routes.get("choice"))
@@ -208,7 +207,7 @@ def _prediction(
         destination=as_place(network, destination_xy),
         at=format_departure(click.departure),
         driver=query.driver.item() or None,
-        routes=described,
+        routes=_predicted_routes(contents, click, routes, comparison),
         reference=comparison.reference,
         notes=notes,
         road_use=used_roads,

@@ -49,4 +49,5 @@ def routes_by(
     """
     if isinstance(model, Shortest):
         return shortest
-    return model.routes(queries.knowing(shortest), closed, stage=stage, progress=progress)
+    queries = queries.with_shortest_paths(shortest, closed)
+    return model.routes(queries, closed, stage=stage, progress=progress)

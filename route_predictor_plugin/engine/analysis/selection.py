@@ -15,7 +15,7 @@ from ..reading.columns import read_table
 from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
 from ..storage.contents import Contents
-from .picking import REACH_M, road_geometries, road_index, snap
+from .picking import REACH_M, road_geometries, road_index, too_far_error
 from .road_lists import listed_roads, short_list
 
 #: Two headings are parallel if they differ by less than 25°.
@@ -57,8 +57,9 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
         else:
             missed.append(number)
     if missed and not found:
-        if len(features) == 1 and isinstance(features[0], shapely.Point) and features[0].coords:
-            snap(contents, features[0].coords[0][:2], "chosen place")  # Raises a fuller message.
+        lonlat = shapely.get_coordinates(features)
+        if len(lonlat) == 1:
+            raise too_far_error(contents, lonlat, "chosen place")
         raise InputError(
             "The chosen features pick no road of the study; draw along, across or around its"
             " roads, and check the layer's CRS."

@@ -125,6 +125,10 @@ def test_drivers_that_change_nothing_are_named_or_refused(commute):
     pairs = pairs_of((WEST, EAST, 1), (WEST, EAST, 1)).assign(Driver=["Cy", "Di"])
     assert "'Driver' is not used" in commute.flows(pairs).notes[0]
     assert "driver Cy or by 1 more" in commute.predict_pairs(pairs).notes[0]
+    assert "changes nothing" in commute.predict_pairs(pairs, models="shortest").notes[0]
+    assert (
+        "changes nothing" in commute.predict(WEST, EAST, models="shortest", driver="Ann").notes[0]
+    )
     with pytest.raises(InputError, match="Every row has its own driver"):
         commute.predict_pairs(pairs, driver="Ann")
 
