@@ -28,8 +28,8 @@ class RoutePredictorPlugin:
         self.dock: Dock | None = None
         self._action: QAction | None = None
         self._provider: Any = None
-        self._steps: list[Callable[[], object]] = []
-        self._stepper = QTimer(singleShot=True, interval=10, timeout=self._step)
+        self._opening_steps: list[Callable[[], object]] = []
+        self._step_timer = QTimer(singleShot=True, interval=10, timeout=self._run_next_step)
         self._translator = QTranslator()
         folder = str(Path(__file__).with_name("resources") / "i18n")
         if self._translator.load(QLocale(QgsApplication.locale()), "route_predictor", "_", folder):
@@ -54,7 +54,7 @@ class RoutePredictorPlugin:
         QgsProject.instance().writeProject.connect(self._remember_dock)
 
     def unload(self) -> None:
-        self._stepper.stop()
+        self._step_timer.stop()
         if self.dock is not None:
             self.dock.shut_down()
             self.iface.removeDockWidget(self.dock)
@@ -71,7 +71,7 @@ class RoutePredictorPlugin:
         self.dock = self._action = self._provider = None
 
     def open_dock(self) -> "Dock":
-        dock = self._built_dock()
+        dock = self._ensure_dock()
         if self.iface.mainWindow().dockWidgetArea(dock) == Qt.DockWidgetArea.NoDockWidgetArea:
             self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
             width = 24 * dock.fontMetrics().height()
@@ -83,7 +83,7 @@ class RoutePredictorPlugin:
         """Open the dock, and match and train on the sample city."""
         self.open_dock().data_page.try_sample()
 
-    def _built_dock(self) -> "Dock":
+    def _ensure_dock(self) -> "Dock":
         from .gui.dock import Dock
 
         if self.dock is None:
@@ -93,27 +93,33 @@ class RoutePredictorPlugin:
         return self.dock
 
     def _remember_dock(self) -> None:
-        """Until the dock is built, the project's entry stays as it was read."""
+        """If the dock was never opened, the project keeps the entry that it came with."""
         if self.dock is not None and self.dock.workspace.folder:
             page = _CLOSED if self.dock.isHidden() else self.dock.pages.currentIndex()
             QgsProject.instance().writeEntry(*_PAGE_ENTRY, page)
 
     def _reopen_dock(self) -> None:
-        """Scratch layers come back empty, and only the dock can draw them again."""
+        """If it was open: QGIS does not save the drawn routes, so the dock must draw them again."""
         page, _ = QgsProject.instance().readNumEntry(*_PAGE_ENTRY, _CLOSED)
         if page != _CLOSED:
-            self._toggle(True)
-            self._steps.append(lambda: self._built_dock().pages.setCurrentIndex(page))
+            self._open_in_steps()
+            self._opening_steps.append(lambda: self._ensure_dock().pages.setCurrentIndex(page))
 
     def _toggle(self, is_wanted: bool) -> None:
-        """Open in steps, with the window free between them: together they would stall it."""
-        modules = [partial(import_module, f".gui.{name}", __package__) for name in _GUI_MODULES]
-        self._steps = [*modules, self._built_dock, self.open_dock] if is_wanted else []
-        self._stepper.start()
-        if not is_wanted and self.dock is not None:
+        if is_wanted:
+            self._open_in_steps()
+            return
+        self._opening_steps = []
+        if self.dock is not None:
             self.dock.hide()
 
-    def _step(self) -> None:
-        if self._steps:
-            self._steps.pop(0)()
-            self._stepper.start()
+    def _open_in_steps(self) -> None:
+        """Return to the event loop after each import, so that QGIS's window does not freeze."""
+        imports = [partial(import_module, f".gui.{name}", __package__) for name in _GUI_MODULES]
+        self._opening_steps = [*imports, self._ensure_dock, self.open_dock]
+        self._step_timer.start()
+
+    def _run_next_step(self) -> None:
+        if self._opening_steps:
+            self._opening_steps.pop(0)()
+            self._step_timer.start()

@@ -32,27 +32,27 @@ class Dock(QgsDockWidget):
         self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
         self.job_list = JobList(workspace.jobs)
         self.pages = QTabWidget()
-        # From the outside in: each new parent restyles everything below it.
+        # Nest the widgets from the outside in, since Qt restyles all that gets a new ancestor.
         self.setWidget(QWidget())
         column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
         self._add_page(self.data_page, tr("Data"))
         self._add_page(self.predict_page, tr("Predict"))
         self._add_page(self.scores_page, tr("Scores"))
-        # The readout comes and goes with each trip, and the page must not change width with it.
+        # Otherwise the scroll bar would come and go with the readout, and move the controls.
         self.pages.widget(PREDICT).setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setup.ready.connect(self._use_engine)
         self.setup.busy.connect(lambda: workspace.set_ready(False))
-        self.data_page.usable.connect(self._turn_to_predict)
+        self.data_page.first_model_trained.connect(self._turn_to_predict)
         self.predict_page.reference.tool.clicked.connect(
             lambda: self.pages.setCurrentIndex(PREDICT)
         )
-        self.pages.currentChanged.connect(self._take_map)
-        workspace.replaced.connect(self._take_map)
-        self.closed.connect(self._release_map)
+        self.pages.currentChanged.connect(self._update_map_tool)
+        workspace.replaced.connect(self._update_map_tool)
+        self.closed.connect(self._unset_map_tools)
         workspace.recall()
 
     def shut_down(self) -> None:
-        """Stop every child and leave the map. The layers are the project's, and stay."""
+        """Stop the engine and its jobs, and remove the map tools. The project keeps its layers."""
         self.setup.shut_down()
         self.workspace.shut_down()
         self.data_page.shut_down()
@@ -74,13 +74,14 @@ class Dock(QgsDockWidget):
         if self.pages.currentIndex() == DATA:
             self.pages.setCurrentIndex(PREDICT)
 
-    def _take_map(self) -> None:
+    def _update_map_tool(self) -> None:
+        """While the Predict page shows a study, a click on the map places a marker."""
         is_shown = self.pages.currentIndex() == PREDICT and self.isVisible()
         if self.workspace.summary is None:
-            self._release_map()
+            self._unset_map_tools()
         elif is_shown and not any(tool.isActive() for tool in self.predict_page.tools):
             self.predict_page.tool.start()
 
-    def _release_map(self) -> None:
+    def _unset_map_tools(self) -> None:
         for tool in self.predict_page.tools:
             tool.canvas().unsetMapTool(tool)

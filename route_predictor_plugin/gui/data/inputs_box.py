@@ -1,7 +1,6 @@
 """The roads, the GPS, the fields that the engine proposes for them, and the other settings."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from qgis.core import Qgis, QgsProject
@@ -18,10 +17,11 @@ from .settings_form import SettingsForm
 
 _ROADS_NAME = re.compile("road|street|highway|network|edge|osm", re.IGNORECASE)
 _TOPIC = "fields"
+_PROJECT_KEY = "inputs"
 
 
 class InputsBox(QWidget):
-    changed = pyqtSignal()
+    changed = pyqtSignal()  #: Other roads or other GPS were chosen.
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -43,21 +43,25 @@ class InputsBox(QWidget):
         rest = form((tr("Area"), self.area), *self.settings.rows())
         more = group(tr("More settings"), rest, is_collapsed=True)
         column(self, main, self.problem, more).setContentsMargins(0, 0, 0, 0)
-        self._edited = QTimer(self, singleShot=True, timeout=self._propose)
-        self._loaded = QTimer(self, singleShot=True, timeout=self._guess)
+        # Through these timers, several changes in a row lead to one call.
+        self._propose_soon = QTimer(self, singleShot=True, timeout=self._ask_for_proposal)
+        self._guess_soon = QTimer(self, singleShot=True, timeout=self._guess_layers)
         self.roads.changed.connect(lambda: self._source_changed(RoadSettings))
         self.gps.changed.connect(lambda: self._source_changed(GpsSettings))
         self.settings.changed.connect(self.propose)
+        workspace.saving.connect(self._remember)
+        workspace.recalled.connect(self._recall)
         QgsProject.instance().layersAdded.connect(self._layers_added)
 
     def shut_down(self) -> None:
-        self._edited.stop()
-        self._loaded.stop()
+        self._propose_soon.stop()
+        self._guess_soon.stop()
         QgsProject.instance().layersAdded.disconnect(self._layers_added)
 
     def propose(self) -> None:
+        """Have the engine say which fields it would use, and show those in the form."""
         self._workspace.engine.forget(_TOPIC)
-        self._edited.start()
+        self._propose_soon.start()
 
     def require(self, *names: str) -> bool:
         """Whether these inputs are chosen. If not, say so."""
@@ -86,36 +90,33 @@ class InputsBox(QWidget):
         inputs = {"roads": tr("Roads"), "gps": tr("GPS"), "area": tr("Area")}
         return inputs.get(name) or self.settings.label(name)
 
-    def state(self) -> dict[str, Any]:
-        """All that she set up here, as a project saves it."""
+    def _remember(self) -> None:
         inputs = {name: picker.state() for name, picker in self._pickers.items()}
-        return inputs | {"settings": self.settings.edits()}
+        self._workspace.remember(_PROJECT_KEY, inputs | {"settings": self.settings.edits()})
 
-    def restore(self, state: Mapping[str, Any]) -> None:
-        """An empty state gives the defaults, and the project's likeliest layers."""
-        self._loaded.stop()
+    def _recall(self) -> None:
+        """A project that has saved no choices gets the defaults, and its likeliest layers."""
+        saved = self._workspace.remembered(_PROJECT_KEY) or {}
+        self._guess_soon.stop()
         for name, picker in self._pickers.items():
-            picker.restore(state.get(name))
-        self.settings.restore(state.get("settings", {}))
-        if not state:
-            self._guess()
+            picker.restore(saved.get(name))
+        self.settings.restore(saved.get("settings", {}))
+        if not saved:
+            self._guess_layers()
         self.propose()
 
     def _layers_added(self, layers: list[Any]) -> None:
-        if not all(map(role_of, layers)):
-            self._loaded.start()
+        if any(not role_of(layer) for layer in layers):  # A layer with no role is the user's.
+            self._guess_soon.start()
 
-    def _guess(self) -> None:
+    def _guess_layers(self) -> None:
         """Fill the inputs that are empty with the likeliest layers."""
         if not self.roads.name:
             lines = [each for each in self.roads.layers() if each is not self.gps.layer]
-            likeliest = max(
-                lines, key=lambda each: bool(_ROADS_NAME.search(each.name())), default=None
-            )
-            self.roads.set_layer(likeliest)
+            named_like_roads = [each for each in lines if _ROADS_NAME.search(each.name())]
+            self.roads.set_layer(next(iter(named_like_roads or lines), None))
         if not self.gps.name:
-            kinds = ((each, each.geometryType()) for each in self.gps.layers())
-            points = (each for each, kind in kinds if kind == Qgis.GeometryType.Point)
+            points = (x for x in self.gps.layers() if x.geometryType() == Qgis.GeometryType.Point)
             self.gps.set_layer(next(points, None))
 
     def _source_changed(self, settings: type) -> None:
@@ -123,12 +124,12 @@ class InputsBox(QWidget):
         self.propose()
         self.changed.emit()
 
-    def _propose(self) -> None:
+    def _ask_for_proposal(self) -> None:
         self.problem.say()
         if self._workspace.is_ready and (self.roads.name or self.gps.name):
             arguments = self.arguments(MatchSettings, "roads", "gps")
             ask = self._workspace.engine.ask
-            ask("propose_fields", arguments, self.settings.offer, self._refuse, topic=_TOPIC)
+            ask("propose_fields", arguments, self.settings.offer, self._show_problem, topic=_TOPIC)
 
-    def _refuse(self, error: EngineError) -> None:
+    def _show_problem(self, error: EngineError) -> None:
         self.problem.say(error.message)

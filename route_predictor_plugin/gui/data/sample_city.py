@@ -16,24 +16,26 @@ def study_folder() -> str:
     return str(_folder() / "Sample city")
 
 
-def writing() -> Work:
+def write_files() -> Work:
     return engine_work("sample", {"folder": _folder()})
 
 
-def load(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:
+def load_layers(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:
+    """Add the roads and the GPS to the project, and return them. The GPS is unticked."""
     project = QgsProject.instance()
     loaded = {Path(layer.source()): layer for layer in project.mapLayers().values()}
     titles = {"roads": tr("Sample roads (simulated)"), "gps": tr("Sample GPS (simulated)")}
     fresh = {name: open_layer(Path(files[name]), title) for name, title in titles.items()}
     style_sample(fresh["roads"], fresh["gps"])
-    # A layer that the project has already is used as it is, since she may have restyled it.
+    # A layer that the project has already is used as it is, since the user may have restyled it.
     layers = {name: loaded.get(Path(files[name]), layer) for name, layer in fresh.items()}
     for name, layer in layers.items():
         if project.addMapLayer(layer, addToLegend=False) is not None:
             node = project.layerTreeRoot().insertLayer(0, layer)
             node.setItemVisibilityChecked(name == "roads")
     if not loaded:
-        # In degrees the town would look squashed. QGIS first takes the CRS of the first layer.
+        # In degrees the city would look squashed. QGIS gives an empty project the CRS of its
+        # first layer, so this must come after that.
         QTimer.singleShot(0, lambda: project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857")))
     return layers["roads"], layers["gps"]
 

@@ -15,7 +15,7 @@ from ...bridge.sources import crs_text
 from ...settings import MODELS, Setting, describe
 from ..widgets.builders import narrow
 
-_FIELD_LISTS = {"road field": "road_fields", "gps field": "gps_fields"}
+_FIELDS_KEYS = {"road field": "road_fields", "gps field": "gps_fields"}
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,12 @@ class SettingsForm(QObject):
     The area has none here: it is a layer or a file, like the roads and the GPS.
     """
 
-    changed = pyqtSignal()
+    changed = pyqtSignal()  #: An edit may have changed which fields the engine would use.
 
     def __init__(self, groups: Sequence[type], parent: QObject) -> None:
         super().__init__(parent)
-        self._chosen: dict[str, str] = {}
+        #: Fields that the user chose herself; "" is none. The engine's proposals are not sent back.
+        self._chosen_fields: dict[str, str] = {}
         settings = {each.name: each for group in groups for each in describe(group)}
         del settings["area"]
         self._editors = {name: self._editor(each) for name, each in settings.items()}
@@ -78,34 +79,36 @@ class SettingsForm(QObject):
         for editor in self._editors_of(group):
             setting = editor.setting
             is_about_file = setting.kind in ("crs", "list") or setting.name.endswith("_layer")
-            if is_about_file or _field_list(setting):
+            if is_about_file or _fields_key(setting):
                 editor.set_value(setting.default)
 
     def offer(self, proposal: Mapping[str, Any]) -> None:
         """List the inputs' fields, and show what the engine would use."""
         for name, editor in self._editors.items():
-            key = _field_list(editor.setting)
+            key = _fields_key(editor.setting)
             if key is not None and proposal.get(key):
-                shown = self._chosen.get(name, proposal.get(name) or "")
-                values = proposal["status_values"] if name == "status" else []
-                filters = [f"{shown.partition('=')[0]}={value}" for value in values]
+                shown = self._chosen_fields.get(name, proposal.get(name) or "")
+                filters = []
+                if name == "status":  # It also takes FIELD=VALUE.
+                    field = shown.partition("=")[0]
+                    filters = [f"{field}={value}" for value in proposal["status_values"]]
                 _list_fields(editor.widget, [*filters, *proposal[key]], shown)
         attributes = self.widget("attributes")
         fields = {field: field for field in proposal.get("road_fields") or ()}
-        _list(attributes, fields, attributes.checkedItemsData())
+        _list_checkable(attributes, fields, attributes.checkedItemsData())
 
     def _editors_of(self, group: type) -> list[_Editor]:
         return [self._editors[each.name] for each in describe(group) if each.name in self._editors]
 
     def _editor(self, setting: Setting) -> _Editor:
-        if _field_list(setting):
-            return self._field(setting)
+        if _fields_key(setting):
+            return self._field_editor(setting)
         if setting.kind == "crs":
-            return self._crs(setting)
+            return self._crs_editor(setting)
         if setting.limits is not None:
-            return _number(setting, setting.limits)
+            return _number_editor(setting, setting.limits)
         if setting.kind == "list":
-            return _several(setting)
+            return _list_editor(setting)
         if setting.choices:
             combo = narrow(QComboBox())
             for choice in setting.choices:
@@ -117,9 +120,9 @@ class SettingsForm(QObject):
         text.editingFinished.connect(self.changed)
         return _Editor(setting, text, lambda: text.text().strip() or None, text.setText)
 
-    def _field(self, setting: Setting) -> _Editor:
+    def _field_editor(self, setting: Setting) -> _Editor:
         combo = narrow(QComboBox())
-        choose = partial(self._choose, setting.name, combo)
+        choose = partial(self._note_choice, setting.name, combo)
         combo.activated.connect(choose)
         combo.activated.connect(self.changed)
         if setting.name == "status":
@@ -128,22 +131,23 @@ class SettingsForm(QObject):
             combo.lineEdit().textEdited.connect(choose)
 
         def set_value(field: str | None) -> None:
-            self._chosen.pop(setting.name, None)
+            self._chosen_fields.pop(setting.name, None)
             combo.clear()
             if field is not None:
-                self._chosen[setting.name] = field
+                self._chosen_fields[setting.name] = field
                 _list_fields(combo, [], field)
 
-        return _Editor(setting, combo, partial(self._chosen.get, setting.name), set_value)
+        return _Editor(setting, combo, partial(self._chosen_fields.get, setting.name), set_value)
 
-    def _choose(self, name: str, combo: QComboBox, *unused: object) -> None:
+    def _note_choice(self, name: str, combo: QComboBox, *unused: object) -> None:
         text = combo.currentText()
-        self._chosen[name] = "" if text == combo.itemText(0) else text.strip()
+        is_none = text == combo.itemText(combo.findData(""))
+        self._chosen_fields[name] = "" if is_none else text.strip()
 
-    def _crs(self, setting: Setting) -> _Editor:
+    def _crs_editor(self, setting: Setting) -> _Editor:
         widget = QgsProjectionSelectionWidget()
         widget.setOptionVisible(QgsProjectionSelectionWidget.CrsOption.CrsNotSet, True)
-        widget.setNotSetText(tr("Its own"))
+        widget.setNotSetText(tr("As in the file"))
         widget.setCrs(QgsCoordinateReferenceSystem())
         narrow(widget.findChild(QComboBox))
         widget.crsChanged.connect(self.changed)
@@ -155,11 +159,12 @@ class SettingsForm(QObject):
         )
 
 
-def _field_list(setting: Setting) -> str | None:
-    return "gps_fields" if setting.name == "status" else _FIELD_LISTS.get(setting.kind)
+def _fields_key(setting: Setting) -> str | None:
+    """For a setting that names a field: the key under which a proposal lists the fields."""
+    return "gps_fields" if setting.name == "status" else _FIELDS_KEYS.get(setting.kind)
 
 
-def _number(setting: Setting, limits: tuple[float, float]) -> _Editor:
+def _number_editor(setting: Setting, limits: tuple[float, float]) -> _Editor:
     is_integer = setting.kind == "integer"
     box = QgsDoubleSpinBox()
     box.setDecimals(0 if is_integer else 2)
@@ -171,13 +176,16 @@ def _number(setting: Setting, limits: tuple[float, float]) -> _Editor:
     )
 
 
-def _several(setting: Setting) -> _Editor:
+def _list_editor(setting: Setting) -> _Editor:
     combo = narrow(QgsCheckableComboBox())
     combo.setDefaultText(tr("(none)"))
 
     def set_value(checked: Collection[str]) -> None:
-        titles = {each: tr(MODELS[each]) for each in setting.choices}
-        _list(combo, titles or {field: field for field in checked}, checked)
+        if setting.choices:
+            titles = {model: tr(MODELS[model]) for model in setting.choices}
+        else:  # Fields of the roads. The next proposal adds those that are not checked.
+            titles = {field: field for field in checked}
+        _list_checkable(combo, titles, checked)
 
     set_value(setting.default)
     return _Editor(setting, combo, lambda: list(combo.checkedItemsData()), set_value)
@@ -196,7 +204,9 @@ def _list_fields(combo: QComboBox, fields: Sequence[str], shown: str) -> None:
     _select(combo, shown)
 
 
-def _list(combo: QgsCheckableComboBox, titles: Mapping[str, str], checked: Collection[str]) -> None:
+def _list_checkable(
+    combo: QgsCheckableComboBox, titles: Mapping[str, str], checked: Collection[str]
+) -> None:
     combo.clear()
     for value, title in titles.items():
         state = Qt.CheckState.Checked if value in checked else Qt.CheckState.Unchecked

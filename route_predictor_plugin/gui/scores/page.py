@@ -25,7 +25,7 @@ class ScoresPage(QWidget):
         self._stamp = ""  #: Of the study that is scored, or being scored.
         self.card: dict[str, Any] | None = None
         self.verdict = Text(is_bold=True)
-        interval = tr("By length, from 0 to 100, over its 95% interval")
+        interval = tr("By length, from 0 to 100, with its 95% interval below")
         self.table = FiguresTable(
             [
                 (tr("Model"), tr("Select a model for its details")),
@@ -34,7 +34,7 @@ class ScoresPage(QWidget):
                 (tr("Recall"), interval),
             ]
         )
-        paired = tr("F1 minus the best model's on the same trips, over its 95% interval")
+        paired = tr("F1 minus the best model's on the same trips, with its 95% interval below")
         self.differences = FiguresTable(
             [(tr("Against the best"), ""), (tr("F1 difference"), paired), (tr("Result"), "")]
         )
@@ -73,6 +73,7 @@ class ScoresPage(QWidget):
         self.verdict.say(tr("There is no study yet. Match and train on the Data page."))
 
     def _score(self) -> None:
+        """Only while the page is shown, and only once for each state of the study."""
         workspace = self._workspace
         if not (self.isVisible() and workspace.is_ready) or workspace.stamp == self._stamp:
             return
@@ -81,46 +82,53 @@ class ScoresPage(QWidget):
         if self.card is None:
             self.verdict.say(tr("Scoring…"))
         work = engine_work("evaluate", {"study": workspace.folder})
-        workspace.jobs.start(tr("Scoring"), work, self.show_card, self._refuse, topic=_SCORING)
+        workspace.jobs.start(
+            tr("Scoring"), work, self.show_card, self._show_problem, topic=_SCORING
+        )
 
-    def _refuse(self, error: EngineError) -> None:
+    def _show_problem(self, error: EngineError) -> None:
         self._clear()
         self.verdict.say(error.message)
 
     def show_card(self, card: dict[str, Any]) -> None:
-        ranked = sorted(card["models"].items(), key=lambda each: -each[1]["f1"])
-        self.card = card = card | {"models": dict(ranked)}
+        ranking = sorted(card["models"], key=lambda name: -card["models"][name]["f1"])
+        self.card = card = card | {"models": {name: card["models"][name] for name in ranking}}
         models, best = card["models"], card["best"]
         self.verdict.say(card["verdict"])
         # Without validation trips, the engine's `best` is merely the first model.
         starred = best if models[best]["validation_f1"] is not None else None
-        rows = [_cells(scores, is_best=name == starred) for name, scores in models.items()]
+        rows = [_score_row(scores, is_best=name == starred) for name, scores in models.items()]
         self.table.fill(rows, [*map(symbols.swatch, models)])
         caption = tr("Means over {} test trips, with 95% intervals.")
         if starred:
-            caption += " " + tr("★ did best on validation.")
+            caption += " " + tr("★ did best on the validation trips.")
         self.caption.say(caption.format(formats.count(card["test_trips"])))
         rivals = {name: each for name, each in models.items() if each["against_best"]}
-        self.differences.fill([*map(_difference, rivals.values())], [*map(symbols.swatch, rivals)])
+        self.differences.fill(
+            [*map(_difference_row, rivals.values())], [*map(symbols.swatch, rivals)]
+        )
         for name, chart in self.charts.items():
             _plot_groups(chart, name, card)
         _plot_histogram(self.histogram, card["time_differences"])
-        self.majority.say(_majority(card["majority_route"]))
+        self.majority.say(_majority_text(card["majority_route"]))
         self._results.show()
-        self.table.selectRow(list(models).index(best))
+        self.table.selectRow(ranking.index(best))
         self._show_details()
 
     def _show_details(self) -> None:
         if self.card is None or self.table.currentRow() < 0:
             return
         scores = list(self.card["models"].values())[self.table.currentRow()]
-        self.details.say(_summary(scores))
+        self.details.say(_details_text(scores))
         self.learned.say(*scores["notes"])
         self._learned_box.setVisible(bool(scores["notes"]))
-        curved = (each for each in (scores, *self.card["models"].values()) if each["curve"])
-        shown = next(curved, scores)
-        curve = shown["curve"]
-        self.curve.title = tr("{}: loss by training step").format(shown["title"])
+        # If the selected model has no learning curve, show that of the best model that has one.
+        with_curves = (each for each in (scores, *self.card["models"].values()) if each["curve"])
+        self._plot_curve(next(with_curves, scores))
+
+    def _plot_curve(self, scores: Mapping[str, Any]) -> None:
+        curve = scores["curve"]
+        self.curve.title = tr("{}: loss by training step").format(scores["title"])
         sides = (
             ("train", tr("Training"), symbols.SKY),
             ("validation", tr("Validation"), symbols.VERMILION),
@@ -138,13 +146,13 @@ class ScoresPage(QWidget):
             self._workspace.save("report", {"study": self._workspace.folder}, path)
 
 
-def _cells(scores: Mapping[str, Any], *, is_best: bool) -> list[str]:
+def _score_row(scores: Mapping[str, Any], *, is_best: bool) -> list[str]:
     names = ("f1", "precision", "recall")
     numbers = [formats.points(scores[name], scores["intervals"].get(name)) for name in names]
     return [scores["title"] + (" ★" if is_best else ""), *numbers]
 
 
-def _difference(scores: Mapping[str, Any]) -> list[str]:
+def _difference_row(scores: Mapping[str, Any]) -> list[str]:
     difference = scores["against_best"]
     interval = tr("{} to {}").format(*map(formats.signed_points, difference["interval"]))
     results = {
@@ -157,17 +165,18 @@ def _difference(scores: Mapping[str, Any]) -> list[str]:
     return [scores["title"], figure, results[difference["result"]]]
 
 
-def _summary(scores: Mapping[str, Any]) -> str:
+def _details_text(scores: Mapping[str, Any]) -> str:
     text = tr("{}: F1 is {} by count of roads, and {} without the two end roads.").format(
         scores["title"],
         *(formats.points(scores[key]["f1"]) for key in ("by_count", "without_ends")),
     )
     if scores["validation_f1"] is not None:
-        text += " " + tr("On validation it is {}.").format(formats.points(scores["validation_f1"]))
+        text += " " + tr("On the validation trips it is {}.").format(
+            formats.points(scores["validation_f1"])
+        )
     if scores["arrived"] < 1:
-        arrival = formats.percent(scores["arrived"]), formats.number(scores["distance_left_m"])
         text += " " + tr("{} of its routes arrive; the mean distance left is {} m.").format(
-            *arrival
+            formats.percent(scores["arrived"]), formats.number(scores["distance_left_m"])
         )
     if scores["training_s"]:
         training = formats.number(scores["training_s"], 1), scores["device"]
@@ -196,7 +205,7 @@ def _plot_histogram(chart: Chart, histogram: Mapping[str, list[float]]) -> None:
     chart.plot([formats.count(hours) for hours in histogram.get("hours", [])], series)
 
 
-def _majority(shares: Mapping[str, float]) -> str:
+def _majority_text(shares: Mapping[str, float]) -> str:
     sentence = tr("For {} of repeated pairs, the commonest route takes at most {} of the trips.")
     return "\n".join(
         sentence.format(formats.percent(share), formats.percent(float(limit)))

@@ -1,4 +1,4 @@
-"""Small builders that keep the pages alike and narrow, and keep users' text from being markup."""
+"""Builders of labels, buttons and layouts. They escape users' text, and suit a narrow dock."""
 
 import html
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class Text(QLabel):
 
     def __init__(self, text: str = "", *, is_bold: bool = False) -> None:
         super().__init__()
-        self.said = ""
+        self.said = ""  #: The paragraphs, as plain text.
         self.setTextFormat(Qt.TextFormat.RichText)
         self.setWordWrap(True)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -42,11 +42,13 @@ class Text(QLabel):
         self.said = "\n".join(filter(None, paragraphs))
         opening = f'<p style="margin: 0 0 {self.fontMetrics().height() // 4}px">'
         self.setText("".join(opening + html.escape(each) for each in self.said.splitlines()))
-        if self.parentWidget() is not None or not self.said:
-            self.setVisible(bool(self.said))
+        if not self.said:
+            self.hide()
+        elif self.parentWidget() is not None:  # Without a parent, it would open as a window.
+            self.show()
 
     def sizeHint(self) -> QSize:
-        """Layouts go by its height for their width. A long path must not widen the dock."""
+        """Ask for no width, so that a long word such as a path cannot widen the dock."""
         return QSize(1, self.fontMetrics().height())
 
     def minimumSizeHint(self) -> QSize:
@@ -61,12 +63,14 @@ def tooltip(text: str) -> str:
 def message_item(
     sentence: str, level: Qgis.MessageLevel, duration_s: int, width: int
 ) -> QgsMessageBarItem:
-    """As tall as its sentence: QGIS's one line would hide the remedy at the end."""
+    """A message for a bar of this width, tall enough to show it all. QGIS shows only one line."""
     item = QgsMessageBarItem(TITLE, html.escape(sentence, quote=False), level, duration_s)
     font, text = item.fontMetrics(), item.findChild(QTextBrowser)
-    buttons = 12 * font.height()
-    lines = 1 + font.horizontalAdvance(f"{TITLE}: {sentence}") // max(width - buttons, buttons)
-    heights = f"min-height: {lines + 0.9}em; max-height: {lines + 0.9}em"
+    buttons_width = 12 * font.height()
+    text_width = max(width - buttons_width, buttons_width)
+    lines = 1 + font.horizontalAdvance(f"{TITLE}: {sentence}") // text_width
+    height_em = lines + 0.9  # With the margins.
+    heights = f"min-height: {height_em}em; max-height: {height_em}em"
     text.setStyleSheet(f"{text.styleSheet()} QTextEdit {{ {heights} }}")
     return item
 
@@ -106,7 +110,10 @@ def row(*parts: QWidget) -> QHBoxLayout:
 def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
     layout = QVBoxLayout(parent)
     for part in parts:
-        (layout.addLayout if isinstance(part, QLayout) else layout.addWidget)(part)
+        if isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
     return layout
 
 
@@ -123,7 +130,7 @@ def group(
     title: str, *parts: QWidget | QLayout, is_collapsed: bool = False
 ) -> QgsCollapsibleGroupBoxBasic:
     box = QgsCollapsibleGroupBoxBasic(title)
-    # Expanding a group shows its direct children, also those that were hidden on purpose.
+    # Expanding shows all of a group's direct children, even hidden ones; so it gets only one.
     inner = QWidget()
     column(inner, *parts).setContentsMargins(0, 0, 0, 0)
     column(box, inner).setContentsMargins(6, 6, 6, 6)

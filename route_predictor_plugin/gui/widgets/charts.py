@@ -10,7 +10,9 @@ from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
 
 from .builders import tooltip
 
+#: Up to this many labels are all shown, and their values fit a tooltip.
 _FEW_LABELS = 8
+_PLOT_LINES = 9.5  #: The height of the title and the plot, in lines of text.
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,22 @@ class Chart(QWidget):
         return QSize(300, self.heightForWidth(300))
 
     def heightForWidth(self, width: int) -> int:
-        legend_lines = self._legend(width)[-1].y() / self._line if self.series else 0
-        return round(self._line * (9.5 + legend_lines + self._label_lines))
+        legend_lines = self._legend_corners(width)[-1].y() / self._line_height if self.series else 0
+        return round(self._line_height * (_PLOT_LINES + legend_lines + self._label_lines))
 
     def paintEvent(self, event: object) -> None:
         if not self._values:
             return
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        top = self._paint_heading(painter) + self._line
+        top = self._paint_heading(painter) + self._line_height
         ticks = _ticks(self._values, from_zero=not all(each.is_line for each in self.series))
-        left = max(self.fontMetrics().horizontalAdvance(_short(tick)) for tick in ticks) + 6
+        left = max(self.fontMetrics().horizontalAdvance(_three_digits(tick)) for tick in ticks) + 6
         area = QRectF(
-            left, top, self.width() - left - 4, self.height() - top - self._label_lines * self._line
+            left,
+            top,
+            self.width() - left - 4,
+            self.height() - top - self._label_lines * self._line_height,
         )
         self._paint_axes(painter, area, ticks)
         self._paint_labels(painter, area)
@@ -69,11 +74,12 @@ class Chart(QWidget):
         painter.end()
 
     @property
-    def _line(self) -> int:
+    def _line_height(self) -> int:
         return self.fontMetrics().height()
 
     @property
     def _label_lines(self) -> float:
+        """The height of the labels below the axis: a line for each word, up to four."""
         return min(max((len(label.split()) for label in self.labels), default=1), 4) + 0.2
 
     @property
@@ -82,27 +88,29 @@ class Chart(QWidget):
 
     def _as_text(self) -> str:
         return "\n".join(
-            f"{each.title}: {', '.join(map(_short, each.values))}" for each in self.series
+            f"{each.title}: {', '.join(map(_three_digits, each.values))}" for each in self.series
         )
 
-    def _legend(self, width: int) -> list[QPointF]:
-        corners, x, y = [], 0.0, 1.2 * self._line
+    def _legend_corners(self, width: int) -> list[QPointF]:
+        """The top left corner of each entry of the legend, which wraps at this width."""
+        corners, x, y = [], 0.0, 1.2 * self._line_height
         for series in self.series:
-            needed = self.fontMetrics().horizontalAdvance(series.title) + 1.5 * self._line
+            needed = self.fontMetrics().horizontalAdvance(series.title) + 1.5 * self._line_height
             if x and x + needed > width:
-                x, y = 0.0, y + self._line
+                x, y = 0.0, y + self._line_height
             corners.append(QPointF(x, y))
             x += needed
         return corners
 
     def _paint_heading(self, painter: QPainter) -> float:
-        line, ascent = self._line, self.fontMetrics().ascent()
+        """Paint the title and the legend, and return the y of their lower edge."""
+        line, ascent = self._line_height, self.fontMetrics().ascent()
         bold = self.font()
         bold.setBold(True)
         painter.setFont(bold)
         painter.drawText(QPointF(0, ascent), self.title)
         painter.setFont(self.font())
-        corners = self._legend(self.width())
+        corners = self._legend_corners(self.width())
         for series, corner in zip(self.series, corners, strict=True):
             square = QRectF(corner.x(), corner.y() + 0.2 * line, 0.6 * line, 0.6 * line)
             painter.fillRect(square, QColor(series.colour))
@@ -113,25 +121,25 @@ class Chart(QWidget):
         ink = self.palette().color(QPalette.ColorRole.WindowText)
         faint = QColor(ink.red(), ink.green(), ink.blue(), 45)
         for tick in ticks:
-            y = _y(tick, area, ticks)
+            y = _pixel_y(tick, area, ticks)
             painter.setPen(faint)
             painter.drawLine(QLineF(area.left(), y, area.right(), y))
             painter.setPen(ink)
-            box = QRectF(0, y - self._line / 2, area.left() - 4, self._line)
-            painter.drawText(box, Qt.AlignmentFlag.AlignRight, _short(tick))
+            box = QRectF(0, y - self._line_height / 2, area.left() - 4, self._line_height)
+            painter.drawText(box, Qt.AlignmentFlag.AlignRight, _three_digits(tick))
 
     def _paint_labels(self, painter: QPainter, area: QRectF) -> None:
-        """Of many labels some are left out; a few are wrapped, in smaller type if need be."""
+        """Where the labels do not fit, skip some of many, or shrink the font of a few."""
         slot = area.width() / len(self.labels)
         words = (word for label in self.labels for word in label.split())
         needed = max(map(self.fontMetrics().horizontalAdvance, words)) + 6
-        every = math.ceil(needed / slot) if len(self.labels) > _FEW_LABELS else 1
+        stride = math.ceil(needed / slot) if len(self.labels) > _FEW_LABELS else 1
         font = self.font()
-        font.setPixelSize(int(self.fontInfo().pixelSize() * min(0.92, slot * every / needed)))
+        font.setPixelSize(int(self.fontInfo().pixelSize() * min(0.92, slot * stride / needed)))
         painter.setFont(font)
-        for index in range(0, len(self.labels), every):
-            left = area.left() + (index + 0.5 - every / 2) * slot
-            box = QRectF(left, area.bottom() + 2, slot * every, self.height() - area.bottom())
+        for index in range(0, len(self.labels), stride):
+            left = area.left() + (index + 0.5 - stride / 2) * slot
+            box = QRectF(left, area.bottom() + 2, slot * stride, self.height() - area.bottom())
             painter.drawText(box, self.labels[index], QTextOption(Qt.AlignmentFlag.AlignHCenter))
 
     def _paint_series(
@@ -139,7 +147,7 @@ class Chart(QWidget):
     ) -> None:
         slot = area.width() / len(self.labels)
         tops = [
-            QPointF(area.left() + (index + 0.5) * slot, _y(value, area, ticks))
+            QPointF(area.left() + (index + 0.5) * slot, _pixel_y(value, area, ticks))
             for index, value in enumerate(series.values)
             if value is not None
         ]
@@ -157,7 +165,9 @@ class Chart(QWidget):
 
 
 def _ticks(values: Sequence[float], *, from_zero: bool) -> list[float]:
-    low, high = 0.0 if from_zero else min(values), max(values)
+    """About five round numbers that span the values, in steps of 1, 2 or 5 times a power of 10."""
+    low = 0.0 if from_zero else min(values)
+    high = max(values)
     rough = (high - low or 1.0) / 5
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
@@ -165,9 +175,9 @@ def _ticks(values: Sequence[float], *, from_zero: bool) -> list[float]:
     return [step * each for each in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def _y(value: float, area: QRectF, ticks: list[float]) -> float:
+def _pixel_y(value: float, area: QRectF, ticks: list[float]) -> float:
     return area.bottom() - area.height() * (value - ticks[0]) / (ticks[-1] - ticks[0])
 
 
-def _short(value: float | None) -> str:
+def _three_digits(value: float | None) -> str:
     return "–" if value is None else QLocale().toString(float(value), "g", 3)

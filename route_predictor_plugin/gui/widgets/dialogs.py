@@ -25,7 +25,10 @@ def choose(parent: QWidget, question: str, answers: Sequence[str]) -> int | None
 
 
 def file_to_write(parent: QWidget, title: str, name: str, formats: Mapping[str, str]) -> str:
-    """`formats` maps extensions to names. The engine knows what a write would replace."""
+    """`formats` maps extensions to names. Empty for Cancel.
+
+    It does not ask before overwriting: only the engine knows what a write would replace.
+    """
     filters = {f"{label} (*{suffix})": suffix for suffix, label in formats.items()}
     path, chosen = QFileDialog.getSaveFileName(
         parent,

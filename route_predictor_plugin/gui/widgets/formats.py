@@ -16,14 +16,18 @@ def kilometres(length_m: float) -> str:
 
 
 def minutes(time_s: float | None, range_s: Sequence[float] | None = None) -> str:
+    """With the range on a second line."""
     if time_s is None:
         return UNKNOWN
     text = number(time_s / 60, 1 if time_s < 600 else 0)
-    return f"{text}\n{number(range_s[0] / 60)}–{number(range_s[1] / 60)}" if range_s else text
+    if not range_s:
+        return text
+    low_s, high_s = range_s
+    return f"{text}\n{number(low_s / 60)}–{number(high_s / 60)}"
 
 
 def percent(share: float | None) -> str:
-    """Never rounds to a certainty or an impossibility."""
+    """Shows 0% or 100% only where the share is just that."""
     if share is None:
         return UNKNOWN
     if 0 < share < 0.001:
@@ -34,11 +38,14 @@ def percent(share: float | None) -> str:
 
 
 def points(score: float | None, interval: Sequence[float] | None = None) -> str:
-    """A score from 0 to 100, over its interval."""
+    """A score out of 100, with its interval on a second line."""
     if score is None:
         return UNKNOWN
     text = number(100 * score, 1)
-    return f"{text}\n{points(interval[0])}–{points(interval[1])}" if interval else text
+    if not interval:
+        return text
+    low, high = interval
+    return f"{text}\n{points(low)}–{points(high)}"
 
 
 def signed_points(difference: float) -> str:

@@ -19,7 +19,7 @@ class JobRow(QWidget):
 
     def _show(self, stage: str, fraction: float) -> None:
         self.stage.say(stage or self.stage.said)
-        # A stage that has counted nothing yet gets the moving bar, not one that seems stuck.
+        # A maximum of 0 gives Qt's busy indicator: a bar that stays at 0% would seem stuck.
         self._bar.setMaximum(100 if fraction else 0)
         self._bar.setValue(round(100 * fraction))
 

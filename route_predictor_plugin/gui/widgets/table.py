@@ -1,4 +1,4 @@
-"""The table of the pages: a name in each row, then figures, each perhaps over its range."""
+"""The table of the pages: a name in each row, then figures, each with an optional range below."""
 
 from collections.abc import Sequence
 
@@ -17,6 +17,7 @@ from qgis.PyQt.QtWidgets import (
 
 from .builders import tooltip
 
+_NAMES = 0  #: The first column.
 #: Qt lays text out in fractions of a pixel, and reports its width in whole ones.
 _ROUNDING_PX = 1
 
@@ -58,6 +59,7 @@ class FiguresTable(QTableWidget):
         self.hide()
 
     def fill(self, rows: Sequence[Sequence[str]], icons: Sequence[QIcon] = ()) -> None:
+        """The second line of a figure is its range. With no rows, the table is hidden."""
         if not rows and not self._rows:
             return
         self._rows = rows
@@ -66,7 +68,7 @@ class FiguresTable(QTableWidget):
             for column, text in enumerate(cells):
                 item = QTableWidgetItem(text)
                 item.setToolTip(tooltip(text))
-                if column:
+                if column != _NAMES:
                     item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
                 elif icons:
                     item.setIcon(icons[row])
@@ -114,15 +116,15 @@ class FiguresTable(QTableWidget):
         else:
             self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         text_width = self.fontMetrics().horizontalAdvance
-        unwrapped = self.sizeHintForIndex(self.model().index(0, 0)).width()
-        self._name_margin = unwrapped - text_width(self._rows[0][0]) + _ROUNDING_PX
-        words = {word for cells in self._rows for word in cells[0].split()}
+        unwrapped = self.sizeHintForIndex(self.model().index(0, _NAMES)).width()
+        self._name_margin = unwrapped - text_width(self._rows[0][_NAMES]) + _ROUNDING_PX
+        words = {word for cells in self._rows for word in cells[_NAMES].split()}
         self._least_name_width = self._name_margin + max(map(text_width, words), default=0)
         self._fit_cells()
         self.updateGeometry()
 
     def _fit_cells(self) -> None:
-        self.setColumnWidth(0, self._name_width(self.width()))
+        self.setColumnWidth(_NAMES, self._name_width(self.width()))
         for row, cells in enumerate(self._rows):
             self.setRowHeight(row, self._row_height(cells, self.width()))
 
@@ -139,10 +141,10 @@ class FiguresTable(QTableWidget):
 
 
 class _RangeDelegate(QStyledItemDelegate):
-    """Paints a figure's second line smaller and fainter, so that the figures lead."""
+    """Paints a figure's second line smaller and fainter than the figure."""
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex) -> None:
-        figure, range_ = _lines(index)
+        figure, range_ = _figure_and_range(index)
         if not range_:
             super().paint(painter, option, index)
             return
@@ -150,7 +152,7 @@ class _RangeDelegate(QStyledItemDelegate):
         style.drawControl(QStyle.ControlElement.CE_ItemViewItem, option, painter, option.widget)
         is_selected = option.state & QStyle.StateFlag.State_Selected
         role = QPalette.ColorRole.HighlightedText if is_selected else QPalette.ColorRole.Text
-        margin = (option.rect.height() - _size(option.font, figure, range_).height()) // 2
+        margin = (option.rect.height() - _cell_size(option.font, figure, range_).height()) // 2
         box = option.rect.adjusted(0, margin, 0, -margin)
         painter.save()
         painter.setPen(option.palette.color(role))
@@ -161,11 +163,13 @@ class _RangeDelegate(QStyledItemDelegate):
         painter.restore()
 
     def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
-        figure, range_ = _lines(index)
-        return _size(option.font, figure, range_) if range_ else super().sizeHint(option, index)
+        figure, range_ = _figure_and_range(index)
+        return (
+            _cell_size(option.font, figure, range_) if range_ else super().sizeHint(option, index)
+        )
 
 
-def _lines(index: QModelIndex) -> tuple[str, str]:
+def _figure_and_range(index: QModelIndex) -> tuple[str, str]:
     figure, _, range_ = (index.data() or "").partition("\n")
     return figure, range_
 
@@ -176,7 +180,7 @@ def _smaller(font: QFont) -> QFont:
     return smaller
 
 
-def _size(font: QFont, figure: str, range_: str) -> QSize:
+def _cell_size(font: QFont, figure: str, range_: str) -> QSize:
     large, small = QFontMetrics(font), QFontMetrics(_smaller(font))
     width = max(large.horizontalAdvance(figure), small.horizontalAdvance(range_))
     return QSize(width + large.height() // 2, large.height() + small.height())

@@ -7,7 +7,7 @@ import pytest
 from qgis.core import QgsProject, QgsVectorLayer
 
 from route_predictor_plugin.bridge.messages import EngineError
-from route_predictor_plugin.gui.data import page
+from route_predictor_plugin.gui.data import study_jobs
 from route_predictor_plugin.gui.widgets import dialogs
 from route_predictor_plugin.settings import MatchSettings, TrainSettings, describe
 
@@ -50,8 +50,8 @@ def desk(analyst, matched_study, tmp_path, monkeypatch):
         analyst.until(lambda: not analyst.workspace.jobs.is_running())
         return {name: value for _, given in seen.jobs for name, value in given.items()}
 
-    monkeypatch.setattr(page, "engine_work", engine_work)
-    monkeypatch.setattr(page, "_home", lambda: tmp_path)
+    monkeypatch.setattr(study_jobs, "engine_work", engine_work)
+    monkeypatch.setattr(study_jobs, "home_folder", lambda: tmp_path)
     monkeypatch.setattr(dialogs, "choose", choose)
     monkeypatch.setattr(dialogs, "file_to_read", lambda *asked: "routes.csv")
     analyst.open(shutil.copytree(matched_study.folder, tmp_path / "study"))
