@@ -47,7 +47,7 @@ def test_cancelling_or_killing_a_job_leaves_the_study_working(analyst, folder):
     for each in engines():
         each.kill()
     analyst.wait()
-    assert any("stopped unexpectedly" in each for each in analyst.messages)
+    assert any("was killed" in each for each in analyst.messages)
     assert analyst.data.run_button.isEnabled()
     analyst.click(analyst.place(0.3, 0.3), analyst.place(0.7, 0.7))
     assert [each["model"] for each in features("route")] == ["shortest"]

@@ -41,9 +41,18 @@ def find(dock):
     ]
 
 
+def pick(session):
+    """Favours those that were used least, or the few that are on every page would take it all."""
+    found = find(session.dock)
+    weights = [1 / (1 + session.uses[_name(each)]) for each in found]
+    return session.random.choices(found, weights)[0] if found else None
+
+
 def use(session, control):
     random = session.random
+    session.uses[_name(control)] += 1
     session.reached["controls used"] += 1
+    session.reached["different controls used"] = len(session.uses)
     session.note(f"use {_name(control)}")
     control.setFocus()
     if isinstance(control, QLineEdit):

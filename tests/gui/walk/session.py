@@ -39,6 +39,7 @@ class Session:
         self.window, self.canvas = self.iface.mainWindow(), self.iface.mapCanvas()
         self.random = Random(seed)
         self.reached = Counter()
+        self.uses = Counter()
         self.faults = []
         self.number = 0
         self._log = (scratch / "steps.txt").open("w", buffering=1, encoding="utf-8")

@@ -73,14 +73,29 @@ def recover(session):
 
 @step(330)
 def use_control(session):
-    if found := controls.find(session.dock):
-        controls.use(session, session.random.choice(found))
+    if (control := controls.pick(session)) is not None:
+        controls.use(session, control)
+
+
+@step(3)
+def start_with_sound_inputs(session):
+    """Random edits alone would hardly ever leave the Data page with something to match."""
+    session.note("choose the roads and the GPS, and reset the settings")
+    page = session.dock.data_page
+    session.dock.pages.setCurrentIndex(_page_of(session, "data_page"))
+    page.inputs.roads.set_path(str(session.scratch / "inputs" / "roads.gpkg"))
+    page.inputs.gps.set_path(str(session.scratch / "inputs" / "gps.gpkg"))
+    page.inputs.settings.restore({"effort": 0.02})
+    controls.use(session, session.random.choice([page.run_button, page.steps_button]))
+    yield
+    if session.random.random() < 0.5:
+        yield from wait_for_jobs(session)
 
 
 @step(35)
 def turn_page(session):
     tabs = session.dock.pages.tabBar()
-    is_predict = session.random.random() < 0.5
+    is_predict = session.random.random() < 0.35
     page = (
         _page_of(session, "predict_page") if is_predict else session.random.randrange(tabs.count())
     )
@@ -105,7 +120,7 @@ def open_study(session):
     session.dock.workspace.open(str(folder))
 
 
-@step(15)
+@step(8)
 def predict_test_trip(session):
     session.note("next test trip")
     session.dock.pages.setCurrentIndex(_page_of(session, "predict_page"))
