@@ -2,7 +2,8 @@
 
 A request is `{"verb": ..., "arguments": {...}}`, where the argument `study` names the folder of the
 study to open, if the method needs one. It gets any number of `{"stage": ..., "fraction": ...}`,
-then either `{"result": ...}` or `{"error": ..., "kind": ...}`.
+then either `{"result": ...}` or `{"error": ..., "kind": ...}`. A `QuestionError` also has
+its `answers`.
 """
 
 import gc
@@ -16,7 +17,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from ..verbs import VERBS
-from .core.errors import OUT_OF_MEMORY, InputError
+from .core.errors import OUT_OF_MEMORY, InputError, QuestionError
 from .core.progress import Progress
 from .core.serialising import to_json
 from .printing import training_notes
@@ -37,7 +38,8 @@ def serve(requests: Iterable[bytes], replies: BinaryIO) -> None:
             request = orjson.loads(line)
             send({"result": _call(request["verb"], request["arguments"], _reporter(send))})
         except InputError as error:
-            send({"error": str(error), "kind": type(error).__name__})
+            answers = error.answers if isinstance(error, QuestionError) else {}
+            send({"error": str(error), "kind": type(error).__name__, "answers": answers})
         except MemoryError:
             send({"error": OUT_OF_MEMORY, "kind": "MemoryError"})
         except Exception as error:

@@ -1,5 +1,8 @@
 """The errors that a user can mend. Each message is one sentence: the cause, then the remedy."""
 
+from collections.abc import Mapping
+from typing import Any
+
 OUT_OF_MEMORY = (
     "The job ran out of memory; close other programs, or use less data."
 )
@@ -15,6 +18,18 @@ class StudyError(InputError):
 
 class NoRouteError(InputError):
     """No way leads from the origin to the destination."""
+
+
+class QuestionError(InputError):
+    """The data contradict a reading, or fit several. The user must choose.
+
+    The message asks the question, and names the settings that answer it. `answers` gives the same
+    choices as data, for the dock's buttons: each one's label, and the settings that it stands for.
+    """
+
+    def __init__(self, question: str, answers: Mapping[str, Mapping[str, Any]] = {}) -> None:
+        super().__init__(question)
+        self.answers = answers
 
 
 class OutputExistsError(InputError):

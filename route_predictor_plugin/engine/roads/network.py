@@ -1,6 +1,6 @@
 """The road network, and the turn graph on which every search runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,6 +61,8 @@ class Network:
     #: One row per road: `id` (the user's, as text; shared by the pieces and directions of one
     #: feature), `class` (text, "" if unknown), then the attributes that the user named.
     table: pd.DataFrame
+    #: The turns that no route may take, by their numbers in `turns`, in order.
+    banned_turns: Ints = field(default_factory=lambda: np.empty(0, np.int32))
 
     @property
     def roads(self) -> int:
