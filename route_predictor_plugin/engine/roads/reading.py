@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import shapely
 from ...settings import RoadSettings
 from ..core.arrays import Array, Bools, Ints, Ragged, offsets_of
 from ..core.errors import InputError
+from ..core.findings import Finding
 from ..reading.columns import numbers, read_table
 from ..reading.table import WGS84, Bounds, Table
 from . import rules
@@ -43,9 +44,22 @@ _NO_NUMBER = (*rules.BLANKS, "-", "inf", "-inf", "infinity", "#n/a", "#div/0!", 
 _TRAVELLERS = {"car": "cars", "bicycle": "bicycles", "foot": "walkers"}
 
 
+class RoadReading(NamedTuple):
+    network: Network
+    counts: dict[str, int]
+    findings: list[Finding]
+
+
 def read_network(
     source: Any, settings: RoadSettings, extent: Bounds | None = None, *, as_given: bool = False
 ) -> tuple[Network, dict[str, int]]:
+    """`read_road_layer` without the findings."""
+    return read_road_layer(source, settings, extent, as_given=as_given)[:2]
+
+
+def read_road_layer(
+    source: Any, settings: RoadSettings, extent: Bounds | None = None, *, as_given: bool = False
+) -> RoadReading:
     """The roads that reach into an extent in degrees, and counts of the features used and skipped.
 
     The counts are `features read`, `features used`, one for each reason to skip some, and for
@@ -90,7 +104,13 @@ def read_network(
     is_one_way = np.isin(stated, (rules.FORWARD, rules.BACKWARD))
     if settings.mode == "foot" and is_one_way.any():
         counts["one-way features"] = len(np.unique(feature[is_one_way]))
-    return network, counts
+    findings = [
+        Finding("Roads", "Road id", fields.road_id or "No field: row numbers", setting="road_id"),
+        Finding("Roads", "Class", fields.road_class or "No field", setting="road_class"),
+        Finding("Roads", "Direction", fields.direction or "No field", setting="direction"),
+        Finding("Roads", "Features", describe_counts(counts)),
+    ]
+    return RoadReading(network, counts, findings)
 
 
 def describe_counts(counts: dict[str, int]) -> str:
