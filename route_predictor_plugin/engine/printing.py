@@ -1,12 +1,14 @@
 """Each verb's answer as the command line prints it."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
 import pandas as pd
 
 from .. import verbs
 from ..verbs import Verb
 from .core.answers import PairsResult, Prediction, Scorecard
+from .core.findings import Finding, Inspection, by_attention
 from .study import Study
 
 _ROUTE_FORMATS = {
@@ -24,7 +26,9 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
         case Study() if verb is verbs.TRAIN:
             lines = _trained(answer)
         case Study():
-            lines = [*answer.contents.facts["report"], f"The study is in {answer.folder}"]
+            lines = [*findings_table(answer.contents.findings), f"The study is in {answer.folder}"]
+        case Inspection():
+            lines = findings_table(answer.findings)
         case Scorecard():
             lines = _scores(answer)
         case Prediction():
@@ -41,6 +45,18 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
             )
             lines = [*getattr(answer, "notes", ()), *figures]
     return "\n".join(lines).lstrip("\n")
+
+
+def findings_table(findings: Sequence[Finding]) -> list[str]:
+    """A row that needs attention starts with "!", and names the option that overrides it."""
+    width = max((len(each.item) for each in findings), default=0)
+    lines = []
+    for each in by_attention(findings):
+        line = f"{each.source:<8}  {each.item:<{width}}  {each.value}"
+        if each.needs_attention and each.setting:
+            line += f"  (--{each.setting.replace('_', '-')})"
+        lines.append(f"! {line}" if each.needs_attention else f"  {line}")
+    return lines
 
 
 def _trained(study: Study) -> list[str]:

@@ -43,7 +43,8 @@ class Algorithm(QgsProcessingAlgorithm):
         self.add_outputs()
 
     def add_outputs(self) -> None:
-        add_overwrite(self)
+        if self.verb.outputs:
+            add_overwrite(self)
         for each in self.verb.outputs:
             described = each.name.upper(), tr(each.layer.title), tr(each.help), each.layer.geometry
             is_main = each.name == "output"
@@ -149,6 +150,7 @@ def _is_file(value: Any, context: QgsProcessingContext) -> bool:
 
 
 def _log(run: Run, answer: Mapping[str, Any]) -> None:
+    run.log_findings(answer.get("findings", ()))
     if "reference" in answer:
         run.feedback.pushInfo(answer["reference"]["description"])
     for note in answer.get("notes", ()):

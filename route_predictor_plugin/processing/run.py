@@ -1,6 +1,6 @@
 """One run of an algorithm: what it was given, and its engine process."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,16 @@ class Run:
     @property
     def overwrite(self) -> bool:
         return self.value("Boolean", "OVERWRITE")
+
+    def log_findings(self, findings: Iterable[Mapping[str, Any]]) -> None:
+        for each in findings:
+            line = ": ".join(filter(None, (each["source"], each["item"], each["value"])))
+            if not each["needs_attention"]:
+                self.feedback.pushInfo(line)
+            elif each["setting"]:
+                self.feedback.pushWarning(f"{line} ({each['setting'].upper()})")
+            else:
+                self.feedback.pushWarning(line)
 
     def _report(self, stage: str, fraction: float) -> None:
         if stage != self._stage:

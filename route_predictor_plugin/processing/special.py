@@ -108,6 +108,5 @@ class Score(Algorithm):
 
 
 def _reported(run: Run, summary: Mapping[str, Any]) -> dict[str, Any]:
-    for sentence in summary["report"]:
-        run.feedback.pushInfo(sentence)
+    run.log_findings(summary["findings"])
     return {"STUDY": summary["folder"], "ROUTE_COUNT": sum(summary["routes"].values())}

@@ -30,7 +30,8 @@ def summary(contents: Contents) -> Summary:
         models=registry.trained(contents),
         layers=[name for name, each in STUDY_LAYERS.items() if not unmet_need(contents, each)],
         test_trips=test_trip_names(contents),
-        report=contents.facts["report"],
+        findings=contents.findings,
+        report=list(map(str, contents.findings)),
         counts=contents.facts["counts"],
     )
 

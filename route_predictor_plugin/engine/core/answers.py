@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
+from .findings import Finding
+
 Place: TypeAlias = tuple[float, float]
 Line: TypeAlias = list[Place]
 
@@ -27,7 +29,8 @@ class Summary:
     models: list[str]  #: The models that can answer now.
     layers: list[str]  #: The layers that can be exported now.
     test_trips: list[str]  #: The test trips that are scored, for `Study.predict_trip`.
-    report: list[str]  #: What was read, used and dropped, in sentences.
+    findings: list[Finding]  #: What was read, used and dropped, with what needs attention first.
+    report: list[str]  #: The same, as lines of text.
     counts: dict[str, Any]  #: The figures behind the report.
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core.arrays import Ragged
+from ..core.findings import Finding, by_attention
 from ..roads.network import Network
 from ..routes.journeys import Journeys, find_journeys
 from ..routes.observed import Observed, observe
@@ -38,7 +39,7 @@ def draft_routes(
 ) -> Part:
     """Store routes, with their journeys and observed speeds.
 
-    `facts` holds at least `settings`, `report` and `counts`.
+    `facts` holds at least `settings`, `findings` and `counts`.
     """
     part = writer.draft("routes", network_part)
     part.facts.update(facts)
@@ -84,6 +85,13 @@ class Contents:
     @property
     def facts(self) -> dict[str, Any]:
         return self.parts["routes"].facts
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What was read and matched. A study of format 1 has that as sentences, in `report`."""
+        rows = [Finding(**each) for each in self.facts.get("findings", ())]
+        sentences = [Finding("Study", "", each) for each in self.facts.get("report", ())]
+        return by_attention(rows + sentences)
 
     @cached_property
     def network(self) -> Network:
