@@ -75,7 +75,7 @@ class Read:
         self.trips = pd.concat([batch.table for batch in self.batches], ignore_index=True)
         self.fixes = pd.concat(map(_rows, self.batches), ignore_index=True)
         self.used = self.fixes[self.fixes["fate"] == Fate.USED].reset_index(drop=True)
-        self.notes = " ".join(self.gps.notes)
+        self.found = {each.item: each.value for each in self.gps.findings}
         assert self.gps.fixes == len(self.fixes) + sum(self.gps.dropped.values())
         assert self.trips["trip"].is_unique
 

@@ -15,15 +15,15 @@ from .scanning import content_names
 from .trips import LONGEST_NIGHT_STOP_S, Fate, Trips
 
 MAX_TRIP_FIXES = 1_000_000
+SIDES = ["west", "south", "east", "north"]
 _ELSEWHERE_M = 1000.0  #: An id that comes back this far from where it stopped may be a new trip.
 
 
 class CutTrips(NamedTuple):
-    """Trips, with what is needed to find the area that they cover."""
-
     trips: Trips
-    bounds: Floats  #: West, south, east and north of each trip's USED fixes; NaN if it has none.
-    used: Ints  #: The number of each trip's USED fixes.
+    #: For each trip: the number of its `used` fixes and the `SIDES` of their box, its `driver` and
+    #: `departure`, and `step_s`, the usual time between the fixes of its track.
+    summary: pd.DataFrame
 
 
 def cut_trips(
@@ -48,8 +48,8 @@ def cut_trips(
     fixes = TrackFixes(lonlat, lon_degree_m, time_s, fate, starts_run)
     first = np.flatnonzero(starts_run)
     is_trip = tracks["is_trip"].to_numpy()[track[first]]
-    usual = _usual_steps(fixes, track, len(tracks))[track[first]]
-    clean(fixes, Runs(np.append(first, len(track)), is_trip, usual), mode)
+    usual = _usual_steps(fixes, track, len(tracks))
+    clean(fixes, Runs(np.append(first, len(track)), is_trip, usual[track[first]]), mode)
 
     offsets = _trip_offsets(fixes, track, mode)
     bounds, used = _bounds(fixes, offsets)
@@ -59,7 +59,10 @@ def cut_trips(
             " driver fields, or thin the fixes."
         )
     table = _trip_table(fixes, offsets, used, tracks.iloc[track[offsets[:-1]]], zone)
-    return CutTrips(Trips(Ragged(lonlat, offsets), time_s, fate, table), bounds, used)
+    step_s = np.where(np.isnan(time_s[offsets[:-1]]), np.nan, usual[track[offsets[:-1]]])
+    summary = table[["driver", "departure"]].assign(used=used, step_s=step_s)
+    summary[SIDES] = bounds
+    return CutTrips(Trips(Ragged(lonlat, offsets), time_s, fate, table), summary)
 
 
 def _usual_steps(fixes: TrackFixes, track: Ints, tracks: int) -> Floats:

@@ -41,16 +41,16 @@ _SAMPLE_ROWS = 2000
 class GpsFields(NamedTuple):
     """The name of the field that holds each value, or None if there is none."""
 
-    x: str | None
-    y: str | None
-    polyline: str | None
-    trip: str | None
-    driver: str | None
-    time: str | None
-    date: str | None
-    end_time: str | None  #: When the trip ended, where each row is a whole line.
-    sequence: str | None  #: Orders the fixes where there are no times.
-    status: str | None
+    x: str | None = None
+    y: str | None = None
+    polyline: str | None = None
+    trip: str | None = None
+    driver: str | None = None
+    time: str | None = None
+    date: str | None = None
+    end_time: str | None = None  #: When the trip ended, where each row is a whole line.
+    sequence: str | None = None  #: Orders the fixes where there are no times.
+    status: str | None = None
 
 
 def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:

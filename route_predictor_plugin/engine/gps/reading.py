@@ -16,12 +16,14 @@ from ...settings import MatchSettings
 from ..core.arrays import Floats, Ints, Ragged, offsets_of
 from ..core.batching import batch_bounds
 from ..core.errors import InputError
+from ..core.findings import Finding
 from ..core.modes import MODES
 from ..core.progress import Progress, silent
 from ..reading.opening import has_layers
 from ..reading.table import Bounds
 from ..reading.times import checked_zone, zone_at
-from .cutting import CutTrips, cut_trips
+from . import findings
+from .cutting import SIDES, CutTrips, cut_trips
 from .files import gps_files, open_gps_table
 from .ordering import Timing, in_order
 from .scanning import Origin, Scan
@@ -45,8 +47,7 @@ class Gps:
 
     extent: Bounds  #: Of the trips, in degrees, without those far from all the others.
     fixes: int
-    notes: list[str]  #: Sentences for the report. They name no file, trip or driver.
-    skipped: dict[str, str]  #: The files of a folder that could not be used, and why.
+    findings: list[Finding]  #: With `anonymise_m`, they name no file.
     unused_settings: dict[str, str]  #: Settings that can have no effect on this GPS, and why.
     dropped: dict[Fate, int]
     settings: MatchSettings  #: With the fields and the time zone that were recognised.
@@ -56,7 +57,7 @@ class Gps:
     ) -> None:
         scan = Scan(settings, store)
         files = gps_files(source, settings)
-        self.skipped = _read_files(scan, files, progress)
+        skipped = _read_files(scan, files, progress)
         sizes = scan.finish()
         timing = _timing(scan)
         self.fixes = scan.seen.fixes
@@ -77,14 +78,21 @@ class Gps:
             if cut := cut_trips(ordered, some, MODES[settings.mode], timing.zone):
                 self._store_in_batches(cut, store)
                 fates += np.bincount(cut.trips.fate, minlength=len(Fate))
-                summaries.append((cut.bounds, cut.used, cut.trips.table["driver"].to_numpy()))
+                summaries.append(cut.summary)
         self.dropped = dict(+dropped)
-        _check_fates(Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped, settings.mode)
-        bounds, used, drivers = map(np.concatenate, zip(*summaries, strict=True))
-        self.extent = _extent(bounds[used > 0], used[used > 0])
+        all_fates = Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped
+        _check_fates(all_fates, settings.mode)
+        trips = pd.concat(summaries).query("used > 0")
+        self.extent = _extent(trips[SIDES].to_numpy(), trips["used"].to_numpy())
         self.unused_settings = _unused_settings(scan, timing, files)
-        self.notes = [*_reading_notes(scan, self.settings), *_time_notes(scan, timing)]
-        self.notes.append(_driver_note(drivers[used > 0]))
+        is_anonymous = settings.anonymise_m > 0
+        self.findings = [
+            *findings.field_findings(scan, trips),
+            *findings.time_findings(scan, timing),
+            *findings.trip_findings(scan, timing, trips, is_anonymous=is_anonymous),
+            *findings.dropped_findings(scan, all_fates),
+            *findings.skipped_files(skipped, is_anonymous=is_anonymous),
+        ]
 
     def batches(self) -> Iterator[Trips]:
         """Whole trips, in an order that does not depend on that of the rows."""
@@ -198,43 +206,3 @@ def _extent(bounds: Floats, used: Ints) -> Bounds:
     is_outlier = away > 4 * usual + np.where(used < _STRAY_FIXES, _FAR_DEG, _ABROAD_DEG)
     (west, south), (east, north) = bounds[~is_outlier, :2].min(0), bounds[~is_outlier, 2:].max(0)
     return float(west), float(south), float(east), float(north)
-
-
-def _reading_notes(scan: Scan, settings: MatchSettings) -> Iterator[str]:
-    if scan.seen.empty_rows:
-        yield f"Rows that hold no fixes: {scan.seen.empty_rows:,}."
-    if settings.status and "=" not in settings.status:
-        yield (
-            f"Trips end where '{settings.status}' changes, and all its values are kept; to keep"
-            f" one, set status to {settings.status}={max(scan.statuses)}."
-        )
-
-
-def _time_notes(scan: Scan, timing: Timing) -> Iterator[str]:
-    without = "so time-of-day features are off"
-    if not scan.seen.with_time:
-        yield f"The GPS has no times, {without} and the fixes are taken in the order of the rows."
-    elif not timing.has_time_of_day:
-        yield (
-            f"The time field holds dates with no time of day, as a shapefile's Date field does,"
-            f" {without} and the fixes are taken in the order of the rows."
-        )
-    elif timing.zone is None:
-        yield f"The times count seconds from a start and give no date, {without}."
-    else:
-        yield f"Hours of the day are those of {timing.zone}."
-    if scan.seen.timed_by_interval and timing.has_time_of_day:
-        yield (
-            f"Fixes with only their trip's start time are taken to be {timing.interval_s:g} s apart"
-            " (interval_s)."
-        )
-
-
-def _driver_note(drivers: Any) -> str:
-    trips = pd.Series(drivers[drivers != ""]).value_counts()
-    if trips.empty:
-        return "The GPS names no drivers, so the models treat all trips as one driver's."
-    return (
-        f"Trips per driver: from {trips.min():,} to {trips.max():,}, with a median of"
-        f" {trips.median():,.0f} (drivers: {len(trips):,})."
-    )

@@ -75,7 +75,7 @@ class Scan:
 
     def __init__(self, settings: GpsSettings, store: Store) -> None:
         self.settings = settings
-        self.fields: GpsFields | None = None
+        self.fields = GpsFields()  #: Those of the first table that was read.
         self.times = TimeReader(settings.date_order)
         self.tracks: dict[Track, int] = {}
         self.seen = Seen()
@@ -111,7 +111,8 @@ class Scan:
             self._pending, self._chunks, self._track_sizes = pending, chunks, sizes
             self.seen = before
             raise
-        self.fields = self.fields or fields
+        if not before.fixes:
+            self.fields = fields
 
     def finish(self) -> Ints:
         """Stop reading, and return the number of fixes in each track."""

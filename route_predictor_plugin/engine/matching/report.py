@@ -10,12 +10,11 @@ import pandas as pd
 from ...settings import MatchSettings
 from ..core.arrays import Ints, Ragged
 from ..core.errors import InputError
+from ..core.findings import Finding
 from ..gps.trips import Fate
-from ..reading.table import listed
 from ..roads.reading import describe_counts
 from .estimates import Estimates
 
-_MOST_REASONS = 10  #: Further skipped files are only named.
 _REMEDIES = {
     Fate.TOO_FAST: "check the mode, the times, and the trip and driver fields",
     Fate.STANDING: "check the mode, and the trip and driver fields",
@@ -70,21 +69,10 @@ def sentences(counts: Mapping[str, Any], routes: pd.DataFrame, estimates: Estima
     ]
 
 
-def skipped_files(reasons: Mapping[str, str], *, is_anonymous: bool) -> list[str]:
-    """An anonymous study only counts them, since a file is often named after its driver."""
-    if is_anonymous and reasons:
-        return [f"GPS files that could not be used, and were skipped: {len(reasons):,}."]
-    names = list(reasons)
-    notes = [f"Skipped {name}: {reasons[name]}" for name in names[:_MOST_REASONS]]
-    if len(names) > _MOST_REASONS:
-        notes.append(f"Also skipped {listed(names[_MOST_REASONS:], 100)}.")
-    return notes
-
-
-def ignored_settings(given: MatchSettings, unused_settings: Mapping[str, str]) -> list[str]:
+def ignored_settings(given: MatchSettings, unused_settings: Mapping[str, str]) -> list[Finding]:
     """Name each setting that was changed from its default, yet had nothing to act on."""
     return [
-        f"The setting {name} had no effect, as {reason}."
+        Finding("GPS", "Unused setting", f"{name} had no effect, as {reason}", True, name)
         for name, reason in unused_settings.items()
         if getattr(given, name) not in (getattr(MatchSettings(), name), "")
     ]

@@ -118,7 +118,7 @@ def test_each_mode_has_its_own_limits():
 def test_a_status_ends_trips_and_one_value_can_be_kept():
     fixes = drive(east(12), occupied=[1] * 4 + [0] * 3 + [1] * 5)
     assert Read(fixes).sizes == [4, 3, 5]
-    assert "set status to occupied=1" in Read(fixes).notes
+    assert "set status to occupied=1" in Read(fixes).found["Status"]
     assert Read(fixes, status="").sizes == [12]
     for table in (fixes, fixes.astype({"occupied": bool}), fixes.astype({"occupied": float})):
         read = Read(table, status="Occupied = 1")
@@ -176,8 +176,8 @@ def test_without_times_rows_keep_their_order_and_a_jump_ends_a_trip():
     read = Read(fixes)
     assert read.sizes == [6, 5]
     assert read.used["lon"].tolist() == fixes["lon"].round(6).tolist()
-    assert "no times" in read.notes
-    assert "no drivers" in read.notes
+    assert "No times" in read.found["Time"]
+    assert "one driver's" in read.found["Driver"]
     assert_same_fixes(Read(fixes.assign(seq=range(11)).sample(frac=1, random_state=0)), read)
 
 
@@ -185,7 +185,7 @@ def test_fixes_that_all_bear_the_trips_start_time_keep_their_order():
     read = Read(drive(east(5, step=-100), step_s=0, trip=1))
     assert np.diff(read.used["time_s"]).tolist() == [15] * 4
     assert read.used["lon"].is_monotonic_decreasing
-    assert "15 s apart" in read.notes
+    assert "15 s apart" in read.found["Spacing of fixes"]
 
 
 def test_vehicles_that_are_mixed_up_are_noticed():

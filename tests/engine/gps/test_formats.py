@@ -107,7 +107,7 @@ def test_lines_with_a_start_time_are_spaced_by_the_interval_or_the_end_time(clea
     rows = by_trip(start_time=lambda f: f["time"].min(), geometry=lambda f: kind(lonlat(f)))
     lines = gpd.GeoDataFrame(rows, crs=4326)
     assert_same_fixes(Read(lines, interval_s=10), clean)
-    assert "15 s apart" in Read(lines).notes
+    assert "15 s apart" in Read(lines).found["Spacing of fixes"]
     ends = by_trip(end=lambda fixes: fixes["time"].max())["end"]
     assert_same_fixes(Read(lines.assign(end_time=ends)), clean)
 
@@ -129,7 +129,7 @@ def test_lines_with_no_fields_are_a_trip_each():
     read = Read(road_layer(east(3), east(3), east(4, y=50), None))
     assert sorted(read.sizes) == [3, 3, 4]
     assert read.trips["departure"].isna().all()
-    assert "no times" in read.notes
+    assert "No times" in read.found["Time"]
 
 
 def test_a_plain_id_names_trips_unless_it_numbers_the_fixes():
@@ -148,7 +148,7 @@ def test_a_polyline_column_is_read(clean, tmp_path, name):
     rows.to_csv(tmp_path / name) if name == "g.csv" else rows.to_parquet(tmp_path / name)
     read = Read(tmp_path / name, interval_s=10)
     assert_same_fixes(read, clean)
-    assert "hold no fixes: 1" in read.notes
+    assert read.found["Skipped rows"] == "no fixes: 1"
 
 
 def write_gpx(path, fixes, tag="trkpt"):
@@ -193,8 +193,9 @@ def test_a_folder_skips_and_names_its_bad_files(tmp_path):
     read = Read(tmp_path, mode="bicycle")
     assert read.sizes == [5, 5, 4, 3]
     assert read.trips["driver"].tolist() == ["ana", "ana", "ana", "bo"]
-    assert list(read.gps.skipped) == ["bo/broken.gpx", "bo/cafes.gpx"]
-    assert "per driver: from 1 to 3" in read.notes
+    skipped = [each.value for each in read.gps.findings if each.item == "Skipped file"]
+    assert [each.partition(":")[0] for each in skipped] == ["bo/broken.gpx", "bo/cafes.gpx"]
+    assert "(1 to 3 each)" in read.found["Trips"]
     assert Read(tmp_path, driver_from="file").trips["driver"].nunique() == 3
     assert set(Read(tmp_path, driver_from="nobody").trips["driver"]) == {""}
 

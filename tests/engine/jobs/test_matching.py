@@ -184,7 +184,7 @@ def ignored(study):
 def test_a_setting_with_nothing_to_act_on_is_named(tmp_path, name, value, others):
     gps = gps_table(WAYS[:2]).assign(day="2024-05-06")
     (line,) = ignored(Study.match(ROADS, gps, tmp_path / "study", **{name: value}, **others))
-    assert f"setting {name} had" in line
+    assert f"{name} had" in line
 
 
 def test_a_seed_is_refused_for_a_split_by_date(tmp_path):
@@ -221,7 +221,7 @@ def test_the_report_names_the_files_that_were_skipped(tmp_path):
     gps_table(WAYS[:2]).to_csv(tmp_path / "gps" / "all.csv")
     (tmp_path / "gps" / "notes.csv").write_bytes(b"nothing,useful\n1,2\n")
     report = Study.match(ROADS, tmp_path / "gps", tmp_path / "study").contents.facts["report"]
-    assert any(line.startswith("Skipped notes.csv: ") for line in report)
+    assert any(line.startswith("Skipped file: notes.csv: ") for line in report)
 
 
 @pytest.mark.parametrize(

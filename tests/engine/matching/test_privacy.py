@@ -104,7 +104,7 @@ def test_a_study_holds_neither_the_ids_nor_the_key(tmp_path, key_folder):
     stored = json.dumps([part.facts for part in parts])
     stored += "".join(part.table(name).to_csv() for part in parts for name in part.tables)
     assert not any(name in stored for name in ("ride-of", "cab9.csv", ",cab0,", '"cab0"'))
-    assert "were skipped: 1" in stored
+    assert "1 that could not be used" in stored
     assert len(study.contents.drivers) == 3
 
     key = (key_folder / "pseudonyms.key").read_bytes()

@@ -99,7 +99,7 @@ def test_a_shapefile_date_field_is_named_and_the_rows_keep_their_order(tmp_path)
     fixes = drive(east(5, step=-100), trip=1).assign(time=START.date())
     as_points(fixes).to_file(tmp_path / "g.shp", use_arrow=True)
     read = Read(tmp_path / "g.shp")
-    assert "dates with no time of day" in read.notes
+    assert "dates with no time" in read.found["Time"]
     assert read.used["lon"].tolist() == fixes["lon"].round(6).tolist()
     assert read.trips["departure"].isna().all()
 
@@ -109,7 +109,7 @@ def test_seconds_from_the_start_order_the_fixes_but_give_no_hour(times):
     read = Read(FIXES.assign(time=times)[::-1])
     assert read.used["time_s"].tolist() == [0, 10, 20, 30, 40]
     assert read.trips["departure"].isna().all()
-    assert "time-of-day features are off" in read.notes
+    assert "ignore the time of day" in read.found["Time"]
 
 
 @pytest.mark.parametrize(
