@@ -13,6 +13,7 @@ import pandas as pd
 from ...settings import GpsSettings, MatchSettings
 from ..core.arrays import Bools
 from ..core.errors import InputError
+from ..core.findings import Finding
 from ..core.modes import MODES
 from ..core.options import checked
 from ..core.progress import Progress
@@ -142,7 +143,7 @@ def _extend(
     base: _Base,
     source: Gps,
     settings: MatchSettings,
-    notes: list[str],
+    ignored: list[Finding],
     scheduler: str | None,
     progress: Progress,
 ) -> None:
@@ -195,8 +196,8 @@ def _extend(
         "fixes": report.account(result.fixes, counts.get("fixes")),
         "trips": report.account(result.trips, counts.get("trips")),
     }
-    skipped = report.skipped_files(source.skipped, is_anonymous=bool(key))
-    facts = base.facts | _notes(base.facts, [*skipped, *source.notes, *notes], key)
+    notes = [f"{each.item}: {each.value}." for each in (*source.findings, *ignored)]
+    facts = base.facts | _notes(base.facts, notes, key)
     facts |= {"estimates": asdict(estimates), "counts": counts}
     facts["report"] = report.sentences(counts, routes.table, estimates) + facts["notes"]
     routes_part = draft_routes(writer, base.network_part, network, routes, facts)
