@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import verbs
+from ..paths import full_path
 from ..verbs import Input, Output, Verb
 from .core.answers import Place
 from .core.errors import InputError
@@ -128,7 +129,7 @@ def _place(text: str) -> Place:
 
 
 def _place_or_file(text: str) -> Place | Path:
-    path = Path(text).expanduser()
+    path = full_path(text)
     return path if "," not in text or path.exists() else _place(text)
 
 

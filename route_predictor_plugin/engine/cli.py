@@ -17,6 +17,7 @@ from typing import Any
 from tqdm import tqdm
 
 from .. import verbs
+from ..paths import full_path
 from ..verbs import Verb
 from . import printing
 from .arguments import file_outputs, make_parser, option_of
@@ -136,7 +137,7 @@ def _check_outputs(verb: Verb, given: Namespace) -> None:
             "--overwrite has nothing to replace; name a file with -o, or leave it out."
         )
     # Only a GeoPackage holds several layers.
-    single = [file.expanduser().resolve() for file in files if file.suffix.lower() != ".gpkg"]
+    single = [full_path(file).resolve() for file in files if file.suffix.lower() != ".gpkg"]
     if len(set(single)) < len(single):
         raise InputError("Two outputs name the same file; give each its own, or use a .gpkg.")
 

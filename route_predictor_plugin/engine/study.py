@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from ..paths import full_path
 from ..settings import GpsSettings, ImportSettings, MatchSettings, SampleSettings, TrainSettings
 from .core.answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
 from .core.options import checked, takes_settings
 from .core.progress import Progress, silent
 from .storage.contents import Contents, read_study
 from .storage.folder import check_replaceable
-from .writing.disk import full_path
 
 FilePath: TypeAlias = str | os.PathLike[str]
 #: A path, or a DataFrame or GeoDataFrame. Roads can also be a networkx graph, as from OSMnx.

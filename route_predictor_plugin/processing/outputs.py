@@ -27,6 +27,7 @@ from qgis.core import (
 from ..bridge.messages import EngineError, cancelled, tr
 from ..bridge.sources import open_layer
 from ..layers import FIXES, Answer, Geometry, Row
+from ..paths import full_path
 from ..verbs import Output, Verb
 from .parameters import add
 from .reloading import reload_layers_of
@@ -75,7 +76,7 @@ class Destination:
         self._definition = QgsProcessingOutputLayerDefinition(given or "")
         expressions = run.context.expressionContext()
         self._address: str = self._definition.sink.valueAsString(expressions)[0]
-        self._path = Path(self._address).expanduser().absolute()
+        self._path = full_path(self._address)
         self.is_wanted = bool(self._address)
         is_appending = self._definition.useRemapping()
         if not is_appending and self._exists():

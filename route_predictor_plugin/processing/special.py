@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -15,6 +14,7 @@ from qgis.core import (
 
 from ..bridge.messages import tr
 from ..layers import MATCHED
+from ..paths import full_path
 from .algorithm import Algorithm
 from .outputs import Destination, add_layer, refuse_to_replace
 from .parameters import add, add_overwrite
@@ -69,7 +69,7 @@ class MakeStudy(Algorithm):
 
     def work(self, run: Run) -> dict[str, Any]:
         arguments = self.arguments(run)
-        folder = Path(run.value("FileOutput", "STUDY")).expanduser().absolute()
+        folder = full_path(run.value("FileOutput", "STUDY"))
         if any(folder.glob("[!.]*")):
             refuse_to_replace(run, tr("A study or other file in {}").format(folder))
         matched = Destination(run, "OUTPUT", MATCHED.name)
@@ -95,7 +95,7 @@ class Score(Algorithm):
     def work(self, run: Run) -> dict[str, Any]:
         files = {name: path for name in ("HTML", "CSV") if (path := run.value("FileOutput", name))}
         for path in files.values():
-            if Path(path).expanduser().exists():
+            if full_path(path).exists():
                 refuse_to_replace(run, path)
         card = run.call("evaluate", study=run.study)
         line = tr("{title}: precision {precision:.1%}, recall {recall:.1%}, F1 {f1:.1%}")

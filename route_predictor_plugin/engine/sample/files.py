@@ -8,10 +8,11 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from ...paths import full_path
 from ..core.arrays import Ragged, offsets_of
 from ..core.errors import InputError
 from ..reading.gdal_paths import gdal_path
-from ..writing.disk import explain_failure, full_path
+from ..writing.disk import explain_failure
 from ..writing.gdal import write_with_gdal
 from ..writing.geometry import with_wkb
 from ..writing.saving import replacing

@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TypeVar
 
 from ..core.errors import InputError
@@ -48,12 +47,6 @@ _BY_WINDOWS_CODE = {
 }
 _WINDOWS_ACCESS_DENIED = 5
 _WINDOWS_MAX_PATH = 260
-
-
-def full_path(path: str | os.PathLike[str]) -> Path:
-    """The absolute path. A leading `~` folder is the home folder, but "~old.csv" is a name."""
-    given = Path(path)
-    return (given.expanduser() if given.parts[:1] == ("~",) else given).absolute()
 
 
 def retry_while_in_use(operation: Callable[[], Result]) -> Result:

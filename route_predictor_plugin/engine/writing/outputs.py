@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...layers import Geometry
+from ...paths import full_path
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from . import geopackage, gpx, shapefile
 from .delimited import write_delimited
-from .disk import full_path
 from .geometry import with_text_geometry, with_wkb
 from .geoparquet import write_geoparquet
 from .saving import check_output, explain_output_failure, move_into_place, scratch

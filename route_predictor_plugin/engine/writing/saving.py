@@ -10,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ...paths import full_path
 from ..core.errors import InputError, OutputExistsError
-from .disk import explain_failure, full_path, retry_while_in_use
+from .disk import explain_failure, retry_while_in_use
 
 _SCRATCH_PREFIX = ".route-predictor-"
 #: Raised when another process holds a lock, or when the disk does not support locks.
