@@ -12,6 +12,7 @@ import pandas as pd
 from ..core.answers import ModelScores, Scorecard
 from ..core.errors import InputError
 from ..writing.delimited import write_csv
+from ..writing.disk import full_path
 from ..writing.saving import check_output, replacing
 from .scoring import MEASURES
 from .verdict import MIN_GROUP_TRIPS
@@ -29,7 +30,7 @@ _HEADINGS = {
 
 def report_path(output: str | PathLike[str], *, overwrite: bool) -> Path:
     """Where a report would be written. Call it before scoring, to refuse a bad name at once."""
-    path = Path(output).expanduser()
+    path = full_path(output)
     if path.suffix.lower() not in (".csv", ".html", ".htm"):
         raise InputError(f"Scores cannot be written as '{path.name}'; end it in .csv or .html.")
     check_output(path, overwrite=overwrite)

@@ -58,11 +58,6 @@ class Queries:
             known = ShortestEnds(known.first[rows], known.last[rows], known.closed)
         return Queries(ends, self.stamp[rows], self.driver[rows], known)
 
-    def knowing(self, shortest: Ragged, closed: Bools | None = None) -> "Queries":
-        if closed is None:
-            return self
-        return self.with_shortest_paths(shortest, closed)
-
     def with_shortest_paths(self, paths: Ragged, closed: Bools) -> "Queries":
         """The same queries, with non-empty shortest paths that were found with these roads
         closed. This saves NeuroMLR from searching for them again."""

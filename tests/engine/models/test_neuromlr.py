@@ -104,6 +104,10 @@ def test_a_batch_holds_each_decision_with_all_its_options_and_one_taken():
     assert sorted(found.tolist()) == sorted(expected)
 
 
+def out_of_memory(*_):
+    raise torch.OutOfMemoryError
+
+
 def fit(device="cpu", **options):
     training = training_on(TOWN, routes_of(TOWN, WAYS * 10), device=device, effort=1.5)
     return training.observed, NeuroMLR.fit(training, **options)
@@ -122,15 +126,22 @@ def test_every_variant_learns_routes_that_depend_on_the_destination(device, opti
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_scoring_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(device):
+def test_scoring_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road(
+    device, monkeypatch
+):
     model, rng = NeuroMLR(TOWN, *fit()), np.random.default_rng(0)
     queries = Queries.of(routes_of(TOWN, [rng.choice(TOWN.roads, 2, False) for _ in range(30)]))
     closed = np.zeros(TOWN.roads, bool)
     model.bulk = None
     expected = model.log_probability(queries, model.search(queries, closed))
     model.bulk = bulk.BulkScorer(TOWN, model.junctions, model.scorer, model.tables, device)
-    found = model.log_probability(queries, model.search(queries, closed))
-    assert found == pytest.approx(expected, abs=1e-2)
+    with monkeypatch.context() as patch:
+        patch.setattr(model, "cost_function", lambda _: pytest.fail("It asked road by road."))
+        routes = model.search(queries, closed)
+    assert model.log_probability(queries, routes) == pytest.approx(expected, abs=1e-2)
+
+    monkeypatch.setattr(model.bulk, "costs", out_of_memory)
+    assert model.log_probability(queries, model.search(queries, closed)) == pytest.approx(expected)
 
 
 def test_shortest_paths_found_under_other_closures_are_not_used():
@@ -259,9 +270,6 @@ def test_a_gpu_with_no_free_memory_leaves_training_and_scoring_to_the_cpu():
 @pytest.fixture
 def full_gpu(monkeypatch):
     """A stand-in for a GPU that passes the probe, but has no room for a batch of any size."""
-
-    def out_of_memory(*_):
-        raise torch.OutOfMemoryError
 
     def trainer(dataset, settings, variant, device):
         made = Trainer(dataset, settings, variant, torch.device("cpu"))

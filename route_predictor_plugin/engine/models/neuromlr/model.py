@@ -76,18 +76,20 @@ class NeuroMLR(Model):
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
     ) -> Floats:
-        fixed = queries.ending_on(routes.lasts)
-        return -turn_costs_along(self.network, self.costs(fixed), routes)
+        return -turn_costs_along(self.network, self.costs(queries.ending_on(routes.lasts)), routes)
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
-        fixed = self._with_one_destination(queries, closed)
+        # NeuroMLR takes a single destination road: the one by which the shortest path arrives.
+        queries = queries.ending_on(self._shortest_path_ends(queries, closed).last)
         costs = None
         if len(queries) >= _MIN_GPU_QUERIES:
             # A GPU that is full or too old raises RuntimeError. The CPU finds the same routes.
             with suppress(RuntimeError):
                 if self.bulk is not None:
-                    costs = Costs(self.bulk.costs(*self._inputs(fixed), len(self.traffic.vectors)))
-        return find_routes(self.network, fixed.ends, costs or self.costs(fixed), closed)
+                    costs = Costs(
+                        self.bulk.costs(*self._inputs(queries), len(self.traffic.vectors))
+                    )
+        return find_routes(self.network, queries.ends, costs or self.costs(queries), closed)
 
     @cached_property
     def bulk(self) -> BulkScorer | None:
@@ -104,12 +106,9 @@ class NeuroMLR(Model):
         ends = np.column_stack([self.junctions.near[goal], self.junctions.far[goal]])
         return ends, self.traffic.rows(queries.stamp)
 
-    def _with_one_destination(self, queries: Queries, closed: Bools) -> Queries:
-        """NeuroMLR takes a single destination road: the one by which the shortest path arrives."""
-        return queries.ending_on(self._shortest_path_ends(queries, closed).last)
-
     def _shortest_path_ends(self, queries: Queries, closed: Bools) -> ShortestEnds:
-        """Searches only for the queries that have two roads at one of their ends."""
+        """The end roads of each query's shortest path. A query with one road at each end needs no
+        search."""
         if known := queries.shortest_ends(closed):
             return known
         ends = queries.ends
@@ -131,5 +130,5 @@ class Greedy(NeuroMLR):
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
         shortest = self._shortest_path_ends(queries, closed)
-        fixed = queries.starting_on(shortest.first).ending_on(shortest.last)
-        return greedy_routes(self.network, fixed.ends, self.cost_function(fixed), closed)
+        queries = queries.starting_on(shortest.first).ending_on(shortest.last)
+        return greedy_routes(self.network, queries.ends, self.cost_function(queries), closed)

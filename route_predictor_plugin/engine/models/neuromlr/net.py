@@ -110,9 +110,9 @@ class Scorer(nn.Module):
         per_decision = functional.embedding_bag(
             torch.column_stack([rows, decisions.traffic]), tables, mode="sum"
         )
-        per_option = tables.index_select(
-            0, traffic_rows + decisions.onto * _JUNCTION_INPUTS + len(inputs)
-        )
+        last_input = _JUNCTION_INPUTS - 1
+        onto_rows = traffic_rows + decisions.onto * _JUNCTION_INPUTS + last_input
+        per_option = tables.index_select(0, onto_rows)
         return per_option.add_(per_decision.index_select(0, decisions.owner))
 
     def forward(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
