@@ -1,4 +1,4 @@
-"""Makes a study from roads and GPS, and adds more GPS to one."""
+"""Makes a study from roads and GPS, adds more GPS to one, or only inspects the inputs."""
 
 import math
 from collections import Counter
@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from ...settings import GpsSettings, MatchSettings
+from ...settings import GpsSettings, MatchSettings, RoadSettings
 from ..core.arrays import Bools
 from ..core.errors import InputError
-from ..core.findings import Finding
+from ..core.findings import Finding, Inspection, by_attention
 from ..core.modes import MODES
 from ..core.options import checked
 from ..core.progress import Progress
@@ -21,6 +21,7 @@ from ..gps.reading import Gps, open_gps
 from ..gps.trips import Trips
 from ..matching import report
 from ..matching.batches import match_batches, training_sample
+from ..matching.checks import check_gps
 from ..matching.estimates import Estimates, estimate
 from ..matching.fixes import draft_fixes, fixes_parts
 from ..matching.privacy import anonymised, pseudonym, secret_key
@@ -28,7 +29,7 @@ from ..matching.trimming import far_from_ends, far_from_first_and_last
 from ..matching.trip_table import already_known, describe_trips, with_ids_and_sides
 from ..reading.table import Bounds
 from ..roads.network import Network
-from ..roads.reading import check_reach, read_network
+from ..roads.reading import check_reach, read_road_layer
 from ..roads.snapping import RoadIndex
 from ..routes.routes import Routes
 from ..routes.split import check_seed
@@ -67,40 +68,64 @@ def match(
         open_gps(gps, settings, progress) as source,
     ):
         progress("Reading roads", 0.0)
-        network, counts = read_network(roads, settings, _with_margin(source.extent))
-        facts = {
-            "settings": _stored(source.settings),
-            "given_settings": _stored(settings),
-            "counts": {"roads": counts},
+        read = read_road_layer(roads, settings, _with_margin(source.extent))
+        findings = _gps_findings(source, read.network, settings)
+        facts = _stored_settings(source, settings) | {
+            "counts": {"roads": read.counts},
+            "findings": list(map(asdict, read.findings)),
         }
-        base = _Base(network, draft_network(writer, network), facts, [], [])
-        ignored = report.ignored_settings(settings, source.unused_settings)
-        _extend(writer, base, source, settings, ignored, scheduler, progress)
+        base = _Base(read.network, draft_network(writer, read.network), facts, [], [])
+        _extend(writer, base, source, settings, findings, scheduler, progress)
+
+
+def inspect(roads: Any, gps: Any, settings: MatchSettings, progress: Progress) -> Inspection:
+    """Read and check the inputs as `match` does, but match nothing. Either may be None."""
+    if roads is None and gps is None:
+        raise InputError("There is nothing to inspect; give roads, GPS or both.")
+    network, findings = None, []
+    with nullcontext() if gps is None else open_gps(gps, settings, progress) as source:
+        if roads is not None:
+            progress("Reading roads", 0.0)
+            extent = _with_margin(source.extent) if source else None
+            network, _, findings = read_road_layer(roads, settings, extent)
+        if source:
+            findings += _gps_findings(source, network, settings)
+    return Inspection(by_attention(findings))
 
 
 def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress) -> None:
-    """Match more GPS into a study. `settings` override the study's, for reading this GPS only."""
+    """Match more GPS into a study. `settings` override the study's, for reading this GPS only.
+
+    A study of roads alone takes its first GPS as `match` would, and keeps the settings.
+    """
     read_parts(folder)  # Refuses a folder with no study, before the lock creates anything.
     with writing(folder) as writer:
         contents = Contents(writer.parts)
         trip_tables = [part.table() for part in fixes_parts(writer.parts)]
-        if not trip_tables:
+        is_first = not trip_tables
+        if is_first and len(contents.matched):
             raise InputError(
                 "The routes of this study were imported, so GPS cannot be added to it; match the"
                 " GPS into a new study."
             )
-        chosen = _settings_for_adding(contents.facts["given_settings"], settings)
-        network_part = writer.parts["network"]
-        base = _Base(
-            contents.network, network_part, contents.facts, [contents.matched], trip_tables
-        )
+        chosen = _settings_for_adding(contents.facts["given_settings"], settings, is_first)
+        check_seed(chosen)
         progress("Reading GPS", 0.0)
         with open_gps(gps, chosen, progress) as source:
-            check_reach(base.network, _with_margin(source.extent))
-            ignored = report.ignored_settings(
-                checked(MatchSettings, settings), source.unused_settings
-            )
-            _extend(writer, base, source, chosen, ignored, None, progress)
+            network, facts, routes = contents.network, contents.facts, [contents.matched]
+            check_reach(network, _with_margin(source.extent))
+            findings = _gps_findings(source, network, checked(MatchSettings, settings))
+            if is_first:
+                facts, routes = facts | _stored_settings(source, chosen), []
+            base = _Base(network, writer.parts["network"], facts, routes, trip_tables)
+            _extend(writer, base, source, chosen, findings, None, progress)
+
+
+def _gps_findings(source: Gps, network: Network | None, given: MatchSettings) -> list[Finding]:
+    """What was made of the GPS, once it has passed the checks against any roads."""
+    against_roads = [] if network is None else check_gps(source, network)
+    ignored = report.ignored_settings(given, source.unused_settings)
+    return [*source.findings, *against_roads, *ignored]
 
 
 def _with_margin(extent: Bounds) -> Bounds:
@@ -117,16 +142,26 @@ def _with_margin(extent: Bounds) -> Bounds:
     return max(west, -180), max(south, -90), min(east, 180), min(north, 90)
 
 
-def _stored(settings: MatchSettings) -> dict[str, Any]:
-    """The settings to store. `area` is left out, as a path can reveal its user."""
-    return asdict(replace(settings, area=None))
+def _stored_settings(source: Gps, given: MatchSettings) -> dict[str, Any]:
+    """The settings as recognised, and as given. `area` is left out: a path can reveal its user."""
+    return {
+        "settings": asdict(replace(source.settings, area=None)),
+        "given_settings": asdict(replace(given, area=None)),
+    }
 
 
-def _settings_for_adding(stored: Mapping[str, Any], given: Mapping[str, Any]) -> MatchSettings:
-    """The study's settings, with those given for reading the GPS. Any other change is refused."""
+def _settings_for_adding(
+    stored: Mapping[str, Any], given: Mapping[str, Any], is_first: bool
+) -> MatchSettings:
+    """The study's settings, with those given for reading the GPS. Any other change is refused.
+
+    The first GPS of a study may change every setting but those of the roads.
+    """
     study, wanted = checked(MatchSettings, stored), checked(MatchSettings, given)
     named = {name for name, value in given.items() if value is not None}
     for_gps = {each.name for each in fields(GpsSettings)}
+    if is_first:
+        for_gps = set(asdict(study)) - {each.name for each in fields(RoadSettings)}
     for name in sorted(named - for_gps):
         if getattr(wanted, name) != getattr(study, name):
             raise InputError(
@@ -143,7 +178,7 @@ def _extend(
     base: _Base,
     source: Gps,
     settings: MatchSettings,
-    ignored: list[Finding],
+    findings: list[Finding],
     scheduler: str | None,
     progress: Progress,
 ) -> None:
@@ -196,21 +231,18 @@ def _extend(
         "fixes": report.account(result.fixes, counts.get("fixes")),
         "trips": report.account(result.trips, counts.get("trips")),
     }
-    notes = [f"{each.item}: {each.value}." for each in (*source.findings, *ignored)]
-    facts = base.facts | _notes(base.facts, notes, key)
+    key_mark = pseudonym("mark of the key", key) if key else ""
+    if base.trip_tables:
+        findings = report.of_added_gps(findings, base.facts, key_mark)
+    findings = [
+        *(each for each in report.stored_findings(base.facts) if each.source != "Matching"),
+        *findings,
+        *report.matching_findings(counts, routes.table, estimates, settings.mode),
+    ]
+    facts = {"key_mark": key_mark} | base.facts
     facts |= {"estimates": asdict(estimates), "counts": counts}
-    facts["report"] = report.sentences(counts, routes.table, estimates) + facts["notes"]
+    facts["findings"] = list(map(asdict, findings))
+    facts.pop("report", None)
     routes_part = draft_routes(writer, base.network_part, network, routes, facts)
     progress("Saving the study", 1.0)
     writer.commit(base.network_part, fixes_part, routes_part)
-
-
-def _notes(facts: Mapping[str, Any], new: list[str], key: bytes) -> dict[str, Any]:
-    """The facts `notes`, on all the GPS read so far, and `key_mark`, a fingerprint of the key."""
-    mark = pseudonym("mark of the key", key) if key else ""
-    if "notes" not in facts:
-        return {"notes": new, "key_mark": mark}
-    notes = facts["notes"] + [f"Added GPS: {note}" for note in new if note not in facts["notes"]]
-    if mark != facts["key_mark"]:
-        notes.append("GPS was added under another user's key, so its drivers count as new ones.")
-    return {"notes": list(dict.fromkeys(notes)), "key_mark": facts["key_mark"]}

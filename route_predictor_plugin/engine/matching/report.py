@@ -1,7 +1,9 @@
 """Accounts for every fix and trip: read = used + dropped, by reason."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,13 @@ from ..core.arrays import Ints, Ragged
 from ..core.errors import InputError
 from ..core.findings import Finding
 from ..gps.trips import Fate
-from ..roads.reading import describe_counts
 from .estimates import Estimates
 
+_UNMATCHED = (Fate.FAR_FROM_ROADS, Fate.NO_ROUTE)
+#: The reasons that arise after reading. The GPS's own findings give the others.
+_MATCHING_FATES = (Fate.TRIMMED, Fate.ALREADY_IN_STUDY, *_UNMATCHED)
+_BUS_ROADS = "open to taxis or buses only"  #: One of the counts of road features.
+_NOTABLE_SHARE = 0.2  #: It needs attention if more of the trips fail, or of the routes are poor.
 _REMEDIES = {
     Fate.TOO_FAST: "check the mode, the times, and the trip and driver fields",
     Fate.STANDING: "check the mode, and the trip and driver fields",
@@ -53,20 +59,47 @@ def nothing_matched(trips: Counter[Fate]) -> InputError:
     return InputError(f"No trip matches the roads (trips dropped: {reasons}); {remedy}.")
 
 
-def sentences(counts: Mapping[str, Any], routes: pd.DataFrame, estimates: Estimates) -> list[str]:
+def matching_findings(
+    counts: Mapping[str, Any], routes: pd.DataFrame, estimates: Estimates, mode: str
+) -> list[Finding]:
     """The report on the whole study. `routes` is the table of all its routes."""
-    trips = routes[routes["part"] == 0]
+    finding = partial(Finding, "Matching")
+    trips, poor = routes[routes["part"] == 0], int(routes["poor"].sum())
+    failed = sum(counts["trips"]["dropped"].get(fate.reason, 0) for fate in _UNMATCHED)
     cut = routes["trip"][routes["cut_start"] | routes["cut_end"]].nunique()
-    sides = trips["split"].value_counts()
+    breaks = finding("Trips that leave the roads or break", f"{cut:,}")
+    if mode == "car" and len(trips) < len(routes) and _BUS_ROADS in counts["roads"]:
+        hint = f"{cut:,}; if these are taxis or buses, set mode to open the roads kept for them"
+        breaks = replace(breaks, value=hint, needs_attention=True, setting="mode")
     return [
-        describe_counts(counts["roads"]),
-        _accounted("Fixes", counts["fixes"]),
-        _accounted("Trips", counts["trips"]),
-        f"Routes: {len(routes):,}, of which {routes['poor'].sum():,} fit too poorly to train or"
-        f" score on. Trips that leave the roads or break: {cut:,}.",
-        f"Split: {_listed(sides.to_dict())}.",
-        f"GPS noise, from the training trips: {estimates.noise_m:g} m.",
+        finding("Fixes", _accounted(counts["fixes"], _MATCHING_FATES)),
+        finding("Trips", _accounted(counts["trips"], Fate), failed > _NOTABLE_SHARE * len(trips)),
+        finding(
+            "Routes",
+            f"{len(routes):,}, of which {poor:,} fit too poorly to train or score on",
+            poor > _NOTABLE_SHARE * len(routes),
+        ),
+        breaks,
+        finding("Split", _listed(trips["split"].value_counts().to_dict()), setting="split"),
+        finding("GPS noise", f"{estimates.noise_m:g} m"),
     ]
+
+
+def stored_findings(facts: Mapping[str, Any]) -> list[Finding]:
+    """A study of format 1 has sentences: the first of its `report` on the roads, and `notes`."""
+    if "findings" in facts:
+        return [Finding(**each) for each in facts["findings"]]
+    return [Finding("Study", "", each) for each in facts["report"][:1] + facts["notes"]]
+
+
+def of_added_gps(findings: list[Finding], facts: Mapping[str, Any], key_mark: str) -> list[Finding]:
+    """The findings that a study does not have yet, marked as being about added GPS."""
+    if key_mark != facts["key_mark"]:
+        other_key = "Anonymised under another user's key, so they count as new drivers"
+        findings = [*findings, Finding("GPS", "Drivers", other_key, True)]
+    stored = stored_findings(facts)
+    added = [replace(each, item=f"{each.item} (added)") for each in findings if each not in stored]
+    return [each for each in added if each not in stored]
 
 
 def ignored_settings(given: MatchSettings, unused_settings: Mapping[str, str]) -> list[Finding]:
@@ -78,9 +111,11 @@ def ignored_settings(given: MatchSettings, unused_settings: Mapping[str, str]) -
     ]
 
 
-def _accounted(things: str, counts: Mapping[str, Any]) -> str:
-    dropped = f"; dropped: {_listed(counts['dropped'])}" if counts["dropped"] else ""
-    return f"{things}: {counts['read']:,} read, {counts['used']:,} used{dropped}."
+def _accounted(counts: Mapping[str, Any], fates: Iterable[Fate]) -> str:
+    reasons = [fate.reason for fate in fates]
+    dropped = {reason: count for reason, count in counts["dropped"].items() if reason in reasons}
+    used = f"{counts['used']:,} of {counts['read']:,} used"
+    return f"{used}; dropped: {_listed(dropped)}" if dropped else used
 
 
 def _listed(counts: Mapping[str, int]) -> str:

@@ -168,7 +168,7 @@ def test_a_study_is_replaced_only_with_overwrite(study):
 
 
 def ignored(study):
-    return [line for line in study.contents.facts["report"] if "had no effect" in line]
+    return [line for line in study.summary().report if "had no effect" in line]
 
 
 @pytest.mark.parametrize(
@@ -220,8 +220,8 @@ def test_the_report_names_the_files_that_were_skipped(tmp_path):
     (tmp_path / "gps").mkdir()
     gps_table(WAYS[:2]).to_csv(tmp_path / "gps" / "all.csv")
     (tmp_path / "gps" / "notes.csv").write_bytes(b"nothing,useful\n1,2\n")
-    report = Study.match(ROADS, tmp_path / "gps", tmp_path / "study").contents.facts["report"]
-    assert any(line.startswith("Skipped file: notes.csv: ") for line in report)
+    report = Study.match(ROADS, tmp_path / "gps", tmp_path / "study").summary().report
+    assert any(line.startswith("GPS: Skipped file: notes.csv: ") for line in report)
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def test_under_another_key_old_trips_are_known_but_drivers_are_not(tmp_path, key
     (key_folder / "pseudonyms.key").unlink()
     study.add(gps_table(WAYS))
     assert (len(study.contents.matched), len(study.contents.drivers)) == (7, 6)
-    assert any("another user's key" in line for line in study.contents.facts["report"])
+    assert any("another user's key" in line for line in study.summary().report)
 
 
 def test_trimming_everything_away_is_named_as_the_cause(tmp_path):
