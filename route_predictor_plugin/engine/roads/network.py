@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Floats, Ints, Ragged, grouped, offsets_of, spans
+from ..core.arrays import Bools, Floats, Ints, Ragged, grouped, offsets_of, spans
 
 #: Kinds of turn, by the change of heading.
 TURN_KINDS = (
@@ -63,6 +63,13 @@ class Network:
     table: pd.DataFrame
     #: The turns that no route may take, by their numbers in `turns`, in order.
     banned_turns: Ints = field(default_factory=lambda: np.empty(0, np.int32))
+    #: One row per road: `name` ("" if none) and `speed_limit_kmh` (NaN if none). Blank by default.
+    labels: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def __post_init__(self) -> None:
+        if self.labels.empty:
+            blank = pd.DataFrame({"name": "", "speed_limit_kmh": np.nan}, range(self.roads))
+            object.__setattr__(self, "labels", blank)
 
     @property
     def roads(self) -> int:
@@ -115,6 +122,13 @@ class Network:
     def turns(self) -> Turns:
         onward = self.leaving.take(self.head)
         return Turns(onward.offsets, onward.owners, onward.values)
+
+    @cached_property
+    def is_banned(self) -> Bools:
+        """Whether each turn is one of `banned_turns`."""
+        is_banned = np.zeros(len(self.turns.target), bool)
+        is_banned[self.banned_turns] = True
+        return is_banned
 
     @cached_property
     def turns_from(self) -> Ragged:

@@ -43,6 +43,13 @@ class Costs:
     batch_roads: int = 0  #: The preferred number of roads in one call to the pricer.
 
 
+class _Barred(NamedTuple):
+    """What no route may use: one flag for each road, and one for each turn."""
+
+    roads: Bools
+    turns: Bools
+
+
 class _Searches(NamedTuple):
     """The state of Dijkstra's algorithm, one row per query.
 
@@ -61,16 +68,16 @@ class _Searches(NamedTuple):
 
 
 def find_routes(network: Network, ends: Ends, costs: Costs, closed: Bools) -> Ragged:
-    """Each query's cheapest route that avoids the closed roads; empty where there is none."""
+    """Each query's cheapest route with no closed road or banned turn; empty where there is none."""
     turns, count = network.turns, len(ends.origins)
-    searches = _begin(network, ends, costs)
+    searches, barred = _begin(network, ends, costs), _Barred(closed, network.is_banned)
     if callable(costs.turns):
         table = np.empty((count, len(turns.target)), np.float32)
     else:
         table = np.atleast_2d(costs.turns).astype(np.float32, copy=False)
     while active := int(np.count_nonzero(searches.queued)):
         budget = min(max(_MAX_DEFERRED, costs.batch_roads // active), network.roads)
-        query, road = _advance_all(turns, table, closed, searches, budget)
+        query, road = _advance_all(turns, table, barred, searches, budget)
         if callable(costs.turns) and len(road):
             _fill(turns, table, query, road, costs.turns(query, road))
     routes = [
@@ -110,7 +117,7 @@ def _begin(network: Network, ends: Ends, costs: Costs) -> _Searches:
 
 @kernel
 def _advance_all(
-    turns: Turns, table: Floats, closed: Bools, searches: _Searches, budget: int
+    turns: Turns, table: Floats, barred: _Barred, searches: _Searches, budget: int
 ) -> tuple[Ints, Ints]:
     """Advance each unfinished search, and return the (query, road) pairs that need costs."""
     active: Ints = np.flatnonzero(searches.queued)
@@ -119,7 +126,7 @@ def _advance_all(
     total = 0
     for query in active:
         wanted = roads[total : total + budget + _MAX_DEFERRED]
-        count = _advance(turns, table[query % len(table)], closed, searches, query, wanted)
+        count = _advance(turns, table[query % len(table)], barred, searches, query, wanted)
         count = _look_ahead(turns, searches.unpriced[query], wanted, count, budget)
         queries[total : total + count] = query
         total += count
@@ -128,7 +135,7 @@ def _advance_all(
 
 @kernel
 def _advance(
-    turns: Turns, prices: Floats, closed: Bools, searches: _Searches, query: int, wanted: Ints
+    turns: Turns, prices: Floats, barred: _Barred, searches: _Searches, query: int, wanted: Ints
 ) -> int:
     """Run Dijkstra's algorithm until it ends, or has deferred `_MAX_DEFERRED` unpriced roads.
 
@@ -156,7 +163,7 @@ def _advance(
                 cost[goal], parent[goal] = total, node
         for turn in range(turns.offsets[road], turns.offsets[road + 1]):
             onto, total = turns.target[turn], so_far + prices[turn]
-            if total < cost[onto] and not closed[onto]:
+            if total < cost[onto] and not barred.roads[onto] and not barred.turns[turn]:
                 cost[onto], parent[onto] = total, node
                 size = push(keys, items, size, total, onto)
     for index in range(deferred):
