@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from ..core.arrays import Ragged
+from ..core.arrays import Ints, Ragged
 from ..core.findings import Finding, by_attention
+from ..roads.lifted_bans import describe_lifted_bans, lifted_bans
 from ..roads.network import Network
 from ..routes.journeys import Journeys, find_journeys
 from ..routes.observed import Observed, observe
@@ -25,6 +27,9 @@ def draft_network(writer: Writer, network: Network) -> Part:
     links = {"tail": network.tail, "head": network.head, "opposite": network.opposite}
     part.save_arrays(links | {"xy": network.shapes.values, "offsets": network.shapes.offsets})
     part.save_table(network.table)
+    part.save_table(network.labels, "labels")
+    part.facts["banned_turns"] = len(network.banned_turns)
+    part.save_arrays({"banned": network.banned_turns}, "turns")
     return part
 
 
@@ -37,7 +42,7 @@ def draft_routes(
     *,
     split_round_trips: bool = True,
 ) -> Part:
-    """Store routes, with their journeys and observed speeds.
+    """Store routes, with their journeys, their observed speeds and the turn bans that they lift.
 
     `facts` holds at least `settings`, `findings` and `counts`.
     """
@@ -50,11 +55,22 @@ def draft_routes(
     part.save_table(matched.table)
     journeys = find_journeys(network, matched, split_round_trips=split_round_trips)
     part.save_arrays(journeys._asdict(), "journeys")
-    sides = (journeys.routes(network, matched, side) for side in ("train", "validation"))
-    observed = observe(network, *sides)._asdict()
+    train = journeys.routes(network, matched, "train")
+    banned = _turns(network_part, "banned")
+    lifted = lifted_bans(network, banned, train.roads, train.table["trip"].to_numpy())
+    part.facts["lifted_turns"] = len(lifted)
+    part.save_arrays({"lifted": lifted}, "turns")
+    observed = observe(network, train, journeys.routes(network, matched, "validation"))._asdict()
     observed[_STORED_QUANTILES] = observed.pop("error_quantiles")
     part.save_arrays(observed, "observed")
     return part
+
+
+def _turns(part: Part, name: str) -> Ints:
+    """A part's list of turns. A study of format 1 has none."""
+    if f"{name}_turns" not in part.facts:
+        return np.empty(0, np.int32)
+    return part.arrays("turns")[name]
 
 
 def read_study(folder: Path) -> dict[str, Part]:
@@ -91,6 +107,8 @@ class Contents:
         """What was read and matched. A study of format 1 has that as sentences, in `report`."""
         rows = [Finding(**each) for each in self.facts.get("findings", ())]
         sentences = [Finding("Study", "", each) for each in self.facts.get("report", ())]
+        if banned := self.parts["network"].facts.get("banned_turns"):
+            rows.append(describe_lifted_bans(self.facts["lifted_turns"], banned))
         return by_attention(rows + sentences)
 
     @cached_property
@@ -99,7 +117,16 @@ class Contents:
         arrays = part.arrays()
         shapes = Ragged(arrays.pop("xy"), arrays.pop("offsets"))
         lon, lat = part.facts["centre"]
-        return Network(**arrays, shapes=shapes, centre=(lon, lat), table=part.table())
+        return Network(
+            **arrays,
+            shapes=shapes,
+            centre=(lon, lat),
+            table=part.table(),
+            banned_turns=np.setdiff1d(
+                _turns(part, "banned"), _turns(self.parts["routes"], "lifted")
+            ),
+            labels=part.table("labels") if "labels" in part.tables else pd.DataFrame(),
+        )
 
     @cached_property
     def matched(self) -> Routes:
