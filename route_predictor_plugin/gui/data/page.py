@@ -1,8 +1,8 @@
 """The Data page: from roads and GPS to a trained study."""
 
-import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from qgis.core import QgsProject
 from qgis.gui import QgsFileWidget
@@ -140,8 +140,10 @@ class DataPage(QWidget):
     def _open_typed_folder(self) -> None:
         self._typing.stop()
         typed = self.folder.filePath().strip()
-        # Unlike `Path.expanduser`, this takes a name such as "~old" as it is, and does not raise.
-        folder = str(home_folder() / os.path.expanduser(typed)) if typed else ""  # noqa: PTH111
+        path = Path(typed)
+        if path.parts[:1] == ("~",):  # A name such as "~old" is a folder's, not a user's.
+            path = path.expanduser()
+        folder = str(home_folder() / path) if typed else ""
         if folder != self._workspace.folder:
             self._awaited_version = ""
             self._workspace.open(folder)
