@@ -7,6 +7,7 @@ import queue
 import shutil
 import sys
 import threading
+import traceback
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,8 +16,20 @@ def main(scratch: str) -> None:
     incoming, replies = _take_pipes()
     pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, pending, scratch), daemon=True).start()
-    package = _load_package(Path(__file__).resolve().parents[1])
-    importlib.import_module(f"{package}.engine.server").serve(iter(pending.get, None), replies)
+    try:
+        package = _load_package(Path(__file__).resolve().parents[1])
+        server = importlib.import_module(f"{package}.engine.server")
+    except Exception as error:
+        traceback.print_exc()
+        sys.exit(_root_cause(error))  # The last line printed is the one that the user sees.
+    server.serve(iter(pending.get, None), replies)
+
+
+def _root_cause(error: BaseException) -> str:
+    """In one line. numba and numpy wrap the error of a failed import in a page of advice."""
+    while (earlier := error.__cause__ or error.__context__) is not None:
+        error = earlier
+    return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:

@@ -1,5 +1,6 @@
 """Explains to the user why the engine's process ended."""
 
+from .installer.needs import missing_dlls
 from .messages import EngineError, tr
 
 # subprocess gives minus the signal on Linux and macOS, and an NTSTATUS code on Windows.
@@ -26,6 +27,11 @@ def died(status: int, last_line: str) -> EngineError:
         sentence = tr(
             "The engine crashed (status {status}); nothing saved is lost, so try again, and install"
             " the engine again if it keeps crashing."
+        )
+    elif status > 0 and last_line and missing_dlls():
+        sentence = tr(
+            "The engine stopped with an error ({line}), and Windows lacks Microsoft's latest Visual"
+            " C++ Redistributable (x64); install that, and try again."
         )
     elif status > 0 and last_line:
         sentence = tr(

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import route_predictor_plugin
-from route_predictor_plugin.bridge import process
+from route_predictor_plugin.bridge import exits, process
 from route_predictor_plugin.bridge.exits import died
 from route_predictor_plugin.bridge.live import LiveEngine
 from route_predictor_plugin.bridge.messages import EngineError
@@ -163,11 +163,23 @@ def test_a_busy_child_ends_when_its_parent_is_killed(faulty_child, qtbot):
 def test_a_failure_to_start_gives_its_error(faulty_child, tmp_path, monkeypatch):
     package = tmp_path / "route_predictor_plugin"
     (package / "bridge").mkdir(parents=True)
-    (package / "__init__.py").write_text("raise ImportError('DLL load failed for _typeconv')")
+    as_numba_does = """
+try:
+    raise ImportError("DLL load failed for _typeconv")
+except ImportError:
+    raise ImportError("Numba could not be imported.\\nFor help, see its manual.")
+"""
+    (package / "__init__.py").write_text(as_numba_does)
     monkeypatch.setattr(process, "_CHILD", shutil.copy(faulty_child, package / "bridge"))
     error = failure(run_job, "sample", {})
     assert "(ImportError: DLL load failed for _typeconv)" in error.message
     assert "memory" not in error.message
+
+
+@pytest.mark.parametrize("dlls", [[], ["msvcp140.dll"]])
+def test_an_error_names_the_visual_cpp_runtime_only_where_it_is_missing(monkeypatch, dlls):
+    monkeypatch.setattr(exits, "missing_dlls", lambda: dlls)
+    assert ("Visual C++" in died(1, "ImportError: _typeconv").message) == bool(dlls)
 
 
 def test_a_crash_is_blamed_on_neither_memory_nor_an_earlier_warning():
