@@ -22,6 +22,7 @@ from route_predictor_plugin.engine.models.choice.model import Choice
 from route_predictor_plugin.engine.models.choice.pattern import analyse
 from route_predictor_plugin.engine.models.choice.pieces import Pieces
 from route_predictor_plugin.engine.models.choice.solving import Pairs
+from route_predictor_plugin.engine.roads.network import U_TURN
 from route_predictor_plugin.engine.sample.city import City
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import (
@@ -113,7 +114,8 @@ def test_the_gradient_agrees_with_differences_of_the_enumerated_likelihood():
         features.road_terms(network, np.arange(network.roads), streets),
         features.turn_terms(network),
     )
-    likelihood = Likelihood(network, *terms, features.daypart_terms(network, streets), 4)
+    start = LearnedCosts(0.008 * network.length_m, np.where(network.turn_kind == U_TURN, 5, 1.0))
+    likelihood = Likelihood(network, start, *terms, features.daypart_terms(network, streets), 4)
     weights = rng.normal(0, 0.1, sum(likelihood.sizes))
 
     def loss(weights):
@@ -360,18 +362,29 @@ def test_the_sample_citys_drivers_who_avoid_the_ring_road_are_recovered(trained_
     assert max(use["avoids the ring road"]) < 0.6 * min(use["none"])
 
 
-def test_a_named_attribute_is_weighed_and_put_in_words(city):
+def test_a_named_attribute_is_weighed_and_listed(city):
     trips = city.trips.assign(split="train")[["driver", "departure"]]
     true = city.routes()
     rows = np.flatnonzero(true.lengths > 2)
     routes = routes_of(
         city.network, [true.row(row) for row in rows], **trips.iloc[rows].reset_index(drop=True)
     )
-    notes = Choice.fit(training_on(city.network, routes), local=False).facts["notes"]
-    [toll] = [note for note in notes if "toll yes" in note]
-    assert float(toll.split("costs ")[1].split()[0]) > 1.5
-    left, right = (
-        next(float(note.split()[7]) for note in notes if note.startswith(f"A {side} turn"))
-        for side in ("left", "right")
-    )
-    assert left > right
+    training = training_on(city.network, routes)
+    model = Choice(city.network, training.observed, Choice.fit(training, local=False))
+    learned = {row.label: row.value for row in model.learned()}
+    [toll] = [value for label, value in learned.items() if "toll yes" in label]
+    assert toll > 1.5
+    assert learned["Left"] > learned["Right"]
+
+
+@pytest.mark.parametrize(("trips", "validation"), [(0, 0), (0, 5), (1, 0), (3, 1), (20, 0)])
+def test_any_number_of_trips_gives_a_model_that_says_how_little_it_saw(
+    corner_to_corner, trips, validation
+):
+    network, routes = corner_to_corner.network, corner_to_corner.train
+    sides = {"train": routes.sample(trips), "validation": routes.sample(validation)}
+    weights = Choice.fit(replace(corner_to_corner, **sides))
+    model = Choice(network, corner_to_corner.observed, weights)
+    route = model.routes(Queries.of(routes).take([0])).row(0)
+    assert route.tolist() == routes.roads.row(0).tolist()  # The only route with a single turn.
+    assert weights.facts["notes"][0].startswith("Little local" if trips else "No local")

@@ -49,10 +49,10 @@ def daypart(stamp: Ints) -> Ints:
 def road_terms(network: Network, trips: Ints, streets: sparse.csr_array) -> list[Terms]:
     """An intercept, then terms for class, attributes, popularity, street and the road itself."""
     popularity = np.log(10.0 + trips)
-    popularity = (popularity - popularity.mean()) / (popularity.std() + 1e-9)
+    popularity = popularity - popularity.mean()
     return [
-        Terms(_intercept(network), penalty=0.01, rate=0.03),
-        Terms(_one_hot(network.classes.codes), penalty=1.0),
+        Terms(_intercept(network), penalty=10.0, rate=0.03),
+        Terms(_one_hot(network.classes.codes), penalty=20.0),
         *_attribute_terms(network),
         Terms(sparse.csr_array(popularity[:, None]), penalty=1.0, rate=0.015, is_local=True),
         Terms(streets, penalty=16.0, rate=0.02, is_local=True),
@@ -65,8 +65,8 @@ def turn_terms(network: Network) -> list[Terms]:
     turns, (classes, names) = network.turns, network.classes
     each_turn = sparse.eye_array(len(turns.target), format="csr")
     return [
-        Terms(_one_hot(network.turn_kind), penalty=0.01),
-        Terms(_one_hot(classes[turns.source] * len(names) + classes[turns.target]), penalty=0.1),
+        Terms(_one_hot(network.turn_kind), penalty=3.0),
+        Terms(_one_hot(classes[turns.source] * len(names) + classes[turns.target]), penalty=2.0),
         Terms(each_turn, penalty=0.5, rate=0.15, is_local=True),
     ]
 

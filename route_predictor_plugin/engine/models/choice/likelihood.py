@@ -14,9 +14,6 @@ from .solving import Pairs
 
 #: A trip with this negative log-likelihood gets half weight, so that detours count less.
 ROBUST_LOSS_SCALE = 15.0
-#: The costs at which all weights are zero: per metre of road, and for each of `TURN_KINDS`.
-_BASE_COST_PER_M = 0.008
-_BASE_TURN_COSTS = np.array([0.3, 1.0, 1.5, 2.5, 1.0, 1.5, 2.5, 5.0])
 _INTERCEPT = 0  #: The weight that all roads share: `features.road_terms` lists it first.
 
 
@@ -27,11 +24,13 @@ def robust_loss(neg_log_likelihood: Floats) -> Floats:
 
 
 class Likelihood:
-    """The weights are one vector: road terms, turn terms, then each daypart's terms."""
+    """The weights are one vector: road terms, turn terms, then each daypart's terms. With all of
+    them zero, the costs are `start`."""
 
     def __init__(
         self,
         network: Network,
+        start: LearnedCosts,
         road: list[Terms],
         turn: list[Terms],
         daypart: list[Terms],
@@ -45,8 +44,8 @@ class Likelihood:
             for group in (road, turn, daypart)
         )
         self._group_ends = np.cumsum([self._road.shape[1], self._turn.shape[1]])
-        inverse_softplus = np.log(np.expm1(_BASE_TURN_COSTS))
-        self._turn_offset = inverse_softplus[network.turn_kind]
+        self._start_roads = start.roads
+        self._turn_offset = np.log(np.expm1(start.turns))  # The inverse of softplus.
 
     def initial_weights(self) -> Floats:
         """Zeros, but with the cost of all roads raised until the sums over routes converge."""
@@ -56,13 +55,13 @@ class Likelihood:
             # All dayparts still cost the same. No pivot is below 1 − the spectral radius.
             if converges(self.network, LearnedCosts(roads[:1], turns), 1 - SAFE_PIVOT):
                 return weights
-            weights[_INTERCEPT] += 0.5
+            weights[_INTERCEPT] += 0.25
 
     def costs(self, weights: Floats) -> LearnedCosts:
         road, turn, daypart = np.split(weights, self._group_ends)
         shifts = daypart.reshape(self.dayparts, self._daypart.shape[1]) @ self._daypart.T
         shifts = np.vstack([shifts, np.zeros(self.network.roads)])  # No shift at an unknown time.
-        roads = _BASE_COST_PER_M * self.network.length_m * np.exp(self._road @ road + shifts)
+        roads = self._start_roads * np.exp(self._road @ road + shifts)
         return LearnedCosts(roads, np.logaddexp(0, self._turn_offset + self._turn @ turn))
 
     def attribute_effects(self, weights: Floats) -> dict[str, float]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy import sparse
 
 from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...core.progress import Progress, silent
@@ -20,7 +21,9 @@ from .factors import DivergenceError
 from .features import daypart
 from .pattern import Pattern, analyse
 from .pieces import Pieces
+from .preferences import LearnedCost, attribute_rows, driver_rows, road_and_turn_rows
 from .similar_trips import TrainingTrips
+from .typical import typical_costs
 
 #: One click needs its distribution several times, with and without its closures.
 _CACHED_DISTRIBUTIONS = 4
@@ -60,6 +63,17 @@ class Choice(Model):
 
         return train(training, local=local)
 
+    def learned(self) -> list[LearnedCost]:
+        """What turns, classes of road and attributes cost, and how much drivers differ."""
+        network, facts = self.network, self.weights.facts
+        costs = LearnedCosts(self._costs.roads[-1], self._costs.turns)
+        typical = typical_costs(facts.get("mode", "car")).on(network)
+        return [
+            *road_and_turn_rows(network, self.observed.trips, costs, typical),
+            *attribute_rows(facts.get("attribute_effects", {})),
+            *driver_rows(network, self._driver_effects),
+        ]
+
     def daypart_costs(self, part: int) -> Floats:
         """Each road's cost in one daypart. A model trained without times has one row for all."""
         return self._costs.roads[min(part, len(self._costs.roads) - 1)]
@@ -93,6 +107,14 @@ class Choice(Model):
             return use
         distribution, _ = self.distribution(query, closed)
         return use if distribution is None else distribution.road_use(self.network.roads)
+
+    def road_uses(self, queries: Queries, closed: Bools) -> sparse.csr_array:
+        """`road_use` for any number of queries, as queries × roads."""
+        rows = [
+            sparse.csr_array(self.road_use(queries.take(slice(row, row + 1)), closed)[None])
+            for row in range(len(queries))
+        ]
+        return sparse.vstack([sparse.csr_array((0, self.network.roads)), *rows], format="csr")
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
         """For each query, the route that minimises Σ length · (1 − probability of use)².

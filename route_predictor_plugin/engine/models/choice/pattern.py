@@ -29,7 +29,7 @@ class Pattern(NamedTuple):
     lower_entries: Ints  #: For each entry of `lower_transposed`, the same entry of `rows`.
     parent: Ints  #: Each row's parent in the elimination tree; for a root, the number of rows.
     row_of_road: Ints  #: Meaningless for a road that the pattern does not cover.
-    turns: Ints  #: The network's turns between the covered roads, sorted by the row they enter.
+    turns: Ints  #: The permitted turns between the covered roads, sorted by the row they enter.
     turn_offsets: Ints  #: Turns `turn_offsets[i]` up to `turn_offsets[i + 1]` enter row i.
     turn_source: Ints  #: The row that each turn leaves.
     turn_entry: Ints  #: Each turn's entry in `rows`.
@@ -48,7 +48,7 @@ def analyse(network: Network, covered: Ints | None = None) -> Pattern:
     number, size = np.full(network.roads, -1), len(covered)
     number[covered] = np.arange(size)
     turns = network.turns.leaving(covered).values
-    turns = turns[number[network.turns.target[turns]] >= 0]
+    turns = turns[(number[network.turns.target[turns]] >= 0) & ~network.is_banned[turns]]
     source, target = number[network.turns.source[turns]], number[network.turns.target[turns]]
     walk = sparse.csc_array((random_walk(network, covered[source]), (source, target)), (size, size))
     row, filled, parent = _order_and_fill(sparse.csc_matrix(sparse.identity(size) - walk))

@@ -1,4 +1,4 @@
-"""Driven routes, cut into pieces that each lie in one tile and are too short to underflow."""
+"""Driven routes, cut into pieces that lie in one tile, take no banned turn and do not underflow."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,10 +37,10 @@ class Pieces:
         owner = np.repeat(np.arange(len(routes)), parts)
         share = spans(np.zeros_like(parts), parts) / parts[owner]
         starts = turns.offsets[owner] + (share * turns.lengths[owner]).round().astype(int)
-        # Cut on both sides of each turn that crosses into another tile, and drop that turn.
-        crossings = np.flatnonzero(tiles.is_crossing[turns.values])
-        cuts = np.unique(np.concatenate([starts, crossings, crossings + 1, turns.offsets[-1:]]))
-        kept = np.flatnonzero(~tiles.is_crossing[turns.values[cuts[:-1]]])
+        # Cut on both sides of each turn that is banned or leaves its tile, and drop that turn.
+        dropped = np.flatnonzero(tiles.is_left_out[turns.values])
+        cuts = np.unique(np.concatenate([starts, dropped, dropped + 1, turns.offsets[-1:]]))
+        kept = np.flatnonzero(~tiles.is_left_out[turns.values[cuts[:-1]]])
         route = np.searchsorted(turns.offsets, cuts[kept], "right") - 1
         turns = Ragged(turns.values, cuts).take(kept)
         ends = network.turns.source[turns.firsts], network.turns.target[turns.lasts]

@@ -18,7 +18,7 @@ MAX_ROADS = 60_000  #: In one tile.
 
 class Tiles(NamedTuple):
     of_road: Ints  #: The tile of each road.
-    is_crossing: Bools  #: Whether each turn leads from one tile into another.
+    is_left_out: Bools  #: Whether each turn is in no pattern: it is banned, or leaves its tile.
     patterns: list[Pattern]  #: One for each tile.
 
     @classmethod
@@ -38,4 +38,4 @@ class Tiles(NamedTuple):
             of_road[roads] = tile
         patterns = map_chunks(lambda tile, _: analyse(network, tiles[tile]), len(tiles), 1)
         is_crossing = of_road[network.turns.source] != of_road[network.turns.target]
-        return cls(of_road, is_crossing, patterns)
+        return cls(of_road, is_crossing | network.is_banned, patterns)

@@ -1,7 +1,7 @@
 """Fits the costs by penalised likelihood, and tunes them on the validation trips."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
@@ -16,15 +16,19 @@ from .drivers import DriverPieces, fit_driver_effects
 from .features import DAYPARTS, daypart_terms, road_terms, street_smoothing, turn_terms
 from .likelihood import Likelihood, robust_loss
 from .pieces import Pieces
-from .preferences import describe_preferences
 from .similar_trips import TrainingTrips
 from .tiles import Tiles
+from .typical import TypicalCosts, typical_costs
 
 _SHARED_STEPS, _STEPS_PER_SHRINKAGE = 30, 25
 _SHRINKAGES = (1.0, 0.4, 4.0)  #: Factors on the local terms' penalties: the default, less, more.
 _TEMPERATURES = (1.0, 0.95, 0.9, 0.85, 0.8)  #: Factors on all costs; see `_calibrate`.
 _DESTINATIONS_PER_STEP = 512
 _VALIDATION_TRIPS = 1000
+#: With fewer validation trips, a choice made on them would follow chance; the defaults are kept.
+_MIN_VALIDATION_TRIPS = 30
+_MIN_TRIPS_FOR_DAYPARTS = 500
+_FEW_TRIPS = 100  #: Below this, the notes say that the costs are mostly the typical ones.
 _TYPICAL_TURNS = 35  #: A piece with this many turns has weight 1.
 _BETA_1, _BETA_2 = 0.8, 0.97  #: Adam's decay rates.
 
@@ -83,23 +87,58 @@ class _Adam:
         return replace(self, weights=halfway, first_moment=np.zeros_like(halfway))
 
 
-def train(training: Training, *, local: bool) -> Weights:
-    """Without `local`, costs depend only on classes, attributes and kinds of turn."""
+@dataclass(frozen=True)
+class _Fit:
+    costs: LearnedCosts
+    driver_effects: Floats  #: Drivers × classes.
+    drivers: list[str] = field(default_factory=list)
+    attribute_effects: dict[str, float] = field(default_factory=dict)
+    shrinkage: float = 1.0
+    temperature: float = 1.0
+
+
+def train(training: Training, *, local: bool, typical: TypicalCosts | None = None) -> Weights:
+    """Without `local`, costs depend only on classes, attributes and kinds of turn. `typical`
+    replaces the typical costs of the study's mode."""
+    network, routes = training.network, training.train
+    start = (typical or typical_costs(getattr(training, "mode", "car"))).on(network)
+    if len(routes):
+        fit = _fit(training, start, local)
+    else:
+        fit = _Fit(start._replace(roads=start.roads[None]), _no_driver_effects(network))
+    costs, driver_effects, notes = make_convergent(network, fit.costs, fit.driver_effects)
+
+    arrays = {"roads": costs.roads, "turns": costs.turns, "tastes": driver_effects}
+    arrays = {name: each.astype(np.float32) for name, each in arrays.items()}
+    kept_routes = routes.roads if local else routes.roads.take(np.arange(0))
+    facts = {
+        "attribute_effects": fit.attribute_effects,
+        "drivers": fit.drivers if driver_effects.any() else [],
+        "mode": getattr(training, "mode", "car"),
+        "notes": notes + _evidence_notes(training, local),
+        "shrinkage": fit.shrinkage,
+        "temperature": fit.temperature,
+    }
+    return Weights(arrays | TrainingTrips.of(network, kept_routes)._asdict(), facts)
+
+
+def _fit(training: Training, start: LearnedCosts, local: bool) -> _Fit:
     network, train_routes = training.network, training.train
-    has_times = train_routes.table["departure"].notna().any()
-    likelihood = _likelihood(training, local, len(DAYPARTS) if local and has_times else 0)
+    likelihood = _likelihood(training, start, local)
     validation_routes, tiles = training.validation.sample(_VALIDATION_TRIPS), Tiles.of(network)
     pieces = Pieces.of(network, tiles, train_routes, likelihood.dayparts)
     validation = Pieces.of(network, tiles, validation_routes, likelihood.dayparts)
+    can_tune = len(validation_routes) >= _MIN_VALIDATION_TRIPS
 
     sampler = _Sampler(pieces, np.random.default_rng(training.settings.seed))
-    fits = _optimise(likelihood, sampler, _SHRINKAGES if local else (1.0,), training.progress)
+    shrinkages = _SHRINKAGES if local and can_tune else (1.0,)
+    fits = _optimise(likelihood, sampler, shrinkages, training.progress)
     shrinkage, weights = _best_on_validation(likelihood, fits, validation)
     costs = likelihood.costs(weights)
 
     drivers = pd.Index(sorted(train_routes.table["driver"].unique()))
-    driver_effects: Floats = np.zeros((0, len(network.classes.names)))
-    if local and len(drivers) > 1:
+    driver_effects = _no_driver_effects(network)
+    if local and can_tune and len(drivers) > 1:
         driver = drivers.get_indexer(train_routes.table["driver"])
         validation_driver = drivers.get_indexer(validation_routes.table["driver"])
         driver_effects = fit_driver_effects(
@@ -108,36 +147,50 @@ def train(training: Training, *, local: bool) -> Weights:
             DriverPieces(pieces, driver[pieces.route]),
             DriverPieces(validation, validation_driver[validation.route]),
         )
-    temperature = _calibrate(network, costs, validation)
-    costs, driver_effects, notes = make_convergent(
-        network, costs.scaled(temperature), driver_effects
+    temperature = _calibrate(network, costs, validation) if can_tune else 1.0
+    effects = likelihood.attribute_effects(weights)
+    return _Fit(
+        costs.scaled(temperature), driver_effects, list(drivers), effects, shrinkage, temperature
     )
 
-    attribute_effects, trips = likelihood.attribute_effects(weights), training.observed.trips
-    notes += describe_preferences(network, trips, costs, attribute_effects, driver_effects)
-    if local and not has_times:
+
+def _no_driver_effects(network: Network) -> Floats:
+    return np.zeros((0, len(network.classes.names)))
+
+
+def _has_times(training: Training) -> bool:
+    return bool(training.train.table["departure"].notna().any())
+
+
+def _evidence_notes(training: Training, local: bool) -> list[str]:
+    trips = len(training.train)
+    if not trips:
+        return ["No local evidence: the costs are typical ones. Add GPS to learn this place's own."]
+    notes = []
+    if trips < _FEW_TRIPS:
+        notes.append(
+            f"Little local evidence: with {trips} training trip{'s' if trips > 1 else ''}, the"
+            " costs stay close to typical ones. More GPS will improve them."
+        )
+    if local and not _has_times(training):
         notes.append("Trained without times of day.")
-    if local and len(drivers) == 1:
+    elif local and trips < _MIN_TRIPS_FOR_DAYPARTS:
+        notes.append(f"Trained without times of day, which take {_MIN_TRIPS_FOR_DAYPARTS} trips.")
+    if local and training.train.table["driver"].nunique() == 1:
         notes.append("Trained without drivers.")
-    arrays = {"roads": costs.roads, "turns": costs.turns, "tastes": driver_effects}
-    arrays = {name: each.astype(np.float32) for name, each in arrays.items()}
-    kept_routes = train_routes.roads if local else train_routes.roads.take(np.arange(0))
-    facts = {
-        "drivers": list(drivers) if driver_effects.any() else [],
-        "notes": notes,
-        "shrinkage": shrinkage,
-        "temperature": temperature,
-    }
-    return Weights(arrays | TrainingTrips.of(network, kept_routes)._asdict(), facts)
+    return notes
 
 
-def _likelihood(training: Training, local: bool, dayparts: int) -> Likelihood:
+def _likelihood(training: Training, start: LearnedCosts, local: bool) -> Likelihood:
     network, streets = training.network, street_smoothing(training.network)
-    road, turn = road_terms(network, training.observed.trips, streets), turn_terms(network)
+    trips = np.bincount(training.train.roads.values, minlength=network.roads)
+    road, turn = road_terms(network, trips, streets), turn_terms(network)
     if not local:
         road = [each for each in road if not each.is_local]
         turn = [each for each in turn if not each.is_local]
-    return Likelihood(network, road, turn, daypart_terms(network, streets), dayparts)
+    has_dayparts = local and _has_times(training) and len(training.train) >= _MIN_TRIPS_FOR_DAYPARTS
+    dayparts = len(DAYPARTS) if has_dayparts else 0
+    return Likelihood(network, start, road, turn, daypart_terms(network, streets), dayparts)
 
 
 def _optimise(
