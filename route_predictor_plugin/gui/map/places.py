@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple, TypeAlias
 
 from qgis.core import (
@@ -14,6 +14,7 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsGeometry,
     QgsLineString,
+    QgsMapLayer,
     QgsPointXY,
     QgsProject,
     QgsRectangle,
@@ -71,6 +72,13 @@ def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:
     except QgsCsException:
         return None
     return [(each.x(), each.y()) for each in line.vertices()] if layer.crs().isValid() else None
+
+
+def first_selected(layer: QgsMapLayer | None, most: int) -> list[QgsFeature]:
+    """Some of a layer's selected features. QGIS's own count includes those that a filter hides."""
+    if not isinstance(layer, QgsVectorLayer) or not layer.isSpatial():
+        return []
+    return list(islice(layer.getSelectedFeatures(), most))
 
 
 def length_m(line: Line) -> float:

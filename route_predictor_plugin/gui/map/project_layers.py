@@ -57,11 +57,14 @@ def role_of(layer: QgsMapLayer) -> str:
 
 def find(*roles: str) -> list[QgsVectorLayer]:
     """The layers with one of these roles, or kinds of role, from the top down."""
-    project = QgsProject.instance()
-    ids = [each for each in project.layerTreeRoot().findLayerIds() if each.startswith(_ID_PREFIX)]
-    layers = (each for each in map(project.mapLayer, dict.fromkeys(ids)) if each is not None)
-    with_roles = ((each, role_of(each)) for each in layers)
-    return [each for each, role in with_roles if role in roles or _kind(role) in roles]
+    project, found = QgsProject.instance(), []
+    for layer_id in dict.fromkeys(project.layerTreeRoot().findLayerIds()):
+        if layer_id.startswith(_ID_PREFIX) and (layer := project.mapLayer(layer_id)) is not None:
+            # Each click comes here many times, and `role_of` is slower than this first test.
+            stored = layer.customProperty(_ROLE, "")
+            if (stored in roles or _kind(stored) in roles) and role_of(layer):
+                found.append(layer)
+    return found
 
 
 def add(layer: QgsVectorLayer, role: str) -> None:

@@ -1,12 +1,12 @@
 """Chooses what to score against: a test trip, or a line of the user's own."""
 
-from qgis.core import Qgis, QgsVectorLayer
+from qgis.core import Qgis
 from qgis.PyQt.QtCore import QSignalBlocker
 from qgis.PyQt.QtWidgets import QSizePolicy, QSpinBox, QWidget
 
 from ...bridge.messages import tr
 from ..map import project_layers
-from ..map.places import Place, bring_into_view, features_near, line_of
+from ..map.places import Place, bring_into_view, features_near, first_selected, line_of
 from ..map.study_layers import StudyLayers
 from ..map.tools import ClickTool
 from ..widgets.builders import button, column, icon_button, row
@@ -107,15 +107,14 @@ class ReferenceBox(QWidget):
 
     def _use_line(self) -> None:
         layer = self._workspace.iface.activeLayer()
-        is_vector = isinstance(layer, QgsVectorLayer)
-        has_lines = is_vector and layer.geometryType() == Qgis.GeometryType.Line
-        if not has_lines or not layer.selectedFeatureCount():
+        selected = first_selected(layer, 2)
+        if not selected or layer.geometryType() != Qgis.GeometryType.Line:
             sentence = tr("No line is selected; make its layer the active one, and select it.")
             self._workspace.warn(sentence)
             return
-        shape = next(layer.getSelectedFeatures()).geometry()
+        shape = selected[0].geometry()
         parts = (shape.mergeLines() if shape.isMultipart() else shape).asGeometryCollection()
-        if layer.selectedFeatureCount() > 1 or len(parts) != 1 or not shape.length():
+        if len(selected) > 1 or len(parts) != 1 or not shape.length():
             self._workspace.warn(tr("The selection is not one unbroken line; select one that is."))
         elif (line := line_of(parts[0], layer)) is None:
             self._workspace.warn(tr("The line's CRS is missing or wrong; set that of its layer."))

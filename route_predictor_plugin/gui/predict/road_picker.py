@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
@@ -10,7 +9,7 @@ from ...bridge.messages import tr
 from ...bridge.sources import LayerSource
 from ...layers import Answer
 from ..map import answer_layers, project_layers
-from ..map.places import Line, Place, features_near
+from ..map.places import Line, Place, features_near, first_selected
 from ..map.tools import ClickTool
 from ..widgets.builders import Text, button, column, icon_button, row
 from ..workspace import Workspace
@@ -72,7 +71,7 @@ class RoadPicker(QWidget):
 
     def _add_selected(self) -> None:
         layer = self._workspace.iface.activeLayer()
-        if isinstance(layer, QgsVectorLayer) and layer.isSpatial() and layer.selectedFeatureCount():
+        if first_selected(layer, 1):
             self._find(LayerSource.of_layer(layer, selected_only=True), toggles=False)
         else:
             sentence = tr(

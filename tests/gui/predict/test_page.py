@@ -265,6 +265,17 @@ def test_a_route_scored_against_itself_as_her_own_line_is_perfect(planner, ends)
     assert route_of(planner, "shortest")["recall"] > 0.9
 
 
+def test_a_selected_line_that_a_filter_hides_is_not_used(planner, ends):
+    select_line(planner, ends)
+    planner.iface.activeLayer().setSubsetString("false")
+    planner.press(planner.predict.reference.line_button)
+    planner.press(planner.predict.closures.selected_button)
+    assert [each.partition(" is selected")[0] for each in planner.messages] == [
+        "No line",
+        "Nothing",
+    ]
+
+
 def test_road_use_alternatives_and_evidence_come_and_go_with_their_switches(planner, ends):
     planner.click(*ends)
     planner.predict.road_use.switch.click()
