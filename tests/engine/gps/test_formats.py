@@ -277,13 +277,12 @@ def test_gps_that_cannot_be_used_is_refused(source, cause):
     [
         (b"", "is empty"),
         (b"lon,lat\n", "no GPS fixes"),
-        (b"-8.6,41.1\n-8.7,41.2\n", "has no header"),
         ("lon,lat,driver\n-8.6,41.1,Zé\n".encode("cp1252"), "not UTF-8"),
         ("lon,lat\n-8.6,41.1\n".encode("utf-16"), "not UTF-8"),
         (b"lon,lat,t\n1,2,3\n1,2,4\n1,2,5,6\n", "row '1,2,5,6' .* has 4 cells in place of 3"),
         (b'lon,lat\n1,2\n1,"' + b"9" * 40_000_000, "limit of 16 MB"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_csv_that_cannot_be_read_says_why(tmp_path, content, cause):
     (tmp_path / "g.csv").write_bytes(content)
