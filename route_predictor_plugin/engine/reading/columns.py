@@ -16,18 +16,30 @@ from .opening import open_table
 from .table import GEOMETRY, Table, arrow_column, is_text, listed, try_cast
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+#: A spreadsheet writes a number of twelve digits or more with an exponent, and rounds it.
+_ROUNDED_ID = r"^\d([.,]\d+)?[eE]\+0?(1[1-9]|[2-9]\d)$"
 _UNIT = re.compile(r"\s*[(\[].*[)\]]\s*$")
 
 
 def read_table(
     source: Any, *, layer: str | None = None, crs: str | None = None, max_rows: int | None = None
 ) -> pd.DataFrame:
-    """Any table or layer, whole. CSV and spreadsheet cells are text: see `numbers`.
+    """Open any table or layer, and read it whole: see `read_rows`."""
+    return read_rows(open_table(source, layer), crs=crs, max_rows=max_rows)
+
+
+def read_rows(
+    table: Table,
+    *,
+    crs: str | None = None,
+    crs_setting: str = "its CRS",
+    max_rows: int | None = None,
+) -> pd.DataFrame:
+    """All the rows. CSV and spreadsheet cells are text: see `numbers`.
 
     A layer with geometry gives a GeoDataFrame. `crs` overrides the layer's own CRS.
     A table of more than `max_rows` rows is refused without being read to its end.
     """
-    table = open_table(source, layer)
     _check_size(table, table.row_count or 0, max_rows)
     batches, row_count = [], 0
     for batch in table.batches(table.fields):
@@ -44,7 +56,7 @@ def read_table(
 
     from .geometry import crs_of, shapes_of
 
-    geometry = geopandas.GeoSeries(shapes_of(rows[GEOMETRY]), crs=crs_of(table, crs, "its CRS"))
+    geometry = geopandas.GeoSeries(shapes_of(rows[GEOMETRY]), crs=crs_of(table, crs, crs_setting))
     return geopandas.GeoDataFrame(frame, geometry=geometry)
 
 
@@ -72,7 +84,7 @@ def chosen_field(table: Table, given: str | None, *aliases: str) -> str | None:
         return None
     if given in table.fields:
         return given
-    found = find_column(table.fields, _UNIT.sub("", given))
+    found = find_column(table.fields, _UNIT.sub("", given), f"column {given}")
     if found is None:
         raise InputError(
             f"{table.name} has no field '{given}'; choose among {listed(table.fields, 30)}."
@@ -86,11 +98,14 @@ def _normalised(name: str) -> str:
 
 
 def texts(column: Any) -> pa.Array:
-    """Cells as trimmed text, "" for an empty one. A whole number has no decimals."""
+    """Cells as trimmed text, "" for an empty one. A whole number has no decimals.
+
+    A float too large to be exact is written with an exponent, which `coded` refuses.
+    """
     column = arrow_column(column)
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
-        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**53))
         whole = pc.if_else(is_whole, column, None).cast(pa.int64(), safe=False)
         column = pc.coalesce(whole.cast(pa.string()), column.cast(pa.string()))
     elif pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
@@ -106,14 +121,34 @@ def texts(column: Any) -> pa.Array:
 def coded(column: Any) -> tuple[Ints, pa.Array]:
     """Dictionary-encode a column of ids: each cell's code, and the distinct ids as text.
 
-    `7.0` and `7` are the same id, but `007` is another.
+    `7.0` and `7` are the same id, but `007` is another. An accent is the same whether it is
+    composed or not. Ids that have lost digits are refused.
     """
     column = arrow_column(column)
     is_plain = is_text(column) or pa.types.is_integer(column.type)
     raw = pc.dictionary_encode(column if is_plain else texts(column), null_encoding="encode")
     names = pc.replace_substring(texts(raw.dictionary), "\xa0", " ")
-    tidy = pc.dictionary_encode(pc.replace_substring_regex(names, r"^(-?\d+)\.0$", r"\1"))
+    _check_digits(names)
+    names = pc.replace_substring_regex(_composed(names), r"^(-?\d+)\.0$", r"\1")
+    tidy = pc.dictionary_encode(names)
     return tidy.indices.to_numpy()[raw.indices.to_numpy()], tidy.dictionary
+
+
+def _check_digits(names: pa.Array) -> None:
+    rounded = names.filter(pc.match_substring_regex(names, _ROUNDED_ID))
+    if len(rounded):
+        raise InputError(
+            f"Ids such as '{rounded[0]}' have lost their last digits, as when a spreadsheet takes"
+            " them for numbers, so different ids may look the same; use the original file, or"
+            " import that column as text."
+        )
+
+
+def _composed(names: pa.Array) -> pa.Array:
+    """Unicode's form NFC. Arrow's `utf8_normalize` decomposes, but does not compose again."""
+    is_other = pc.invert(pc.string_is_ascii(names))
+    others = [unicodedata.normalize("NFC", name) for name in names.filter(is_other).to_pylist()]
+    return pc.replace_with_mask(names, is_other, pa.array(others, names.type)) if others else names
 
 
 def ids(column: Any) -> pa.Array:
@@ -122,19 +157,20 @@ def ids(column: Any) -> pa.Array:
     return names.take(codes)
 
 
-def numbers(column: Any, *, thousands: bool = True) -> Floats:
+def numbers(column: Any, *, thousands: bool = True, decimal_mark: str | None = None) -> Floats:
     """Cells as floats, NaN where there is no number. Decimal commas are read as points.
 
     `thousands` says that the numbers may have thousands separators. A column whose commas could
-    all be of either kind, as in 1,234, is then refused.
+    all be of either kind, as in 1,234, is then refused, unless `decimal_mark` is "." or ",".
     """
     column = arrow_column(column)
-    if (floats := try_cast(column, pa.float64())) is not None:
+    may_have_points_for_thousands = decimal_mark == "," and is_text(column)
+    if not may_have_points_for_thousands and (floats := try_cast(column, pa.float64())) is not None:
         return _finite(floats)
     text = pc.replace_substring(pc.utf8_normalize(texts(column), "NFKC"), "−", "-")
     text = pc.replace_substring_regex(text, r"[\s'’°]", "")
     text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")  # (5) and 5- are -5.
-    if _has_decimal_commas(text, thousands):
+    if decimal_mark == "," if decimal_mark else _has_decimal_commas(text, thousands):
         has_comma = pc.match_substring(text, ",")
         is_grouped = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$")
         ungrouped = pc.replace_substring(text, ".", "")

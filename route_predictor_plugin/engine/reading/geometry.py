@@ -17,13 +17,14 @@ from .table import WGS84, Bounds, Table, arrow_column, is_text
 _POINT_TYPES = (1, 1001, 2**31 + 1)  #: WKB codes of Point, and of Point Z in ISO and in EWKB.
 _WKB_HEADER_BYTES = 5  #: The byte order, then the type code.
 _XY_BYTES = 16
+_HEX_WKB = "^0[01][0-9A-Fa-f]{40}"  #: As PostGIS writes a geometry to text.
 
 
 def shapes_of(column: Any) -> Array:
-    """WKB or WKT as shapely's geometries; None for what is not one."""
+    """WKB, its hexadecimal text or WKT as shapely's geometries; None for what is not one."""
     column = arrow_column(column)
     parse = shapely.from_wkb
-    if is_text(column):
+    if is_text(column) and not pc.any(pc.match_substring_regex(column[:100], _HEX_WKB)).as_py():
         parse, column = shapely.from_wkt, pc.replace_substring(column, "\xa0", " ")
     with np.errstate(invalid="ignore"):
         return parse(column.to_numpy(zero_copy_only=False), on_invalid="ignore")

@@ -1,9 +1,10 @@
 """Layers that GDAL reads: GeoPackage, Shapefile, GeoJSON, GPX, OSM and the rest."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,8 @@ import pyarrow.compute as pc
 import pyogrio
 
 from ..core.errors import InputError
-from .gdal_paths import gdal_path
+from .archives import datasets
+from .gdal_paths import gdal_path, path_in_zip
 from .geometry import wkb_types
 from .table import (
     BATCH_ROWS,
@@ -21,19 +23,31 @@ from .table import (
     Bounds,
     Table,
     arrow_column,
+    is_text,
     listed,
     too_many_roads,
 )
 
+_SHAPEFILE = "ESRI Shapefile"
 _CURVES = range(8, 13)  # The WKB types from CircularString to MultiSurface.
 
 
-def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
+def open_layer(
+    path: Path, layer: str | None, kinds: Sequence[str], encoding: str | None = None
+) -> Table:
     """Open the named layer, or else choose one by its geometry type: see `open_table`."""
-    path = gdal_path(path)
+    name = path.name
     with _without_m_warning():
-        layer = _chosen_layer(path, layer, kinds)
-        info = pyogrio.read_info(path, layer=layer)
+        path, layer = _chosen_layer(path, layer, kinds)
+        info = pyogrio.read_info(path, layer=layer, encoding=encoding)
+        # GDAL turns all text into UTF-8, except that of a shapefile that declares no encoding.
+        is_undeclared = (
+            info["driver"] == _SHAPEFILE and info["encoding"] != "UTF-8" and not encoding
+        )
+    if encoding and info["driver"] != _SHAPEFILE:
+        raise InputError(f"{name} states its own encoding; leave the encoding out.")
+    if is_undeclared:  # pyogrio has taken the names as Latin-1, and the rows come as UTF-8.
+        info["fields"] = [field.encode(info["encoding"]).decode() for field in info["fields"]]
     own_fields, id_field = list(info["fields"]), info["fid_column"]
     has_geometry = info["geometry_type"] is not None
 
@@ -44,6 +58,7 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
                 layer=layer,
                 columns=[field for field in wanted if field in own_fields],
                 bbox=bounds,
+                encoding=encoding or ("UTF-8" if is_undeclared else None),
                 return_fids=True,
                 batch_size=BATCH_ROWS,
                 use_pyarrow=True,
@@ -56,6 +71,8 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
                 rows += len(batch)
                 found = dict(zip(batch.schema.names, batch.columns, strict=True))
                 columns = {field: found[field] for field in wanted}
+                if is_undeclared:
+                    _check_utf8(columns.values())
                 # GDAL puts the feature ids first, and the geometry last.
                 columns[FEATURE_ID] = batch.column(0)
                 if has_geometry:
@@ -77,7 +94,7 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
             max_features=MAX_FEATURES + 1,
         )
         if len(ids) > MAX_FEATURES:
-            raise too_many_roads(path.name, MAX_FEATURES)
+            raise too_many_roads(name, MAX_FEATURES)
         yield pa.table(
             [*cells, ids, pa.array(wkb, pa.binary())], [*meta["fields"], FEATURE_ID, GEOMETRY]
         )
@@ -85,7 +102,7 @@ def open_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> Table:
     fields = [*own_fields, id_field] if id_field and id_field not in own_fields else own_fields
     reader = read_osm if info["driver"] == "OSM" else read
     row_count = info["features"] if info["features"] >= 0 else None
-    return Table(path.name, fields, reader, has_geometry, info["crs"], row_count)
+    return Table(name, fields, reader, has_geometry, info["crs"], row_count)
 
 
 @contextmanager
@@ -96,14 +113,49 @@ def _without_m_warning() -> Iterator[None]:
         yield
 
 
-def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> str:
+def _check_utf8(columns: Iterable[pa.Array]) -> None:
+    try:
+        for column in filter(is_text, columns):
+            column.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise UnicodeError(error) from error
+
+
+class _Layer(NamedTuple):
+    dataset: Path  #: As pyogrio takes it.
+    name: str
+    kind: str = ""  #: Its geometry type.
+
+
+def _layers(path: Path) -> dict[str, _Layer]:
+    """The file's layers by name. In a zip, a name that occurs again has its folder in front."""
+    inside = datasets(path) if path.suffix.lower() == ".zip" and path.is_file() else []
+    sources = {str(member): path_in_zip(path, member) for member in inside} or {"": gdal_path(path)}
+    layers: dict[str, _Layer] = {}
+    for member, dataset in sources.items():
+        for name, kind in pyogrio.list_layers(dataset):
+            layers[f"{member}/{name}" if name in layers else name] = _Layer(
+                dataset, name, str(kind)
+            )
+    layers.pop("layer_styles", None)  # QGIS stores its styles in this table.
+    return layers
+
+
+def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> tuple[Path, str]:
+    """What to give pyogrio as the path and as the layer."""
     if path.suffix.lower() == ".gpx" and layer in (None, "tracks") and kinds:
         # Only the points of a track have its times.
-        return "track_points" if kinds[0] == "Point" else "tracks"
+        return gdal_path(path), "track_points" if kinds[0] == "Point" else "tracks"
     if path.suffix.lower() in (".pbf", ".osm") and not layer:
-        return "lines"
-    layers = {name: str(kind) for name, kind in pyogrio.list_layers(path)}
-    layers.pop("layer_styles", None)  # QGIS stores its styles in this table.
+        return gdal_path(path), "lines"
+    layers = _layers(path)
+    chosen = layers[_layer_name(path, layers, layer, kinds)]
+    return chosen.dataset, chosen.name
+
+
+def _layer_name(
+    path: Path, layers: dict[str, _Layer], layer: str | None, kinds: Sequence[str]
+) -> str:
     if layer:
         if layer in layers:
             return layer
@@ -113,7 +165,7 @@ def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> str:
         raise InputError(f"{path.name} has no layer '{layer}'; choose among {listed([*layers])}.")
     names = list(layers)
     for kind in kinds:
-        if of_kind := [name for name in layers if kind in layers[name]]:
+        if of_kind := [name for name in layers if kind in layers[name].kind]:
             names = of_kind
             break
     if len(names) != 1:

@@ -1,26 +1,45 @@
 """Opens a path or a data frame as a `Table`. A file's format follows its extension."""
 
+import codecs
 import json
 import os
+import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..core.errors import InputError
-from .sheets import open_csv, open_plt, open_spreadsheet
-from .table import BATCH_ROWS, GEOMETRY, Bounds, Table, arrow_column, explaining_errors
+from .archives import datasets, members, open_member
+from .kml_tracks import open_kml_tracks
+from .sheets import TextFile, open_plt, open_spreadsheet, open_text
+from .table import (
+    BATCH_ROWS,
+    GEOMETRY,
+    WGS84,
+    Bounds,
+    Table,
+    arrow_column,
+    explaining_errors,
+    is_text,
+    listed,
+)
 
-CSV = (".csv", ".tsv", ".txt")
+CSV = (".csv", ".tsv", ".txt", ".dat", ".prn")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
+TO_CONVERT = (".tcx", ".fit", ".nmea", ".nma")  #: Formats of GPS receivers that are not read.
 _COMPRESSED = (".gz", ".bz2", ".zst")
 _EXTENSION_NAME = "ARROW:extension:name"
-_WKT_FIELDS = ("wkt", "geometry", "geom", "the_geom", "wkt_geom")
+_GEOMETRY_NAME = re.compile(r"geom|wk[tb]|^shape$", re.IGNORECASE)
+_SAMPLE_ROWS = 200
 
 
 def extension(path: Path) -> str:
@@ -31,6 +50,16 @@ def extension(path: Path) -> str:
 def has_layers(path: Path) -> bool:
     """Whether the file's format can hold several layers or sheets."""
     return extension(path) not in (*CSV, *PARQUET, ".plt")
+
+
+def takes_encoding(path: Path) -> bool:
+    """Whether the file's format may leave its encoding unsaid."""
+    return extension(path) in (*CSV, ".shp", ".zip") or path.is_dir()
+
+
+def takes_columns(path: Path) -> bool:
+    """Whether the file's format may leave its columns unnamed."""
+    return extension(path) in (*CSV, *SPREADSHEETS) or bool(_texts_in_zip(path))
 
 
 def local_path(source: str | os.PathLike[str]) -> Path:
@@ -45,47 +74,123 @@ def local_path(source: str | os.PathLike[str]) -> Path:
     return (path.expanduser() if path.parts[:1] == ("~",) else path).absolute()
 
 
-def open_table(source: Any, layer: str | None = None, kinds: Sequence[str] = ()) -> Table:
+def open_table(
+    source: Any,
+    layer: str | None = None,
+    kinds: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
+    encoding_setting: str = "encoding",
+    columns: Sequence[str] = (),
+) -> Table:
     """Open a path or a data frame, reading only what is needed to list its fields.
 
     In a file with several layers and no `layer` named, `kinds` are the geometry types to look for,
-    in order of preference.
+    in order of preference. `encoding` is that of a text file or a shapefile, and messages call it
+    `encoding_setting`. `columns` names the columns of a text file or a sheet, in order.
     """
-    if isinstance(source, pd.DataFrame):
-        if layer:
-            raise _no_layers("The table", layer)
-        return _open_frame(source)
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A {type(source).__name__} cannot be read; give a path or a data frame.")
-    path = local_path(source)
-    with explaining_errors(path.name):
-        if not path.exists():
+    path = None if isinstance(source, pd.DataFrame) else local_path(source)
+    name = path.name if path else "The table"
+    with explaining_errors(name, encoding_setting):
+        if path and not path.exists():
             raise InputError(f"There is no file {path}; check its name and folder.")
-        kind = extension(path)
-        # QGIS, like GDAL, names the one layer of such a file after the file.
-        if layer and not has_layers(path) and not path.name.startswith(f"{layer}."):
-            raise _no_layers(path.name, layer)
-        if kind in CSV:
-            return _with_wkt(open_csv(path))
-        if kind in SPREADSHEETS:
-            return _with_wkt(open_spreadsheet(path, layer))
-        if kind in PARQUET:
-            return _open_parquet(path)
-        if kind == ".plt":
-            return open_plt(path)
-        from .gis_files import open_layer  # GDAL takes a while to load.
+        if encoding and not (path and takes_encoding(path)):
+            raise InputError(f"{name} needs no encoding; leave {encoding_setting} out.")
+        if encoding:
+            _check_encoding(encoding, encoding_setting)
+        if columns and not (path and takes_columns(path)):
+            raise InputError(f"{name} names its own columns; leave the setting columns out.")
+        # QGIS, like GDAL, names the one layer of a plain table after the file.
+        if layer and not (path and (has_layers(path) or name.startswith(f"{layer}."))):
+            raise _no_layers(name, layer)
+        table = _open_file(path, layer, kinds, encoding, columns) if path else _open_frame(source)
+        table = replace(table, encoding_setting=encoding_setting)
+        return table if table.has_geometry else _with_geometry_column(table)
 
-        return open_layer(path, layer, kinds)
+
+def _check_encoding(encoding: str, setting: str) -> None:
+    try:
+        "a".encode(encoding)
+    except LookupError as error:
+        raise InputError(
+            f"'{encoding}' is not an encoding; set {setting} to one such as cp1252 or utf-16."
+        ) from error
+
+
+def _open_file(
+    path: Path,
+    layer: str | None,
+    kinds: Sequence[str],
+    encoding: str | None,
+    columns: Sequence[str],
+) -> Table:
+    kind, text = extension(path), TextFile(path.name, partial(pa.input_stream, path), encoding)
+    if kind in CSV:
+        return open_text(text, columns)
+    if kind in SPREADSHEETS:
+        return open_spreadsheet(path, layer, columns)
+    if kind in PARQUET:
+        return _open_parquet(path)
+    if kind == ".plt":
+        return open_plt(text)
+    if kind in TO_CONVERT:
+        raise InputError(
+            f"{path.name} is in a format that is not read; convert it to GPX, with GPSBabel or the"
+            " program that recorded it."
+        )
+    if kind in (".kml", ".kmz") and "Point" in kinds and (tracks := open_kml_tracks(path, layer)):
+        return tracks
+    if in_zip := _texts_in_zip(path):
+        member = in_zip.get(layer or "") if layer or len(in_zip) > 1 else [*in_zip.values()][0]
+        if member is None:
+            raise InputError(
+                f"{path.name} holds the tables {listed([*in_zip])}; name the one to read, or unzip"
+                " it."
+            )
+        return open_text(text._replace(open=partial(open_member, path, member)), columns)
+    from .gis_files import open_layer  # GDAL takes a while to load.
+
+    return open_layer(path, layer, kinds, encoding and codecs.lookup(encoding).name)
+
+
+def _texts_in_zip(path: Path) -> dict[str, PurePosixPath]:
+    """The text files of a zip that holds no GIS layer, by their paths without the extension."""
+    if path.suffix.lower() != ".zip" or not zipfile.is_zipfile(path) or datasets(path):
+        return {}
+    files = [file for file in members(path) if file.suffix.lower() in CSV]
+    return {str(file.with_suffix("")): file for file in files if file.stem.lower() != "readme"}
 
 
 def _no_layers(name: str, layer: str) -> InputError:
     return InputError(f"{name} has no layers, so none is called '{layer}'; leave the name out.")
 
 
-def _with_wkt(table: Table) -> Table:
-    """Take a column with a name such as WKT, if there is one, as the geometry."""
-    column = next((field for field in table.fields if field.lower() in _WKT_FIELDS), None)
-    return _with_geometry(table, column, None) if column else table
+def _with_geometry_column(table: Table) -> Table:
+    """Take a column of WKT or WKB as the geometry, if it has a name such as `geom`, or none."""
+    names = [name for name in table.fields if _GEOMETRY_NAME.search(name) or not table.has_header]
+    batch = next(table.batches(names), None) if names else None
+    if batch is None:
+        return table
+    import shapely
+
+    from .geometry import shapes_of
+
+    for name in names:
+        cells = arrow_column(batch[name]).drop_null()[:_SAMPLE_ROWS]
+        if not (is_text(cells) or cells.type in (pa.binary(), pa.large_binary())):
+            continue
+        shapes = shapes_of(cells)
+        xy = shapely.get_coordinates(shapes)
+        if not len(xy):
+            continue
+        if (srid := shapely.get_srid(shapes).max()) > 0:
+            return _with_geometry(table, name, f"EPSG:{srid}")
+        if (np.median(np.abs(xy), axis=0) <= (180, 90)).all():
+            return replace(_with_geometry(table, name, WGS84), is_crs_assumed=True)
+        return _with_geometry(table, name, None)
+    return table
 
 
 def _with_geometry(table: Table, column: str, crs: Any) -> Table:

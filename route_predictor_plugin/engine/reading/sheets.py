@@ -1,62 +1,77 @@
-"""CSV files and spreadsheets, as people save them. Every cell is read as text."""
+"""Text files and spreadsheets, as people save them. Every cell is read as text."""
 
+import codecs
 import csv
 import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..core.errors import InputError
-from .table import Bounds, Table, listed
+from .layout import HEAD_ROWS, Layout, commonest, data_rows, field_names, find_layout
+from .table import BATCH_ROWS, Bounds, Table, listed
 
 MAX_ROW_BYTES = 16 * 2**20
 _SEPARATORS = "\t;|,"  #: The earlier wins a tie. Commas also occur in decimals and lists.
+_SPACES = " "  #: As a separator, it stands for any run of spaces and tabs.
 #: How much of a file decides its layout. The csv module refuses cells of 131,072 characters.
-_HEAD_CHARACTERS, _HEAD_ROWS = 120_000, 200
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
-_YEAR = re.compile(r"(19|20)\d\d")
-_TOTALS = pa.array(["Total", "TOTAL", "total", "Totals", "Total:", "Grand Total"])
+_HEAD_CHARACTERS = 120_000
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d\S*")
 _PLT_FIELDS = ["latitude", "longitude", "zero", "altitude", "days", "date", "time_utc"]
 _PLT_HEADER_LINES = 6
+_SPREADSHEET_DIGITS = 15  #: A spreadsheet keeps no more digits of a number.
+
+
+class TextFile(NamedTuple):
+    name: str
+    open: Callable[[], AbstractContextManager[Any]]  #: Gives its bytes, decompressed.
+    encoding: str | None = None  #: None is UTF-8.
+
+    @property
+    def codec(self) -> str:
+        """Python's name for the encoding."""
+        return codecs.lookup(self.encoding or "utf-8").name.removesuffix("-sig")
 
 
 class _Head(NamedTuple):
     """The first rows of a text file."""
 
     rows: list[list[str]]
-    end_lines: list[int]  #: The line on which each row ends. A quoted cell may span lines.
+    start_lines: list[int]  #: The number of lines before each row. A quoted cell may span lines.
 
 
-def open_csv(path: Path) -> Table:
-    """Open UTF-8 text, finding its separator and its header from the first rows."""
-    with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig") as file:
-        head = file.read(_HEAD_CHARACTERS)
-    splits = {separator: _split(head, separator) for separator in _SEPARATORS}
-    separator = max(splits, key=lambda each: _regularity(splits[each].rows))
-    rows, end_lines = splits[separator]
-    header = _header_row(rows, path.name)
-    width = _commonest([len(row) for row in rows[header + 1 :] if any(row)] or [0])
-    fields = _field_names(rows[header], width)
-    first_data = _first_data_row(rows, header)
-    if not any(map(any, rows[first_data:])) and len(head) < _HEAD_CHARACTERS:
-        return Table(path.name, fields, lambda *_: iter(()))
-    return _delimited(path, fields, separator, skipped_lines=end_lines[first_data - 1])
+def open_text(file: TextFile, columns: Sequence[str] = ()) -> Table:
+    """Open delimited text, finding its separator and its header from the first rows."""
+    with file.open() as stream, io.TextIOWrapper(stream, file.codec) as text:
+        head = text.read(_HEAD_CHARACTERS)
+    is_whole = len(head) < _HEAD_CHARACTERS
+    if "\0" in head.partition("\n")[0]:
+        raise UnicodeError("A line of text holds no NUL.")
+    separator, (rows, start_lines) = _separated(head.removeprefix("\ufeff"))
+    layout = find_layout(rows, file.name, columns)
+    data = [row for row in rows[layout.first_data_row :] if any(row)]
+    if not data and is_whole:
+        return Table(file.name, layout.fields, lambda *_: iter(()))
+    if separator == _SPACES and layout.has_header and not columns and data:
+        header = next(row for row in reversed(rows[: layout.first_data_row]) if any(row))
+        layout = layout._replace(fields=_spaced_fields(layout.fields, len(header), data, file.name))
+    return _delimited(file, layout, separator, start_lines[layout.first_data_row])
 
 
-def open_plt(path: Path) -> Table:
+def open_plt(file: TextFile) -> Table:
     """A GeoLife track."""
-    return _delimited(path, _PLT_FIELDS, ",", _PLT_HEADER_LINES)
+    return _delimited(file, Layout(_PLT_FIELDS, 0, True, Counter()), ",", _PLT_HEADER_LINES)
 
 
-def open_spreadsheet(path: Path, sheet: str | None) -> Table:
+def open_spreadsheet(path: Path, sheet: str | None, columns: Sequence[str] = ()) -> Table:
     """The named sheet, or else the one with the most rows."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -72,71 +87,50 @@ def open_spreadsheet(path: Path, sheet: str | None) -> Table:
             sheets = list(map(book.get_sheet_by_name, [sheet] if sheet else book.sheet_names))
     except CalamineError as error:
         raise OSError(error) from error
-    rows = [list(map(_cell_text, row)) for row in max(sheets, key=lambda s: s.height).to_python()]
-    header = _header_row(rows[:_HEAD_ROWS], path.name)
-    fields = _field_names(rows[header], 0)
-    body = rows[_first_data_row(rows, header) :]
-    cells = pa.table(
-        {name: pa.array([row[i] for row in body], pa.string()) for i, name in enumerate(fields)}
+    longest = max(sheets, key=lambda each: each.height)
+    rows = [list(map(_cell_text, row)) for row in longest.to_python()]
+    fields, first, has_header, skipped = find_layout(rows[:HEAD_ROWS], path.name, columns)
+    cells = [pa.array([row[i] for row in rows[first:]], pa.string()) for i in range(len(fields))]
+    body = data_rows(pa.table(cells, fields), skipped)
+    return Table(
+        path.name,
+        fields,
+        lambda wanted, _: iter([body.select(wanted)]),
+        has_header=has_header,
+        skipped=skipped,
+        chosen_sheet=longest.name if sum(each.height > 0 for each in sheets) > 1 else None,
     )
-    return Table(path.name, fields, lambda wanted, _: iter([_data_rows(cells).select(wanted)]))
 
 
-def _delimited(path: Path, fields: list[str], separator: str, skipped_lines: int) -> Table:
-    def read(wanted: list[str], _: Bounds | None) -> Iterator[pa.Table]:
-        bad_rows: list[Any] = []
-
-        def on_wrong_width(row: Any) -> str:
-            is_remark = row.actual_columns == 1 or row.text.startswith("#")
-            if is_remark or not row.text.strip(f'{separator} "'):
-                return "skip"
-            bad_rows.append(row)
-            return "error"
-
-        columns = list(dict.fromkeys([fields[0], *wanted]))  # The first may say "Total".
-        options = (
-            pa.csv.ReadOptions(
-                column_names=fields, skip_rows=skipped_lines, block_size=MAX_ROW_BYTES
-            ),
-            pa.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_wrong_width
-            ),
-            pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(fields, pa.binary()), include_columns=columns
-            ),
-        )
-        try:
-            with pa.input_stream(path) as file, pa.csv.open_csv(file, *options) as reader:
-                for batch in reader:
-                    yield _data_rows(_decoded(pa.table(batch))).select(wanted)
-        except pa.ArrowInvalid as error:
-            if bad_rows:
-                raise InputError(
-                    f"The row '{bad_rows[0].text[:60]}' of {path.name} has"
-                    f" {bad_rows[0].actual_columns} cells in place of {len(fields)}; mend or"
-                    " remove it."
-                ) from error
-            raise InputError(
-                f"{path.name} is cut short, or has a row over the limit of"
-                f" {MAX_ROW_BYTES // 2**20} MB; check that it is whole, and close any open quote."
-            ) from error
-
-    return Table(path.name, fields, read)
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, float) and abs(cell) >= 10**_SPREADSHEET_DIGITS:
+        return f"{cell:.{_SPREADSHEET_DIGITS}E}"  # So that it is not taken for an exact id.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
-def _decoded(rows: pa.Table) -> pa.Table:
-    """Bytes as UTF-8 text. Arrow's CSV reader would raise the same error as for a bad row."""
-    try:
-        return rows.cast(pa.schema(dict.fromkeys(rows.column_names, pa.string())))
-    except pa.ArrowInvalid as error:
-        raise UnicodeError(error) from error
+def _separated(head: str) -> tuple[str, _Head]:
+    """The separator that gives the most regular rows, and those rows."""
+    splits = {separator: _split(head, separator) for separator in _SEPARATORS}
+    separator = max(splits, key=lambda each: _regularity(splits[each].rows))
+    # Spaces also occur inside cells, so they separate only where nothing else does.
+    lines = head.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    spaced = _split(_single_spaced(lines), _SPACES)
+    first_row = next(filter(any, spaced.rows), [])
+    if len(first_row) > 1 and _regularity(spaced.rows) > 2 * _regularity(splits[separator].rows):
+        return _SPACES, spaced
+    return separator, splits[separator]
+
+
+def _single_spaced(lines: list[str]) -> str:
+    return "".join([" ".join(line.split()) + "\n" for line in lines])
 
 
 def _split(head: str, separator: str) -> _Head:
     reader = csv.reader(io.StringIO(head), delimiter=separator)
-    rows, lines = [], []
-    for row in islice(reader, _HEAD_ROWS):
-        rows.append([cell.strip() for cell in row])
+    rows, lines = [], [0]
+    for row in islice(reader, HEAD_ROWS):
+        is_remark = separator == _SPACES and row[:1] == ["#"]
+        rows.append([" ".join(row)] if is_remark else [cell.strip() for cell in row])
         lines.append(reader.line_num)
     return _Head(rows, lines)
 
@@ -147,74 +141,92 @@ def _regularity(rows: list[list[str]]) -> int:
     return max(widths.values(), default=0)
 
 
-def _commonest(counts: Sequence[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count))
-
-
-def _header_row(rows: list[list[str]], name: str) -> int:
-    """The first row of names with about as many filled cells as the data. Titles have fewer."""
-    filled = [sum(map(bool, row)) for row in rows]
-    if not any(filled):
-        raise InputError(f"{name} is empty; choose a file with a header and rows.")
-    usual = _commonest([count for count in filled if count])
-    least = usual - 1 if usual > 2 else usual  # One name may be missing, as over a row index.
-    for index, row in enumerate(rows):
-        is_title = filled[index] < usual and any(
-            _could_be_header(below, usual) for below in rows[index + 1 : index + 3]
-        )
-        if is_title:
-            continue
-        if _could_be_header(row, least):
-            return index
-        if filled[index] >= usual:
-            break  # The data has begun.
-    raise InputError(f"{name} has no header; add a first row that names each column.")
-
-
-def _could_be_header(row: list[str], least: int) -> bool:
-    """Whether a row has at least `least` filled cells, and no number other than a year."""
-    has_number = any(_NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in row)
-    return sum(map(bool, row)) >= least and not has_number
-
-
-def _first_data_row(rows: list[list[str]], header: int) -> int:
-    """The row after the header, or after the row of units if one follows the header."""
-    below = rows[header + 1 : header + 3]
-    return header + 2 if len(below) == 2 and _is_units_row(*below) else header + 1
-
-
-def _is_units_row(row: list[str], data: list[str]) -> bool:
-    """Whether each filled cell is in brackets, or is a word above a cell of data with digits."""
-    if not any(row) or re.search(r"\d\d", "".join(row)):
-        return False
-    return all(
-        unit.startswith(("(", "[")) or (re.search(r"\d", cell) and not re.search(r"\d", unit))
-        for unit, cell in zip(row, data, strict=False)
-        if unit
+def _spaced_fields(fields: list[str], named: int, data: list[list[str]], name: str) -> list[str]:
+    """Among spaces, one name may stand over both a date and its time. No other may be missing."""
+    width = commonest([len(row) for row in data])
+    if named == width:
+        return fields
+    time = next((i for i, cell in enumerate(data[0]) if _TIME_OF_DAY.fullmatch(cell)), 0)
+    if named + 1 == width and time > 0:
+        return field_names([*fields[: time - 1], "date", *fields[time - 1 : named]], width)
+    raise InputError(
+        f"{name} has {named} names above {width} columns that spaces separate; name each column,"
+        " in order, in the setting columns."
     )
 
 
-def _field_names(header: list[str], width: int) -> list[str]:
-    """At least `width` distinct names. An empty or repeated one gets its column's number."""
-    names: list[str] = []
-    for number, cell in enumerate(header + [""] * (width - len(header)), 1):
-        names.append(cell if cell and cell not in names else f"{cell or 'column'} {number}")
-    return names
+def _delimited(file: TextFile, layout: Layout, separator: str, skipped_lines: int) -> Table:
+    fields = layout.fields
+
+    def read(wanted: list[str], _: Bounds | None) -> Iterator[pa.Table]:
+        skipped = Counter(layout.skipped)
+        bad_rows: list[Any] = []
+        remarks: list[Any] = []
+
+        def on_wrong_width(row: Any) -> str:
+            if not row.text.strip(f'{separator} "'):
+                return "skip"
+            if row.actual_columns == 1 or row.text.startswith("#"):
+                remarks.append(row.number)
+                return "skip"
+            bad_rows.append(row)
+            return "error"
+
+        parsing = pa.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=on_wrong_width
+        )
+        converting = pa.csv.ConvertOptions(
+            column_types=dict.fromkeys(fields, pa.binary()),
+            include_columns=list(dict.fromkeys([fields[0], *wanted])),  # The first may say "Total".
+        )
+        try:
+            for batch in _parsed(file, fields, skipped_lines, parsing, converting):
+                yield data_rows(_as_text(batch), skipped).select(wanted)
+        except pa.ArrowInvalid as error:
+            if bad_rows:
+                raise InputError(
+                    f"The row '{bad_rows[0].text[:60]}' of {file.name} has"
+                    f" {bad_rows[0].actual_columns} cells in place of {len(fields)}; mend or"
+                    " remove it."
+                ) from error
+            raise InputError(
+                f"{file.name} is cut short, or has a row over the limit of"
+                f" {MAX_ROW_BYTES // 2**20} MB; check that it is whole, and close any open quote."
+            ) from error
+        skipped["that are remarks, or have only one cell"] = len(remarks)
+        table.skipped.clear()
+        table.skipped.update(+skipped)
+
+    table = Table(
+        file.name,
+        fields,
+        read,
+        has_header=layout.has_header,
+        may_have_decimal_commas=separator != ",",
+    )
+    return table
 
 
-def _data_rows(rows: pa.Table) -> pa.Table:
-    """Leave out empty rows, rows of totals, and repeats of the header, as in joined files."""
-    is_total = pc.is_in(rows.column(0), _TOTALS)
-    if pc.any(is_total).as_py():
-        rows = rows.filter(pc.invert(is_total))
-    is_data = pa.scalar(False)
-    for name, column in zip(rows.column_names, rows.columns, strict=True):
-        is_data = pc.or_(is_data, pc.and_(pc.not_equal(column, ""), pc.not_equal(column, name)))
-        if pc.all(is_data).as_py():
-            return rows
-    return rows.filter(is_data)
+def _parsed(
+    file: TextFile, fields: list[str], skipped_lines: int, parsing: Any, converting: Any
+) -> Iterator[pa.Table]:
+    """Batches of cells, as UTF-8 bytes."""
+    reading = pa.csv.ReadOptions(column_names=fields, block_size=MAX_ROW_BYTES)
+    with file.open() as stream:
+        if parsing.delimiter == _SPACES:  # Arrow cannot take a run of spaces as one separator.
+            lines = islice(io.TextIOWrapper(stream, file.codec), skipped_lines, None)
+            while some := list(islice(lines, BATCH_ROWS)):
+                text = pa.py_buffer(_single_spaced(some).encode())
+                yield pa.csv.read_csv(text, reading, parsing, converting)
+        else:
+            reading.skip_rows, reading.encoding = skipped_lines, file.codec
+            with pa.csv.open_csv(stream, reading, parsing, converting) as reader:
+                yield from map(pa.table, reader)
 
 
-def _cell_text(cell: Any) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+def _as_text(rows: pa.Table) -> pa.Table:
+    """Bytes as UTF-8 text. Arrow's CSV reader would raise the same error as for a bad row."""
+    try:
+        return rows.cast(pa.schema(dict.fromkeys(rows.column_names, pa.string())))
+    except pa.ArrowInvalid as error:
+        raise UnicodeError(error) from error

@@ -1,15 +1,18 @@
 """A source of rows, whatever its format."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
-from ..core.errors import InputError
+from ..core.errors import InputError, QuestionError
+from ..core.findings import Finding
 
 #: West, south, east, north.
 Bounds: TypeAlias = tuple[float, float, float, float]
@@ -31,24 +34,59 @@ class Table:
     has_geometry: bool = False
     crs: Any = None
     row_count: int | None = None  #: Given where the format tells it without reading the rows.
+    is_crs_assumed: bool = False  #: The file states no CRS, and its coordinates fit degrees.
+    has_header: bool = True  #: If not, the fields are "column 1", "column 2" and so on.
+    may_have_decimal_commas: bool = False  #: True of text that commas do not separate.
+    chosen_sheet: str | None = None  #: Set if it was chosen among several for its length.
+    #: The rows that are no data, counted by reason. It is filled when a reading reaches the end.
+    skipped: Counter[str] = field(default_factory=Counter)
+    encoding_setting: str = "encoding"  #: What a refusal of its text tells the user to set.
 
     def batches(
         self, fields: Sequence[str | None], bounds: Bounds | None = None
     ) -> Iterator[pa.Table]:
         """The rows, with these fields and any geometry. No batch is empty."""
-        with explaining_errors(self.name):
-            batches = self.read([field for field in dict.fromkeys(fields) if field], bounds)
+        with explaining_errors(self.name, self.encoding_setting):
+            batches = self.read([name for name in dict.fromkeys(fields) if name], bounds)
             yield from (batch for batch in batches if batch.num_rows)
 
 
+def file_findings(source: Any, table: Table) -> list[Finding]:
+    """What was guessed or skipped in the file itself. Call it after the rows have been read."""
+    findings = []
+    if table.chosen_sheet:
+        findings.append(Finding(source, "Sheet", f"{table.chosen_sheet}, the longest", True))
+    if not table.has_header:
+        findings.append(Finding(source, "Header", "None: the columns are numbered"))
+    if table.is_crs_assumed:
+        findings.append(Finding(source, "CRS", "None stated: taken as WGS 84, which fits"))
+    return findings + skipped_findings(source, table.skipped)
+
+
+def skipped_findings(source: Any, skipped: Mapping[str, int]) -> list[Finding]:
+    return [
+        Finding(source, f"Skipped rows {reason}", f"{count:,}", needs_attention=True)
+        for reason, count in skipped.items()
+        if count
+    ]
+
+
 @contextmanager
-def explaining_errors(name: str) -> Iterator[None]:
+def explaining_errors(name: str, encoding_setting: str = "encoding") -> Iterator[None]:
     """Raise a library's failure to read the file `name` as an `InputError`."""
     try:
         yield
     except UnicodeError as error:
-        raise InputError(f"{name} is not UTF-8 text; save it again as UTF-8.") from error
-    except (OSError, RuntimeError, csv.Error, pa.ArrowException) as error:
+        raise QuestionError(
+            f"{name} is not UTF-8 text, or not in the encoding given; set {encoding_setting} to"
+            ' the one that it has, such as cp1252 for Excel\'s "CSV" or a shapefile from western'
+            ' Europe or the Americas, or utf-16 for Excel\'s "Unicode Text".',
+            {
+                "Western European (cp1252)": {encoding_setting: "cp1252"},
+                "Unicode Text (utf-16)": {encoding_setting: "utf-16"},
+            },
+        ) from error
+    except (OSError, RuntimeError, csv.Error, zipfile.BadZipFile, pa.ArrowException) as error:
         cause = str(error).partition("\n")[0].partition(";")[0].rstrip(". ")[:200]
         raise InputError(
             f"{name} could not be read ({cause}); check that it is whole, or save it again."

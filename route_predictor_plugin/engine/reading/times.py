@@ -1,5 +1,6 @@
 """Reads times in the spellings that users bring, and moves them between UTC and a city's clock."""
 
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
@@ -21,6 +22,11 @@ FIRST_DATE_S, LAST_DATE_S = 315_532_800, 4_102_444_800
 _SPREADSHEET_1970 = 25_569  #: A spreadsheet's day number for 1 January 1970.
 #: Text with a colon, or digits that spell a date: 20240201, 20240201083000, 20240201 083000.
 _TIME_OR_COMPACT_DATE = r":|^(19|20)\d\d[01]\d[0-3]\d($| |\D?[0-2]\d[0-5]\d[0-5]\d($|\D))"
+#: UTC or GMT as a word of a field's name, with any offset: time_utc, "Time (UTC-5)", GMTTime.
+_ZONE_IN_NAME = re.compile(
+    r"(?<![a-z])(?:date|time|stamp)*(?:utc|gmt)(?:date|time|stamp)*(?![a-z])"
+    r"(?: ?(?P<sign>[-+−–]) ?(?P<hours>\d\d?)(?::?(?P<minutes>\d\d)|(?P<fraction>\.\d+))?)?"
+)
 
 
 class Stamps(NamedTuple):
@@ -42,8 +48,20 @@ class TimeReader:
         self._ambiguous_date = ""
 
     def read(self, column: Any, field: str, dates: Any = None) -> Stamps:
-        """`dates` is a column of dates, for times that are only a time of day."""
-        column = arrow_column(column)
+        """`dates` is a column of dates, for times that are only a time of day.
+
+        A zone in the field's name holds for the times that state none.
+        """
+        stamps = self._read_with_dates(arrow_column(column), field, dates)
+        offset_s = stated_offset_s(field)
+        if offset_s is None:
+            return stamps
+        shift_s = np.where(stamps.is_clock, offset_s, 0.0)
+        return Stamps(
+            stamps.day_first - shift_s, stamps.month_first - shift_s, np.zeros(len(shift_s), bool)
+        )
+
+    def _read_with_dates(self, column: pa.Array, field: str, dates: Any) -> Stamps:
         stamps = self._read_column(column, field)
         if dates is None or (np.fmax(stamps.day_first, stamps.month_first) >= FIRST_DATE_S).any():
             return stamps
@@ -120,10 +138,29 @@ class TimeReader:
         return Stamps(stamps.day_first[rows], stamps.month_first[rows], stamps.is_clock[rows])
 
 
-def read_departures(column: Any, centre: tuple[float, float], zone: str | None = None) -> Array:
+def stated_offset_s(field: str) -> float | None:
+    """How far ahead of UTC a field's name says that its times are; None if it names no zone."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field).lower()
+    found = _ZONE_IN_NAME.search(words)
+    if found is None:
+        return None
+    hours = sum(float(found[part] or 0) for part in ("hours", "fraction"))
+    offset_s = hours * 3600 + int(found["minutes"] or 0) * 60
+    return offset_s if found["sign"] in ("+", None) else -offset_s
+
+
+def read_departures(
+    column: Any,
+    centre: tuple[float, float],
+    zone: str | None = None,
+    *,
+    field: str = "departure",
+    dates: Any = None,
+    date_order: str | None = None,
+) -> Array:
     """Times on the clock of `zone`, or else of the place `centre`; NaT where there is no date."""
-    reader = TimeReader(None)
-    stamps = reader.read(column, "departure")
+    reader = TimeReader(date_order)
+    stamps = reader.read(column, field, dates)
     seconds = stamps.month_first if reader.order == "month-first" else stamps.day_first
     # A departure never counts from some start, so a small number with a fraction is a day number.
     if np.nanmax(seconds, initial=0) < FIRST_DATE_S and (seconds % 1 > 0).any():
