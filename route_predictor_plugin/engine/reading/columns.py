@@ -129,7 +129,8 @@ def coded(column: Any) -> tuple[Ints, pa.Array]:
     raw = pc.dictionary_encode(column if is_plain else texts(column), null_encoding="encode")
     names = pc.replace_substring(texts(raw.dictionary), "\xa0", " ")
     _check_digits(names)
-    names = pc.replace_substring_regex(_composed(names), r"^(-?\d+)\.0$", r"\1")
+    # Our CSV files put an apostrophe before text that a spreadsheet would run.
+    names = pc.replace_substring_regex(_composed(names), r"^(-?\d+)\.0$|^'([-=+@].*)", r"\1\2")
     tidy = pc.dictionary_encode(names)
     return tidy.indices.to_numpy()[raw.indices.to_numpy()], tidy.dictionary
 
@@ -177,7 +178,8 @@ def numbers(column: Any, *, thousands: bool = True, decimal_mark: str | None = N
         text = pc.if_else(pc.or_(has_comma, pc.and_(is_grouped, thousands)), ungrouped, text)
         text = pc.replace_substring(text, ",", ".")
     else:
-        text = pc.replace_substring(text, ",", "")
+        is_grouped = pc.match_substring_regex(text, r"^[-+]?\d+(,\d\d\d?)*,\d{3}(\.\d*)?$")
+        text = pc.if_else(is_grouped, pc.replace_substring(text, ",", ""), text)
     return _finite(
         pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None).cast(pa.float64())
     )

@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...paths import full_path
 from ..core.errors import InputError
 from .archives import datasets, members, open_member
 from .kml_tracks import open_kml_tracks
@@ -63,15 +64,14 @@ def takes_columns(path: Path) -> bool:
 
 
 def local_path(source: str | os.PathLike[str]) -> Path:
-    """The absolute path. A leading `~` folder is the home folder, but `~old.csv` is a name."""
+    """The absolute path of a file. A database's address is refused."""
     if str(source).lower().startswith(("pg:", "postgres:", "postgresql:")):
         # The message leaves the address out, as it may hold a password.
         raise InputError(
             "A database cannot be named by its address; pick its layer in QGIS, or give an OGR"
             " .vrt file that points to it."
         )
-    path = Path(source)
-    return (path.expanduser() if path.parts[:1] == ("~",) else path).absolute()
+    return full_path(source)
 
 
 def open_table(
@@ -143,13 +143,14 @@ def _open_file(
     if kind in (".kml", ".kmz") and "Point" in kinds and (tracks := open_kml_tracks(path, layer)):
         return tracks
     if in_zip := _texts_in_zip(path):
-        member = in_zip.get(layer or "") if layer or len(in_zip) > 1 else [*in_zip.values()][0]
-        if member is None:
+        if not layer and len(in_zip) == 1:
+            [layer] = in_zip
+        if layer not in in_zip:
             raise InputError(
                 f"{path.name} holds the tables {listed([*in_zip])}; name the one to read, or unzip"
                 " it."
             )
-        return open_text(text._replace(open=partial(open_member, path, member)), columns)
+        return open_text(text._replace(open=partial(open_member, path, in_zip[layer])), columns)
     from .gis_files import open_layer  # GDAL takes a while to load.
 
     return open_layer(path, layer, kinds, encoding and codecs.lookup(encoding).name)
