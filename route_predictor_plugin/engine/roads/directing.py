@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Floats, Ints, Ragged
+from ..core.arrays import Bools, Floats, Ints, Ragged
 from .rules import BACKWARD, FORWARD
 from .topology import Pieces, flipped, position_keys
 
@@ -26,6 +26,7 @@ class DirectedRoads(NamedTuple):
     tail: Ints
     head: Ints
     opposite: Ints
+    is_backward: Bools  #: Whether each runs against the drawing of its line.
 
 
 def share_stored_twice(pieces: Pieces) -> float:
@@ -73,7 +74,7 @@ def directed_roads(
     junction = pd.factorize(np.column_stack([tail, head]).ravel())[0].astype(np.int32)
     tail, head = junction.reshape(-1, 2).T.copy()
     opposite = _opposites(own[kept], reverse[kept])
-    return DirectedRoads(shapes.take(order), pieces.line[piece], tail, head, opposite)
+    return DirectedRoads(shapes.take(order), pieces.line[piece], tail, head, opposite, is_back)
 
 
 def _steps_mm(shapes: Ragged) -> Floats:

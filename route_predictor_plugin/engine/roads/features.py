@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,116 +18,123 @@ from ..core.arrays import Array, Bools, Floats
 from ..core.errors import InputError
 from ..reading.columns import chosen_field, find_column, ids, texts
 from ..reading.geometry import bounds_in, crs_of, shapes_of, to_lonlat
-from ..reading.opening import open_table
+from ..reading.opening import CSV, extension, local_path, open_table
 from ..reading.table import FEATURE_ID, GEOMETRY, MAX_FEATURES, Bounds, Table, too_many_roads
-from .rules import TAGS, first_values
+from . import classes, overture, rules
+from .access import access_tags
+from .fields import OSM_TAGS, RoadFields, find_field, road_fields
+from .layouts import LAYOUTS, OVERTURE
 
-_OSM_TAGS = "other_tags"
-_IDS = (
-    *("road_id", "edge_id", "link_id", "segment_id", "id"),
-    *("osm_id", "way_id", "gid", "objectid", "osmid"),
-)
-_CLASSES = ("highway", "fclass", "road_class", "class", "road_type", "func_class", "frc", "type")
-_DIRECTIONS = ("oneway", "is_oneway", "dir_travel", "travel_dir", "traf_dir")
-_JUNCTIONS = (
-    ("u", "v"),
-    ("source", "target"),
-    ("from_node", "to_node"),
-    ("from_node_id", "to_node_id"),
-    ("start_node", "end_node"),
-    ("fnode", "tnode"),
-    ("f_jnctid", "t_jnctid"),
-    ("ref_in_id", "nref_in_id"),
-)
-_COMPASS = {"e", "s", "w", "ne", "nw", "se", "sw", "nb", "eb", "sb", "wb", "north", "east"}
 _LINE_TYPES = (1, 2, 5, 7)  # Lines, rings, multi-lines and collections, in shapely's numbers.
-
-
-class RoadFields(NamedTuple):
-    """The layer's field for each role, or None. `tail` and `head` hold junction ids."""
-
-    road_id: str | None
-    road_class: str | None
-    direction: str | None
-    tail: str | None
-    head: str | None
+#: Columns of tags that are read otherwise than as one code in lower case.
+_ID_TAGS = ("id", "tail", "head")
+_TEXT_TAGS = ("uses", "cost", "reverse_cost")
+_NESTED_TAGS = ("heading_rules", "access_rules", "speed_rules", "names", "road_flags", "connectors")
+#: The first item of a list, such as OSMnx gives a merged way: `['a', 'b']`, `[1, 2]` or `a;b`.
+_FIRST_OF_LIST = re.compile(r"""^\[\s*(?:(['"])(.*?)\1|([^,\]]*)).*|;.*""")
 
 
 class Features(NamedTuple):
     shapes: Array  #: Shapely geometries in longitude and latitude, or None.
-    #: All as text: `id`, `class`, `direction`, `tail`, `head` and the rules' `TAGS`.
+    #: All as text: the columns of `_tag_fields`, and `highway`, the class in OpenStreetMap's terms.
     tags: pd.DataFrame
     attributes: pd.DataFrame  #: Those that the user named, as text.
 
 
 def open_roads(source: Any, settings: RoadSettings) -> Table:
     """The table behind a path, a GeoDataFrame or a networkx graph."""
-    if not isinstance(source, str | os.PathLike | pd.DataFrame) and hasattr(source, "edges"):
+    path = local_path(source) if isinstance(source, str | os.PathLike) else None
+    if path and extension(path) == ".graphml" and path.is_file():
+        from .graphs import read_graphml
+
+        return replace(open_roads(read_graphml(path), settings), name=path.name)
+    if not path and not isinstance(source, pd.DataFrame) and hasattr(source, "edges"):
         from .graphs import from_networkx
 
         source = from_networkx(source)
     table = open_table(source, settings.roads_layer, ("LineString", "Curve"))
+    is_gmns = all(find_column(table.fields, name) for name in LAYOUTS["gmns"].signs[0])
+    if is_gmns and path and extension(path) in CSV:
+        from .gmns import with_lines
+
+        return with_lines(table, path)
     if not table.has_geometry:
         raise InputError(f"{table.name} has no geometry; choose a line layer for the roads.")
     return table
 
 
-def road_fields(table: Table, settings: RoadSettings) -> RoadFields:
-    """Take the fields that the user named, and recognise the others."""
-    # In an undirected OSMnx graph, u and v are in any order, but `from` and `to` follow the line.
-    pairs = (("from", "to"), *_JUNCTIONS) if find_column(table.fields, "u") else _JUNCTIONS
-    found = ([find_column(table.fields, name) for name in pair] for pair in pairs)
-    tail, head = next(filter(all, found), (None, None))
-    direction = chosen_field(table, settings.direction, *_DIRECTIONS)
-    if direction is None and settings.direction is None:
-        direction = _plain_direction(table)
-    return RoadFields(
-        chosen_field(table, settings.road_id, *_IDS),
-        chosen_field(table, settings.road_class, *_CLASSES),
-        direction,
-        tail,
-        head,
-    )
-
-
-def _plain_direction(table: Table) -> str | None:
-    """The field called "direction" or "dir", unless it holds compass points or bearings."""
-    field = find_column(table.fields, "direction", "dir")
-    batch = next(table.batches([field]), None) if field else None
-    if batch is None:
-        return None
-    values = {value.lower() for value in texts(batch[field]).unique().to_pylist()}
-    return None if values & _COMPASS or len(values) > len(_COMPASS) else field
-
-
 def road_columns(table: Table, settings: RoadSettings) -> list[str]:
-    """Every field that is read."""
-    named = _tag_fields(table) | _attribute_fields(table, settings)
-    fields = [*road_fields(table, settings), *named.values(), _OSM_TAGS]
-    return [field for field in table.fields if field in fields]
+    """Every field that a copy of the table needs, in order to be read the same."""
+    fields = road_fields(table, settings)
+    signs = (find_field(table.fields, name) for sign in fields.layout.signs for name in sign)
+    needed = {*_fields_read(table, fields, settings), *signs, *fields.likely_directions}
+    return [field for field in table.fields if field in needed]
 
 
-def _tag_fields(table: Table) -> dict[str, str | None]:
-    return {tag: find_column(table.fields, tag) for tag in TAGS}
+def _fields_read(table: Table, fields: RoadFields, settings: RoadSettings) -> list[str]:
+    named = {*_tag_fields(fields).values(), *_attribute_fields(table, settings).values(), OSM_TAGS}
+    return [field for field in table.fields if field in named]
+
+
+def _tag_fields(fields: RoadFields) -> dict[str, str | None]:
+    """The field behind each column of tags."""
+    is_by_cost = fields.direction == fields.others["reverse_cost"]
+    tags = fields.others | {
+        "id": fields.road_id,
+        "class": fields.road_class,
+        "direction": None if is_by_cost else fields.direction,
+        "uses": fields.access,
+        "name": fields.road_name,
+        "maxspeed": fields.speed_limit,
+        "tail": fields.tail,
+        "head": fields.head,
+    }
+    if fields.layout is OVERTURE:
+        for plain, nested, name in (
+            ("direction", "heading_rules", "access_restrictions"),
+            ("uses", "access_rules", "access_restrictions"),
+            ("maxspeed", "speed_rules", "speed_limits"),
+            ("name", "names", "names"),
+        ):
+            is_nested = find_field([tags[plain] or ""], name) is not None
+            tags[plain], tags[nested] = (None, tags[plain]) if is_nested else (tags[plain], None)
+    return tags
+
+
+def _packed_keys(settings: RoadSettings) -> dict[str, str]:
+    """The key under which a column with no field is looked for in `other_tags`."""
+    keys = {tag: tag for tag in rules.tags_for(settings.mode)}
+    if settings.access == "":
+        keys = {tag: tag for tag in keys if tag not in rules.ALL_ACCESS_TAGS}
+    for tag, key, given in (
+        ("direction", "oneway", settings.direction),
+        ("name", "name", settings.road_name),
+        ("maxspeed", "maxspeed", settings.speed_limit),
+    ):
+        if given is None:
+            keys[tag] = key
+    return keys
 
 
 def _attribute_fields(table: Table, settings: RoadSettings) -> dict[str, str | None]:
-    if _OSM_TAGS in table.fields:  # An attribute with no field may be among the packed tags.
+    if OSM_TAGS in table.fields:  # An attribute with no field may be among the packed tags.
         return {name: find_column(table.fields, name) for name in settings.attributes}
     return {name: chosen_field(table, name) for name in settings.attributes}
 
 
 def is_raw_osm(table: Table) -> bool:
     """Whether the table holds every kind of OpenStreetMap way, not only roads."""
-    return _OSM_TAGS in table.fields and "highway" in table.fields
+    return OSM_TAGS in table.fields and "highway" in table.fields
 
 
-def read_features(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features | None:
+def read_features(
+    table: Table, fields: RoadFields, settings: RoadSettings, extent: Bounds | None
+) -> Features | None:
     """The features that reach into the extent, with any that have no line; None if none does."""
     if extent is None and (table.row_count or 0) > MAX_FEATURES:
         raise too_many_roads(table.name, MAX_FEATURES)
     parts, count = [], 0
-    for part in feature_batches(table, settings, extent):
+    for part in feature_batches(table, fields, settings, extent):
         parts.append(part)
         count += len(part.shapes)
         if count > MAX_FEATURES:
@@ -134,22 +142,18 @@ def read_features(table: Table, settings: RoadSettings, extent: Bounds | None) -
     if not count:
         return None
     shapes, tags, attributes = zip(*parts, strict=True)
-    tables = (pd.concat(frames, ignore_index=True) for frames in (tags, attributes))
-    return Features(np.concatenate(shapes), *tables)
+    all_tags, named = (pd.concat(frames, ignore_index=True) for frames in (tags, attributes))
+    return Features(np.concatenate(shapes), _as_osm_tags(all_tags, fields, settings.mode), named)
 
 
 def feature_batches(
-    table: Table, settings: RoadSettings, extent: Bounds | None
+    table: Table, fields: RoadFields, settings: RoadSettings, extent: Bounds | None
 ) -> Iterator[Features]:
-    """`read_features` batch by batch, with no limit."""
+    """`read_features` batch by batch, with no limit, and with the tags as the layer has them."""
     crs = crs_of(table, settings.roads_crs, "roads_crs")
-    fields = road_fields(table, settings)
-    tags = _tag_fields(table) | {"class": fields.road_class, "direction": fields.direction}
-    others = {"id": fields.road_id, "tail": fields.tail, "head": fields.head}
-    attributes = _attribute_fields(table, settings)
-    # A missing field is looked for in `other_tags` under its own name, but for these ("": never).
-    keys = {"class": "", "direction": "oneway" if settings.direction is None else ""}
-    wanted = road_columns(table, settings)
+    tags, attributes = _tag_fields(fields), _attribute_fields(table, settings)
+    packed = _packed_keys(settings) if OSM_TAGS in table.fields else {}
+    wanted = _fields_read(table, fields, settings)
     first_row = 0
     for batch in table.batches(wanted, bounds_in(crs, extent) if extent else None):
         if FEATURE_ID not in batch.column_names:
@@ -159,26 +163,64 @@ def feature_batches(
         if extent:
             inside = _overlap(shapely.bounds(shapes), extent)
             batch, shapes = batch.filter(inside), shapes[inside]
-        columns = {name: _cells(batch, field, keys.get(name, name)) for name, field in tags.items()}
-        columns = {name: first_values(column) for name, column in columns.items()}
-        columns |= {name: _ids(batch, field) for name, field in others.items()}
-        columns["id"] = columns["id"].mask(columns["id"] == "", _cells(batch, FEATURE_ID, ""))
-        named = {name: _cells(batch, field, name) for name, field in attributes.items()}
+        columns = dict.fromkeys(tags, pa.repeat("", len(batch)).to_pandas())
+        for tag, field in tags.items():
+            if field or tag in packed:
+                columns[tag] = _tag(tag, batch[field] if field else _unpacked(batch, packed[tag]))
+        columns["id"] = columns["id"].mask(
+            columns["id"] == "", texts(batch[FEATURE_ID]).to_pandas()
+        )
+        named = {
+            name: texts(batch[field] if field else _unpacked(batch, name)).to_pandas()
+            for name, field in attributes.items()
+        }
         yield Features(shapes, pd.DataFrame(columns), pd.DataFrame(named, range(len(batch))))
 
 
-def _ids(batch: pa.Table, field: str | None) -> pd.Series:
-    return (ids(batch[field]) if field else pa.repeat("", len(batch))).to_pandas()
+def _tag(tag: str, column: Any) -> pd.Series:
+    if tag in _ID_TAGS:
+        return ids(column).to_pandas()
+    if tag in _NESTED_TAGS:
+        return pd.Series(overture.json_texts(column), dtype=str)
+    cells = texts(column).to_pandas()
+    if tag in _TEXT_TAGS:
+        return cells
+    codes, values = pd.factorize(cells)
+    firsts = pd.Series([_FIRST_OF_LIST.sub(r"\2\3", value) for value in values], dtype=str)
+    return (firsts if tag == "name" else firsts.str.lower()).take(codes).set_axis(cells.index)
 
 
-def _cells(batch: pa.Table, field: str | None, osm_key: str) -> pd.Series:
-    """A field as text, or else a tag from the field in which GDAL packs OpenStreetMap's."""
-    if field:
-        return texts(batch[field]).to_pandas()
-    if not osm_key or _OSM_TAGS not in batch.column_names:
-        return pa.repeat("", len(batch)).to_pandas()
-    pattern = f'"{re.escape(osm_key)}" ?(?:=>|:) ?"(?P<value>[^"]*)"'
-    return texts(pc.struct_field(pc.extract_regex(texts(batch[_OSM_TAGS]), pattern), 0)).to_pandas()
+def _unpacked(batch: pa.Table, key: str) -> pa.Array:
+    """A tag from the field in which GDAL packs OpenStreetMap's."""
+    pattern = f'"{re.escape(key)}" ?(?:=>|:) ?"(?P<value>[^"]*)"'
+    return pc.struct_field(pc.extract_regex(texts(batch[OSM_TAGS]), pattern), 0)
+
+
+def _as_osm_tags(tags: pd.DataFrame, fields: RoadFields, mode: str) -> pd.DataFrame:
+    """Put the vendor's codes into OpenStreetMap's terms, in which the rules are written."""
+    layout = fields.layout
+    for tag in layout.tags:
+        if tag.values is not None:
+            tags[tag.key] = tags[tag.key].map(tag.values).fillna("").astype(str)
+    if fields.access:
+        if layout is OVERTURE and _tag_fields(fields)["access_rules"]:
+            own = overture.access_tags(tags["access_rules"])
+        else:
+            own = access_tags(tags["uses"], fields.access, mode)
+        tags = tags.assign(**{key: own[key].mask(own[key] == "", tags[key]) for key in own})
+    if layout is OVERTURE:
+        tags["name"] = tags["name"].mask(tags["name"] == "", overture.primary_names(tags["names"]))
+    keys = {value: classes.class_key(value) for value in tags["class"].unique()}
+    codes = max(layout.class_codes or [{}], key=lambda each: len(each.keys() & keys.values()))
+    known = classes.NAMED | dict(codes)
+    highway = {
+        value: known.get(key, "no" if key and layout.lists_every_road_class else key)
+        for value, key in keys.items()
+    }
+    tags["highway"] = tags["class"].map(highway)
+    is_ferry = (tags["route"] == "ferry") | (tags["highway"] == "ferry")
+    tags.loc[is_ferry, ["class", "highway"]] = "ferry"
+    return tags
 
 
 def _lines_in_degrees(shapes: Array, crs: CRS, name: str) -> Array:

@@ -1,5 +1,6 @@
 """Networks from and to networkx graphs, laid out as OSMnx does."""
 
+from pathlib import Path
 from typing import Any
 
 import geopandas
@@ -7,10 +8,24 @@ import pandas as pd
 import shapely
 
 from ..core.errors import InputError
-from ..reading.table import WGS84
+from ..reading.table import WGS84, explaining_errors
 from .drawing import road_lines
 from .network import Network
 from .projection import to_degrees
+
+
+def read_graphml(path: Path) -> Any:
+    """The graph in a GraphML file. OSMnx saves every value as text, and each line as WKT."""
+    import networkx
+
+    with explaining_errors(path.name), path.open("rb") as file:
+        try:
+            graph = networkx.read_graphml(file, force_multigraph=True)
+        except (SyntaxError, ValueError, networkx.NetworkXError) as error:
+            raise OSError(error) from error
+    for _, _, tags in graph.edges(data=True):
+        tags["geometry"] = shapely.from_wkt(tags.get("geometry"), on_invalid="ignore")
+    return graph
 
 
 def from_networkx(graph: Any) -> pd.DataFrame:

@@ -9,43 +9,33 @@ import pandas as pd
 import shapely
 
 from ...settings import RoadSettings
-from ..core.arrays import Array, Bools, Ints, Ragged, offsets_of
+from ..core.arrays import Bools, Ints, Ragged, offsets_of
 from ..core.errors import InputError
 from ..core.findings import Finding
 from ..reading.columns import numbers, read_table
 from ..reading.table import WGS84, Bounds, Table
 from . import rules
-from .directing import directed_roads, share_stored_twice
-from .features import (
-    Features,
-    RoadFields,
-    feature_batches,
-    is_raw_osm,
-    open_roads,
-    read_features,
-    road_fields,
-)
+from .directing import directed_roads
+from .directions import read_directions
+from .features import Features, feature_batches, is_raw_osm, open_roads, read_features
+from .fields import RoadFields, road_fields
+from .findings import count_bus_gates, count_findings, field_findings, network_findings
+from .joining import join_lines, whole_lines
+from .labels import road_labels, speed_unit
+from .layouts import OVERTURE
 from .network import Network
+from .overture import cut_segments
 from .projection import to_degrees, to_metres
-from .topology import (
-    MAX_REACH_M,
-    Pieces,
-    pieces_by_id,
-    pieces_by_position,
-    to_millimetres,
-    without_repeats,
-)
+from .topology import MAX_REACH_M, to_millimetres, without_repeats
 
-#: If this share of the lines is also stored reversed, each feature is taken to be one direction.
-_STORED_TWICE = 0.2
 _BOX_STEP_M = 10_000.0  #: A box in metres gets a vertex this often, as its sides bend in degrees.
 #: Cells that count as missing values, and so do not make a numeric attribute a textual one.
 _NO_NUMBER = (*rules.BLANKS, "-", "inf", "-inf", "infinity", "#n/a", "#div/0!", "#value!", "#ref!")
-_TRAVELLERS = {"car": "cars", "bicycle": "bicycles", "foot": "walkers"}
 
 
 class RoadReading(NamedTuple):
     network: Network
+    #: `features read`, `features used`, one for each reason to skip some, and `BUS_GATES`.
     counts: dict[str, int]
     findings: list[Finding]
 
@@ -60,55 +50,64 @@ def read_network(
 def read_road_layer(
     source: Any, settings: RoadSettings, extent: Bounds | None = None, *, as_given: bool = False
 ) -> RoadReading:
-    """The roads that reach into an extent in degrees, and counts of the features used and skipped.
+    """The roads that reach into an extent in degrees, and what was made of their layer.
 
-    The counts are `features read`, `features used`, one for each reason to skip some, and for
-    walkers `one-way features`.
     `as_given` keeps duplicates, and roads that are closed to the mode: routes may name them.
     """
     table = open_roads(source, settings)
-    _check_attributes(table, settings)
-    features = _features_in_area(table, settings, extent)
+    fields = road_fields(table, settings)
+    _check_attributes(fields, settings)
+    features = _features_in_area(table, fields, settings, extent)
     skipped = {"with no line": ~(shapely.length(features.shapes) >= 0)}
     if not as_given:
         skipped["not roads"] = rules.is_no_road(features.tags, is_raw_osm=is_raw_osm(table))
-        closed = f"closed to {_TRAVELLERS[settings.mode]}"
+        closed = f"closed to {rules.TRAVELLERS[settings.mode]}"
         skipped[closed] = ~rules.is_open(features.tags, settings.mode)
     usable = np.flatnonzero(~np.any(list(skipped.values()), axis=0))
-    lines, feature = _lines(features.shapes[usable])
-    feature = usable[feature]
+    lines, feature = _lines(features, usable)
     if not lines.rows:
         raise _no_roads_error(table, settings)
     centre, lines = _in_metres(lines, table.name)
-    tags = features.tags.iloc[feature].reset_index(drop=True)
-    pieces = _pieces(lines, tags, feature, settings.join_m)
-    if not len(pieces.line):
+    if fields.layout is OVERTURE:
+        lines, first = whole_lines(lines, feature)
+        tags = features.tags.iloc[feature[first]].reset_index(drop=True)
+        lines, tags, segment = cut_segments(lines, tags, settings.mode, keep_closed=as_given)
+        feature, owner = feature[first][segment], np.arange(lines.rows)
+    else:
+        tags, owner = features.tags.iloc[feature].reset_index(drop=True), feature
+    joined = join_lines(lines, tags, owner, settings)
+    if joined is None:
         raise _no_roads_error(table, settings)
-    fields = road_fields(table, settings)
-    stated = rules.stated_directions(tags["direction"], fields.direction or "oneway")
-    directions = _directions(fields, settings.mode, tags, stated, pieces)
+    directions, direction_findings = read_directions(tags, fields, joined, settings)
+    if not directions[joined.pieces.line].any():
+        raise _no_roads_error(table, settings)
     rank = tags.groupby(["class", "id"]).ngroup().to_numpy()
-    if not directions[pieces.line].any():
-        raise _no_roads_error(table, settings)
-    roads = directed_roads(pieces, directions, rank, keep_duplicates=as_given)
+    roads = directed_roads(joined.pieces, directions, rank, keep_duplicates=as_given)
 
     def has_none_of(lines: Ints) -> Bools:
         return np.bincount(feature[lines], minlength=len(features.shapes)) == 0
 
-    skipped["of no length"] = has_none_of(pieces.line)
+    skipped["of no length"] = has_none_of(joined.pieces.line)
     skipped["closed both ways"] = has_none_of(np.flatnonzero(directions))
     skipped["duplicates"] = has_none_of(roads.line)
-    road_table = _road_table(features, feature[roads.line])
-    network = Network(roads.tail, roads.head, roads.opposite, roads.shapes, centre, road_table)
+    unit = speed_unit(fields, settings.speed_limit, centre)
+    network = Network(
+        roads.tail,
+        roads.head,
+        roads.opposite,
+        roads.shapes,
+        centre,
+        _road_table(features, feature[roads.line]),
+        labels=road_labels(tags, roads, unit),
+    )
     counts = _counts(skipped)
-    is_one_way = np.isin(stated, (rules.FORWARD, rules.BACKWARD))
-    if settings.mode == "foot" and is_one_way.any():
-        counts["one-way features"] = len(np.unique(feature[is_one_way]))
+    if settings.mode == "car" and not as_given:
+        counts |= count_bus_gates(features.tags[skipped[closed] & ~skipped["not roads"]])
     findings = [
-        Finding("Roads", "Road id", fields.road_id or "No field: row numbers", setting="road_id"),
-        Finding("Roads", "Class", fields.road_class or "No field", setting="road_class"),
-        Finding("Roads", "Direction", fields.direction or "No field", setting="direction"),
-        Finding("Roads", "Features", describe_counts(counts)),
+        *field_findings(fields, features.tags, network, unit),
+        *direction_findings,
+        *network_findings(network, fields, joined),
+        *count_findings(counts),
     ]
     return RoadReading(network, counts, findings)
 
@@ -117,12 +116,9 @@ def describe_counts(counts: dict[str, int]) -> str:
     """The counts of `read_network`, as a sentence for the report."""
     skipped = dict(counts)
     read, used = skipped.pop("features read"), skipped.pop("features used")
-    one_way = skipped.pop("one-way features", 0)
     text = f"Used {used:,} of {read:,} road features"
     if skipped:
         text += "; skipped " + ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
-    if one_way:
-        text += f"; {one_way:,} are marked one-way, which does not bind walkers"
     return f"{text}."
 
 
@@ -136,20 +132,20 @@ def check_reach(network: Network, extent: Bounds) -> None:
         raise _far_apart_error(extent, network.centre, is_swapped, "match the GPS into a new study")
 
 
-def _check_attributes(table: Table, settings: RoadSettings) -> None:
+def _check_attributes(fields: RoadFields, settings: RoadSettings) -> None:
     """Refuse an attribute whose name the network's own `id` or `class` column would hide."""
     for name in settings.attributes:
-        is_class = (
-            name == "class" and (road_fields(table, settings).road_class or "").lower() == name
-        )
+        is_class = name == "class" and (fields.road_class or "").lower() == name
         if name in ("id", "class") and not is_class:
             raise InputError(f"An attribute cannot be called '{name}'; rename that field.")
 
 
-def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | None) -> Features:
+def _features_in_area(
+    table: Table, fields: RoadFields, settings: RoadSettings, extent: Bounds | None
+) -> Features:
     """The features in the user's area, or else in the extent. If there are none, say why."""
     area = _area(settings.area) if settings.area else None
-    features = read_features(table, settings, extent if area is None else area.bounds)
+    features = read_features(table, fields, settings, extent if area is None else area.bounds)
     if features and area is not None:
         inside = shapely.intersects(area, features.shapes)
         features = Features(*(column[inside] for column in features))
@@ -159,13 +155,15 @@ def _features_in_area(table: Table, settings: RoadSettings, extent: Bounds | Non
             raise InputError("The GPS lies outside the area that was given; choose another area.")
     if features and not np.isnan(shapely.bounds(features.shapes)).all():
         return features
-    batches = (shapely.bounds(each.shapes) for each in feature_batches(table, settings, None))
+    batches = (
+        shapely.bounds(each.shapes) for each in feature_batches(table, fields, settings, None)
+    )
     bounds = next((each for each in batches if not np.isnan(each).all()), None)
     if bounds is None:
         raise InputError(f"{table.name} has no lines; choose a layer that holds the roads.")
     if area is not None or extent is None:
         raise InputError(f"No road of {table.name} lies in the area given; choose another area.")
-    swapped = feature_batches(table, settings, _swapped(extent))
+    swapped = feature_batches(table, fields, settings, _swapped(extent))
     is_swapped = any(shapely.is_geometry(batch.shapes).any() for batch in swapped)
     remedy = "choose roads that cover the trips"
     raise _far_apart_error(extent, tuple(np.nanmedian(bounds[:, :2], axis=0)), is_swapped, remedy)
@@ -204,20 +202,23 @@ def _far_apart_error(
 
 def _no_roads_error(table: Table, settings: RoadSettings) -> InputError:
     return InputError(
-        f"{table.name} has no roads open to {_TRAVELLERS[settings.mode]}; check the mode and the"
-        " road class field, or choose another layer."
+        f"{table.name} has no roads open to {rules.TRAVELLERS[settings.mode]}; check the mode and"
+        " the road class field, or choose another layer."
     )
 
 
-def _lines(shapes: Array) -> tuple[Ragged, Ints]:
-    """Split shapes into single lines: their vertices, and the index of each one's shape."""
-    shapes = shapes.copy()
+def _lines(features: Features, usable: Ints) -> tuple[Ragged, Ints]:
+    """Split these features into single lines: their vertices, and each one's feature."""
+    shapes = features.shapes[usable]
+    is_backward = (features.tags["drawn"] == "backward").to_numpy()[usable]
+    shapes[is_backward] = shapely.reverse(shapes[is_backward])
     several = shapely.get_num_geometries(shapes) > 1
     shapes[several] = shapely.line_merge(shapes[several], directed=True)
     parts, owner = shapely.get_parts(shapes, return_index=True)
     is_line = (shapely.get_dimensions(parts) == 1) & ~shapely.is_empty(parts)
     counts = shapely.get_num_coordinates(parts[is_line])
-    return Ragged(shapely.get_coordinates(parts[is_line]), offsets_of(counts)), owner[is_line]
+    lines = Ragged(shapely.get_coordinates(parts[is_line]), offsets_of(counts))
+    return lines, usable[owner[is_line]]
 
 
 def _in_metres(lines: Ragged, name: str) -> tuple[tuple[float, float], Ragged]:
@@ -232,32 +233,6 @@ def _in_metres(lines: Ragged, name: str) -> tuple[tuple[float, float], Ragged]:
             " centre; give a smaller area."
         )
     return centre, without_repeats(Ragged(to_millimetres(xy), lines.offsets))
-
-
-def _pieces(lines: Ragged, tags: pd.DataFrame, feature: Ints, join_m: float) -> Pieces:
-    """Connect the lines by their junction ids if they have usable ones, and else by position."""
-    # A feature in several parts has junction ids for its two ends only: the parts are one line.
-    starts = np.flatnonzero(np.diff(feature, prepend=-1))
-    if (tags["tail"] != "").all():
-        whole = Ragged(lines.values, np.append(lines.offsets[starts], lines.offsets[-1]))
-        ids = tags.iloc[starts]
-        if pieces := pieces_by_id(without_repeats(whole), ids["tail"], ids["head"]):
-            if join_m != RoadSettings.join_m:
-                raise InputError(
-                    "These roads have junction ids, which alone say where they meet, so join_m"
-                    " would do nothing; leave it out, or remove the fields with those ids."
-                )
-            return pieces._replace(line=starts[pieces.line])
-    return pieces_by_position(lines, rules.levels(tags), join_m)
-
-
-def _directions(
-    fields: RoadFields, mode: str, tags: pd.DataFrame, stated: Ints, pieces: Pieces
-) -> Ints:
-    is_graph = (fields.tail or "").lower() == "u" and not fields.direction
-    is_directed = is_graph or share_stored_twice(pieces) >= _STORED_TWICE
-    unstated = rules.FORWARD if is_directed and (stated < 0).all() else rules.BOTH
-    return rules.directions(tags, stated, mode, unstated=unstated)
 
 
 def _road_table(features: Features, feature: Ints) -> pd.DataFrame:

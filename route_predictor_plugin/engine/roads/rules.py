@@ -7,119 +7,126 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Array, Bools, Ints
-from ..core.errors import InputError
-from ..reading.table import listed
 
-#: The tags that the rules read, beside the class and the direction.
-TAGS = (
-    *("junction", "layer", "bridge", "tunnel", "waterway", "railway"),
-    *("access", "vehicle", "motor_vehicle", "motorcar", "bicycle", "foot"),
-    *("oneway:bicycle", "cycleway"),
-)
 BLANKS = ("", "null", "none", "nan", "na", "n/a")  #: The ways of writing "no value".
 #: Directions of travel, as bit flags: BOTH is FORWARD | BACKWARD.
 FORWARD, BACKWARD, BOTH, CLOSED, UNSTATED = 1, 2, 3, 0, -1
+TRAVELLERS = {
+    "car": "cars",
+    "taxi": "taxis",
+    "bus": "buses",
+    "bicycle": "bicycles",
+    "foot": "walkers",
+}
+#: From the most general tag to the mode's own. A later tag overrides an earlier one.
+ACCESS_TAGS = {
+    "car": ("access", "vehicle", "motor_vehicle", "motorcar"),
+    "taxi": ("access", "vehicle", "motor_vehicle", "motorcar", "psv", "taxi"),
+    "bus": ("access", "vehicle", "motor_vehicle", "psv", "bus"),
+    "bicycle": ("access", "vehicle", "bicycle"),
+    "foot": ("access", "foot"),
+}
+ALL_ACCESS_TAGS = tuple(dict.fromkeys(tag for tags in ACCESS_TAGS.values() for tag in tags))
+#: The tags that give a mode a one-way rule of its own. A later tag overrides an earlier one.
+_ONE_WAY_TAGS = {
+    "taxi": ("oneway:psv", "oneway:taxi"),
+    "bus": ("oneway:psv", "oneway:bus"),
+    "bicycle": ("oneway:bicycle",),
+}
+#: The tags that mark a lane against a one-way street: by `opposite…`, or else by `-1` or `no`.
+_CONTRAFLOW_TAGS = {
+    "bus": ("busway", "busway:left", "busway:right"),
+    "bicycle": (
+        *("cycleway", "cycleway:left", "cycleway:right", "cycleway:both"),
+        *("cycleway:left:oneway", "cycleway:right:oneway"),
+    ),
+}
+_KIND_TAGS = ("junction", "layer", "bridge", "tunnel", "waterway", "railway", "route")
 
 _NO_ROADS = {
     *("proposed", "planned", "construction", "abandoned", "disused", "razed", "no", "raceway"),
     *("bus_stop", "rest_area", "services", "river", "stream", "canal", "drain", "ditch", "rail"),
     *("railway", "light_rail", "subway", "tram", "narrow_gauge", "monorail", "funicular"),
+    *("standard_gauge", "broad_gauge", "centroid_connector"),
 }
-_FOR_WALKERS = {"footway", "steps", "pedestrian", "corridor", "platform", "elevator", "sidewalk"}
-_FOR_MOTORS = {"motorway", "motorway_link", "busway", "bus_guideway"}
+_FOR_WALKERS = {"footway", "steps", "pedestrian", "corridor", "platform", "elevator"}
+_FOR_BUSES = {"busway", "bus_guideway"}
+_FOR_MOTORS = _FOR_BUSES | {"motorway", "motorway_link"}
+_NOT_FOR_MOTORS = _FOR_WALKERS | {"path", "cycleway", "bridleway"}
 _BARRED = {
-    "car": _FOR_WALKERS | {"path", "cycleway", "bridleway", "busway", "bus_guideway"},
+    "car": _NOT_FOR_MOTORS | _FOR_BUSES,
+    "taxi": _NOT_FOR_MOTORS | _FOR_BUSES,
+    "bus": _NOT_FOR_MOTORS,
     "bicycle": (_FOR_WALKERS - {"pedestrian"}) | _FOR_MOTORS | {"bridleway"},
     "foot": _FOR_MOTORS,
 }
-#: From the most general tag to the most specific. A later tag overrides an earlier one.
-_ACCESS_TAGS = {
-    "car": ("access", "vehicle", "motor_vehicle", "motorcar"),
-    "bicycle": ("access", "vehicle", "bicycle"),
-    "foot": ("access", "foot"),
-}
-_NO = ("no", "false", "f", "0", "n")
-_YES = ("yes", "true", "t", "1", "y", "designated", "permissive", "destination", "dismount")
-_DIRECTIONS = {
-    **dict.fromkeys(("yes", "y", "true", "1", "f", "ft", "forward", "oneway"), FORWARD),
-    **dict.fromkeys(("-1", "t", "tf", "reverse", "backward"), BACKWARD),
-    **dict.fromkeys(("no", "n", "false", "0", "b", "both", "twoway"), BOTH),
-    **dict.fromkeys(("reversible", "alternating"), BOTH),
-    **dict.fromkeys(BLANKS, UNSTATED),
-}
-_FIRST_OF_LIST = re.compile(r"""^\[\s*['"]?([^,'"\]]*).*|;.*""")
+NO = ("no", "false", "f", "0", "n")
+YES = ("yes", "true", "t", "1", "y", "designated", "permissive", "destination", "dismount")
 
 
-def _by_value(column: pd.Series, convert: Callable[[str], object]) -> Array:
+def tags_for(mode: str) -> tuple[str, ...]:
+    """The tags that the rules read, beside the class and the direction."""
+    own = (*_ONE_WAY_TAGS.get(mode, ()), *_CONTRAFLOW_TAGS.get(mode, ()))
+    return (*_KIND_TAGS, *ALL_ACCESS_TAGS, *own)
+
+
+def by_value(column: pd.Series, convert: Callable[[str], object]) -> Array:
     """Convert each distinct value once."""
     codes, values = pd.factorize(column)
     return np.array([convert(value) for value in values])[codes]
 
 
-def first_values(column: pd.Series) -> pd.Series:
-    """Each cell in lower case. Of a list, such as OSMnx gives a merged way, only the first item."""
-    codes, values = pd.factorize(column)
-    firsts = pd.Series([_FIRST_OF_LIST.sub(r"\1", value).lower() for value in values], dtype=str)
-    return firsts.take(codes).set_axis(column.index)
-
-
 def is_no_road(tags: pd.DataFrame, *, is_raw_osm: bool) -> Bools:
     """Rivers, railways, fences and roads not yet built."""
-    unclassed = tags["class"] == ""
+    unclassed = tags["highway"] == ""
     is_other = is_raw_osm | (tags["waterway"] != "") | (tags["railway"] != "")
-    return (tags["class"].isin(_NO_ROADS) | (unclassed & is_other)).to_numpy()
+    is_railway = tags["route"] == "railway"
+    return (tags["highway"].isin(_NO_ROADS) | is_railway | (unclassed & is_other)).to_numpy()
 
 
 def is_open(tags: pd.DataFrame, mode: str) -> Bools:
     """Whether this mode may use each feature, by its class and its access tags."""
-    allowed = ~tags["class"].isin(_BARRED[mode]).to_numpy()
-    for tag in _ACCESS_TAGS[mode]:
+    allowed = ~tags["highway"].isin(_BARRED[mode]).to_numpy()
+    if "motor_vehicle" in ACCESS_TAGS[mode]:
+        # A ferry whose tags speak only of walkers or bicycles takes no cars.
+        is_tagged = (tags["foot"] != "") | (tags["bicycle"] != "")
+        allowed = allowed & ~((tags["highway"] == "ferry") & is_tagged).to_numpy()
+    for tag in ACCESS_TAGS[mode]:
         # access=yes on a footway opens it to walkers, not to cars.
         if tag != "access":
-            allowed = allowed | tags[tag].isin(_YES).to_numpy()
-        allowed = allowed & ~tags[tag].isin(_NO).to_numpy()
+            allowed = allowed | tags[tag].isin(YES).to_numpy()
+        allowed = allowed & ~tags[tag].isin(NO).to_numpy()
     return allowed
 
 
-def stated_directions(column: pd.Series, field: str) -> Ints:
-    """`FORWARD`, `BACKWARD`, `BOTH`, `CLOSED` or `UNSTATED`, for each value of the field."""
-    values = set(column.unique())
-    meanings = dict(_DIRECTIONS)
-    if values & {"ft", "tf"}:  # Esri and TomTom: N is "neither way".
-        meanings["n"] = CLOSED
-    if "t" in values and values <= {
-        "t",
-        "f",
-    }:  # Booleans: as T(o) and F(rom), no street would be two-way.
-        meanings |= {"t": FORWARD, "f": BOTH}
-    meanings |= {f"{number}.0": meanings[number] for number in ("1", "0", "-1")}
-    if unknown := sorted(values - meanings.keys()):
-        raise InputError(
-            f"The direction field '{field}' holds {listed([repr(each) for each in unknown], 5)};"
-            " use yes, no and -1, or F, T and B, or FT and TF, or choose another field."
-        )
-    return _by_value(column, meanings.__getitem__)
+def is_implied_one_way(tags: pd.DataFrame, *, has_osm_classes: bool) -> Bools:
+    """Roundabouts, and motorways where `highway` is OpenStreetMap's own tag."""
+    is_motorway = has_osm_classes & (tags["class"] == "motorway")
+    return (tags["junction"].isin(("roundabout", "circular")) | is_motorway).to_numpy()
 
 
-def directions(tags: pd.DataFrame, stated: Ints, mode: str, *, unstated: int) -> Ints:
-    """The directions in which this mode may travel each feature. `unstated` is the default."""
-    is_one_way = tags["junction"].isin(("roundabout", "circular")) | (tags["class"] == "motorway")
-    allowed = np.where(stated == UNSTATED, np.where(is_one_way, FORWARD, unstated), stated)
+def directions_for(mode: str, tags: pd.DataFrame, general: Ints) -> Ints:
+    """The directions in which this mode may travel each line, given those of traffic in general."""
     if mode == "foot":
-        return np.full(len(allowed), BOTH)
-    if mode == "bicycle":
-        own = tags["oneway:bicycle"]
-        allowed[own.isin(_NO) | tags["cycleway"].str.startswith("opposite")] = BOTH
-        allowed[own.isin(_YES) & (stated != BACKWARD)] = FORWARD
-        allowed[own == "-1"] = BACKWARD
+        return np.where((general == CLOSED) & tags["foot"].isin(NO), CLOSED, BOTH)
+    allowed = general.copy()
+    for tag in _CONTRAFLOW_TAGS.get(mode, ()):
+        if tag.endswith(":oneway"):
+            allowed[tags[tag].isin(("-1", "no"))] = BOTH
+        else:
+            allowed[tags[tag].str.startswith("opposite")] = BOTH
+    for tag in _ONE_WAY_TAGS.get(mode, ()):
+        allowed[tags[tag].isin(NO)] = BOTH
+        allowed[tags[tag].isin(YES) & (general != BACKWARD)] = FORWARD
+        allowed[tags[tag] == "-1"] = BACKWARD
     return allowed
 
 
 def levels(tags: pd.DataFrame) -> Ints:
     """0 on the ground, above it for bridges and below it for tunnels."""
-    layer = _by_value(tags["layer"], lambda v: int(v) if re.fullmatch(r"[-+]?\d", v) else 0)
+    layer = by_value(tags["layer"], lambda v: int(v) if re.fullmatch(r"[-+]?\d", v) else 0)
     is_bridge, is_tunnel = (
-        ~tags[tag].isin((*_NO, "", "nan", "building_passage")).to_numpy()
+        ~tags[tag].isin((*NO, *BLANKS, "building_passage")).to_numpy()
         for tag in ("bridge", "tunnel")
     )
     return np.where(layer != 0, layer, is_bridge.astype(int) - is_tunnel)

@@ -12,6 +12,7 @@ from ..core.arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
 MAX_REACH_M = 2_000_000  #: Beyond this, millimetres from the centre overflow `position_keys`.
 _NOISE_M = 0.02  #: Line ends this close are always joined, even if neither is a dead end.
 _JUNCTION_SIZE_M = 50.0  #: Line ends that share a real junction id lie within this distance.
+_CUT_SNAP_M = 0.5  #: A cut this near a vertex is made at that vertex.
 
 
 class Pieces(NamedTuple):
@@ -90,10 +91,55 @@ def pieces_by_position(lines: Ragged, levels: Ints, join_m: float) -> Pieces:
     return Pieces(shapes, kept[owners[:-1][within]], node[first], node[last])
 
 
-def _components(count: int, one: Ints, other: Ints) -> Ints:
+def stretches_of(lines: Ragged, line: Ints, start: Floats, end: Floats) -> Ragged:
+    """The part of each named line between two shares of its length."""
+    steps = np.hypot(*np.diff(lines.values, axis=0, prepend=0.0).T)
+    steps[lines.offsets[:-1]] = 10 * _CUT_SNAP_M  # No cut snaps onto the next line.
+    chainage = Ragged(np.cumsum(steps), lines.offsets)
+    along, origin = chainage.values, chainage.firsts[line]
+    cuts = origin + np.clip([start, end], 0, 1) * (chainage.lasts[line] - origin)
+    nearest = along[np.rint(np.interp(cuts, along, np.arange(len(along)))).astype(np.int64)]
+    cuts = np.where(np.abs(nearest - cuts) <= _CUT_SNAP_M, nearest, cuts)
+    # Each part takes one vertex beyond either cut, and clipping moves those onto the cuts.
+    first = np.searchsorted(along, cuts[0], "right") - 1
+    counts = np.searchsorted(along, cuts[1]) - first + 1
+    kept = np.clip(along[spans(first, counts)], *np.repeat(cuts, counts, axis=1))
+    xy = np.column_stack([np.interp(kept, along, axis) for axis in lines.values.T])
+    return without_repeats(Ragged(to_millimetres(xy), offsets_of(counts)))
+
+
+def with_crossings(lines: Ragged, levels: Ints) -> Ragged:
+    """Give lines that cross on one level a shared vertex there."""
+    starts = _segment_starts(lines)
+    segments = shapely.linestrings(np.stack([lines.values[starts], lines.values[starts + 1]], 1))
+    pairs = shapely.STRtree(segments).query(segments, "intersects")
+    one, other = lines.owners[starts[pairs]]
+    pairs = pairs[:, (one < other) & (levels[one] == levels[other])]
+    crossings = shapely.intersection(*shapely.normalize(segments[pairs]))
+    is_point = shapely.get_type_id(crossings) == shapely.GeometryType.POINT
+    xy = np.tile(to_millimetres(shapely.get_coordinates(crossings[is_point])), (2, 1))
+    segment = starts[pairs[:, is_point].ravel()]
+    order = np.lexsort((np.hypot(*(xy - lines.values[segment]).T), segment))
+    added = np.bincount(lines.owners[segment], minlength=lines.rows)
+    values = np.insert(lines.values, segment[order] + 1, xy[order], axis=0)
+    return without_repeats(Ragged(values, offsets_of(lines.lengths + added)))
+
+
+def part_sizes(tail: Ints, head: Ints, *, is_directed: bool = False) -> Ints:
+    """How many links lie within each connected part, largest first.
+
+    With `is_directed`, a part is strongly connected: each of its links can reach every other.
+    """
+    count = int(max(tail.max(), head.max())) + 1
+    part = _components(count, tail, head, is_directed=is_directed)
+    sizes = np.bincount(part[tail][part[tail] == part[head]], minlength=1)
+    return -np.sort(-sizes)[: max(np.count_nonzero(sizes), 1)]
+
+
+def _components(count: int, one: Ints, other: Ints, *, is_directed: bool = False) -> Ints:
     """Label the connected components of `count` nodes, given edges from `one` to `other`."""
     links = scipy.sparse.coo_array((np.ones(len(one)), (one, other)), shape=(count, count))
-    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
+    return scipy.sparse.csgraph.connected_components(links, is_directed, "strong")[1]
 
 
 def _distinct_positions(lines: Ragged) -> tuple[Ints, Floats]:

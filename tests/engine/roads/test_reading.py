@@ -6,8 +6,9 @@ import shapely
 
 from route_predictor_plugin.engine import InputError
 from route_predictor_plugin.engine.roads import features
-from route_predictor_plugin.engine.roads.reading import describe_counts
+from route_predictor_plugin.engine.roads.reading import read_road_layer
 from route_predictor_plugin.engine.sample.city import City
+from route_predictor_plugin.settings import RoadSettings
 from tests.engine.inputs import degrees, links, read_roads, road_layer
 
 A, B, C = (0, 0), (100, 0), (200, 0)
@@ -279,8 +280,9 @@ def test_a_setting_that_could_not_act_is_refused(tmp_path, settings, cause):
 
 
 def test_the_report_says_that_walkers_ignore_the_direction():
-    _, counts = read_roads(road_layer([A, B], [B, C], oneway=["yes", "no"]), mode="foot")
-    assert "1 are marked one-way, which does not bind walkers" in describe_counts(counts)
+    layer = road_layer([A, B], [B, C], oneway=["yes", "no"])
+    findings = read_road_layer(layer, RoadSettings(mode="foot")).findings
+    assert any("both ways, also on the 1 lines marked one-way" in each.value for each in findings)
 
 
 def test_a_layer_known_to_be_too_large_is_refused_unread(monkeypatch):
