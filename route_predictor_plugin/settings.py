@@ -62,7 +62,21 @@ class RoadSettings:
     """How to read the roads. A field left at None is recognised by its name; "" means none."""
 
     mode: str = _setting(
-        "car", "choice", "Mode", "How the trips were made.", choices=("car", "bicycle", "foot")
+        "car",
+        "choice",
+        "Mode",
+        "How the trips were made.",
+        choices=("car", "taxi", "bus", "bicycle", "foot"),
+    )
+    layout: str = _setting(
+        "auto",
+        "choice",
+        "Road layout",
+        "Whose fields and codes the roads have.",
+        choices=(
+            *("auto", "osm", "geofabrik", "osmnx", "overture", "pgrouting", "gmns"),
+            *("aequilibrae", "here", "tomtom", "os-open-roads", "tiger", "plain"),
+        ),
     )
     road_id: str | None = _setting(None, "road field", "Road id", "Field that identifies a road.")
     road_class: str | None = _setting(
@@ -70,6 +84,19 @@ class RoadSettings:
     )
     direction: str | None = _setting(
         None, "road field", "Direction", "Field that marks one-way streets, such as oneway."
+    )
+    direction_values: str | None = _setting(
+        None,
+        "text",
+        "Direction values",
+        "What the direction field's values mean, such as 1=both,2=forward,3=backward,4=closed.",
+    )
+    access: str | None = _setting(
+        None, "road field", "Access", "Field that says who may use a road, such as modes."
+    )
+    road_name: str | None = _setting(None, "road field", "Street name", "Field with the name.")
+    speed_limit: str | None = _setting(
+        None, "road field", "Speed limit", "Field with the limit. Add (mph) or (km/h) for its unit."
     )
     attributes: tuple[str, ...] = _setting(
         (), "list", "Road attributes", "More fields for route choice to weigh, such as toll."
@@ -82,6 +109,13 @@ class RoadSettings:
     )
     area: str | None = _setting(
         None, "text", "Area", "Polygon file. Only roads that touch it are read."
+    )
+    junctions: str = _setting(
+        "auto",
+        "choice",
+        "Junctions",
+        "Roads meet by junction ids, at shared vertices, or at all crossings.",
+        choices=("auto", "ids", "vertices", "crossings"),
     )
     join_m: float = _setting(
         0.5, "number", "Join gap (m)", "Dangling ends this near a road join it.", limits=(0, 20)

@@ -49,10 +49,14 @@ def write_roads(folder):
         grade=np.where(number % 2, "primary", "tertiary"),
         oneway=np.where(number == len(streets) - 1, "yes", "no"),
         open_both="no",
+        fr_spd_lim=30,
+        is_public=np.where(number == len(streets) - 1, "no", "yes"),
         toll=number % 3,
     )
     roads.to_file(folder / "roads.gpkg")
     roads[:-1].to_file(folder / "fewer.gpkg")
+    bridge = layer([shapely.LineString([(-50, 100), (50, 100)])], id=["bridge"])
+    pd.concat([roads, bridge]).to_file(folder / "bridged.gpkg")
     roads.to_file(folder / "two.gpkg", layer="all")
     roads[:-1].to_file(folder / "two.gpkg", layer="fewer")
     layer([shapely.box(-50, -50, 1050, 900)]).to_file(folder / "area.gpkg")
@@ -172,6 +176,12 @@ class Town:
             "road_id": ("mirrored_id", {}),
             "road_class": ("grade", {}),
             "direction": ("open_both", {}),
+            "layout": ("here", {}),
+            "direction_values": ("yes=backward", {}),
+            "access": ("is_public", {}),
+            "road_name": ("grade", {}),
+            "speed_limit": ("toll", {}),
+            "junctions": ("crossings", {"roads": folder / "bridged.gpkg"}),
             "attributes": (["toll"], {}),
             "roads_layer": ("fewer", {"roads": folder / "two.gpkg", "roads_layer": "all"}),
             "roads_crs": (SHIFTED_DATUM, {}),
@@ -248,7 +258,8 @@ def _made(verb, output):
         return repr([part.checksums for name, part in parts if "model" in name]).encode()
     network, routes = contents.network, contents.matched
     shapes = network.centre, network.shapes.values.tolist(), routes.roads.values.tolist()
-    return f"{shapes}{network.table.to_csv()}{routes.table.to_csv()}".encode()
+    tables = (table.to_csv() for table in (network.table, network.labels, routes.table))
+    return f"{shapes}{''.join(tables)}".encode()
 
 
 def in_python(verb, arguments, study, output):

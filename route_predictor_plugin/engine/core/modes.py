@@ -18,3 +18,4 @@ MODES = {
     ),
     "foot": Mode(max_speed_mps=8.0, usual_speed_mps=1.4, gap_s=900.0, stop_s=600.0, stop_m=30.0),
 }
+MODES["taxi"] = MODES["bus"] = MODES["car"]  # They differ only in the roads open to them.

@@ -8,9 +8,10 @@ from ..gps.fields import gps_fields
 from ..gps.files import gps_files, open_gps_table
 from ..reading.columns import texts
 from ..reading.table import Table
-from ..roads.features import open_roads, road_columns, road_fields
+from ..roads.features import open_roads, road_columns
+from ..roads.fields import road_fields
 
-_ROAD_SETTINGS = ("road_id", "road_class", "direction")
+_ROAD_SETTINGS = ("road_id", "road_class", "direction", "access", "road_name", "speed_limit")
 _GPS_SETTINGS = ("trip", "driver", "time", "date", "status", "x", "y")
 _MOST_STATUSES = 20
 
@@ -27,7 +28,8 @@ def propose_fields(roads: Any, gps: Any, settings: MatchSettings) -> dict[str, A
     answer |= dict.fromkeys(_ROAD_SETTINGS + _GPS_SETTINGS)
     if roads is not None:
         table = open_roads(roads, settings)
-        answer |= {name: getattr(road_fields(table, settings), name) for name in _ROAD_SETTINGS}
+        found = road_fields(table, settings)
+        answer |= {name: getattr(found, name) for name in _ROAD_SETTINGS}
         answer |= {"road_fields": table.fields, "road_columns": road_columns(table, settings)}
     if gps is not None:
         table = _first_table(gps, settings)
