@@ -7,7 +7,7 @@ predictions and ran jobs. Otherwise it prints the cause and the last steps. A se
 of step and their order; the controls that a step finds also depend on how soon the engine answers.
 
 The walk works on a copy of the study, in a scratch folder that is also QGIS's home and profile.
-It needs xvfb-run.
+It needs xvfb-run. After a failure the folder stays, with steps.txt and QGIS's printed.txt.
 """
 
 import argparse
@@ -82,6 +82,10 @@ def run_qgis(scratch, options):
     variables["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     screen = ["xvfb-run", "-a", "-n", str(options.display), "-s", "-screen 0 1366x768x24"]
     qgis = ["qgis", "--nologo", "--noversioncheck", "--code", str(start_up)]
+    if options.gdb:
+        commands = ["handle SIGPIPE nostop noprint", "run", "thread apply all bt 30"]
+        script = [f"--eval-command={each}" for each in commands]
+        qgis = ["gdb", "--batch", "--return-child-result", *script, "--args", *qgis]
     with (scratch / "printed.txt").open("w") as printed:
         done = subprocess.run(
             screen + qgis, env=variables, cwd=scratch, stdout=printed, stderr=subprocess.STDOUT
@@ -113,6 +117,7 @@ def main():
     parser.add_argument("--theme", choices=THEMES, default="default")
     parser.add_argument("--study", type=Path, help="by default, one of a small sample city")
     parser.add_argument("--display", type=int, default=99, help="the first X display to try")
+    parser.add_argument("--gdb", action="store_true", help="after a crash, trace every thread")
     options = parser.parse_args()
     scratch = Path(tempfile.mkdtemp(prefix="walk-"))
     prepare(scratch, options.study)

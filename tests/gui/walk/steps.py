@@ -128,6 +128,17 @@ def predict_test_trip(session):
 
 
 @step(2)
+def load_flows(session):
+    session.note("load the flows of pairs.csv")
+    flows = session.dock.predict_page.flows
+    flows.pairs.set_path(str(session.scratch / "inputs" / "pairs.csv"))
+    flows.zones.set_layer(None)
+    flows.run_button.click()
+    if session.random.random() < 0.5:
+        yield from wait_for_jobs(session)
+
+
+@step(2)
 def score(session):
     session.note("turn to Scores")
     session.dock.pages.setCurrentIndex(_page_of(session, "scores_page"))
