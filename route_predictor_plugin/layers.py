@@ -121,6 +121,13 @@ UNROUTED = LayerType(
     {"row": "integer", "count": "number", "reason": "text"},
     rows=lambda result: result["unrouted_pairs"],
 )
+FINDINGS = LayerType(
+    "findings",
+    "What was read",
+    None,
+    _of_kind("text", "source", "item", "value") | _of_kind("boolean", "needs_attention"),
+    rows=lambda inspection: inspection["findings"],
+)
 
 MATCHED = LayerType(
     "matched",

@@ -194,8 +194,13 @@ class ImportSettings(SplitSettings, RoadSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatchSettings(SplitSettings, GpsSettings, RoadSettings):
-    """The settings of matching."""
+class ReadingSettings(GpsSettings, RoadSettings):
+    """How to read the roads and the GPS."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TripSettings(SplitSettings):
+    """What is done with the trips once they are read. It is the same for all of a study's GPS."""
 
     anonymise_m: float = _setting(
         0.0,
@@ -204,6 +209,11 @@ class MatchSettings(SplitSettings, GpsSettings, RoadSettings):
         "Above 0: trim this much from each end of a trip, and replace driver and trip ids.",
         limits=(0, 5000),
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchSettings(TripSettings, ReadingSettings):
+    """The settings of matching."""
 
 
 @dataclass(frozen=True, kw_only=True)

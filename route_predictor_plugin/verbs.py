@@ -1,6 +1,6 @@
 """Each verb's inputs and outputs. The command line and Processing are built from these."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from . import layers, settings
@@ -100,6 +100,7 @@ CLOSED = Input(
     " the roads that it touches.",
     option="close",
 )
+_ROADS = Input("roads", "lines", "Roads", "Lines in any CRS, or an OSM extract.", is_required=True)
 _GPS = Input("gps", "gps", "GPS", "Points, lines, or a table with coordinates.", is_required=True)
 _PAIRS = (
     Input(
@@ -122,6 +123,15 @@ SAMPLE = Verb(
     _inputs_of(settings.SampleSettings),
     study="none",
 )
+INSPECT = Verb(
+    "inspect",
+    "Inspect roads and GPS",
+    "Say what matching would make of the roads and the GPS. It names the field used for each role,"
+    " and all that would be skipped, and matches nothing.",
+    (_ROADS, _GPS, *_inputs_of(settings.ReadingSettings)),
+    (Output(layers.FINDINGS, "One row for each finding."),),
+    study="none",
+)
 MATCH = Verb(
     "match",
     "Match GPS to roads",
@@ -129,7 +139,7 @@ MATCH = Verb(
     " found. Fields that are not given are recognised by their names. The report says what was"
     " dropped, and why.",
     (
-        Input("roads", "lines", "Roads", "Lines in any CRS, or an OSM extract.", is_required=True),
+        _ROADS,
         _GPS,
         *_inputs_of(settings.MatchSettings),
         Input(
@@ -154,12 +164,27 @@ IMPORT_ROUTES = Verb(
     ),
     study="makes",
 )
+IMPORT_ROADS = Verb(
+    "import_roads",
+    "Make a study of roads alone",
+    "Make a study of roads alone, with no GPS. It answers at once, by costs that are typical of"
+    " other cities, and takes GPS later.",
+    (_ROADS, *_inputs_of(settings.RoadSettings)),
+    study="makes",
+)
 ADD = Verb(
     "add",
     "Add GPS to a study",
     "Match more GPS into a study. Trips that it already has are skipped, and stay on their side of"
     " the split. Train the models again afterwards.",
-    (_GPS, *_inputs_of(settings.GpsSettings)),
+    (
+        _GPS,
+        *_inputs_of(settings.GpsSettings),
+        *(
+            replace(each, default=None, help=f"{each.help} Only a study's first GPS can set it.")
+            for each in _inputs_of(settings.TripSettings)
+        ),
+    ),
     algorithm="addgps",
 )
 TRAIN = Verb(
@@ -254,7 +279,7 @@ EXPORT = Verb(
 VERBS = {
     verb.name: verb
     for verb in (
-        *(SAMPLE, MATCH, IMPORT_ROUTES, ADD, TRAIN, EVALUATE),
+        *(SAMPLE, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
         *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT),
     )
 }

@@ -109,7 +109,7 @@ def _add_outputs(command: argparse.ArgumentParser, verb: Verb) -> None:
         add("output", "FILE", "Also write a .csv table or an .html report.", is_required=False)
     for each in file_outputs(verb):
         add(each.name, "FILE", each.help, is_required=each.layer.rows is None)
-    if verb.outputs or verb.study == "makes" or is_evaluate:
+    if file_outputs(verb) or verb.study == "makes" or is_evaluate:
         command.add_argument("--overwrite", action="store_true", help="Replace what is there.")
     if is_evaluate or any(each.layer.rows for each in verb.outputs):
         command.add_argument("--json", action="store_true", help="Print everything, as JSON.")

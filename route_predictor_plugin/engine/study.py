@@ -5,6 +5,7 @@ Each method imports its own code, so that training loads no geometry library, an
 
 import os
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,8 +13,17 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from ..paths import full_path
-from ..settings import GpsSettings, ImportSettings, MatchSettings, SampleSettings, TrainSettings
+from ..settings import (
+    GpsSettings,
+    ImportSettings,
+    MatchSettings,
+    ReadingSettings,
+    RoadSettings,
+    SampleSettings,
+    TrainSettings,
+)
 from .core.answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
+from .core.findings import Inspection
 from .core.options import checked, takes_settings
 from .core.progress import Progress, silent
 from .storage.contents import Contents, read_study
@@ -66,6 +76,20 @@ class Study:
         from .jobs.proposals import propose_fields
 
         return propose_fields(roads, gps, checked(MatchSettings, settings))
+
+    @staticmethod
+    @takes_settings(ReadingSettings)
+    def inspect(
+        roads: Source = None, gps: Source = None, *, progress: Progress = silent, **settings: Any
+    ) -> Inspection:
+        """Read and check `roads`, `gps` or both as `match` would, and return the `findings`.
+
+        Nothing is matched or stored.
+        """
+        from .jobs.matching import inspect
+
+        chosen = MatchSettings(**asdict(checked(ReadingSettings, settings)))
+        return inspect(roads, gps, chosen, progress)
 
     @classmethod
     @takes_settings(MatchSettings)
@@ -120,12 +144,36 @@ class Study:
         import_routes(roads, routes, path, chosen, progress, overwrite=overwrite)
         return cls(path)
 
+    @classmethod
+    @takes_settings(RoadSettings)
+    def import_roads(
+        cls,
+        roads: Source,
+        folder: FilePath,
+        *,
+        overwrite: bool = False,
+        progress: Progress = silent,
+        **settings: Any,
+    ) -> "Study":
+        """Return a new study of roads alone, which answers by costs typical of other cities.
+
+        Args:
+            roads: As for `match`.
+            folder: Where to store the study. Give it GPS later with `add`.
+        """
+        from .jobs.roads_only import import_roads
+
+        chosen, path = checked(RoadSettings, settings), full_path(folder)
+        import_roads(roads, path, chosen, progress, overwrite=overwrite)
+        return cls(path)
+
     @takes_settings(GpsSettings)
     def add(self, gps: Source, *, progress: Progress = silent, **settings: Any) -> "Study":
         """Match more `gps` into this study, and return the study.
 
         Trips that it already has are skipped. The models must be trained again. A setting that
-        is not given keeps the value with which the study was matched.
+        is not given keeps the value with which the study was matched. The first GPS of a study of
+        roads alone also takes `split`, `seed` and `anonymise_m`, as `match` does.
         """
         from .jobs.matching import add
 

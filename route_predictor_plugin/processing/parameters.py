@@ -109,7 +109,9 @@ def _parameter(each: Input) -> QgsProcessingParameterDefinition:
     if each.limits is not None:
         kinds = Qgis.ProcessingNumberParameterType
         kind = kinds.Integer if each.kind == "integer" else kinds.Double
-        return QgsProcessingParameterNumber(name, label, kind, each.default, False, *each.limits)
+        return QgsProcessingParameterNumber(
+            name, label, kind, each.default, each.default is None, *each.limits
+        )
     if each.kind in _FIELD_OWNERS:
         owner = _FIELD_OWNERS[each.kind]
         return QgsProcessingParameterField(

@@ -12,6 +12,7 @@ _SPECIAL: dict[str, type[Algorithm]] = {
     "sample": Sample,
     "match": MakeStudy,
     "import_routes": MakeStudy,
+    "import_roads": MakeStudy,
     "add": AddGps,
     "train": Train,
     "evaluate": Score,

@@ -15,6 +15,7 @@ from qgis.core import (
 from ..bridge.messages import tr
 from ..layers import MATCHED
 from ..paths import full_path
+from ..verbs import IMPORT_ROADS
 from .algorithm import Algorithm
 from .outputs import Destination, add_layer, refuse_to_replace
 from .parameters import add, add_overwrite
@@ -64,7 +65,8 @@ class MakeStudy(Algorithm):
         folder = QgsProcessingParameterFolderDestination("STUDY", tr("Study"))
         add(self, folder, tr("A new or empty folder. A temporary one goes when QGIS closes."))
         title, help = tr(MATCHED.title), tr("One line for each route.")
-        add_layer(self, "OUTPUT", title, help, MATCHED.geometry, optional=True)
+        if self.verb is not IMPORT_ROADS:
+            add_layer(self, "OUTPUT", title, help, MATCHED.geometry, optional=True)
         self.addOutput(QgsProcessingOutputNumber("ROUTE_COUNT", tr("Usable routes")))
 
     def work(self, run: Run) -> dict[str, Any]:

@@ -147,6 +147,7 @@ class Town:
         self.matched = Study.match(
             folder / "roads.gpkg", folder / "first/gps.csv", folder / "study"
         )
+        self.roads_only = Study.import_roads(folder / "roads.gpkg", folder / "roads only")
         self.trained = Study(shutil.copytree(self.matched.folder, folder / "trained"))
         self.trained.train(models=["choice", "br2"])
         self._write_questions()
@@ -219,7 +220,15 @@ class Town:
                 {"roads": folder / "roads.gpkg", "routes": folder / "routes.csv"},
                 roads | {"routes": (folder / "fewer routes.csv", {})},
             ),
-            "add": ({"gps": folder / "more/gps.csv"}, gps_cases(folder / "more")),
+            "inspect": (
+                {"roads": folder / "roads.gpkg", "gps": folder / "more/gps.csv"},
+                roads | gps_cases(folder / "more"),
+            ),
+            "import_roads": ({"roads": folder / "roads.gpkg"}, roads),
+            "add": (
+                {"gps": folder / "more/gps.csv"},
+                roads | gps_cases(folder / "more") | matching,
+            ),
             "train": ({"models": ["neuromlr"], "effort": 0.01}, training),
             "predict": ({"origin": place(100, 0), "destination": place(700, 800)}, asking),
             "predict_pairs": (pairs, asking),
@@ -240,7 +249,9 @@ class Town:
         if verb.outputs:
             output = output.with_suffix(".csv")
         elif verb.study == "opens":
-            study = shutil.copytree(self.matched.folder, output)
+            # Only a study's first GPS can set the split.
+            base = self.roads_only if verb.name == "add" else self.matched
+            study = shutil.copytree(base.folder, output)
         if not call(verb, arguments, study, output):
             return REFUSED
         return hashlib.sha256(_made(verb, output)).hexdigest()
@@ -262,6 +273,10 @@ def _made(verb, output):
     return f"{shapes}{''.join(tables)}".encode()
 
 
+def write_findings(findings, output):
+    output.write_text(repr([(each["item"], each["value"]) for each in findings]), encoding="utf-8")
+
+
 def in_python(verb, arguments, study, output):
     try:
         opened = Study(study)
@@ -271,6 +286,8 @@ def in_python(verb, arguments, study, output):
         }
         if verb.name == "predict":
             opened.export_routes(opened.predict(**arguments), output)
+        elif verb.name == "inspect":
+            write_findings(map(vars, Study.inspect(**arguments).findings), output)
         elif verb.outputs:
             getattr(opened, verb.name)(**arguments, output=output)
         elif verb.study == "opens":

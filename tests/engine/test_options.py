@@ -1,9 +1,13 @@
 """No input is ignored. tests/processing/test_options.py holds Processing to the same cases."""
 
+import io
+import json
+from contextlib import redirect_stdout
+
 import pytest
 
 from route_predictor_plugin.engine.cli import main
-from tests.engine.options import INPUTS, MAY_BE_REFUSED, REFUSED, in_python
+from tests.engine.options import INPUTS, MAY_BE_REFUSED, REFUSED, in_python, write_findings
 
 
 def on_the_command_line(verb, arguments, study, output):
@@ -17,6 +21,11 @@ def on_the_command_line(verb, arguments, study, output):
             words.append(text)
         else:
             words.append(f"--{(each.option or each.name).replace('_', '-')}={text}")
+    if verb.name == "inspect":
+        with redirect_stdout(io.StringIO()) as printed:
+            status = main([*map(str, words), "--json"])
+        write_findings(json.loads(printed.getvalue())["findings"], output)
+        return status == 0
     if verb.study == "none":
         words.append(output)
     elif verb.outputs or verb.study == "makes":

@@ -21,6 +21,7 @@ from qgis.core import (
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.settings import MatchSettings, TrainSettings, describe
+from route_predictor_plugin.verbs import VERBS
 
 QUICK_MODELS = ["shortest", "choice"]
 
@@ -52,7 +53,7 @@ def ends(line):
 
 
 def test_every_algorithm_and_parameter_has_help(provider):
-    assert len(provider.algorithms()) == 10
+    assert len(provider.algorithms()) == len(VERBS)
     for algorithm in provider.algorithms():
         assert algorithm.shortHelpString()
         assert all(parameter.help() for parameter in algorithm.parameterDefinitions())

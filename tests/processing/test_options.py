@@ -10,7 +10,7 @@ from qgis.core import QgsProcessingException
 
 from route_predictor_plugin.bridge.process import EngineProcess
 from route_predictor_plugin.processing import algorithm
-from tests.engine.options import INPUTS, in_python
+from tests.engine.options import INPUTS, in_python, write_findings
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -33,6 +33,10 @@ def in_processing(verb, arguments, study, output):
             parameters[name] = "{},{}".format(*value) if each.kind == "place" else value
     if verb.outputs:
         parameters["OUTPUT"] = str(output)
+    if verb.name == "inspect":
+        results = processing.run("routepredictor:inspect", parameters | {"OUTPUT": "memory:"})
+        write_findings(results["OUTPUT"].getFeatures(), output)
+        return True
     if verb.study == "none":
         output.mkdir()
         parameters = parameters | {"ROADS": str(output / "roads.gpkg"), "GPS": "memory:"}

@@ -24,7 +24,8 @@ def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
         )
     with writing(folder) as writer:
         contents = Contents(writer.parts)
-        if (trips := len(contents.side("train"))) < MIN_TRAINING_TRIPS:
+        trips = len(contents.side("train"))
+        if trips < MIN_TRAINING_TRIPS and settings.models != ("choice",):
             raise InputError(
                 f"Training needs at least {MIN_TRAINING_TRIPS} well-matched training trips, and"
                 f" this study has {trips}; add more GPS."
