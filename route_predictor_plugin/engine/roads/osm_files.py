@@ -60,7 +60,7 @@ def read_extract(path: Path, bounds: Bounds | None) -> Extract:
     is_large = path.stat().st_size > _IN_MEMORY_BYTES
     positions = osmium.index.create_map("sparse_file_array" if is_large else "sparse_mem_array")
     deleted = set() if _is_pbf(path) else _deleted_in_josm(path)
-    with _utf8_file_names():
+    with utf8_file_names():
         extract, unplaced = _first_pass(path, positions, bounds or _WORLD, deleted)
         wanted = {node for nodes, _ in unplaced.values() for node in nodes} | {
             member.id
@@ -193,7 +193,7 @@ def _deleted_in_josm(path: Path) -> set[tuple[str, int]]:
 
 
 @contextmanager
-def _utf8_file_names() -> Iterator[None]:
+def utf8_file_names() -> Iterator[None]:
     """osmium gives Windows its file names in UTF-8, which only a UTF-8 locale reads as such."""
     before = locale.setlocale(locale.LC_CTYPE)
     if sys.platform == "win32":
