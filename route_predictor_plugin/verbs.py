@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 from . import layers, settings
 from .layers import LayerType
+from .openstreetmap import PUBLIC_SERVER
 from .settings import Kind
 
 #: Besides the kinds of setting:
 #: "lines" and "table" are a file or a layer, and "gps" can also be a folder of files;
-#: "place" is a longitude and a latitude;
+#: "place" is a longitude and a latitude, and "box" is west, south, east and north in degrees;
 #: "roads" is any number of places and layers, which `Study.find_roads` turns into road numbers.
-InputKind = Kind | Literal["lines", "table", "gps", "place", "roads"]
+InputKind = Kind | Literal["lines", "table", "gps", "place", "box", "roads"]
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,24 @@ INSPECT = Verb(
     " and all that would be skipped, and matches nothing.",
     (_ROADS, _GPS, *_inputs_of(settings.ReadingSettings)),
     (Output(layers.FINDINGS, "One row for each finding."),),
+    study="none",
+)
+GET_ROADS = Verb(
+    "get_roads",
+    "Get roads from OpenStreetMap",
+    "Download OpenStreetMap's roads for the area of some GPS, or for a box. Running this sends one"
+    " box, rounded outwards to about 5 km, to an Overpass server. No GPS fix is sent. The roads"
+    " come with their turn restrictions, and are © OpenStreetMap contributors.",
+    (
+        Input("gps", "gps", "GPS", "The GPS whose area is wanted."),
+        Input("box", "box", "Box", "The area in degrees, in place of the GPS."),
+        *(
+            each
+            for each in _inputs_of(settings.MatchSettings)
+            if each.name in ("mode", "x", "y", "gps_layer", "gps_crs")
+        ),
+        Input("server", "text", "Overpass server", f"By default, {PUBLIC_SERVER}"),
+    ),
     study="none",
 )
 MATCH = Verb(
@@ -279,7 +298,7 @@ EXPORT = Verb(
 VERBS = {
     verb.name: verb
     for verb in (
-        *(SAMPLE, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
+        *(SAMPLE, GET_ROADS, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
         *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT),
     )
 }

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from route_predictor_plugin.engine import Study
+from route_predictor_plugin.openstreetmap import SERVER_VARIABLE
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ[SERVER_VARIABLE] = "none"  # Not an address, so that no test can reach the public server.
 
 
 @pytest.fixture(scope="session")

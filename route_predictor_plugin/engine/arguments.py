@@ -21,7 +21,9 @@ _METAVARS = {
     "gps field": "FIELD",
     "crs": "CRS",
     "table": "FILE",
+    "gps": "FILE",
     "place": "LON,LAT",
+    "box": "WEST,SOUTH,EAST,NORTH",
     "roads": "LON,LAT|FILE",
 }
 
@@ -105,11 +107,13 @@ def _add_outputs(command: argparse.ArgumentParser, verb: Verb) -> None:
     is_evaluate = verb is verbs.EVALUATE
     if verb.study == "makes":
         add("output", "STUDY", "The new study's folder.", is_required=True)
+    if verb is verbs.GET_ROADS:
+        add("output", "FILE", "The .osm.pbf or .osm file to write.", is_required=True)
     if is_evaluate:
         add("output", "FILE", "Also write a .csv table or an .html report.", is_required=False)
     for each in file_outputs(verb):
         add(each.name, "FILE", each.help, is_required=each.layer.rows is None)
-    if file_outputs(verb) or verb.study == "makes" or is_evaluate:
+    if file_outputs(verb) or verb.study == "makes" or is_evaluate or verb is verbs.GET_ROADS:
         command.add_argument("--overwrite", action="store_true", help="Replace what is there.")
     if is_evaluate or any(each.layer.rows for each in verb.outputs):
         command.add_argument("--json", action="store_true", help="Print everything, as JSON.")

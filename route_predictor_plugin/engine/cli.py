@@ -117,6 +117,11 @@ def _run(verb: Verb, given: Namespace, progress: Progress) -> str:
         arguments |= {"folder": given.output, "overwrite": given.overwrite}
     if verb is verbs.SAMPLE:
         arguments["folder"] = given.folder
+    if verb is verbs.GET_ROADS:
+        request = Study.roads_request(**arguments, progress=progress)
+        print(request.notice, file=sys.stderr)
+        arguments = {"box": request.box, "server": request.server, "mode": given.mode}
+        arguments |= {"output": given.output, "overwrite": given.overwrite}
     if verb is verbs.EVALUATE and study and given.output is not None:
         study.report(given.output, overwrite=given.overwrite)
     if "progress" in inspect.signature(method).parameters:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -28,6 +28,9 @@ from .core.options import checked, takes_settings
 from .core.progress import Progress, silent
 from .storage.contents import Contents, read_study
 from .storage.folder import check_replaceable
+
+if TYPE_CHECKING:
+    from .jobs.downloading import RoadsRequest
 
 FilePath: TypeAlias = str | os.PathLike[str]
 #: A path, or a DataFrame or GeoDataFrame. Roads can also be a networkx graph, as from OSMnx.
@@ -63,6 +66,46 @@ class Study:
 
         chosen = checked(SampleSettings, settings)
         return write_sample(full_path(folder), scale=chosen.scale, seed=chosen.seed)
+
+    @staticmethod
+    def roads_request(
+        *,
+        gps: Source = None,
+        box: Sequence[float] | None = None,
+        server: str | None = None,
+        progress: Progress = silent,
+        **settings: Any,
+    ) -> "RoadsRequest":
+        """Return the box that `get_roads` would send for the same arguments. Nothing is sent."""
+        from .jobs.downloading import roads_request
+
+        return roads_request(gps, box, server, checked(MatchSettings, settings), progress)
+
+    @staticmethod
+    def get_roads(
+        output: FilePath,
+        *,
+        gps: Source = None,
+        box: Sequence[float] | None = None,
+        server: str | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+        **settings: Any,
+    ) -> Inspection:
+        """Download OpenStreetMap's roads. This sends one coarse box, and no fix, to a server.
+
+        Args:
+            output: The .osm.pbf or .osm file to write.
+            gps: As for `match`. The roads of its area are wanted.
+            box: In place of `gps`: west, south, east and north, in degrees.
+            server: The address of an Overpass server. By default, the public one.
+            settings: `mode`, and how to read the GPS, as for `match`.
+        """
+        from .jobs.downloading import get_roads, roads_request
+
+        chosen, path = checked(MatchSettings, settings), full_path(output)
+        request = roads_request(gps, box, server, chosen, progress)
+        return get_roads(request, chosen.mode, path, overwrite=overwrite, progress=progress)
 
     @staticmethod
     @takes_settings(MatchSettings)

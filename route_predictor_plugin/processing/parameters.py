@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingParameterCrs,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
@@ -65,7 +66,7 @@ def read_input(run: Run, each: Input) -> Any:
     """None for an input that was left out or left empty, which the engine then fills in."""
     name = _name(each)
     if each.kind == "gps":
-        return _gps(run)
+        return _gps(run, is_required=each.is_required)
     if run.parameters.get(name) is None and not each.is_required:
         return None
     if each.kind == "roads":
@@ -75,6 +76,10 @@ def read_input(run: Run, each: Input) -> Any:
     if each.kind == "place":
         point = run.value("Point", name, QgsCoordinateReferenceSystem(WGS84))
         return point.x(), point.y()
+    if each.kind == "box":
+        box = run.value("Extent", name, QgsCoordinateReferenceSystem(WGS84))
+        sides = box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
+        return sides if run.parameters[name] else None
     if each.kind == "crs":
         # A name that QGIS does not know goes to the engine as typed, to be refused there.
         return crs_text(run.value("Crs", name)) or run.value("String", name) or None
@@ -119,18 +124,20 @@ def _parameter(each: Input) -> QgsProcessingParameterDefinition:
         )
     if each.kind == "place":
         return QgsProcessingParameterPoint(name, label)
+    if each.kind == "box":
+        return QgsProcessingParameterExtent(name, label, optional=True)
     if each.kind == "crs":
         return QgsProcessingParameterCrs(name, label, optional=True)
     return QgsProcessingParameterString(name, label, each.default, optional=not each.is_required)
 
 
-def _gps(run: Run) -> LayerSource | str:
+def _gps(run: Run, *, is_required: bool) -> LayerSource | str | None:
     given = [each for each in (run.sources["GPS"], run.value("File", "GPS_FOLDER")) if each]
-    if not given:
+    if not given and is_required:
         raise QgsProcessingException(tr("No GPS was given; choose a layer, a file or a folder."))
     if len(given) > 1:
         raise QgsProcessingException(tr("Both a GPS layer and a folder were given; clear one."))
-    return given[0]
+    return given[0] if given else None
 
 
 def _find_roads(run: Run, shapes: LayerSource | str | None) -> list[int] | None:

@@ -17,6 +17,7 @@ from route_predictor_plugin.engine import InputError, Study
 from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.verbs import VERBS
 from tests.engine.matching.towns import CENTRE, gps_table, grid_streets
+from tests.engine.overpass_server import download_cases
 
 REFUSED = "refused"
 SHIFTED_DATUM = "+proj=longlat +ellps=WGS84 +towgs84=6,6,0 +type=crs"
@@ -151,6 +152,7 @@ class Town:
         self.trained = Study(shutil.copytree(self.matched.folder, folder / "trained"))
         self.trained.train(models=["choice", "br2"])
         self._write_questions()
+        self._downloads = download_cases(folder / "downloads")
 
     def _write_questions(self):
         folder = self.folder
@@ -212,6 +214,7 @@ class Town:
         }
         return {
             "sample": ({"scale": 0.1}, {"scale": (0.11, {}), "seed": (1, {})}),
+            "get_roads": self._downloads,
             "match": (
                 {"roads": folder / "roads.gpkg", "gps": folder / "more/gps.csv"},
                 roads | gps_cases(folder / "more") | matching,
@@ -248,6 +251,8 @@ class Town:
         study = self.trained.folder
         if verb.outputs:
             output = output.with_suffix(".csv")
+        elif verb.name == "get_roads":
+            output = output.with_suffix(".osm")
         elif verb.study == "opens":
             # Only a study's first GPS can set the split.
             base = self.roads_only if verb.name == "add" else self.matched
@@ -259,7 +264,7 @@ class Town:
 
 def _made(verb, output):
     """What a verb computed. A study's settings are left out, as they change even if ignored."""
-    if verb.outputs:
+    if verb.outputs or verb.name == "get_roads":
         return output.read_bytes()
     if verb.study == "none":
         return gpd.read_file(output / "roads.gpkg").to_csv().encode()
@@ -288,7 +293,7 @@ def in_python(verb, arguments, study, output):
             opened.export_routes(opened.predict(**arguments), output)
         elif verb.name == "inspect":
             write_findings(map(vars, Study.inspect(**arguments).findings), output)
-        elif verb.outputs:
+        elif verb.outputs or verb.name == "get_roads":
             getattr(opened, verb.name)(**arguments, output=output)
         elif verb.study == "opens":
             getattr(opened, verb.name)(**arguments)

@@ -26,9 +26,9 @@ def on_the_command_line(verb, arguments, study, output):
             status = main([*map(str, words), "--json"])
         write_findings(json.loads(printed.getvalue())["findings"], output)
         return status == 0
-    if verb.study == "none":
+    if verb.name == "sample":
         words.append(output)
-    elif verb.outputs or verb.study == "makes":
+    elif verb.outputs or verb.study != "opens":
         words += ["-o", output]
     return main(list(map(str, words))) == 0
 

@@ -29,15 +29,17 @@ def in_processing(verb, arguments, study, output):
         value, name = arguments.get(each.name), each.parameter or each.name.upper()
         if isinstance(value, Path):
             parameters["GPS_FOLDER" if value.is_dir() else name] = str(value)
+        elif value is not None and each.kind == "box":
+            parameters[name] = "{0},{2},{1},{3}".format(*value)
         elif value is not None:
             parameters[name] = "{},{}".format(*value) if each.kind == "place" else value
-    if verb.outputs:
+    if verb.outputs or verb.name == "get_roads":
         parameters["OUTPUT"] = str(output)
     if verb.name == "inspect":
         results = processing.run("routepredictor:inspect", parameters | {"OUTPUT": "memory:"})
         write_findings(results["OUTPUT"].getFeatures(), output)
         return True
-    if verb.study == "none":
+    if verb.name == "sample":
         output.mkdir()
         parameters = parameters | {"ROADS": str(output / "roads.gpkg"), "GPS": "memory:"}
     try:
