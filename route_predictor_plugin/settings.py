@@ -123,7 +123,29 @@ class RoadSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GpsSettings:
+class TableSettings:
+    """How to read a table of GPS, routes or pairs."""
+
+    encoding: str | None = _setting(
+        None,
+        "text",
+        "Encoding",
+        "Of a text file or a shapefile that is not UTF-8, such as cp1252 or utf-16.",
+    )
+    columns: tuple[str, ...] = _setting(
+        (), "list", "Column names", "A name for each column, in order, for a table with no header."
+    )
+    date_order: str = _setting(
+        "auto",
+        "choice",
+        "Date order",
+        "How to read 01/02/2024, where the dates leave it open.",
+        choices=("auto", "day-first", "month-first"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpsSettings(TableSettings):
     """How to read the GPS. A field left at None is recognised by its name; "" means none."""
 
     trip: str | None = _setting(None, "gps field", "Trip", "Field that identifies a trip.")
@@ -147,13 +169,6 @@ class GpsSettings:
     )
     gps_crs: str | None = _setting(
         None, "crs", "GPS CRS", "CRS of the GPS, such as EPSG:4326, in place of the file's."
-    )
-    date_order: str = _setting(
-        "auto",
-        "choice",
-        "Date order",
-        "How to read 01/02/2024, where the dates leave it open.",
-        choices=("auto", "day-first", "month-first"),
     )
     time_zone: str | None = _setting(
         None, "text", "Time zone", "Such as Europe/Lisbon. By default, that of the place."
@@ -189,8 +204,71 @@ class SplitSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImportSettings(SplitSettings, RoadSettings):
+class ImportSettings(SplitSettings, TableSettings, RoadSettings):
     """The settings of importing routes that are already matched."""
+
+    road_list: str | None = _setting(
+        None, "text", "List of roads", "Field with each route's road ids, in the order driven."
+    )
+    trip: str | None = _setting(None, "text", "Trip", "Field that identifies a trip.")
+    driver: str | None = _setting(
+        None, "text", "Driver", "Field that identifies the driver or vehicle."
+    )
+    departure: str | None = _setting(
+        None, "text", "Departure field", "Field with the time at which each trip starts."
+    )
+    routes_layer: str | None = _setting(
+        None,
+        "text",
+        "Route layer name",
+        "The layer or sheet to read, in a file that holds several.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairsSettings(TableSettings):
+    """How to read pairs and zones. A field left at None is recognised; "" means none."""
+
+    count: str | None = _setting(
+        None, "text", "Count", "Column with each row's trips. With none, a row is one trip."
+    )
+    ends: tuple[str, ...] = _setting(
+        (),
+        "list",
+        "Origin and destination columns",
+        "The two columns of zones, or the origin's x and y and then the destination's.",
+    )
+    departure: str | None = _setting(
+        None, "text", "Departure column", "Column with each row's own departure."
+    )
+    zone_id: str | None = _setting(
+        None, "text", "Zone id", "Field of the zones that holds the ids which the table uses."
+    )
+    pairs_crs: str | None = _setting(
+        None,
+        "crs",
+        "CRS",
+        "CRS of the pairs' coordinates, or of the zones, in place of the file's.",
+    )
+    decimal_mark: str = _setting(
+        "auto",
+        "choice",
+        "Decimal mark",
+        "How to read a count such as 1.200, where the table leaves it open.",
+        choices=("auto", "point", "comma"),
+    )
+    pairs_layer: str | None = _setting(
+        None,
+        "text",
+        "Pairs layer name",
+        "The layer or sheet to read, in a file that holds several.",
+    )
+    zones_layer: str | None = _setting(
+        None, "text", "Zone layer name", "The layer to read, in a file that holds several."
+    )
+    zones_encoding: str | None = _setting(
+        None, "text", "Zone encoding", "Of zones in a text file or a shapefile, such as cp1252."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -108,11 +108,12 @@ _PAIRS = (
         "pairs",
         "table",
         "Origins and destinations",
-        "Lines, or a table of coordinates or zones, with a count if a row is not one trip.",
+        "Lines, a table of coordinates or zones, or a square matrix of zones.",
         is_required=True,
     ),
     Input("zones", "table", "Zones", "Polygons or points, where the table names zones."),
 )
+_PAIRS_SETTINGS = _inputs_of(settings.PairsSettings)
 _UNROUTED = Output(layers.UNROUTED, "Each one's row, count and reason.", "unrouted_pairs")
 _TOTALS = {"total": "All trips", "routed": "Routed", "unrouted": "Not routed"}
 
@@ -251,7 +252,7 @@ PREDICT_PAIRS = Verb(
     "Predict each model's route for every row of a table. A line runs from its first point to its"
     " last. The departure and the driver are for rows that have none. Pairs that cannot be routed"
     " are listed, with the reason.",
-    (*_PAIRS, AT, DRIVER, MODELS, CLOSED),
+    (*_PAIRS, AT, DRIVER, MODELS, CLOSED, *_PAIRS_SETTINGS),
     (Output(layers.PAIR_ROUTES, "One line for each pair and model."), _UNROUTED),
     _TOTALS,
 )
@@ -270,6 +271,7 @@ FLOWS = Verb(
             "Traced roads",
             "Also give the part of each flow that uses these. They are picked as closed roads are.",
         ),
+        *_PAIRS_SETTINGS,
     ),
     (Output(layers.FLOWS, "Roads, with flow, change and flow_through."), _UNROUTED),
     _TOTALS | {"extra_km": "Extra vehicle-km from the closures"},

@@ -101,4 +101,4 @@ def _totals(result: PairsResult) -> list[str]:
     totals = (
         f"{result.total:,.10g} in all: {result.routed:,.10g} routed, {result.unrouted:,.10g} not."
     )
-    return [*unrouted, *result.notes, totals]
+    return [*findings_table(result.findings), "", *unrouted, *result.notes, totals]

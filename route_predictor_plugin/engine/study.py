@@ -17,6 +17,7 @@ from ..settings import (
     GpsSettings,
     ImportSettings,
     MatchSettings,
+    PairsSettings,
     ReadingSettings,
     RoadSettings,
     SampleSettings,
@@ -338,6 +339,7 @@ class Study:
 
         return listed_roads(self.contents.network, roads)
 
+    @takes_settings(PairsSettings)
     def predict_pairs(
         self,
         pairs: Source,
@@ -350,6 +352,7 @@ class Study:
         output: FilePath | None = None,
         overwrite: bool = False,
         progress: Progress = silent,
+        **settings: Any,
     ) -> PairsResult:
         """Predict each model's route for every row of a table of origins and destinations.
 
@@ -371,9 +374,11 @@ class Study:
         from .writing.outputs import Output
 
         target = None if output is None else Output(output, "routes", overwrite=overwrite)
-        request = PairsRequest(pairs, zones, at, closed, target, progress)
+        chosen = checked(PairsSettings, settings)
+        request = PairsRequest(pairs, zones, at, closed, target, progress, chosen)
         return predict_pairs(self.contents, request, models, driver)
 
+    @takes_settings(PairsSettings)
     def flows(
         self,
         pairs: Source,
@@ -385,12 +390,14 @@ class Study:
         output: FilePath | None = None,
         overwrite: bool = False,
         progress: Progress = silent,
+        **settings: Any,
     ) -> PairsResult:
         """Load a table of origins and destinations onto the roads, by the route-choice model.
 
         Args:
             pairs: Lines; or the columns `from_lon`, `from_lat`, `to_lon` and `to_lat`; or, with
-                `zones`, `origin` and `destination`. `count` and `departure` are optional.
+                `zones`, `origin` and `destination`. `count` and `departure` are optional. With
+                `zones`, it can also be a square matrix.
             zones: A layer of the zones that the table names.
             at: The departure of the rows that have none, written as for `predict`.
             closed: As for `predict`. Adds the field `change`, and `extra_km` (vehicle-km). Trips
@@ -408,7 +415,8 @@ class Study:
         from .writing.outputs import Output
 
         target = None if output is None else Output(output, "flows", overwrite=overwrite)
-        request = PairsRequest(pairs, zones, at, closed, target, progress)
+        chosen = checked(PairsSettings, settings)
+        request = PairsRequest(pairs, zones, at, closed, target, progress, chosen)
         return flows(self.contents, request, through)
 
     def layer(self, name: str) -> pd.DataFrame:

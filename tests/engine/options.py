@@ -18,6 +18,7 @@ from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.verbs import VERBS
 from tests.engine.matching.towns import CENTRE, gps_table, grid_streets
 from tests.engine.overpass_server import download_cases
+from tests.engine.table_options import pairs_cases, routes_cases, write_pairs, write_routes
 
 REFUSED = "refused"
 SHIFTED_DATUM = "+proj=longlat +ellps=WGS84 +towgs84=6,6,0 +type=crs"
@@ -92,6 +93,9 @@ def write_gps(folder, trips, seed):
     fixes.to_csv(folder / "gps.csv", index=False)
     plain = fixes[["trip", "driver", "time", "longitude", "latitude"]]
     plain[number > 0].to_csv(folder / "fewer.csv", index=False)
+    accented = plain.assign(driver=np.where(number % 2, "Z", "Z\xa0"))  # "Zá" in cp437.
+    accented.to_csv(folder / "cp1252.csv", index=False, encoding="cp1252")
+    plain.to_csv(folder / "no header.csv", index=False, header=False)
     with pd.ExcelWriter(folder / "two.xlsx") as book:
         plain[number < 5].to_excel(book, sheet_name="all", index=False)
         plain[number < 4].to_excel(book, sheet_name="fewer", index=False)
@@ -118,6 +122,11 @@ def gps_cases(folder):
         "x": ("shifted_a", {}),
         "y": ("shifted_b", {}),
         "gps_layer": ("fewer", {"gps": folder / "two.xlsx", "gps_layer": "all"}),
+        "encoding": ("cp437", {"gps": folder / "cp1252.csv", "encoding": "cp1252"}),
+        "columns": (
+            ["trip", "other", "time", "lon", "lat"],
+            {"gps": folder / "no header.csv", "columns": ["trip", "driver", "time", "lon", "lat"]},
+        ),
         "gps_crs": (SHIFTED_DATUM, {}),
         "date_order": ("month-first", {"time": "slashed", "date_order": "day-first"}),
         "time_zone": ("Asia/Tokyo", {"time": "unix"}),
@@ -145,6 +154,7 @@ class Town:
         )
         routes.to_csv(folder / "routes.csv", index=False)
         routes[1:].to_csv(folder / "fewer routes.csv", index=False)
+        write_routes(folder, routes)
         self.matched = Study.match(
             folder / "roads.gpkg", folder / "first/gps.csv", folder / "study"
         )
@@ -161,6 +171,7 @@ class Town:
         for name, x in (("zones", 700), ("other zones", 500)):
             points = [shapely.Point(100, 0), shapely.Point(x, 800)]
             layer(points, zone=["a", "b"]).to_file(folder / f"{name}.gpkg")
+        write_pairs(folder, [place(100, 0), place(700, 800), place(500, 800)])
         [route] = self.trained.predict(place(100, 0), place(700, 800), models=["choice"]).routes
         middle = shapely.LineString(route.line).interpolate(0.45, normalized=True)
         gpd.GeoDataFrame(geometry=[middle], crs=4326).to_file(folder / "street.gpkg")
@@ -221,7 +232,7 @@ class Town:
             ),
             "import_routes": (
                 {"roads": folder / "roads.gpkg", "routes": folder / "routes.csv"},
-                roads | {"routes": (folder / "fewer routes.csv", {})},
+                roads | {"routes": (folder / "fewer routes.csv", {})} | routes_cases(folder),
             ),
             "inspect": (
                 {"roads": folder / "roads.gpkg", "gps": folder / "more/gps.csv"},
@@ -234,8 +245,8 @@ class Town:
             ),
             "train": ({"models": ["neuromlr"], "effort": 0.01}, training),
             "predict": ({"origin": place(100, 0), "destination": place(700, 800)}, asking),
-            "predict_pairs": (pairs, asking),
-            "flows": (pairs, asking),
+            "predict_pairs": (pairs, asking | pairs_cases(folder)),
+            "flows": (pairs, asking | pairs_cases(folder)),
             "export": ({"name": "roads"}, {"name": ("costs", {})}),
         }[verb]
 

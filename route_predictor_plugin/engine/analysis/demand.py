@@ -10,26 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...settings import PairsSettings
 from ..core.answers import PairsResult
 from ..core.arrays import Array, Bools, Floats, Ints, Ragged
 from ..core.clock import hour_stamp
 from ..core.errors import InputError
+from ..core.findings import Finding
 from ..core.progress import Progress
 from ..models.base import Queries
-from ..reading.columns import find_column, read_table, texts
+from ..reading import names
+from ..reading.columns import find_column, ids
 from ..roads.search import Ends
 from ..storage.contents import Contents
 from ..writing.outputs import Output
 from ..writing.streams import layer_of_lines
 from .closures import move_off_closed, open_directions
-from .departure import (
-    departure_notes,
-    is_midnight,
-    parse_departures,
-    read_at,
-    read_driver,
-)
-from .pair_tables import MAX_PAIRS, read_counts, read_places
+from .departure import departure_notes, is_midnight, read_at, read_driver
+from .pair_departures import own_departures
+from .pair_tables import Pairs, read_pairs
 from .picking import REACH_M, is_same_place, snap_all
 from .road_lists import describe_roads
 
@@ -72,6 +70,7 @@ class PairsRequest:
     closed: Sequence[int]
     output: Output | None
     progress: Progress
+    settings: PairsSettings = field(default_factory=PairsSettings)
 
 
 @dataclass
@@ -82,6 +81,8 @@ class Demand:
     count: Floats
     reason: Ints  #: A `Reason`; routing fills in more of them.
     is_moved: Bools  #: One of the row's ends has moved off a closed road.
+    columns: pd.DataFrame  #: The table's own, without its geometry.
+    findings: list[Finding]
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -142,8 +143,21 @@ class Demand:
             cut_off=cut_off,
             extra_km=extra_km,
             notes=notes,
+            findings=self.findings + _unrouted_findings(unrouted_pairs),
             _make_frame=partial(_frame, lines, table),
         )
+
+
+def _unrouted_findings(unrouted_pairs: pd.DataFrame) -> list[Finding]:
+    return [
+        Finding(
+            "Pairs",
+            "Not routed",
+            f"{len(counts):,} rows with {counts.sum():,.10g} trips: {reason}",
+            needs_attention=True,
+        )
+        for reason, counts in unrouted_pairs.groupby("reason")["count"]
+    ]
 
 
 def _frame(lines: Ragged, table: pd.DataFrame) -> pd.DataFrame:
@@ -168,24 +182,22 @@ def read_demand(
     """Read the table, and snap its ends to the roads. `driver` is for the rows that name none."""
     at, driver = read_at(contents, request.at), read_driver(contents, driver)
     request.progress("Reading the pairs", 0.0)
-    table = read_table(request.pairs, max_rows=MAX_PAIRS)
-    origins, destinations = read_places(table, request.zones)
+    pairs = read_pairs(request.pairs, request.zones, request.settings)
+    origins, destinations = pairs.origins, pairs.destinations
     ends = Ends(*snap_all(contents, origins), *snap_all(contents, destinations))
-
-    departures, notes = _departures(contents, table, at)
-    drivers = np.full(len(table), "", object)
-    if uses_drivers:
-        drivers, more_notes = _drivers(table, driver)
-        notes += more_notes
-    elif column := find_column(table, "driver"):
-        notes.append(f"The column '{column}' is not used: flows are those of an average driver.")
+    departures, departure_finding, notes = _departures(
+        contents, pairs, at, request.settings.date_order
+    )
+    drivers, driver_finding, more_notes = _drivers(contents, pairs.columns, driver, uses_drivers)
 
     demand = Demand(
         queries=Queries(ends, hour_stamp(departures), drivers),
-        count=read_counts(table),
-        reason=np.full(len(table), Reason.NONE, np.int8),
-        is_moved=np.zeros(len(table), bool),
-        notes=notes,
+        count=pairs.counts,
+        reason=np.full(len(origins), Reason.NONE, np.int8),
+        is_moved=np.zeros(len(origins), bool),
+        columns=pairs.columns,
+        findings=[*pairs.findings, departure_finding, driver_finding],
+        notes=notes + more_notes,
     )
     no_origin, no_destination = Reason.NO_ORIGIN, Reason.NO_DESTINATION
     if request.zones is not None:
@@ -204,14 +216,16 @@ def read_demand(
 
 
 def _departures(
-    contents: Contents, table: pd.DataFrame, at: np.datetime64
-) -> tuple[Array, list[str]]:
-    """Each row's own departure, or else `at`; and notes on them."""
-    departures, notes = np.full(len(table), at), []
-    if column := find_column(table, "departure", "at"):
-        own = parse_departures(contents, table[column])
+    contents: Contents, pairs: Pairs, at: np.datetime64, date_order: str
+) -> tuple[Array, Finding, list[str]]:
+    """Each row's own departure, or else `at`."""
+    departures, notes = np.full(len(pairs.counts), at), []
+    value = "No column: " + ("no hour is assumed" if np.isnat(at) else "yours applies to every row")
+    if column := pairs.departure:
+        own = own_departures(contents, pairs.columns, column, date_order)
         has_own = ~np.isnat(own)
         departures[has_own] = own[has_own]
+        value = _filled(column, has_own)
         if not np.isnat(at):
             notes += _own_values_notes(has_own, column, "departure")
         if has_own.any() and is_midnight(own[has_own]).all():
@@ -219,19 +233,36 @@ def _departures(
                 f"Every departure in the column '{column}' is at 00:00, and is routed as a night"
                 " trip; if these are dates alone, add their times."
             )
-    return departures, notes + departure_notes(contents, departures)
+    finding = Finding("Pairs", "Departure", value, setting="departure")
+    return departures, finding, notes + departure_notes(contents, departures)
 
 
-def _drivers(table: pd.DataFrame, driver: str) -> tuple[Array, list[str]]:
-    """Each row's own driver, or else `driver`; and a note if both are given."""
-    drivers, notes = np.full(len(table), driver, object), []
-    if column := find_column(table, "driver"):
-        own = np.asarray(texts(table[column]), object)
-        has_own = own != ""
-        drivers[has_own] = own[has_own]
-        if driver:
-            notes += _own_values_notes(has_own, column, "driver")
-    return drivers, notes
+def _drivers(
+    contents: Contents, table: pd.DataFrame, driver: str, uses_drivers: bool
+) -> tuple[Array, Finding, list[str]]:
+    """Each row's own driver, or else `driver`."""
+    drivers, column = np.full(len(table), driver, object), find_column(table, *names.DRIVER)
+    if column is None:
+        value = "No column: " + ("yours applies to every row" if driver else "an average driver")
+        return drivers, Finding("Pairs", "Driver", value), []
+    if not uses_drivers:
+        note = f"The column '{column}' is not used: flows are those of an average driver."
+        return drivers, Finding("Pairs", "Driver", f"{column}, which flows do not use"), [note]
+    own = ids(table[column]).to_pandas()
+    has_own = (own != "").to_numpy()
+    drivers[has_own] = own[has_own]
+    value, unknown = _filled(column, has_own), own[has_own & ~own.isin(contents.drivers)]
+    if len(unknown):
+        value += (
+            f". Drivers who are not in the study: {unknown.nunique():,}, such as"
+            f" '{unknown.iloc[0]}', in {len(unknown):,} rows"
+        )
+    notes = _own_values_notes(has_own, column, "driver") if driver else []
+    return drivers, Finding("Pairs", "Driver", value, len(unknown) > 0), notes
+
+
+def _filled(column: str, has_own: Bools) -> str:
+    return column if has_own.all() else f"{column}, in {has_own.sum():,} of {len(has_own):,} rows"
 
 
 def _own_values_notes(has_own: Bools, column: str, option: str) -> list[str]:

@@ -143,6 +143,7 @@ class PairsResult:
     #: The vehicle-km that the closures add: the sum of `change` × length. Only for flows.
     extra_km: float | None
     notes: list[str]  #: What was closed, moved or assumed, in sentences to show with the layer.
+    findings: list[Finding]  #: What was made of the table and the zones.
     #: Makes `layer` on first use. The server's JSON leaves out names with a leading underscore.
     _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
 

@@ -10,17 +10,20 @@ from ..reading.opening import (
     CSV,
     PARQUET,
     SPREADSHEETS,
+    TO_CONVERT,
     extension,
     has_layers,
     local_path,
     open_table,
+    takes_columns,
+    takes_encoding,
 )
 from ..reading.table import Table
 from .scanning import Origin
 
 _RIDES = (".gpx", ".plt")  #: Formats that hold one ride in each file.
-_LAYERS = (".shp", ".gpkg", ".geojson", ".fgb", ".kml")
-_EXTENSIONS = (*_RIDES, *CSV, *PARQUET, *SPREADSHEETS, *_LAYERS)
+_LAYERS = (".shp", ".gpkg", ".geojson", ".fgb", ".kml", ".kmz")
+_EXTENSIONS = (*_RIDES, *CSV, *PARQUET, *SPREADSHEETS, *_LAYERS, *TO_CONVERT)
 
 
 def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
@@ -46,9 +49,15 @@ def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
 
 
 def open_gps_table(source: Any, settings: GpsSettings, origin: Origin | None = None) -> Table:
-    """In a folder, `gps_layer` applies to the files that have layers."""
-    takes_layer = origin is None or not origin.is_in_folder or has_layers(source)
-    return open_table(source, settings.gps_layer if takes_layer else None, ("Point", "LineString"))
+    """In a folder, each setting applies to the files whose format can take it."""
+    is_alone = origin is None or not origin.is_in_folder
+    return open_table(
+        source,
+        settings.gps_layer if is_alone or has_layers(source) else None,
+        ("Point", "LineString"),
+        encoding=settings.encoding if is_alone or takes_encoding(source) else None,
+        columns=settings.columns if is_alone or takes_columns(source) else (),
+    )
 
 
 def _origin(path: Path, driver_from: str) -> Origin:

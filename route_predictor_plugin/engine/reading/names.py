@@ -18,14 +18,16 @@ _INSTANT = (
     *("timestamp", "datetime", "time", "gps_time", "time_utc", "utc_time", "timestamp_utc", "utc"),
     *("local_time", "recorded_at", "unix_time", "epoch", "timestamp_ms", "time_ms"),
 )
-_START = (
+#: Names that can only mean the start of a trip.
+START = (
     *("departure", "departure_time", "depart_time", "dep_time", "depart", "departure_utc"),
     *("start_time", "started_at", "start_datetime", "pickup_datetime", "pickup_time", "begin"),
+    "at",
 )
 #: The time of a fix.
-TIME = (*_INSTANT, "time_s", "ts", "t", "seconds", "elapsed", "elapsed_s", *_START)
+TIME = (*_INSTANT, "time_s", "ts", "t", "seconds", "elapsed", "elapsed_s", *START)
 #: The time at which a whole trip starts.
-DEPARTURE = (*_START, "at", *_INSTANT)
+DEPARTURE = (*START, *_INSTANT)
 DATE = ("date", "gps_date", "start_date", "departure_date")
 #: The number of trips that a row stands for.
 COUNT = (

@@ -198,7 +198,7 @@ def _delimited(file: TextFile, layout: Layout, separator: str, skipped_lines: in
         table.skipped.update(+skipped)
 
     table = Table(
-        file.name if layout.has_header else f"{file.name} (which has no header)",
+        file.name,
         fields,
         read,
         has_header=layout.has_header,

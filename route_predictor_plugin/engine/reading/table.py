@@ -51,14 +51,14 @@ class Table:
             yield from (batch for batch in batches if batch.num_rows)
 
 
-def file_findings(source: Any, table: Table) -> list[Finding]:
+def file_findings(source: Any, table: Table, *, is_crs_given: bool = False) -> list[Finding]:
     """What was guessed or skipped in the file itself. Call it after the rows have been read."""
     findings = []
     if table.chosen_sheet:
         findings.append(Finding(source, "Sheet", f"{table.chosen_sheet}, the longest", True))
     if not table.has_header:
         findings.append(Finding(source, "Header", "None: the columns are numbered"))
-    if table.is_crs_assumed:
+    if table.is_crs_assumed and not is_crs_given:
         findings.append(Finding(source, "CRS", "None stated: taken as WGS 84, which fits"))
     return findings + skipped_findings(source, table.skipped)
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrays import Array, Bools, Floats
-from ..core.errors import InputError
+from ..core.errors import InputError, QuestionError
 from .columns import numbers, texts
 from .date_text import parse_dates
 from .table import arrow_column, is_text, try_cast
@@ -91,9 +91,11 @@ class TimeReader:
             remedy = "write them year first, as in 2024-02-01"
             if self._date_order:
                 remedy = f"set date_order to day-first or month-first, or {remedy}"
-            raise InputError(
+            orders = self._evidence if self._date_order else ()
+            raise QuestionError(
                 f"In dates such as '{self._ambiguous_date}' either the day or the month may be"
-                f" first; {remedy}."
+                f" first; {remedy}.",
+                {order.capitalize(): {"date_order": order} for order in orders},
             )
         return "auto"
 

@@ -21,6 +21,11 @@ def imported(tmp_path, routes, **columns):
     return Study.import_routes(ROADS, table, tmp_path / "study").contents
 
 
+def found(contents, item):
+    [finding] = [each for each in contents.findings if (each.source, each.item) == ("Routes", item)]
+    return finding
+
+
 def driven(contents):
     """Each route's road ids, once it is seen to be connected."""
     network, roads = contents.network, contents.matched.roads
@@ -118,7 +123,7 @@ def test_trip_numbers_that_restart_each_day_are_separate_trips(tmp_path):
     assert table["trip"][::20].tolist() == ["0", *(f"0#{day}" for day in range(2, 11))]
     days_of = table["departure"].dt.day.groupby(table["split"]).agg(set).to_dict()
     assert days_of == {"train": set(range(1, 8)), "validation": {8}, "test": {9, 10}}
-    assert "Trips that reuse an earlier trip's id: 180." in " ".join(contents.facts["report"])
+    assert found(contents, "Trips that reuse an id").value.startswith("180:")
 
 
 @pytest.mark.parametrize(
@@ -163,9 +168,9 @@ def test_a_split_field_is_never_silently_preferred_or_overridden(tmp_path):
         Study.import_routes(ROADS, routes, tmp_path / "seed", seed=1)
     with pytest.raises(InputError, match="seed"):
         Study.import_routes(ROADS, routes, tmp_path / "seed", split="date", seed=1)
-    for split, note in (("trip", "'split' says which"), ("driver", "not by the field 'split'")):
+    for split, note in (("trip", "By the field 'split'"), ("driver", "not by the field 'split'")):
         study = Study.import_routes(ROADS, routes, tmp_path / split, split=split)
-        assert note in " ".join(study.contents.facts["report"])
+        assert note in found(study.contents, "Split").value
 
 
 def test_the_mode_and_the_area_act_on_imported_routes(tmp_path):
