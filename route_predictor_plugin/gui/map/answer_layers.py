@@ -82,8 +82,6 @@ def draw_change(prediction: Answer | None) -> None:
 
 
 def draw_picked(role: str, title: str, colour: str, picked: Answer) -> None:
-    """Each direction of a street is drawn to its right, with an arrow."""
-
     def style(layer: QgsVectorLayer) -> None:
         layer.setRenderer(QgsSingleSymbolRenderer(symbols.directed_line(colour)))
 

@@ -80,17 +80,14 @@ def line(
 
 
 def directed_line(colour: str) -> QgsLineSymbol:
-    """A line with an arrowhead, set to its right so that both directions of a street show."""
+    """A line with an arrow to its right, so that a two-way street shows one on each side."""
+    # The shape points up, and a marker line turns its right side towards the end of the line.
+    arrow = {"name": "arrow", "angle": "90", "size": "5", "outline_color": "#ffffff"}
     arrows = QgsMarkerLineSymbolLayer()
     arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
-    head = {"name": "filled_arrowhead", "size": "4.4", "offset": "1.1,0"}
-    arrows.setSubSymbol(
-        QgsMarkerSymbol.createSimple(head | {"color": colour, "outline_color": "#ffffff"})
-    )
-    arrows.setOffset(1.6)
-    shaft = stroke(colour, 1.3)
-    shaft.setOffset(0.8)
-    return QgsLineSymbol([shaft, arrows])
+    arrows.setSubSymbol(QgsMarkerSymbol.createSimple(arrow | {"color": colour}))
+    arrows.setOffset(3.2)
+    return QgsLineSymbol([stroke(colour, 2.2), arrows])
 
 
 def dot(colour: str, size_mm: float, shape: str = "circle") -> QgsMarkerSymbol:
