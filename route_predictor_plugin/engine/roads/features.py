@@ -20,10 +20,11 @@ from ..reading.columns import chosen_field, find_column, ids, texts
 from ..reading.geometry import bounds_in, crs_of, shapes_of, to_lonlat
 from ..reading.opening import CSV, extension, local_path, open_table
 from ..reading.table import FEATURE_ID, GEOMETRY, MAX_FEATURES, Bounds, Table, too_many_roads
-from . import classes, overture, rules
+from . import classes, overture, restrictions, rules
 from .access import access_tags
 from .fields import OSM_TAGS, RoadFields, find_field, road_fields
 from .layouts import LAYOUTS, OVERTURE
+from .osm import is_osm_file, open_osm
 
 _LINE_TYPES = (1, 2, 5, 7)  # Lines, rings, multi-lines and collections, in shapely's numbers.
 #: Columns of tags that are read otherwise than as one code in lower case.
@@ -43,6 +44,8 @@ class Features(NamedTuple):
 
 def open_roads(source: Any, settings: RoadSettings) -> Table:
     """The table behind a path, a GeoDataFrame or a networkx graph."""
+    if is_osm_file(source):
+        return open_osm(source, _osm_keys(settings), settings.roads_layer)
     path = local_path(source) if isinstance(source, str | os.PathLike) else None
     if path and extension(path) == ".graphml" and path.is_file():
         from .graphs import read_graphml
@@ -63,11 +66,21 @@ def open_roads(source: Any, settings: RoadSettings) -> Table:
     return table
 
 
+def _osm_keys(settings: RoadSettings) -> list[str]:
+    """The tags to read from an OpenStreetMap file."""
+    roles = ("road_id", "road_class", "direction", "access", "road_name", "speed_limit")
+    named = filter(None, (getattr(settings, role) for role in roles))
+    labels = ("name", "maxspeed", "maxspeed:backward")
+    return [*rules.tags_for(settings.mode), *labels, *named, *settings.attributes]
+
+
 def road_columns(table: Table, settings: RoadSettings) -> list[str]:
     """Every field that a copy of the table needs, in order to be read the same."""
     fields = road_fields(table, settings)
     signs = (find_field(table.fields, name) for sign in fields.layout.signs for name in sign)
     needed = {*_fields_read(table, fields, settings), *signs, *fields.likely_directions}
+    if fields.layout is OVERTURE:
+        needed.update(restrictions.FIELDS)
     return [field for field in table.fields if field in needed]
 
 

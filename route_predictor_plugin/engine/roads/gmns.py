@@ -30,8 +30,10 @@ def with_lines(links: Table, path: Path) -> Table:
     if shapely.is_missing(shapes).all():
         raise InputError(f"{links.name} has no geometry; put its node.csv in the same folder.")
     crs = _stated_crs(path)
-    table = open_table(geopandas.GeoDataFrame(frame, geometry=shapes))
-    return replace(table, name=links.name, crs=crs or WGS84)
+    table = open_table(geopandas.GeoDataFrame(frame, geometry=shapes, crs=WGS84))
+    return replace(
+        table, name=links.name, crs=crs or WGS84, is_crs_assumed=not crs, skipped=links.skipped
+    )
 
 
 def _beside(path: Path, name: str) -> Table | None:

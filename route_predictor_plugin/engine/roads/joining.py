@@ -23,8 +23,9 @@ _READINGS = ("ids", "vertices", "crossings")
 _WELL_CONNECTED = 0.9  #: No looser reading is tried once the largest part has this share.
 #: A looser reading wins if it adds this share to the largest part, and joins this many parts.
 _MIN_GAIN, _MIN_PARTS_JOINED = 0.1, 3
-#: A network is one of islands if most roads lie in parts that each have less than this share.
-_ISLAND_SHARE = 0.05
+#: A network is one of islands if it has this many parts, and most roads lie in parts that each
+#: have less than this share.
+_MANY_PARTS, _ISLAND_SHARE = 30, 0.05
 _WIDER_JOINS_M = (2.0, 5.0, 20.0)
 
 
@@ -101,8 +102,8 @@ def _is_better(looser: Joined, stricter: Joined) -> bool:
 
 
 def _is_islands(joined: Joined) -> bool:
-    total = joined.sizes.sum()
-    return bool(joined.sizes[joined.sizes < _ISLAND_SHARE * total].sum() > total / 2)
+    shares = joined.sizes / joined.sizes.sum()
+    return len(shares) >= _MANY_PARTS and bool(shares[shares < _ISLAND_SHARE].sum() > 0.5)
 
 
 def _islands_question(

@@ -104,7 +104,7 @@ LAYOUTS = {
         "GMNS",
         signs=(("link_id", "from_node_id", "to_node_id"), ("allowed_uses",)),
         road_id=("link_id",),
-        road_class=("link_type_name", "facility_type", "link_type"),
+        road_class=("facility_type", "link_type_name", "link_type"),
         direction=("directed", "dir_flag"),
         tags=(Tag("dir_flag", "drawn", {"-1": "backward"}),),
         class_codes=({"connector": "centroid_connector"},),

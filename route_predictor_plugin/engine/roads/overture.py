@@ -20,7 +20,8 @@ from . import rules
 from .topology import stretches_of
 
 _Rule = dict[str, Any]
-_MODES = {
+#: The names in `when.mode` that cover each mode.
+VEHICLES = {
     "car": {"vehicle", "motor_vehicle", "car"},
     "taxi": {"vehicle", "motor_vehicle", "car"},
     "bus": {"vehicle", "motor_vehicle", "bus"},
@@ -106,7 +107,7 @@ def _rules_at(segment_rules: list[_Rule], mode: str, at: float) -> list[tuple[_R
     found = []
     for rule in segment_rules:
         when, (start, end) = rule.get("when") or {}, rule.get("between") or (0, 1)
-        is_for_mode = not when.get("mode") or _MODES[mode].intersection(when["mode"])
+        is_for_mode = not when.get("mode") or VEHICLES[mode].intersection(when["mode"])
         if start <= at <= end and is_for_mode and not when.get("vehicle"):
             found.append((rule, when))
     return found

@@ -13,7 +13,7 @@ from ..core.arrays import Bools, Ints, Ragged, offsets_of
 from ..core.errors import InputError
 from ..core.findings import Finding
 from ..reading.columns import numbers, read_table
-from ..reading.table import WGS84, Bounds, Table
+from ..reading.table import WGS84, Bounds, Table, file_findings
 from . import rules
 from .directing import directed_roads
 from .directions import read_directions
@@ -26,6 +26,7 @@ from .layouts import OVERTURE
 from .network import Network
 from .overture import cut_segments
 from .projection import to_degrees, to_metres
+from .restrictions import with_restrictions
 from .topology import MAX_REACH_M, to_millimetres, without_repeats
 
 _BOX_STEP_M = 10_000.0  #: A box in metres gets a vertex this often, as its sides bend in degrees.
@@ -57,7 +58,8 @@ def read_road_layer(
     table = open_roads(source, settings)
     fields = road_fields(table, settings)
     _check_attributes(fields, settings)
-    features = _features_in_area(table, fields, settings, extent)
+    area = _area(settings.area) if settings.area else None
+    features = _features_in_area(table, fields, settings, area, extent)
     skipped = {"with no line": ~(shapely.length(features.shapes) >= 0)}
     if not as_given:
         skipped["not roads"] = rules.is_no_road(features.tags, is_raw_osm=is_raw_osm(table))
@@ -68,13 +70,12 @@ def read_road_layer(
     if not lines.rows:
         raise _no_roads_error(table, settings)
     centre, lines = _in_metres(lines, table.name)
+    tags, owner = features.tags.iloc[feature].reset_index(drop=True), feature
     if fields.layout is OVERTURE:
         lines, first = whole_lines(lines, feature)
-        tags = features.tags.iloc[feature[first]].reset_index(drop=True)
+        tags = tags.iloc[first]
         lines, tags, segment = cut_segments(lines, tags, settings.mode, keep_closed=as_given)
         feature, owner = feature[first][segment], np.arange(lines.rows)
-    else:
-        tags, owner = features.tags.iloc[feature].reset_index(drop=True), feature
     joined = join_lines(lines, tags, owner, settings)
     if joined is None:
         raise _no_roads_error(table, settings)
@@ -100,6 +101,8 @@ def read_road_layer(
         _road_table(features, feature[roads.line]),
         labels=road_labels(tags, roads, unit),
     )
+    bounds = extent if area is None else area.bounds
+    network, restriction_findings = with_restrictions(network, table, settings, bounds)
     counts = _counts(skipped)
     if settings.mode == "car" and not as_given:
         counts |= count_bus_gates(features.tags[skipped[closed] & ~skipped["not roads"]])
@@ -107,7 +110,9 @@ def read_road_layer(
         *field_findings(fields, features.tags, network, unit),
         *direction_findings,
         *network_findings(network, fields, joined),
+        *restriction_findings,
         *count_findings(counts),
+        *file_findings("Roads", table),
     ]
     return RoadReading(network, counts, findings)
 
@@ -141,10 +146,9 @@ def _check_attributes(fields: RoadFields, settings: RoadSettings) -> None:
 
 
 def _features_in_area(
-    table: Table, fields: RoadFields, settings: RoadSettings, extent: Bounds | None
+    table: Table, fields: RoadFields, settings: RoadSettings, area: Any, extent: Bounds | None
 ) -> Features:
     """The features in the user's area, or else in the extent. If there are none, say why."""
-    area = _area(settings.area) if settings.area else None
     features = read_features(table, fields, settings, extent if area is None else area.bounds)
     if features and area is not None:
         inside = shapely.intersects(area, features.shapes)

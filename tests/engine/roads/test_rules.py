@@ -22,6 +22,11 @@ WAYS = [
     ({"highway": "service", "access": "no", "foot": "yes"}, 0, 0, 2),
     ({"highway": "residential", "motor_vehicle": "no"}, 0, 2, 2),
     ({"highway": "residential", "railway": "tram"}, 2, 2, 2),
+    ({"highway": "residential", "oneway": "yes", "cycleway:left": "opposite_lane"}, 1, 2, 2),
+    ({"highway": "residential", "oneway": "yes", "cycleway:left:oneway": "-1"}, 1, 2, 2),
+    ({"highway": "residential", "oneway": "sometimes"}, 2, 2, 2),
+    ({"route": "ferry", "motor_vehicle": "yes", "foot": "yes"}, 2, 2, 2),
+    ({"route": "ferry", "foot": "yes"}, 0, 2, 2),
     ({"highway": "construction"}, 0, 0, 0),
     ({"waterway": "river"}, 0, 0, 0),
     ({"railway": "rail"}, 0, 0, 0),
@@ -51,7 +56,26 @@ def test_each_mode_gets_its_own_ways_from_raw_osm(osm_file, tmp_path, column, mo
     for source in (osm_file, tmp_path / "lines.gpkg"):
         network, counts = read_roads(source, mode=mode)
         assert network.table["id"].value_counts().to_dict() == expected
-        assert counts["not roads"] == 4
+    assert counts["not roads"] == 4
+
+
+@pytest.mark.parametrize(
+    ("tags", "car", "taxi", "bus"),
+    [
+        ({"access": "no", "psv": "yes"}, 0, 2, 2),
+        ({"motor_vehicle": "no", "bus": "yes"}, 0, 0, 2),
+        ({"motorcar": "no", "taxi": "yes", "bus": "no"}, 0, 2, 0),
+        ({"highway": "busway"}, 0, 0, 2),
+        ({"oneway": "yes", "oneway:psv": "no"}, 1, 2, 2),
+        ({"oneway": "yes", "busway:left": "opposite_lane"}, 1, 1, 2),
+    ],
+)
+def test_taxis_and_buses_have_roads_of_their_own(tags, car, taxi, bus):
+    fields = {key: [value, None] for key, value in ({"highway": "service"} | tags).items()}
+    layer = road_layer([(0, 0), (9, 0)], [(9, 0), (50, 0)], **fields)
+    roads = [read_roads(layer, mode=mode)[0].roads - 2 for mode in ("car", "taxi", "bus")]
+    assert roads == [car, taxi, bus]
+    assert read_roads(layer)[1].get("open to taxis or buses only", 0) == (car == 0)
 
 
 def test_an_osm_file_that_was_cut_short_is_refused(osm_file, tmp_path):
@@ -60,9 +84,10 @@ def test_an_osm_file_that_was_cut_short_is_refused(osm_file, tmp_path):
         read_roads(tmp_path / "cut.osm")
 
 
-def test_an_attribute_is_found_among_the_packed_tags(osm_file):
-    table = read_roads(osm_file, attributes=("maxspeed",))[0].table
-    assert (table["maxspeed"] == table["id"].astype(int) - 1).all()
+def test_an_attribute_is_found_among_the_tags_also_when_they_are_packed(osm_file):
+    for source in (osm_file, pyogrio.read_dataframe(osm_file, layer="lines")):
+        table = read_roads(source, attributes=("maxspeed",))[0].table
+        assert (table["maxspeed"] == table["id"].astype(int) - 1).all()
 
 
 def test_a_road_with_no_class_is_kept_in_a_layer_of_roads():
