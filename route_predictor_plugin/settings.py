@@ -107,6 +107,9 @@ class RoadSettings:
     roads_crs: str | None = _setting(
         None, "crs", "Road CRS", "CRS of the roads, such as EPSG:4326, in place of the file's."
     )
+    roads_encoding: str | None = _setting(
+        None, "text", "Road encoding", "Of roads in a text file or a shapefile, such as cp1252."
+    )
     area: str | None = _setting(
         None, "text", "Area", "Polygon file. Only roads that touch it are read."
     )

@@ -57,6 +57,7 @@ def write_roads(folder):
     )
     roads.to_file(folder / "roads.gpkg")
     roads[:-1].to_file(folder / "fewer.gpkg")
+    roads.assign(highway="café").to_csv(folder / "cp1252.csv", index=False, encoding="cp1252")
     bridge = layer([shapely.LineString([(-50, 100), (50, 100)])], id=["bridge"])
     pd.concat([roads, bridge]).to_file(folder / "bridged.gpkg")
     roads.to_file(folder / "two.gpkg", layer="all")
@@ -198,6 +199,10 @@ class Town:
             "junctions": ("crossings", {"roads": folder / "bridged.gpkg"}),
             "attributes": (["toll"], {}),
             "roads_layer": ("fewer", {"roads": folder / "two.gpkg", "roads_layer": "all"}),
+            "roads_encoding": (
+                "cp1251",
+                {"roads": folder / "cp1252.csv", "roads_encoding": "cp1252"},
+            ),
             "roads_crs": (SHIFTED_DATUM, {}),
             "area": (folder / "area.gpkg", {}),
             "join_m": (10, {}),

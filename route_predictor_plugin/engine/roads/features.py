@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,8 @@ class Features(NamedTuple):
 def open_roads(source: Any, settings: RoadSettings) -> Table:
     """The table behind a path, a GeoDataFrame or a networkx graph."""
     if is_osm_file(source):
+        if settings.roads_encoding:
+            raise InputError("An OpenStreetMap file needs no encoding; leave roads_encoding out.")
         return open_osm(source, _osm_keys(settings), settings.roads_layer)
     path = local_path(source) if isinstance(source, str | os.PathLike) else None
     if path and extension(path) == ".graphml" and path.is_file():
@@ -55,12 +58,15 @@ def open_roads(source: Any, settings: RoadSettings) -> Table:
         from .graphs import from_networkx
 
         source = from_networkx(source)
-    table = open_table(source, settings.roads_layer, ("LineString", "Curve"))
+    opener = partial(
+        open_table, encoding=settings.roads_encoding, encoding_setting="roads_encoding"
+    )
+    table = opener(source, settings.roads_layer, ("LineString", "Curve"))
     is_gmns = all(find_column(table.fields, name) for name in LAYOUTS["gmns"].signs[0])
     if is_gmns and path and extension(path) in CSV:
         from .gmns import with_lines
 
-        return with_lines(table, path)
+        return with_lines(table, path, opener)
     if not table.has_geometry:
         raise InputError(f"{table.name} has no geometry; choose a line layer for the roads.")
     return table

@@ -1,5 +1,6 @@
 """GMNS's link.csv, which may leave its lines and its CRS to the files beside it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,15 +19,16 @@ from ..reading.table import GEOMETRY, WGS84, Table
 _ENDS = ("from_node_id", "to_node_id")
 
 
-def with_lines(links: Table, path: Path) -> Table:
+def with_lines(links: Table, path: Path, opener: Callable[[Path], Table]) -> Table:
     """The links, each with its own line, or that in geometry.csv, or one between its nodes."""
     frame, shapes = _rows(links)
     if (geometries := _beside(path, "geometry")) and find_column(frame, "geometry_id"):
-        rows, known = _rows(geometries)
+        rows, known = _rows(opener(geometries))
         shared = _looked_up(known, _ids(rows, "geometry_id"), _ids(frame, "geometry_id"))
         shapes = np.where(shapely.is_missing(shapes), shared, shapes)
     if shapely.is_missing(shapes).any() and (nodes := _beside(path, "node")):
-        shapes = np.where(shapely.is_missing(shapes), _straight_lines(frame, nodes), shapes)
+        lines = _straight_lines(frame, opener(nodes))
+        shapes = np.where(shapely.is_missing(shapes), lines, shapes)
     if shapely.is_missing(shapes).all():
         raise InputError(f"{links.name} has no geometry; put its node.csv in the same folder.")
     crs = _stated_crs(path)
@@ -36,12 +38,12 @@ def with_lines(links: Table, path: Path) -> Table:
     )
 
 
-def _beside(path: Path, name: str) -> Table | None:
+def _beside(path: Path, name: str) -> Path | None:
     """The network's file of that name: `town_node.csv` beside `town_link.csv`."""
     file = path.with_name(path.name.replace("link", name))
     if file == path or not file.exists():
         file = path.with_name(f"{name}.csv")
-    return open_table(file) if file.exists() else None
+    return file if file.exists() else None
 
 
 def _stated_crs(path: Path) -> str | None:
