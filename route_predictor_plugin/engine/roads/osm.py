@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..core.errors import InputError
-from ..reading.opening import extension, local_path
+from ..reading.opening import local_path
 from ..reading.table import FEATURE_ID, GEOMETRY, WGS84, Bounds, Table, explaining_errors
 
 if TYPE_CHECKING:
     from .osm_files import Extract
 
+_ENDINGS = (".osm", ".osm.gz", ".osm.bz2", ".pbf")
 _HEAD_BYTES = 1000
 
 
@@ -36,7 +37,7 @@ def is_osm_file(source: Any) -> bool:
         if path.suffix.lower() in ("", ".xml"):
             with path.open("rb") as file:
                 return b"<osm " in file.read(_HEAD_BYTES)
-    return extension(path) in (".osm", ".pbf")
+    return path.name.lower().endswith(_ENDINGS)
 
 
 def open_osm(source: Any, keys: Sequence[str], layer: str | None = None) -> OsmTable:

@@ -53,6 +53,7 @@ class Extract:
     relations: dict[int, Relation] = field(default_factory=dict)
     via_nodes: dict[int, LonLat] = field(default_factory=dict)
     broken_ways: int = 0  #: Those that name a node which the file lacks.
+    has_nodes_first: bool = False  #: Whether some way, in the box or not, came after its nodes.
 
 
 def read_extract(path: Path, bounds: Bounds | None) -> Extract:
@@ -69,9 +70,10 @@ def read_extract(path: Path, bounds: Bounds | None) -> Extract:
             if member.kind == "n"
         }
         found = _looked_up(positions, wanted)
-        # A PBF file is sorted, so a node that is missing from one was cut off by the extract.
+        # The second pass is slow. A sorted PBF file needs none: what it lacks lies past its border.
         missing = wanted - found.keys()
-        if unplaced and (not _is_pbf(path) or not found or min(missing, default=0) < 0):
+        is_sorted = _is_pbf(path) and extract.has_nodes_first and min(missing, default=0) >= 0
+        if unplaced and not is_sorted:
             found |= _second_pass(path, missing)
     extract.via_nodes = found
     for way, (nodes, tags) in unplaced.items():
@@ -107,6 +109,7 @@ def _first_pass(
         except (osmium.InvalidLocationError, RuntimeError):  # The latter: fewer than two nodes.
             wkb = b""
         else:
+            extract.has_nodes_first = True
             xy = memoryview(wkb)[_WKB_HEADER_BYTES:].cast("d")
             lon, lat = xy[::2], xy[1::2]
             if max(lon) < west or min(lon) > east or max(lat) < south or min(lat) > north:

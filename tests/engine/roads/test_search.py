@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -26,6 +28,8 @@ def test_routes_cost_the_same_as_networkx_finds_however_turns_are_priced(seed, b
     network, rng = random_town(seed, 7), np.random.default_rng(seed)
     table = rng.exponential(size=(30, len(network.turns.target))).astype(np.float32) ** 2
     closed = rng.random(network.roads) < 0.05
+    banned = np.flatnonzero(rng.random(len(network.turns.target)) < 0.1 * seed)
+    network = replace(network, banned_turns=banned)
     origins, destinations = rng.choice(np.flatnonzero(~closed), (2, 30), replace=False)
 
     def price(query, road):
@@ -36,7 +40,8 @@ def test_routes_cost_the_same_as_networkx_finds_however_turns_are_priced(seed, b
     routes = find_routes(network, ends_of(origins, destinations), costs, closed)
 
     for query, pair in enumerate(zip(origins, destinations, strict=True)):
-        graph = turn_graph(network, table[query]).subgraph(np.flatnonzero(~closed))
+        graph = turn_graph(network, table[query]).subgraph(np.flatnonzero(~closed)).copy()
+        graph.remove_edges_from(zip(*(side[banned] for side in network.turns[1:]), strict=True))
         route = routes.row(query)
         assert bool(len(route)) == nx.has_path(graph, *pair)
         if len(route):
