@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ...paths import full_path
 from ..core.answers import ModelScores, Scorecard
 from ..core.errors import InputError
 from ..writing.delimited import write_csv
-from ..writing.disk import full_path
 from ..writing.saving import check_output, replacing
 from .scoring import MEASURES
 from .verdict import MIN_GROUP_TRIPS

@@ -73,7 +73,10 @@ def _model_scores(
         without_ends={each: means[f"without_ends_{each}"] for each in MEASURES},
         validation_f1=float(scored.validation["f1"].mean()) if len(scored.validation) else None,
         against_best=against_best,
-        groups={kind: list(test["f1"].groupby(group).mean()) for kind, group in groups.items()},
+        groups={
+            kind: list(test["f1"].groupby(group, observed=True).mean())
+            for kind, group in groups.items()
+        },
         training_s=facts.get("training_s", 0.0),
         device=facts.get("device", "CPU"),
         curve=facts.get("curve", []) if has_own_weights else [],

@@ -101,6 +101,7 @@ class Training:
     settings: TrainSettings
     #: Called with the fraction done, and optionally with words to add to the stage's name.
     progress: Callable[..., None]
+    mode: str = "car"  #: Who travels: the study's `mode` setting.
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,18 @@ class Model(ABC):
             return self.log_probability(queries.take(rows), routes.take(rows), closed)
 
         return np.concatenate([[], *map_chunks(work, len(queries), self.chunk_size)])
+
+    def routes_and_log_probabilities(
+        self, queries: Queries, closed: Bools, *, stage: str = "", progress: Progress = silent
+    ) -> tuple[Ragged, Floats]:
+        """`routes`, and the log-probability of each; NaN where there is no route."""
+        routes = self.routes(queries, closed, stage=stage, progress=progress)
+        found = np.flatnonzero(routes.lengths)
+        log_probability = np.full(len(queries), np.nan)
+        log_probability[found] = self.log_probabilities(
+            queries.take(found), routes.take(found), closed
+        )
+        return routes, log_probability
 
 
 def additive_costs(network: Network, ends: Ends, turns: Floats, roads: Floats) -> Costs:
