@@ -51,7 +51,9 @@ def read_directions(
         raise _which_field_question(fields.likely_directions)
     stated, findings = _stated(tags, fields, settings)
     if fields.others["reverse_cost"]:
-        by_cost = _by_cost(numbers(tags["cost"]), numbers(tags["reverse_cost"]))
+        by_cost = _by_cost(
+            *(numbers(tags[each], thousands=False) for each in ("cost", "reverse_cost"))
+        )
         stated = stated & by_cost  # UNSTATED has every bit set, so it yields to the other.
     has_osm_classes = (fields.road_class or "").lower() == "highway"
     is_implied = rules.is_implied_one_way(tags, has_osm_classes=has_osm_classes)
@@ -60,6 +62,8 @@ def read_directions(
         return np.where(stated == UNSTATED, np.where(is_implied, FORWARD, unstated), stated)
 
     directions, source, is_doubtful = general(BOTH), fields.direction or "oneway", False
+    if fields.others["reverse_cost"] not in (None, source):
+        source += f" and {fields.others['reverse_cost']}"
     if (stated == UNSTATED).all():
         source = f"{fields.direction} is empty" if fields.direction else "No field"
         is_graph = (fields.tail or "").lower() == "u" and not fields.direction

@@ -141,9 +141,9 @@ def _attribute_fields(table: Table, settings: RoadSettings) -> dict[str, str | N
     return {name: chosen_field(table, name) for name in settings.attributes}
 
 
-def is_raw_osm(table: Table) -> bool:
-    """Whether the table holds every kind of OpenStreetMap way, not only roads."""
-    return OSM_TAGS in table.fields and "highway" in table.fields
+def is_raw_osm(table: Table, fields: RoadFields) -> bool:
+    """Whether the rows are OpenStreetMap's ways, of which only those with a class are roads."""
+    return fields.road_class == "highway" and bool({OSM_TAGS, "osm_id"} & set(table.fields))
 
 
 def read_features(

@@ -118,7 +118,9 @@ class _Sample:
         """Each field's filled cells, in lower case."""
         batch = next(self._table.batches(self._fields), None)
         cells: dict[str, list[str]] = {field: [] for field in self._fields}
-        for field in self._fields if batch else ():
+        if batch is None:
+            return cells
+        for field in self._fields:
             column = batch[field][:_SAMPLE_ROWS]
             if "binary" not in str(column.type):
                 lower = (cell.lower() for cell in texts(column).to_pylist())

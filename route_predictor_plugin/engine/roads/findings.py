@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ...settings import RoadSettings
 from ..core.findings import Finding
-from ..reading.table import listed
+from ..reading.geometry import crs_of
+from ..reading.table import Table, file_findings, listed
 from . import rules
 from .fields import RoadFields
 from .joining import Joined
@@ -42,6 +44,23 @@ def field_findings(
     ]
 
 
+def setting_findings(table: Table, settings: RoadSettings) -> list[Finding]:
+    """How the file was read, and the settings that no other finding shows."""
+    findings = file_findings("Roads", table, is_crs_given=bool(settings.roads_crs))
+    if settings.roads_crs or not table.is_crs_assumed:
+        crs = crs_of(table, settings.roads_crs, "roads_crs")
+        name = crs.srs if crs.name == "unknown" else crs.name
+        findings.append(Finding("Roads", "CRS", name, setting="roads_crs"))
+    for item, setting, value in (
+        ("Encoding", "roads_encoding", settings.roads_encoding),
+        ("Direction values", "direction_values", settings.direction_values),
+        ("Attributes", "attributes", ", ".join(settings.attributes)),
+    ):
+        if value:
+            findings.append(Finding("Roads", item, value, setting=setting))
+    return findings
+
+
 def _with_share(field: str, is_filled: pd.Series) -> str:
     return f"{field}, on {_percent(is_filled.mean())} of roads" if is_filled.any() else "None"
 
@@ -57,7 +76,9 @@ def network_findings(network: Network, fields: RoadFields, joined: Joined) -> li
     ids = f"{fields.tail} and {fields.head}" if fields.tail else "connectors"
     junctions = _READINGS.get(joined.reading, f"By the ids in {ids}")
     if joined.rejected_share is not None:
-        junctions += f", as only {_percent(joined.rejected_share)} of roads connect otherwise"
+        rejected = f"the ids in {ids}" if joined.reading == "vertices" else "shared vertices"
+        share = _percent(joined.rejected_share)
+        junctions += f", since {rejected} miss junctions, and connect {share} of roads"
     elif fields.tail and joined.reading != "ids":
         junctions += f"; {ids} are not used"
     connected = part_sizes(network.tail, network.head, is_directed=True)[0] / network.roads

@@ -14,6 +14,7 @@ from .topology import (
     part_sizes,
     pieces_by_id,
     pieces_by_position,
+    position_keys,
     with_crossings,
     without_repeats,
 )
@@ -26,6 +27,7 @@ _MIN_GAIN, _MIN_PARTS_JOINED = 0.1, 3
 #: A network is one of islands if it has this many parts, and most roads lie in parts that each
 #: have less than this share.
 _MANY_PARTS, _ISLAND_SHARE = 30, 0.05
+_UNSPLIT_SHARE = 0.01  #: Ids are given up if this share of line ends lie within other lines.
 _WIDER_JOINS_M = (2.0, 5.0, 20.0)
 
 
@@ -33,7 +35,7 @@ class Joined(NamedTuple):
     pieces: Pieces
     reading: str  #: One of `_READINGS`.
     sizes: Ints  #: The number of pieces in each connected part, largest first.
-    #: The share in the largest part by the first reading, if that was given up.
+    #: The share in the largest part by the reading before, if that was given up.
     rejected_share: float | None = None
 
     @property
@@ -58,12 +60,13 @@ def join_lines(
     is_auto = settings.junctions == "auto"
     best = None
     for reading in _READINGS if is_auto else (settings.junctions,):
-        if best and (best.share >= _WELL_CONNECTED or len(best.sizes) <= _MIN_PARTS_JOINED):
+        is_unsplit = best is not None and best.reading == "ids" and _is_unsplit(best.pieces)
+        if best and not is_unsplit and not _has_parts_to_join(best):
             break
         joined = _joined(reading, lines, tags, owner, settings.join_m)
         if best is None:
             best = joined
-        elif joined and _is_better(joined, best):
+        elif joined and (is_unsplit or _is_better(joined, best)):
             best = joined._replace(rejected_share=best.share)
     if best is None and settings.junctions == "ids":
         raise InputError(
@@ -94,6 +97,19 @@ def _joined(
     if pieces is None or not len(pieces.line):
         return None
     return Joined(pieces, reading, part_sizes(pieces.tail, pieces.head))
+
+
+def _is_unsplit(pieces: Pieces) -> bool:
+    """Whether many lines end at an inner vertex of another, where no id can join them."""
+    shapes = pieces.shapes
+    ends = np.concatenate([shapes.offsets[:-1], shapes.offsets[1:] - 1])
+    keys = position_keys(shapes.values)
+    is_on_a_side = pd.Index(pd.unique(keys[ends])).isin(np.delete(keys, ends))
+    return bool(is_on_a_side.sum() >= max(_MIN_PARTS_JOINED, _UNSPLIT_SHARE * len(is_on_a_side)))
+
+
+def _has_parts_to_join(joined: Joined) -> bool:
+    return joined.share < _WELL_CONNECTED and len(joined.sizes) > _MIN_PARTS_JOINED
 
 
 def _is_better(looser: Joined, stricter: Joined) -> bool:

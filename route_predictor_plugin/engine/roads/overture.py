@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -66,20 +67,32 @@ def nested(column: Any) -> list[Any]:
 
 
 def _parsed(text: str) -> Any:
-    try:
+    """A cell's object, or its list of objects."""
+    value = None
+    with suppress(ValueError, SyntaxError):
         if text.startswith(("[{'", "{'")):
-            return ast.literal_eval(_NUMPY_GAP.sub("}, {", _NUMPY_WRAPPING.sub("", text)))
-        return orjson.loads(text or "[]")
-    except (ValueError, SyntaxError) as error:
+            value = ast.literal_eval(_NUMPY_GAP.sub("}, {", _NUMPY_WRAPPING.sub("", text)))
+        else:
+            value = orjson.loads(text or "[]")
+    if isinstance(value, list):
+        return [each for each in value if isinstance(each, dict)]
+    if not isinstance(value, dict):
         raise InputError(
-            f"Overture's value {text[:40]}… is cut short or is not JSON; save the segments as"
-            " GeoParquet, GeoJSON or GeoPackage."
-        ) from error
+            f"The value {text[:40]!r} is cut short or is not Overture's JSON; save the segments as"
+            " GeoParquet, GeoJSON or GeoPackage, or set layout to plain if they are not Overture's."
+        )
+    return value
 
 
 def primary_names(names: pd.Series) -> pd.Series:
-    """Each segment's name, from the JSON of `names`."""
-    return names.map({text: dict(_parsed(text)).get("primary") or "" for text in names.unique()})
+    """Each segment's name, from the JSON of `names`. A cell of plain text is the name itself."""
+
+    def primary(text: str) -> str:
+        if not text.startswith("{"):
+            return text
+        return (_parsed(text).get("primary") or "") if text.endswith("}") else ""
+
+    return names.map({text: primary(text) for text in names.unique()})
 
 
 def access_tags(restrictions: pd.Series) -> dict[str, pd.Series]:

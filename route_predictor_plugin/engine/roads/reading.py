@@ -13,13 +13,19 @@ from ..core.arrays import Bools, Ints, Ragged, offsets_of
 from ..core.errors import InputError
 from ..core.findings import Finding
 from ..reading.columns import numbers, read_table
-from ..reading.table import WGS84, Bounds, Table, file_findings
+from ..reading.table import WGS84, Bounds, Table
 from . import rules
 from .directing import directed_roads
 from .directions import read_directions
 from .features import Features, feature_batches, is_raw_osm, open_roads, read_features
 from .fields import RoadFields, road_fields
-from .findings import count_bus_gates, count_findings, field_findings, network_findings
+from .findings import (
+    count_bus_gates,
+    count_findings,
+    field_findings,
+    network_findings,
+    setting_findings,
+)
 from .joining import join_lines, whole_lines
 from .labels import road_labels, speed_unit
 from .layouts import OVERTURE
@@ -62,7 +68,7 @@ def read_road_layer(
     features = _features_in_area(table, fields, settings, area, extent)
     skipped = {"with no line": ~(shapely.length(features.shapes) >= 0)}
     if not as_given:
-        skipped["not roads"] = rules.is_no_road(features.tags, is_raw_osm=is_raw_osm(table))
+        skipped["not roads"] = rules.is_no_road(features.tags, is_raw_osm=is_raw_osm(table, fields))
         closed = f"closed to {rules.TRAVELLERS[settings.mode]}"
         skipped[closed] = ~rules.is_open(features.tags, settings.mode)
     usable = np.flatnonzero(~np.any(list(skipped.values()), axis=0))
@@ -112,19 +118,9 @@ def read_road_layer(
         *network_findings(network, fields, joined),
         *restriction_findings,
         *count_findings(counts),
-        *file_findings("Roads", table),
+        *setting_findings(table, settings),
     ]
     return RoadReading(network, counts, findings)
-
-
-def describe_counts(counts: dict[str, int]) -> str:
-    """The counts of `read_network`, as a sentence for the report."""
-    skipped = dict(counts)
-    read, used = skipped.pop("features read"), skipped.pop("features used")
-    text = f"Used {used:,} of {read:,} road features"
-    if skipped:
-        text += "; skipped " + ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
-    return f"{text}."
 
 
 def check_reach(network: Network, extent: Bounds) -> None:

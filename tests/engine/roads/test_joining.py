@@ -33,6 +33,12 @@ def test_junction_ids_on_ways_that_are_not_split_give_way_to_the_vertices():
     assert len(links(layer, junctions="ids")) == 2 * len(WAYS)
 
 
+def test_a_few_unsplit_ways_are_noticed_although_the_ids_connect_everything():
+    layer = with_ids([*WAYS[:2], *BLOCKS[10:]]).assign(oneway="no")
+    assert nx.is_strongly_connected(to_networkx(read_roads(layer, junctions="ids")[0]))
+    assert links(layer) == GRID
+
+
 def test_lines_that_connect_only_where_they_cross_are_joined_there():
     layer = road_layer(*[[way[0], way[-1]] for way in WAYS])
     assert links(layer, junctions="crossings") == GRID

@@ -93,3 +93,8 @@ def test_an_attribute_is_found_among_the_tags_also_when_they_are_packed(osm_file
 def test_a_road_with_no_class_is_kept_in_a_layer_of_roads():
     layer = road_layer([(0, 0), (9, 0)], [(0, 50), (9, 50)], fclass=[None, "Footway"])
     assert read_roads(layer)[0].table["class"].tolist() == ["", ""]
+
+
+def test_an_osm_way_with_no_highway_tag_is_no_road():
+    layer = road_layer([(0, 0), (9, 0)], [(0, 50), (9, 50)], osm_id=[1, 2], highway=[None, "road"])
+    assert set(read_roads(layer)[0].table["id"]) == {"2"}
