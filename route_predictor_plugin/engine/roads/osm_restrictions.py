@@ -6,19 +6,12 @@ import numpy as np
 import shapely
 
 from ..core.arrays import Floats
+from .rules import ACCESS_TAGS
 from .turn_bans import Outcome, Restriction
 
 if TYPE_CHECKING:
     from .osm_files import Extract, Member, Relation
 
-#: The names that cover each mode, from the most specific.
-_VEHICLES = {
-    "car": ("motorcar", "motor_vehicle", "vehicle"),
-    "taxi": ("taxi", "psv", "motorcar", "motor_vehicle", "vehicle"),
-    "bus": ("bus", "psv", "motor_vehicle", "vehicle"),
-    "bicycle": ("bicycle", "vehicle"),
-    "foot": ("foot",),
-}
 _TIME_KEYS = {"day_on", "hour_on", "date_on", "time"}  #: The older way to tag a condition.
 
 
@@ -62,7 +55,7 @@ def _restriction(extract: "Extract", relation: "Relation", mode: str) -> Restric
 
 def _value_for(tags: dict[str, str], mode: str) -> str | Outcome:
     """Such as "no_left_turn", if the restriction binds this mode at all times."""
-    vehicles = _VEHICLES[mode]
+    vehicles = [each for each in reversed(ACCESS_TAGS[mode]) if each != "access"]
     if {each.strip() for each in tags.get("except", "").split(";")} & set(vehicles):
         return Outcome.OTHER_MODE
     keys = [f"restriction:{vehicle}" for vehicle in vehicles]

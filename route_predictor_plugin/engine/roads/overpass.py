@@ -18,6 +18,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener, getproxie
 from ..core.errors import InputError
 from ..core.progress import Progress
 from ..reading.table import Bounds
+from .rules import ACCESS_TAGS
 
 _HEADERS = {"User-Agent": "RoutePredictor (QGIS plugin)", "Accept-Encoding": "gzip"}
 #: What the query declares that it needs. The more it asks, the sooner a busy server refuses it.
@@ -32,14 +33,12 @@ _CHUNK_BYTES = 1 << 16
 _TAIL_BYTES = 4096  #: Enough for a closing remark.
 _REMARK = re.compile(r"<remark>\s*(.*?)[.\s]*</remark>", re.DOTALL)
 
+#: Any of these can open a path to motor vehicles.
+_MOTOR_TAGS = sorted({*ACCESS_TAGS["taxi"], *ACCESS_TAGS["bus"]} - {"access"})
 _ALL_WAYS = ("[highway]", "[route=ferry]")
 _MOTOR_WAYS = (
     '[highway][highway!~"^(footway|steps|path|cycleway|bridleway|pedestrian|corridor|platform)$"]',
-    # Any of these tags can open a path to motor vehicles.
-    *(
-        f"[highway][{key}]"
-        for key in ("vehicle", "motor_vehicle", "motorcar", "psv", "bus", "taxi")
-    ),
+    *(f"[highway][{key}]" for key in _MOTOR_TAGS),
     "[route=ferry]",
 )
 

@@ -16,20 +16,12 @@ from ..core.arrays import Floats
 from ..reading.columns import texts
 from ..reading.geometry import bounds_in, shapes_of, to_lonlat
 from ..reading.table import GEOMETRY, Bounds, Table
-from .overture import nested
+from .overture import VEHICLES, nested
 from .turn_bans import Outcome, Restriction
 
 TRANSITIONS = "prohibited_transitions"
 FIELDS = ("id", "connectors", TRANSITIONS)
 
-#: The names in `when.mode` that cover each mode. A rule with no mode binds every vehicle.
-_VEHICLES = {
-    "car": {"car", "motor_vehicle", "vehicle"},
-    "taxi": {"car", "motor_vehicle", "vehicle"},
-    "bus": {"bus", "motor_vehicle", "vehicle"},
-    "bicycle": {"bicycle", "vehicle"},
-    "foot": {"foot"},
-}
 _CONDITIONS = ("during", "using", "recognized", "vehicle")
 _HEADINGS = {"forward": (1,), "backward": (-1,), None: (1, -1)}
 _SAME_POINT_M = 0.5
@@ -102,7 +94,7 @@ def _restriction(
     segments: dict[str, _Segment], source: str, rule: dict[str, Any], mode: str
 ) -> Restriction | Outcome:
     when, steps = rule.get("when") or {}, rule.get("sequence") or ()
-    if not _VEHICLES[mode] & set(when.get("mode") or ["vehicle"]):
+    if not VEHICLES[mode] & set(when.get("mode") or ["vehicle"]):  # No mode: every vehicle.
         return Outcome.OTHER_MODE
     if any(when.get(each) for each in _CONDITIONS):
         return Outcome.CONDITIONAL
