@@ -9,7 +9,6 @@ from ..core.errors import InputError
 from ..core.progress import Progress
 from ..evaluation.scoring import draft_scores, is_scored
 from ..models import registry
-from ..models.base import Training
 from ..storage.contents import Contents
 from ..storage.folder import Writer, writing
 
@@ -50,11 +49,9 @@ def _fit(
         progress(f"Training {MODELS[name]} {detail}".strip(), fraction)
 
     report(0.0)
-    sides = contents.side("train"), contents.side("validation")
+    training = registry.training_of(contents, settings, report)
     began = time.monotonic()
-    weights = registry.fit(
-        name, Training(contents.network, contents.observed, *sides, settings, report)
-    )
+    weights = registry.fit(name, training)
     weights.facts.update(training_s=time.monotonic() - began, settings=asdict(settings))
     weights.facts["notes"] = [*weights.facts.get("notes", []), *_unused_settings(settings)]
     writer.commit(registry.draft_weights(writer, name, weights))

@@ -1,10 +1,10 @@
 """Finds each model by its name, and stores and loads its weights."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...settings import MODELS
+from ...settings import MODELS, TrainSettings
 from ..core.errors import InputError
 from ..storage.folder import Part, Writer
 from .base import Model, Training, Weights
@@ -76,6 +76,17 @@ def facts(contents: "Contents", name: str) -> dict[str, Any]:
     """`Weights.facts` of a stored model, without loading it; empty if it is not trained."""
     part = weights_part(contents, name)
     return part.facts if part else {}
+
+
+def training_of(
+    contents: "Contents",
+    settings: TrainSettings,
+    progress: Callable[..., None] = lambda *_: None,
+) -> Training:
+    """All that a model may learn from a study. Imported routes have no mode, and count as cars."""
+    sides = contents.side("train"), contents.side("validation")
+    mode = contents.facts["settings"].get("mode", "car")
+    return Training(contents.network, contents.observed, *sides, settings, progress, mode)
 
 
 def fit(name: str, training: Training) -> Weights:
