@@ -135,8 +135,8 @@ class TableSettings:
         "Encoding",
         "Of a text file or a shapefile that is not UTF-8, such as cp1252 or utf-16.",
     )
-    columns: tuple[str, ...] = _setting(
-        (), "list", "Column names", "A name for each column, in order, for a table with no header."
+    columns: str | None = _setting(
+        None, "text", "Column names", "For a table with no header: such as driver,time,lon,lat."
     )
     date_order: str = _setting(
         "auto",
@@ -235,11 +235,11 @@ class PairsSettings(TableSettings):
     count: str | None = _setting(
         None, "text", "Count", "Column with each row's trips. With none, a row is one trip."
     )
-    ends: tuple[str, ...] = _setting(
-        (),
-        "list",
+    ends: str | None = _setting(
+        None,
+        "text",
         "Origin and destination columns",
-        "The two columns of zones, or the origin's x and y and then the destination's.",
+        "With commas: two columns of zones, or the origin's x and y and the destination's.",
     )
     departure: str | None = _setting(
         None, "text", "Departure column", "Column with each row's own departure."

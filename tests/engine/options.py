@@ -125,8 +125,8 @@ def gps_cases(folder):
         "gps_layer": ("fewer", {"gps": folder / "two.xlsx", "gps_layer": "all"}),
         "encoding": ("cp437", {"gps": folder / "cp1252.csv", "encoding": "cp1252"}),
         "columns": (
-            ["trip", "other", "time", "lon", "lat"],
-            {"gps": folder / "no header.csv", "columns": ["trip", "driver", "time", "lon", "lat"]},
+            "trip,other,time,lon,lat",
+            {"gps": folder / "no header.csv", "columns": "trip,driver,time,lon,lat"},
         ),
         "gps_crs": (SHIFTED_DATUM, {}),
         "date_order": ("month-first", {"time": "slashed", "date_order": "day-first"}),

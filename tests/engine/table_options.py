@@ -25,8 +25,8 @@ def routes_cases(folder):
     return {
         "encoding": ("cp1251", {"routes": folder / "cp1252 routes.csv", "encoding": "cp1252"}),
         "columns": (
-            ["roads", "other", "driver"],
-            {"routes": folder / "bare routes.csv", "columns": ["roads", "driver", "other"]},
+            "roads,other,driver",
+            {"routes": folder / "bare routes.csv", "columns": "roads,driver,other"},
         ),
         "date_order": ("month-first", wide | {"departure": "left", "date_order": "day-first"}),
         "road_list": ("back", wide),
@@ -66,12 +66,12 @@ def pairs_cases(folder):
             },
         ),
         "columns": (
-            ["origin", "destination", "other", "count"],
-            {"pairs": folder / "bare.csv", "columns": ["origin", "destination", "count", "other"]},
+            "origin,destination,other,count",
+            {"pairs": folder / "bare.csv", "columns": "origin,destination,count,other"},
         ),
         "date_order": ("month-first", wide | {"departure": "left", "date_order": "day-first"}),
         "count": ("more", wide),
-        "ends": (["destination", "origin"], {}),
+        "ends": ("destination,origin", {}),
         "departure": ("left", wide | {"date_order": "month-first"}),
         "zone_id": ("code", two_ids),
         "pairs_crs": ("+proj=longlat +ellps=WGS84 +towgs84=0,150,0 +type=crs", {}),

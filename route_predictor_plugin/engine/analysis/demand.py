@@ -20,6 +20,7 @@ from ..core.progress import Progress
 from ..models.base import Queries
 from ..reading import names
 from ..reading.columns import find_column, ids
+from ..reading.table import counted
 from ..roads.search import Ends
 from ..storage.contents import Contents
 from ..writing.outputs import Output
@@ -153,7 +154,7 @@ def _unrouted_findings(unrouted_pairs: pd.DataFrame) -> list[Finding]:
         Finding(
             "Pairs",
             "Not routed",
-            f"{len(counts):,} rows with {counts.sum():,.10g} trips: {reason}",
+            f"{counted(len(counts), 'row')} with {counted(counts.sum(), 'trip')}: {reason}",
             needs_attention=True,
         )
         for reason, counts in unrouted_pairs.groupby("reason")["count"]
@@ -255,7 +256,7 @@ def _drivers(
     if len(unknown):
         value += (
             f". Drivers who are not in the study: {unknown.nunique():,}, such as"
-            f" '{unknown.iloc[0]}', in {len(unknown):,} rows"
+            f" '{unknown.iloc[0]}', in {counted(len(unknown), 'row')}"
         )
     notes = _own_values_notes(has_own, column, "driver") if driver else []
     return drivers, Finding("Pairs", "Driver", value, len(unknown) > 0), notes

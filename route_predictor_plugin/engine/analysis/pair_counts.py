@@ -14,7 +14,7 @@ from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..reading import names
 from ..reading.columns import chosen_field, find_column, numbers, texts
-from ..reading.table import Table, arrow_column, is_text, listed
+from ..reading.table import Table, arrow_column, counted, is_text, listed
 
 _SAMPLE_ROWS = 1000
 _COUNT_WORD = re.compile(r"(?i)(?<![a-z])(count|trips|flow|demand|volume)(?![a-z])")
@@ -51,7 +51,7 @@ def read_counts(
             raise InputError(
                 f"Row {row + 1} has the {column} '{cells[row]}'; give a number from 0 up."
             )
-        value = f"{column}: {counts.sum():,.10g} trips in {len(rows):,} rows"
+        value = f"{column}: {counted(counts.sum(), 'trip')} in {counted(len(rows), 'row')}"
         empty = pc.sum(pc.equal(texts(cells), "")).as_py()
     is_doubtful = bool(others) and column is None and settings.count is None
     if others:

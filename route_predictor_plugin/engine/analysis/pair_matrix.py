@@ -30,7 +30,8 @@ def matrix_as_pairs(
     if table.has_geometry or len(rows.columns) < 3:
         return None
     header = pd.Series(rows.columns[1:])
-    if not table.has_header:  # A header of numbered zones looks like any other row.
+    # A header of numbered zones looks like any other row. QGIS then names the columns field_1...
+    if not table.has_header or list(rows.columns[:2]) == ["field_1", "field_2"]:
         header, rows = rows.iloc[0, 1:], rows[1:]
     origins, destinations = texts(rows.iloc[:, 0]), texts(header)
     is_row, is_column = (

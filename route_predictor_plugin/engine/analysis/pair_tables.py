@@ -14,7 +14,8 @@ from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..reading.columns import chosen_field, find_column, numbers, read_rows
 from ..reading.geometry import crs_of, to_lonlat
-from ..reading.opening import open_table
+from ..reading.names import ROW_NUMBER
+from ..reading.opening import open_table, split_names
 from ..reading.table import WGS84, Table, file_findings, listed
 from .pair_counts import read_counts
 from .pair_departures import departure_column
@@ -55,7 +56,7 @@ def read_pairs(source: Any, zones: Any, settings: PairsSettings) -> Pairs:
     ends = _end_columns(table, settings, has_zones=zones is not None)
     rows = read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs", max_rows=MAX_PAIRS)
     findings = file_findings("Pairs", table, is_crs_given=bool(settings.pairs_crs))
-    columns = pd.DataFrame(rows[table.fields])
+    columns = pd.DataFrame(rows[[name for name in table.fields if name not in ROW_NUMBER]])
 
     if not ends and (matrix := matrix_as_pairs(columns, table, settings, MAX_PAIRS)):
         if zones is None:
@@ -89,13 +90,13 @@ def _refuse_zone_settings(settings: PairsSettings) -> None:
 def _end_columns(table: Table, settings: PairsSettings, *, has_zones: bool) -> list[str]:
     """Two columns of zones or four of coordinates, the origin's first; none if any is missing."""
     kinds = (_ZONE,) if has_zones else (_X, _Y)
-    if settings.ends:
-        if len(settings.ends) != 2 * len(kinds):
+    if given := split_names(settings.ends):
+        if len(given) != 2 * len(kinds):
             raise InputError(
-                f"ends names {len(settings.ends)} columns; name two with a layer of zones, or else"
+                f"ends names {len(given)} columns; name two with a layer of zones, or else"
                 " four: the origin's x and y, then the destination's."
             )
-        return [str(chosen_field(table, name)) for name in settings.ends]
+        return [str(chosen_field(table, name)) for name in given]
     found = [_end_column(table, end, kind) for end in (_ORIGIN, _DESTINATION) for kind in kinds]
     return [name for name in found if name] if all(found) else []
 
@@ -118,7 +119,7 @@ def _check_has_ends(table: Table, rows: Any, ends: list[str], *, has_zones: bool
         raise QuestionError(
             f"{table.name} has no header; name its {len(table.fields)} columns, in order, in the"
             f" setting columns, such as {','.join(names)}.",
-            {", ".join(names): {"columns": names}} if fits else {},
+            {", ".join(names): {"columns": ",".join(names)}} if fits else {},
         )
     if has_zones:
         raise InputError(

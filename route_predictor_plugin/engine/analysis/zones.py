@@ -20,7 +20,6 @@ from ..reading.opening import open_table
 from ..reading.table import WGS84, Table, arrow_column, file_findings, listed
 
 _ZONE_WORD = re.compile(r"(?i)zon|taz")
-_ROW_NUMBER = "fid"  #: Every GeoPackage has it, so it names the zones only if nothing else does.
 #: A field rivals the best one if it holds this share of as many of the table's zones. Less is
 #: enough if its name says "zone" and that of the best does not.
 _RIVAL_SHARE, _NAMED_RIVAL_SHARE = 0.9, 0.5
@@ -32,7 +31,7 @@ class _Join(NamedTuple):
     field: str
     feature: Ints  #: For each zone named, its first feature, or -1.
     repeated: int  #: How many of them have several features.
-    loose: int  #: How many were found only by ignoring case and leading zeros.
+    loose: int  #: How many were found only by `_loosely`.
 
     @property
     def found(self) -> int:
@@ -56,9 +55,12 @@ def zone_places(
     codes, named = coded(pa.concat_arrays([texts(origins), texts(destinations)]))
     join = _chosen_join(zones, table, named, settings.zone_id)
     lonlat = _points(zones, table, settings.pairs_crs)[join.feature]
+    unplaced = int((np.isnan(lonlat[:, 0]) & (join.feature >= 0)).sum())
     lonlat[join.feature < 0] = np.nan
     places = lonlat[codes[: len(origins)]], lonlat[codes[len(origins) :]]
     findings = file_findings("Zones", table, is_crs_given=bool(settings.pairs_crs))
+    if unplaced:
+        findings.append(Finding("Zones", "Zones with no position", f"{unplaced:,}", True))
     return places, findings + _findings(join, named)
 
 
@@ -94,8 +96,9 @@ def _chosen_join(zones: pd.DataFrame, table: Table, named: pa.Array, given: str 
             f"{where} of the table's zones, such as '{named[0]}'; give each zone the id that the"
             " table uses, and name that field as zone_id."
         )
-    if any(join.found == most and join.field != _ROW_NUMBER for join in joins):
-        joins = [join for join in joins if join.field != _ROW_NUMBER]
+    # A row number names the zones only if nothing else does as well.
+    if any(join.found == most and join.field not in names.ROW_NUMBER for join in joins):
+        joins = [join for join in joins if join.field not in names.ROW_NUMBER]
     best = max(joins, key=lambda join: (join.found, bool(_ZONE_WORD.search(join.field))))
     rivals = [join.field for join in joins if _is_rival(join, best)]
     if rivals:
@@ -142,7 +145,10 @@ def _index_in(named: pa.Array, cells: pa.Array) -> Ints:
 
 
 def _loosely(cells: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_lower(cells), r"^0+(\d+)$", r"\1")
+    """In lower case, and with each whole number in its shortest form: 7 for 007, 7.00 or 7e0."""
+    values = numbers(cells, decimal_mark=".")
+    is_whole = values % 1 == 0
+    return pc.if_else(is_whole, texts(pa.array(values)), pc.utf8_lower(cells))
 
 
 def _is_rival(join: _Join, best: _Join) -> bool:
@@ -159,7 +165,7 @@ def _findings(join: _Join, named: pa.Array) -> list[Finding]:
         found += f". Not found: {listed(unknown, 5)}"
     findings = [Finding("Zones", "Zone id", found, bool(unknown), "zone_id")]
     if join.loose:
-        value = f"{join.loose:,} differ from the table's in case or leading zeros"
+        value = f"{join.loose:,} differ from the table's in case, or in how a number is written"
         findings.append(Finding("Zones", "Ids spelled otherwise", value, True))
     if join.repeated:
         value = f"{join.repeated:,}: the largest feature stands for each"

@@ -42,6 +42,8 @@ def _value(setting: Setting, value: Any) -> Any:
     if setting.kind == "list":
         items = value.split(",") if isinstance(value, str) else value
         return tuple(_choice(setting, item.strip()) for item in items if item.strip())
+    if setting.kind == "text" and isinstance(value, list | tuple):
+        return ",".join(map(str, value))
     if setting.limits is None:
         return _choice(setting, str(value))
     return _number(setting, value, *setting.limits)

@@ -19,7 +19,7 @@ from ..reading import names
 from ..reading.columns import chosen_field, coded, ids, numbers, texts
 from ..reading.id_lists import index_among, read_id_lists
 from ..reading.opening import open_table
-from ..reading.table import Table, arrow_column, file_findings, listed
+from ..reading.table import Table, arrow_column, counted, file_findings, listed
 from ..reading.times import read_departures
 from ..roads.following import follow_ids
 from ..roads.network import Network
@@ -84,7 +84,7 @@ def import_routes(
     findings = [
         *road_findings,
         *file_findings("Routes", replace(source, is_crs_assumed=False)),  # Its geometry is unused.
-        Finding("Routes", "Imported", f"{len(kept):,} of {read:,} routes"),
+        Finding("Routes", "Imported", f"{len(kept):,} of {counted(read, 'route')}"),
         *(Finding("Routes", f"Skipped routes {why}", f"{n:,}", True) for why, n in dropped.items()),
         *_field_findings(fields, table),
         *trip_findings,
@@ -132,8 +132,8 @@ def _field_findings(fields: dict[str, str], table: pd.DataFrame) -> list[Finding
     findings = [Finding("Routes", "Road ids", fields["road_list"], setting="road_list")]
     drivers, departures = table["driver"], table["departure"]
     holds = {
-        "trip": f"{table['trip'].nunique():,} trips",
-        "driver": f"{drivers[drivers != ''].nunique():,} drivers",
+        "trip": counted(table["trip"].nunique(), "trip"),
+        "driver": counted(drivers[drivers != ""].nunique(), "driver"),
         "departure": "no date",
     }
     if departures.notna().any():

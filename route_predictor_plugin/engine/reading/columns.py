@@ -72,7 +72,8 @@ def find_column(frame: pd.DataFrame | Iterable[str], *aliases: str) -> str | Non
     """The column named by the first alias that fits, whatever its case, spacing or unit."""
     columns: dict[str, str] = {}
     for column in frame:
-        columns.setdefault(_normalised(_UNIT.sub("", str(column))), column)
+        name = _UNIT.sub("", str(column)).removeprefix("ogr_")  # As GDAL names a GPX file's fields.
+        columns.setdefault(_normalised(name), column)
     return next((columns[key] for key in map(_normalised, aliases) if key in columns), None)
 
 

@@ -1,4 +1,4 @@
-"""Layers that GDAL reads: GeoPackage, Shapefile, GeoJSON, GPX, OSM and the rest."""
+"""Layers that GDAL reads: GeoPackage, Shapefile, GeoJSON, GPX and the rest."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,16 +19,15 @@ from .table import (
     BATCH_ROWS,
     FEATURE_ID,
     GEOMETRY,
-    MAX_FEATURES,
     Bounds,
     Table,
     arrow_column,
     is_text,
     listed,
-    too_many_roads,
 )
 
 _SHAPEFILE = "ESRI Shapefile"
+_OSM_LAYERS = {"points", "lines", "multilinestrings", "multipolygons", "other_relations"}
 _CURVES = range(8, 13)  # The WKB types from CircularString to MultiSurface.
 
 
@@ -71,7 +70,7 @@ def open_layer(
                 rows += len(batch)
                 found = dict(zip(batch.schema.names, batch.columns, strict=True))
                 columns = {field: found[field] for field in wanted}
-                if is_undeclared:
+                if info["driver"] == _SHAPEFILE:
                     _check_utf8(columns.values())
                 # GDAL puts the feature ids first, and the geometry last.
                 columns[FEATURE_ID] = batch.column(0)
@@ -83,26 +82,9 @@ def open_layer(
             # On a truncated file the Arrow reader stops silently. This reader raises the error.
             pyogrio.raw.read(path, layer=layer, columns=own_fields[:1], read_geometry=False)
 
-    def read_osm(wanted: list[str], bounds: Bounds | None) -> Iterator[pa.Table]:
-        """Read in one piece: OSM states no row count, so batches would hide a truncated file."""
-        meta, ids, wkb, cells = pyogrio.raw.read(
-            path,
-            layer=layer,
-            columns=wanted,
-            bbox=bounds,
-            return_fids=True,
-            max_features=MAX_FEATURES + 1,
-        )
-        if len(ids) > MAX_FEATURES:
-            raise too_many_roads(name, MAX_FEATURES)
-        yield pa.table(
-            [*cells, ids, pa.array(wkb, pa.binary())], [*meta["fields"], FEATURE_ID, GEOMETRY]
-        )
-
     fields = [*own_fields, id_field] if id_field and id_field not in own_fields else own_fields
-    reader = read_osm if info["driver"] == "OSM" else read
     row_count = info["features"] if info["features"] >= 0 else None
-    return Table(name, fields, reader, has_geometry, info["crs"], row_count)
+    return Table(name, fields, read, has_geometry, info["crs"], row_count)
 
 
 @contextmanager
@@ -143,12 +125,15 @@ def _layers(path: Path) -> dict[str, _Layer]:
 
 def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> tuple[Path, str]:
     """What to give pyogrio as the path and as the layer."""
-    if path.suffix.lower() == ".gpx" and layer in (None, "tracks") and kinds:
+    if path.suffix.lower() == ".gpx" and layer in (None, "tracks"):
         # Only the points of a track have its times.
-        return gdal_path(path), "track_points" if kinds[0] == "Point" else "tracks"
-    if path.suffix.lower() in (".pbf", ".osm") and not layer:
-        return gdal_path(path), "lines"
+        return gdal_path(path), "track_points" if "Point" in kinds[:1] else "tracks"
     layers = _layers(path)
+    if set(layers) == _OSM_LAYERS:
+        raise InputError(
+            f"{path.name} is OpenStreetMap data, which only serves as the roads; give it unzipped as"
+            " those, or save its layer as a GeoPackage."
+        )
     chosen = layers[_layer_name(path, layers, layer, kinds)]
     return chosen.dataset, chosen.name
 

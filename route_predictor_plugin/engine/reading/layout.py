@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,8 @@ def find_layout(rows: list[list[str]], name: str, columns: Sequence[str]) -> Lay
         is_header = is_header and _heads_numbers(rows[top], rows[top + 1 :])
     skipped = Counter({"above the table": sum(map(any, rows[:top]))})
     first = top + 1 if is_header else top
-    below = rows[first : first + 2]
-    if is_header and len(below) == 2 and _is_units_row(*below):
+    data = next(filter(any, rows[first + 1 :]), None)
+    if is_header and data and _is_units_row(rows[first], data):
         skipped["of units"] = 1
         first += 1
     width = commonest([len(row) for row in rows[first:] if any(row)] or [0])
@@ -123,7 +124,7 @@ def _is_units_row(row: list[str], data: list[str]) -> bool:
         return False
     return all(
         _UNIT.fullmatch(unit) or (_MEASURE.fullmatch(cell) and not re.search(r"\d", unit))
-        for unit, cell in zip(row, data, strict=False)
+        for unit, cell in zip_longest(row, data, fillvalue="")
         if unit
     )
 

@@ -1,6 +1,5 @@
 """Opens a path or a data frame as a `Table`. A file's format follows its extension."""
 
-import codecs
 import json
 import os
 import re
@@ -31,12 +30,19 @@ from .table import (
     explaining_errors,
     is_text,
     listed,
+    needs_converting,
 )
 
 CSV = (".csv", ".tsv", ".txt", ".dat", ".prn")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
-TO_CONVERT = (".tcx", ".fit", ".nmea", ".nma")  #: Formats of GPS receivers that are not read.
+TO_CONVERT = (
+    ".tcx",
+    ".fit",
+    ".nmea",
+    ".nma",
+    ".nme",
+)  #: Formats of GPS receivers that are not read.
 _COMPRESSED = (".gz", ".bz2", ".zst")
 _EXTENSION_NAME = "ARROW:extension:name"
 _GEOMETRY_NAME = re.compile(r"geom|wk[tb]|^shape$", re.IGNORECASE)
@@ -63,6 +69,11 @@ def takes_columns(path: Path) -> bool:
     return extension(path) in (*CSV, *SPREADSHEETS) or bool(_texts_in_zip(path))
 
 
+def split_names(setting: str | None) -> list[str]:
+    """The names in a setting such as "driver, time, x, y"."""
+    return [name.strip() for name in setting.split(",")] if setting else []
+
+
 def local_path(source: str | os.PathLike[str]) -> Path:
     """The absolute path of a file. A database's address is refused."""
     if str(source).lower().startswith(("pg:", "postgres:", "postgresql:")):
@@ -81,13 +92,13 @@ def open_table(
     *,
     encoding: str | None = None,
     encoding_setting: str = "encoding",
-    columns: Sequence[str] = (),
+    columns: str | None = None,
 ) -> Table:
     """Open a path or a data frame, reading only what is needed to list its fields.
 
     In a file with several layers and no `layer` named, `kinds` are the geometry types to look for,
     in order of preference. `encoding` is that of a text file or a shapefile, and messages call it
-    `encoding_setting`. `columns` names the columns of a text file or a sheet, in order.
+    `encoding_setting`. `columns` names the columns of a text file or a sheet, with commas.
     """
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A {type(source).__name__} cannot be read; give a path or a data frame.")
@@ -105,7 +116,8 @@ def open_table(
         # QGIS, like GDAL, names the one layer of a plain table after the file.
         if layer and not (path and (has_layers(path) or name.startswith(f"{layer}."))):
             raise _no_layers(name, layer)
-        table = _open_file(path, layer, kinds, encoding, columns) if path else _open_frame(source)
+        names = split_names(columns)
+        table = _open_file(path, layer, kinds, encoding, names) if path else _open_frame(source)
         table = replace(table, encoding_setting=encoding_setting)
         return table if table.has_geometry else _with_geometry_column(table)
 
@@ -136,10 +148,7 @@ def _open_file(
     if kind == ".plt":
         return open_plt(text)
     if kind in TO_CONVERT:
-        raise InputError(
-            f"{path.name} is in a format that is not read; convert it to GPX, with GPSBabel or the"
-            " program that recorded it."
-        )
+        raise needs_converting(path.name)
     if kind in (".kml", ".kmz") and "Point" in kinds and (tracks := open_kml_tracks(path, layer)):
         return tracks
     if in_zip := _texts_in_zip(path):
@@ -153,7 +162,7 @@ def _open_file(
         return open_text(text._replace(open=partial(open_member, path, in_zip[layer])), columns)
     from .gis_files import open_layer  # GDAL takes a while to load.
 
-    return open_layer(path, layer, kinds, encoding and codecs.lookup(encoding).name)
+    return open_layer(path, layer, kinds, encoding and text.codec.replace("_", "-"))
 
 
 def _texts_in_zip(path: Path) -> dict[str, PurePosixPath]:

@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from ..core.errors import InputError
 from .layout import HEAD_ROWS, Layout, commonest, data_rows, field_names, find_layout
-from .table import BATCH_ROWS, Bounds, Table, listed
+from .table import BATCH_ROWS, Bounds, Table, listed, needs_converting
 
 MAX_ROW_BYTES = 16 * 2**20
 _SEPARATORS = "\t;|,"  #: The earlier wins a tie. Commas also occur in decimals and lists.
@@ -25,6 +25,7 @@ _SPACES = " "  #: As a separator, it stands for any run of spaces and tabs.
 #: How much of a file decides its layout. The csv module refuses cells of 131,072 characters.
 _HEAD_CHARACTERS = 120_000
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d\S*")
+_NMEA_SENTENCE = re.compile(r"^\$G[A-Z]{4},", re.MULTILINE)
 _PLT_FIELDS = ["latitude", "longitude", "zero", "altitude", "days", "date", "time_utc"]
 _PLT_HEADER_LINES = 6
 _SPREADSHEET_DIGITS = 15  #: A spreadsheet keeps no more digits of a number.
@@ -55,6 +56,8 @@ def open_text(file: TextFile, columns: Sequence[str] = ()) -> Table:
     is_whole = len(head) < _HEAD_CHARACTERS
     if "\0" in head.partition("\n")[0]:
         raise UnicodeError("A line of text holds no NUL.")
+    if _NMEA_SENTENCE.search(head[:1000]):
+        raise needs_converting(file.name)
     separator, (rows, start_lines) = _separated(head.removeprefix("\ufeff"))
     layout = find_layout(rows, file.name, columns)
     data = [row for row in rows[layout.first_data_row :] if any(row)]

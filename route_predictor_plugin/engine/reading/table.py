@@ -126,6 +126,18 @@ def is_text(column: pa.Array) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
+def counted(number: float, noun: str) -> str:
+    """Such as "1 row" or "1,200 trips"."""
+    return f"{number:,.10g} {noun}{'' if number == 1 else 's'}"
+
+
+def needs_converting(name: str) -> InputError:
+    return InputError(
+        f"{name} is in a format that is not read; convert it to GPX, with GPSBabel or the program"
+        " that recorded it."
+    )
+
+
 def listed(names: Sequence[Any], most: int = 12) -> str:
     """Names joined by commas for a message, cut short after `most`."""
     shown = ", ".join(str(name)[:60] for name in names[:most])

@@ -3,6 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from route_predictor_plugin.engine import InputError, Study
+from route_predictor_plugin.engine.writing.outputs import EXTENSIONS
 from tests.engine.inputs import START, START_S, road_layer
 
 #: Two-way streets stored once. "c" ends on "long", and so cuts it in two.
@@ -184,3 +185,39 @@ def test_the_mode_and_the_area_act_on_imported_routes(tmp_path):
 
     assert [used(), used(mode="foot")] == [2, 3]
     assert used(mode="foot", area=tmp_path / "area.gpkg") == 2
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize(
+    "road_ids", [["12", "[12, 13]", "c", "13"], ["-1#0", "A 1, north", "c", "a_b;c"]]
+)
+def test_the_matched_export_is_imported_in_every_format(tmp_path, extension, road_ids):
+    roads, (a, long, c, last) = ROADS.assign(road_id=road_ids), road_ids
+    routes = pd.DataFrame({"roads": [[a, long, last], [c, long, a]], "driver": ["@Zé", "007"]})
+    routes = routes.assign(trip=["t1", "t2"], departure=START)
+    first = Study.import_routes(roads, routes, tmp_path / "first")
+    first.export("matched", tmp_path / f"m{extension}")
+    again = Study.import_routes(roads, tmp_path / f"m{extension}", tmp_path / "again")
+    assert driven(again.contents) == driven(first.contents)
+    pd.testing.assert_frame_equal(again.contents.matched.table, first.contents.matched.table)
+
+
+@pytest.mark.parametrize("cell", ["c_long_007", "c-long-007", "c -> long -> 007"])
+def test_ids_may_be_joined_by_other_marks(tmp_path, cell):
+    assert driven(imported(tmp_path, [cell])) == ["c long 007"]
+
+
+def test_a_list_that_a_shapefile_cut_is_named_as_such(tmp_path):
+    contents = imported(tmp_path, ["a,long", "a,long,0..."])
+    assert found(contents, "Skipped routes that a shapefile cut short").value == "1"
+
+
+def test_the_fields_are_reported_and_can_be_chosen(tmp_path):
+    (tmp_path / "r.csv").write_text("Mai\nWeg,Fahrer,Zeit (UTC-5)\na long,Al,2024-07-15 02:30\n")
+    study = Study.import_routes(ROADS, tmp_path / "r.csv", tmp_path / "plain", road_list="Weg")
+    assert found(study.contents, "Driver").value.startswith("No field")
+    assert found(study.contents, "Skipped rows above the table").value == "1"
+    assert "Roads" in {each.source for each in study.contents.findings}
+    fields = {"road_list": "Weg", "driver": "Fahrer", "departure": "Zeit"}
+    study = Study.import_routes(ROADS, tmp_path / "r.csv", tmp_path / "chosen", **fields)
+    assert study.contents.matched.table.loc[0, ["driver", "departure"]].tolist() == ["Al", START]

@@ -9,7 +9,7 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError
-from route_predictor_plugin.engine.reading import columns, gis_files, opening
+from route_predictor_plugin.engine.reading import columns, opening
 from route_predictor_plugin.engine.reading.columns import read_table
 from route_predictor_plugin.engine.reading.gdal_paths import gdal_path
 from route_predictor_plugin.engine.reading.table import Table
@@ -25,7 +25,7 @@ OSM = """<osm version="0.6"><node id="1" lon="8" lat="50"/><node id="2" lon="9" 
 WAY = (
     '<way id="{}"><nd ref="1"/><nd ref="2"/><tag k="highway" v="road"/><tag k="name" v="{}"/></way>'
 )
-FORMATS = [".gpkg", ".shp", ".geojson", ".fgb", ".gdb", ".zip", ".shp.zip", ".osm", ".csv"]
+FORMATS = [".gpkg", ".shp", ".geojson", ".fgb", ".gdb", ".zip", ".shp.zip", ".csv"]
 FORMATS += [".parquet", ".geoarrow.parquet"]
 NAMES = [
     "!Projects",
@@ -137,7 +137,6 @@ def test_reading_stops_at_the_limit(layers, monkeypatch):
     assert len(list(batches)) == 8
 
 
-def test_openstreetmap_ways_are_read_only_up_to_the_limit(layers, monkeypatch):
-    monkeypatch.setattr(gis_files, "MAX_FEATURES", 1)
-    with pytest.raises(InputError, match="limit of 1 roads"):
+def test_openstreetmap_data_is_no_table(layers):
+    with pytest.raises(InputError, match="only serves as the roads"):
         read_table(layers / "lines.osm")
