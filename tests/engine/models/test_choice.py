@@ -14,8 +14,9 @@ from route_predictor_plugin.engine.models.choice import factors, features, tiles
 from route_predictor_plugin.engine.models.choice import training as fitting
 from route_predictor_plugin.engine.models.choice.bulk import BulkSums
 from route_predictor_plugin.engine.models.choice.convergence import make_convergent
+from route_predictor_plugin.engine.models.choice.corridor import EndRoads, TurnGraph
 from route_predictor_plugin.engine.models.choice.costs import LearnedCosts
-from route_predictor_plugin.engine.models.choice.distribution import EndRoads, route_distribution
+from route_predictor_plugin.engine.models.choice.distribution import route_distribution
 from route_predictor_plugin.engine.models.choice.factors import factorise
 from route_predictor_plugin.engine.models.choice.likelihood import Likelihood, robust_loss
 from route_predictor_plugin.engine.models.choice.model import Choice
@@ -49,6 +50,17 @@ def enumerate_walks(graph, origin, destination, limit):
     return walks
 
 
+def chain_of(network, costs, origin, destination):
+    ends = EndRoads.only(origin), EndRoads.only(destination)
+    free, closed = np.zeros(network.roads, np.float32), np.zeros(network.roads, bool)
+    return route_distribution(TurnGraph.of(network, costs), free, *ends, closed)
+
+
+def bulk_of(network, costs, closed):
+    free = np.zeros(network.roads, np.float32)
+    return BulkSums(network, analyse(network), LearnedCosts(free, costs), closed)
+
+
 @pytest.fixture(scope="module")
 def small():
     network = network_of(grid_streets(2))
@@ -73,13 +85,7 @@ def test_sums_and_expected_use_agree_with_enumeration(small):
     pair = Pairs(np.array([origin]), np.array([destination]), np.ones(1), np.zeros(1))
     pattern = analyse(network)
     sums = factorise(pattern, costs).sums(pair)
-    chain = route_distribution(
-        network,
-        costs,
-        EndRoads.only(origin),
-        EndRoads.only(destination),
-        np.zeros(network.roads, bool),
-    )
+    chain = chain_of(network, costs, origin, destination)
 
     assert [sums.log_sum[0], chain.log_sum] == pytest.approx([np.log(total)] * 2, abs=1e-4)
     assert sums.use == pytest.approx(turn_use[pattern.turns], abs=2e-4)
@@ -88,13 +94,7 @@ def test_sums_and_expected_use_agree_with_enumeration(small):
 
 def test_sampled_routes_come_as_often_as_enumeration_says(small):
     network, costs, origin, destination, walks = small
-    chain = route_distribution(
-        network,
-        costs,
-        EndRoads.only(origin),
-        EndRoads.only(destination),
-        np.zeros(network.roads, bool),
-    )
+    chain = chain_of(network, costs, origin, destination)
     sampled = chain.sample(20_000, np.random.default_rng(0))
     counts = Counter(tuple(sampled.row(row)) for row in range(sampled.rows))
     for walk, weight in Counter(walks).most_common(5):
@@ -142,7 +142,7 @@ def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
     walks = np.linalg.inv(np.eye(network.roads) - steps)
     origin, destination = rng.integers(network.roads, size=(2, 300))
     origin, destination = origin[origin != destination], destination[origin != destination]
-    log_sums = BulkSums(network, analyse(network), costs, closed).log_sums(origin, destination)
+    log_sums = bulk_of(network, costs, closed).log_sums(origin, destination)
     expected = walks[origin, destination] / walks[destination, destination]
     assert np.exp(log_sums) == pytest.approx(expected, rel=1e-6, abs=1e-15)
 
@@ -304,7 +304,7 @@ def test_a_trip_of_300_km_neither_underflows_nor_overflows():
     forks = [[(x, 0), (x + 150, y), (x + 300, 0)] for x in range(0, 300_000, 300) for y in (9, -9)]
     network = network_of(one_way=[*forks, [(-9, 0), (0, 0)], [(300_000, 0), (300_009, 0)]])
     costs = np.where(network.turns.target % 2, 4.0, 3.0)
-    bulk = BulkSums(network, analyse(network), costs, np.zeros(network.roads, bool))
+    bulk = bulk_of(network, costs, np.zeros(network.roads, bool))
     ends = np.array([2000]), np.array([2001])
     assert bulk.log_sums(*ends)[0] == pytest.approx(1000 * np.logaddexp(-3, -4) - 4)
     use = bulk.road_use(*ends, np.array([10.0]))

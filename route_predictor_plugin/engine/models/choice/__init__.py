@@ -4,7 +4,9 @@ A route's probability is proportional to e^(−cost). M is the roads × roads ma
 e^(−cost) for each turn. The sum of e^(−cost) over all routes between two roads is an entry of
 (I − M)⁻¹; its logarithm is called the log-sum.
 
-- `model` answers queries: one trip with `distribution`, and many at once with `bulk`.
-- `training` fits the weights of the terms in `features` to the `likelihood` of the driven routes.
+- `model` answers queries. For one trip it finds a `corridor`, the `distribution` over its routes
+  and their `central_route`. `bulk` sums over many trips at once.
+- `training` starts from `typical` costs, and fits the weights of the terms in `features` to the
+  `likelihood` of the driven routes.
 - `pattern`, `factors` and `solving` are the sparse solver for I − M.
 """

@@ -7,7 +7,9 @@ import numpy as np
 from ...core.arrays import Bools, Floats, Ints
 from ...core.progress import Progress, silent
 from ...roads.network import Network
-from .distribution import EndRoads, RouteDistribution, route_distribution
+from .corridor import EndRoads, TurnGraph
+from .costs import LearnedCosts
+from .distribution import RouteDistribution, route_distribution
 from .factors import DivergenceError, Factors, factorise
 from .pattern import Pattern, random_walk
 from .solving import Pairs
@@ -20,9 +22,11 @@ class BulkSums:
     long that their sum underflows, and trips that go round and end on their own first road.
     """
 
-    def __init__(self, network: Network, pattern: Pattern, costs: Floats, closed: Bools) -> None:
+    def __init__(
+        self, network: Network, pattern: Pattern, costs: LearnedCosts, closed: Bools
+    ) -> None:
         self._network, self._pattern, self._costs, self._closed = network, pattern, costs, closed
-        self._factors = self._factorise(costs)
+        self._factors = self._factorise(costs.combined(network))
 
     def log_sums(self, origin: Ints, destination: Ints, progress: Progress = silent) -> Floats:
         """Each trip's log of the sum of e^(−cost) over its routes; −inf where it has no route."""
@@ -59,6 +63,10 @@ class BulkSums:
         """Factors of a random walk, whose sums do not underflow: they are 0 only with no route."""
         return self._factorise(-np.log(random_walk(self._network, self._network.turns.source)))
 
+    @cached_property
+    def _graph(self) -> TurnGraph:
+        return TurnGraph.of(self._network, self._costs.turns)
+
     def _factorise(self, costs: Floats) -> Factors:
         enters_closed = self._closed[self._network.turns.target]
         factors = factorise(self._pattern, np.where(enters_closed, np.inf, costs))
@@ -68,4 +76,4 @@ class BulkSums:
 
     def _distribution(self, origin: int, destination: int) -> RouteDistribution | None:
         ends = EndRoads.only(origin), EndRoads.only(destination)
-        return route_distribution(self._network, self._costs, *ends, self._closed)
+        return route_distribution(self._graph, self._costs.roads, *ends, self._closed)

@@ -36,7 +36,7 @@ def fit_driver_effects(
     fits all drivers at once. Validation picks each class's ridge penalty, which may be infinite.
     """
     classes, names = network.classes
-    drivers = int(train.driver.max()) + 1
+    drivers = int(train.driver.max(initial=-1)) + 1
     effects = np.zeros((drivers, len(names)))
     has_enough_trips = len(train.pieces) >= _MIN_TRIPS_PER_DRIVER * drivers
     if drivers < 2 or not has_enough_trips or not len(validation.pieces):

@@ -1,22 +1,27 @@
 """The route-choice model's answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ...core.arrays import Bools, Floats, Ints, Ragged
+from ...core.kernels import map_chunks
 from ...core.progress import Progress, silent
 from ...roads.network import Network
-from ...roads.search import Costs, find_routes, road_within
+from ...roads.search import Costs, Ends, road_within
 from ...routes.observed import Observed
 from ...routes.routes import Routes
-from ..base import Model, Queries, Training, Weights, additive_costs, turn_costs_along
+from ..base import Model, Queries, Training, Weights, additive_costs
 from . import tiles
 from .bulk import BulkSums
+from .central_route import central_route
+from .corridor import EndRoads, TurnGraph
 from .costs import LearnedCosts
-from .distribution import EndRoads, RouteDistribution, route_distribution
+from .distribution import RouteDistribution, route_distribution
 from .factors import DivergenceError
 from .features import daypart
 from .pattern import Pattern, analyse
@@ -25,17 +30,29 @@ from .preferences import LearnedCost, attribute_rows, driver_rows, road_and_turn
 from .similar_trips import TrainingTrips
 from .typical import typical_costs
 
-#: One click needs its distribution several times, with and without its closures.
-_CACHED_DISTRIBUTIONS = 4
+Result = TypeVar("Result")
+
+#: One click needs its solution several times, with and without its closures.
+_CACHED_REQUESTS = 4
 
 
 @dataclass(frozen=True)
 class _Request:
-    """One query and its closed roads, hashable by value so that `lru_cache` can take them."""
+    """Queries and their closed roads, hashable by value so that `lru_cache` can take them."""
 
     key: tuple[str | bytes, ...]
-    query: Queries = field(compare=False)
+    queries: Queries = field(compare=False)
     closed: Bools = field(compare=False)
+
+
+class _Solution(NamedTuple):
+    """All that the model says about one query."""
+
+    route: Ints  #: Empty if no way leads there.
+    log_probability: float  #: Of `route`.
+    used_roads: Ints
+    use: Floats  #: The probability of using each of `used_roads`.
+    distribution: RouteDistribution | None  #: None if there is no route, or it has only one road.
 
 
 class Choice(Model):
@@ -50,12 +67,12 @@ class Choice(Model):
     def __init__(self, network: Network, observed: Observed, weights: Weights) -> None:
         super().__init__(network, observed, weights)
         arrays = weights.arrays
-        self._costs = LearnedCosts(arrays["roads"], arrays["turns"])
+        self._costs = LearnedCosts(arrays["roads"].astype(np.float32), arrays["turns"])
         self._driver_effects = arrays["tastes"]
         self._driver_row = {name: row for row, name in enumerate(weights.facts["drivers"]) if name}
         self._trips = TrainingTrips(*(arrays[name] for name in TrainingTrips._fields))
         self._length_m = network.length_m.astype(np.float32)
-        self._cached_distribution = lru_cache(_CACHED_DISTRIBUTIONS)(self._distribution)
+        self._cached_solutions = lru_cache(_CACHED_REQUESTS)(self._solve_request)
 
     @classmethod
     def fit(cls, training: Training, *, local: bool = True) -> Weights:
@@ -78,78 +95,70 @@ class Choice(Model):
         """Each road's cost in one daypart. A model trained without times has one row for all."""
         return self._costs.roads[min(part, len(self._costs.roads) - 1)]
 
-    def road_costs(self, stamp: int, driver: str) -> Floats:
-        """Each road's cost at an hour of departure, for a driver who may be unknown."""
-        roads = self.daypart_costs(int(daypart(np.asarray(stamp))))
+    def road_costs(self, part: int, driver: str) -> Floats:
+        """Each road's cost in one daypart, for a driver who may be unknown."""
+        roads = self.daypart_costs(part)
         if driver not in self._driver_row:
             return roads
         factors = np.exp(self._driver_effects[self._driver_row[driver]])
-        return roads * factors[self.network.classes.codes]
+        return roads * factors.take(self.network.classes.codes)
 
     def turn_costs(self, roads: Floats) -> Floats:
         """The cost of each turn plus that of the road it enters, given the roads' costs."""
         return self._costs._replace(roads=roads).combined(self.network)
 
     def costs(self, queries: Queries) -> Costs:
-        roads = np.array(list(map(self.road_costs, queries.stamp, queries.driver)))
+        roads = np.array(list(map(self.road_costs, daypart(queries.stamp), queries.driver)))
         return additive_costs(self.network, queries.ends, self.turn_costs(roads), roads)
 
-    def distribution(self, query: Queries, closed: Bools) -> tuple[RouteDistribution | None, Costs]:
-        """The distribution over one query's routes (None if it has none), and its costs."""
-        key = query.driver[0], *(each.tobytes() for each in (*query.ends, query.stamp, closed))
-        return self._cached_distribution(_Request(key, query, closed))
+    def search(self, queries: Queries, closed: Bools) -> Ragged:
+        return Ragged.from_rows([each.route for each in self._solutions(queries, closed)])
 
-    def road_use(self, query: Queries, closed: Bools) -> Floats:
-        """The probability that one query's trip uses each road."""
-        use, only_road = np.zeros(self.network.roads), road_within(query.ends)[0]
-        if only_road >= 0:
-            use[only_road] = 1.0
-            return use
-        distribution, _ = self.distribution(query, closed)
-        return use if distribution is None else distribution.road_use(self.network.roads)
+    def routes_and_log_probabilities(
+        self, queries: Queries, closed: Bools, *, stage: str = "", progress: Progress = silent
+    ) -> tuple[Ragged, Floats]:
+        answers = self._map_solutions(
+            lambda each: (each.route, each.log_probability), queries, closed, stage, progress
+        )
+        routes = Ragged.from_rows([route for route, _ in answers])
+        return routes, np.array([log_probability for _, log_probability in answers])
 
     def road_uses(self, queries: Queries, closed: Bools) -> sparse.csr_array:
-        """`road_use` for any number of queries, as queries × roads."""
-        rows = [
-            sparse.csr_array(self.road_use(queries.take(slice(row, row + 1)), closed)[None])
-            for row in range(len(queries))
-        ]
-        return sparse.vstack([sparse.csr_array((0, self.network.roads)), *rows], format="csr")
+        """The probability that each query's trip uses each road, as queries × roads."""
+        rows = self._map_solutions(lambda each: (each.used_roads, each.use), queries, closed)
+        columns = Ragged.from_rows([roads for roads, _ in rows])
+        values = np.concatenate([[], *(use for _, use in rows)])
+        return sparse.csr_array((values, *columns), (len(queries), self.network.roads))
 
-    def search(self, queries: Queries, closed: Bools) -> Ragged:
-        """For each query, the route that minimises Σ length · (1 − probability of use)².
+    def road_use(self, query: Queries, closed: Bools) -> Floats:
+        """`road_uses` for one query, as a dense array."""
+        return self.road_uses(query, closed).toarray()[0]
 
-        That route overlaps real trips more than the single likeliest route does.
-        """
-        routes = []
-        for row in range(len(queries)):
-            query = queries.take(slice(row, row + 1))
-            ends = query.ends.origins[0, 0], query.ends.destinations[0, 0]
-            use = self._trips.blend(self.network, self.road_use(query, closed), *ends, closed)
-            roads = self._length_m * (1 - use.astype(np.float32)) ** 2
-            # The learned cost breaks ties between roads of equal probability.
-            roads = roads + self.road_costs(query.stamp[0], query.driver[0])
-            costs = additive_costs(self.network, query.ends, self.turn_costs(roads), roads)
-            routes.append(find_routes(self.network, query.ends, costs, closed))
-        return Ragged.concatenate(routes)
+    def sample(self, query: Queries, closed: Bools, count: int, rng: np.random.Generator) -> Ragged:
+        """Random routes for one query, each drawn with its probability; none if it has no route
+        with a turn."""
+        distribution = self._solutions(query, closed)[0].distribution
+        return Ragged.from_rows([]) if distribution is None else distribution.sample(count, rng)
+
+    def distribution(self, query: Queries, closed: Bools) -> tuple[RouteDistribution | None, None]:
+        return self._solutions(query, closed)[0].distribution, None
 
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
     ) -> Floats:
         is_closed = np.zeros(self.network.roads, bool) if closed is None else closed
-        result = np.zeros(len(queries))  # A route of one road is certain.
-        for row in np.flatnonzero(routes.lengths > 1):
-            query, route = queries.take(slice(row, row + 1)), routes.take(np.array([row]))
-            distribution, costs = self.distribution(query, is_closed)
-            first = np.where(query.ends.origins == route.firsts, costs.first, np.inf).min()
-            last = np.where(query.ends.destinations == route.lasts, costs.last, np.inf).min()
-            cost = first + turn_costs_along(self.network, costs, route)[0] + last
-            result[row] = -np.inf if distribution is None else min(-cost - distribution.log_sum, 0)
+        result = np.where(routes.lengths > 1, -np.inf, 0.0)  # A route of one road is certain.
+        for row, solution in enumerate(self._solutions(queries, is_closed)):
+            if solution.distribution is not None:
+                road_costs = self.road_costs(daypart(queries.stamp)[row], queries.driver[row])
+                ends = _end_roads(self.network, queries.ends, row)
+                cost = self._route_cost(routes.row(row), road_costs, *ends)
+                result[row] = min(-cost - solution.distribution.log_sum, 0)
         return result
 
     def bulk(self, part: int, closed: Bools) -> BulkSums:
         """The log-sums and road use of many trips by an average driver, in one daypart."""
-        costs = self.turn_costs(self.daypart_costs(part))
+        costs = self._costs._replace(roads=self.daypart_costs(part))
         return BulkSums(self.network, self._whole_pattern, costs, closed)
 
     def neg_log_likelihood(self, routes: Routes, progress: Progress = silent) -> Floats:
@@ -171,14 +180,77 @@ class Choice(Model):
             return self._tiles.patterns[0]
         return analyse(self.network)
 
-    def _distribution(self, request: _Request) -> tuple[RouteDistribution | None, Costs]:
-        costs, ends = self.costs(request.query), request.query.ends
-        origins = _end_roads(ends.origins, np.asarray(costs.first))
-        destinations = _end_roads(ends.destinations, np.asarray(costs.last))
-        turns = np.asarray(costs.turns)[0]
-        return route_distribution(self.network, turns, origins, destinations, request.closed), costs
+    @cached_property
+    def _graph(self) -> TurnGraph:
+        return TurnGraph.of(self.network, self._costs.turns)
+
+    def _map_solutions(
+        self,
+        pick: Callable[[_Solution], Result],
+        queries: Queries,
+        closed: Bools,
+        stage: str = "",
+        progress: Progress = silent,
+    ) -> list[Result]:
+        """Solve any number of queries on all cores, and keep only what `pick` takes from each."""
+
+        def work(start: int, stop: int) -> list[Result]:
+            return list(map(pick, self._solutions(queries.take(slice(start, stop)), closed)))
+
+        chunks = map_chunks(work, len(queries), self.chunk_size, stage=stage, progress=progress)
+        return [each for chunk in chunks for each in chunk]
+
+    def _solutions(self, queries: Queries, closed: Bools) -> list[_Solution]:
+        key = *queries.driver, *(each.tobytes() for each in (*queries.ends, queries.stamp, closed))
+        return self._cached_solutions(_Request(key, queries, closed))
+
+    def _solve_request(self, request: _Request) -> list[_Solution]:
+        queries, solutions = request.queries, []
+        parts = daypart(queries.stamp)
+        for row, only_road in enumerate(road_within(queries.ends)):
+            if only_road >= 0:
+                route = np.array([only_road], np.int32)
+                solutions.append(_Solution(route, 0.0, route, np.ones(1), None))
+            else:
+                road_costs = self.road_costs(parts[row], queries.driver[row])
+                ends = _end_roads(self.network, queries.ends, row)
+                solutions.append(self._solve(road_costs, ends, request.closed))
+        return solutions
+
+    def _solve(
+        self, road_costs: Floats, ends: tuple[EndRoads, EndRoads], closed: Bools
+    ) -> _Solution:
+        distribution = route_distribution(self._graph, road_costs, *ends, closed)
+        if distribution is None:
+            no_roads = np.empty(0, np.int32)
+            return _Solution(no_roads, -np.inf, no_roads, np.empty(0), None)
+        use = distribution.road_use(self.network.roads)
+        blended = self._trips.blend(self.network, use, ends[0].roads[0], ends[1].roads[0], closed)
+        route = central_route(self._graph, self._length_m, road_costs, blended, ends, closed)
+        cost = self._route_cost(route, road_costs, *ends)
+        used = np.flatnonzero(use > 0)
+        return _Solution(route, min(-cost - distribution.log_sum, 0), used, use[used], distribution)
+
+    def _route_cost(
+        self, route: Ints, road_costs: Floats, origins: EndRoads, destinations: EndRoads
+    ) -> float:
+        """Infinite if the route takes a banned turn."""
+        turns = self.network.turn_between(route[:-1], route[1:])
+        if self.network.is_banned[turns].any():
+            return np.inf
+        first = origins.shares[origins.roads == route[0]][0] * road_costs[route[0]]
+        last = destinations.shares[destinations.roads == route[-1]][0] * road_costs[route[-1]]
+        return first + (self._costs.turns[turns] + road_costs[route[1:]]).sum(dtype=float) + last
 
 
-def _end_roads(roads: Ints, costs: Floats) -> EndRoads:
-    exists = roads >= 0
-    return EndRoads(roads[exists].astype(np.int32), costs[exists])
+def _end_roads(network: Network, ends: Ends, row: int) -> tuple[EndRoads, EndRoads]:
+    """One query's origins and destinations."""
+
+    def beyond(roads: Ints, along_m: Floats) -> EndRoads:
+        """The roads that exist, with the share of each that lies beyond the place."""
+        exists = roads >= 0
+        kept = roads[exists].astype(np.int32)
+        return EndRoads(kept, 1 - along_m[exists] / network.length_m[kept])
+
+    last = beyond(ends.destinations[row], ends.end_m[row])
+    return beyond(ends.origins[row], ends.start_m[row]), EndRoads(last.roads, -last.shares)

@@ -1,4 +1,4 @@
-"""Driven routes, cut into pieces that lie in one tile, take no banned turn and do not underflow."""
+"""Driven routes, cut into pieces that lie in one tile, take no banned turn and never underflow."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

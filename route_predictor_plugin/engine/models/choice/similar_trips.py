@@ -36,12 +36,9 @@ class TrainingTrips(NamedTuple):
         self, network: Network, use: Floats, origin: int, destination: int, closed: Bools
     ) -> Floats:
         """Mix each road's probability of use with its use by the similar trips."""
-        ends = _ends(network, np.array([origin]), np.array([destination]))[:, 0]
-        straight_m = float(np.hypot(*(ends[2:] - ends[:2])))
-        bandwidth_m = _MIN_BANDWIDTH_M + _BANDWIDTH_SHARE * straight_m
-        weighted_use = _MODEL_WEIGHT * use
-        trips_weight = _add_similar(self, ends, bandwidth_m, closed, weighted_use)
-        return weighted_use / (_MODEL_WEIGHT + trips_weight)
+        xy = network.junction_xy
+        ends = np.concatenate([xy[network.head[origin]], xy[network.tail[destination]]])
+        return _blend(self, ends.astype(np.float32), closed, use)
 
 
 def _ends(network: Network, origins: Ints, destinations: Ints) -> Floats:
@@ -50,23 +47,36 @@ def _ends(network: Network, origins: Ints, destinations: Ints) -> Floats:
 
 
 @kernel
-def _add_similar(
-    trips: TrainingTrips, ends: Floats, bandwidth_m: float, closed: Bools, use: Floats
-) -> float:
-    """Add each similar trip's weight to `use` on its roads, and return the sum of the weights.
-    Trips that use a closed road are left out."""
-    total, cutoff_m = 0.0, _CUTOFF_BANDWIDTHS * bandwidth_m
+def _blend(trips: TrainingTrips, ends: Floats, closed: Bools, use: Floats) -> Floats:
+    """Trips that use a closed road are left out."""
+    straight_m = np.hypot(ends[2] - ends[0], ends[3] - ends[1])
+    bandwidth_m = _MIN_BANDWIDTH_M + _BANDWIDTH_SHARE * straight_m
+    cutoff_m = _CUTOFF_BANDWIDTHS * bandwidth_m
+    blended, total = np.float32(_MODEL_WEIGHT) * use, _MODEL_WEIGHT
     start, stop = np.searchsorted(
         trips.trip_ends[0], np.array([ends[0] - cutoff_m, ends[0] + cutoff_m])
     )
-    for trip in range(start, stop):
-        squared = 0.0
-        for axis in range(4):
-            squared += (trips.trip_ends[axis, trip] - ends[axis]) ** 2
-        if squared < cutoff_m**2:
+    squared = np.zeros(stop - start, np.float32)
+    for axis in range(4):
+        theirs, ours = trips.trip_ends[axis][start:stop], ends[axis]
+        for place in range(len(squared)):
+            squared[place] += (theirs[place] - ours) * (theirs[place] - ours)
+    for place in range(len(squared)):
+        if squared[place] < cutoff_m**2:
+            trip = start + place
             roads = trips.trip_roads[trips.trip_offsets[trip] : trips.trip_offsets[trip + 1]]
-            if not closed[roads].any():
-                weight = np.exp(-np.sqrt(squared) / bandwidth_m)
-                use[roads] += weight
+            if not _any_closed(roads, closed):
+                weight = np.exp(-np.sqrt(squared[place]) / bandwidth_m)
                 total += weight
-    return total
+                for road in roads:
+                    blended[road] += weight
+    blended *= np.float32(1 / total)
+    return blended
+
+
+@kernel(inline="always")
+def _any_closed(roads: Ints, closed: Bools) -> bool:
+    is_closed = False
+    for road in roads:
+        is_closed |= closed[road]
+    return is_closed

@@ -27,7 +27,6 @@ _DESTINATIONS_PER_STEP = 512
 _VALIDATION_TRIPS = 1000
 #: With fewer validation trips, a choice made on them would follow chance; the defaults are kept.
 _MIN_VALIDATION_TRIPS = 30
-_MIN_TRIPS_FOR_DAYPARTS = 500
 _FEW_TRIPS = 100  #: Below this, the notes say that the costs are mostly the typical ones.
 _TYPICAL_TURNS = 35  #: A piece with this many turns has weight 1.
 _BETA_1, _BETA_2 = 0.8, 0.97  #: Adam's decay rates.
@@ -174,8 +173,6 @@ def _evidence_notes(training: Training, local: bool) -> list[str]:
         )
     if local and not _has_times(training):
         notes.append("Trained without times of day.")
-    elif local and trips < _MIN_TRIPS_FOR_DAYPARTS:
-        notes.append(f"Trained without times of day, which take {_MIN_TRIPS_FOR_DAYPARTS} trips.")
     if local and training.train.table["driver"].nunique() == 1:
         notes.append("Trained without drivers.")
     return notes
@@ -188,8 +185,7 @@ def _likelihood(training: Training, start: LearnedCosts, local: bool) -> Likelih
     if not local:
         road = [each for each in road if not each.is_local]
         turn = [each for each in turn if not each.is_local]
-    has_dayparts = local and _has_times(training) and len(training.train) >= _MIN_TRIPS_FOR_DAYPARTS
-    dayparts = len(DAYPARTS) if has_dayparts else 0
+    dayparts = len(DAYPARTS) if local and _has_times(training) else 0
     return Likelihood(network, start, road, turn, daypart_terms(network, streets), dayparts)
 
 
