@@ -37,16 +37,19 @@ def rows_of(layer_type: LayerType, prediction: Answer | None) -> list[Row]:
 
 def draw_routes(prediction: Answer) -> None:
     routes = rows_of(ROUTES, prediction)
-    answered = {f"route/{route['model']}" for route in routes}
-    drawn = {project_layers.role_of(each) for each in project_layers.find("route")}
-    if unanswered := drawn - answered:
-        project_layers.empty(*unanswered)
+    # Found once for all the routes: looking for layers is a large part of a click's time in QGIS.
+    layers = {project_layers.role_of(each): each for each in project_layers.find("route")}
     # A new layer goes on top, so draw the last first: the legend then has the table's order.
     for index, route in reversed(list(enumerate(routes))):
-        style = partial(answer_styles.style_route, model=route["model"])
-        layer = draw(f"route/{route['model']}", ROUTES, [route], style, title=route["title"])
+        role = f"route/{route['model']}"
+        layer = layers.pop(role, None)
+        if layer is None or not project_layers.refill(layer, ROUTES, [route]):
+            style = partial(answer_styles.style_route, model=route["model"])
+            layer = draw(role, ROUTES, [route], style, title=route["title"])
         if layer is not None:
             _set_lane(layer, index - (len(routes) - 1) / 2)
+    for unanswered in layers.values():
+        project_layers.refill(unanswered, ROUTES, [])
 
 
 def draw_reference(kind: str, lines: Sequence[Line]) -> None:

@@ -143,9 +143,7 @@ def draw(
     No layer is made for no rows. Adding one to a project that is closing would crash QGIS.
     """
     for layer in find(role):
-        if _replace_features(layer, features_of(layer_type, rows, layer.dataProvider().fields())):
-            if layer.customProperty(_FINGERPRINT) is None:
-                accept_changes(layer)
+        if refill(layer, layer_type, rows):
             return layer
     if not rows:
         return None
@@ -157,6 +155,13 @@ def draw(
     _fill(layer, features_of(layer_type, rows, layer.fields()))
     add(layer, role)
     return layer
+
+
+def refill(layer: QgsVectorLayer, layer_type: LayerType, rows: Sequence[Row]) -> bool:
+    """Replace a scratch layer's features. Returns False if it was released to the user instead."""
+    if layer.customProperty(_FINGERPRINT) is None:
+        accept_changes(layer)
+    return _replace_features(layer, features_of(layer_type, rows, layer.dataProvider().fields()))
 
 
 def empty(*roles: str) -> None:
@@ -189,7 +194,6 @@ def _geometry(layer_type: LayerType, row: Row) -> QgsGeometry:
 
 
 def _replace_features(layer: QgsVectorLayer, features: Sequence[QgsFeature]) -> bool:
-    """Returns False if the layer was released instead, to keep what the user made of it."""
     is_empty = not layer.featureCount() and not layer.subsetString()
     if not is_empty and is_changed(layer) and _would_lose_features(layer, features):
         _release(layer)
