@@ -190,6 +190,20 @@ class GpsSettings(TableSettings):
         "Who the driver is, in a folder of files with no driver field.",
         choices=("subfolder", "file", "nobody"),
     )
+    gps_shift: str | None = _setting(
+        None,
+        "text",
+        "GPS shift",
+        "A shift of the GPS to undo: metres east and north, as in 430,-175; gcj-02; bd-09; or"
+        " swapped, for latitude first.",
+    )
+    other_modes: str = _setting(
+        "set-aside",
+        "choice",
+        "Other modes",
+        "What to do with stretches that cannot be the chosen mode, such as the walk to a car.",
+        choices=("set-aside", "keep"),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

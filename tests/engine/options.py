@@ -87,6 +87,7 @@ def write_gps(folder, trips, seed):
         next_year=time.dt.strftime("2025-%m-%d"),
         slashed=time.dt.strftime("%d/%m/%Y %H:%M:%S"),
         unix=(time - pd.Timestamp(0)).dt.total_seconds().astype(int),
+        dawdled=time.where(number > 0, time[0] + 7 * (time - time[0])),  # One trip is a walk.
         parity=number % 2,
         shifted_a=fixes["longitude"] + 1e-4,
         shifted_b=fixes["latitude"] + 1e-4,
@@ -131,6 +132,8 @@ def gps_cases(folder):
         "gps_crs": (SHIFTED_DATUM, {}),
         "date_order": ("month-first", {"time": "slashed", "date_order": "day-first"}),
         "time_zone": ("Asia/Tokyo", {"time": "unix"}),
+        "gps_shift": ("6,-6", {}),
+        "other_modes": ("keep", {"time": "dawdled"}),
         "interval_s": (30, {"gps": folder / "lines.gpkg"}),
         "driver_from": ("file", {"gps": folder / "files"}),
     }

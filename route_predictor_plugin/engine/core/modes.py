@@ -1,5 +1,6 @@
 """The speeds and stop limits by which GPS is cleaned, for each mode of travel."""
 
+import math
 from typing import NamedTuple
 
 
@@ -9,13 +10,30 @@ class Mode(NamedTuple):
     gap_s: float  #: A longer time without fixes ends a trip that has no id.
     stop_s: float  #: Staying this long within `stop_m` of one spot ends any trip.
     stop_m: float
+    #: A trip with a motor never keeps to a walking pace; one without never sustains this speed.
+    is_motorised: bool = True
+    sustained_speed_mps: float = math.inf
 
 
 MODES = {
     "car": Mode(max_speed_mps=60.0, usual_speed_mps=9.0, gap_s=300.0, stop_s=300.0, stop_m=50.0),
     "bicycle": Mode(
-        max_speed_mps=25.0, usual_speed_mps=4.5, gap_s=600.0, stop_s=420.0, stop_m=40.0
+        max_speed_mps=25.0,
+        usual_speed_mps=4.5,
+        gap_s=600.0,
+        stop_s=420.0,
+        stop_m=40.0,
+        is_motorised=False,
+        sustained_speed_mps=17.0,
     ),
-    "foot": Mode(max_speed_mps=8.0, usual_speed_mps=1.4, gap_s=900.0, stop_s=600.0, stop_m=30.0),
+    "foot": Mode(
+        max_speed_mps=8.0,
+        usual_speed_mps=1.4,
+        gap_s=900.0,
+        stop_s=600.0,
+        stop_m=30.0,
+        is_motorised=False,
+        sustained_speed_mps=6.0,
+    ),
 }
 MODES["taxi"] = MODES["bus"] = MODES["car"]  # They differ only in the roads open to them.

@@ -11,7 +11,7 @@ from .trips import Fate
 
 M_PER_DEGREE = 111_195.0
 PARKED_S = 3600.0  #: This long without a fix ends even a trip that has an id.
-_NOISE_M = 100.0  #: Noise alone can put two fixes this far apart.
+NOISE_M = 100.0  #: Noise alone can put two fixes this far apart.
 _LONGEST_SPIKE = 10  #: In fixes. If more lie in the new place, the jump there is taken as real.
 #: Where fixes have no times, the shortest step that can be a spike, and that can end a trip.
 _UNTIMED_SPIKE_M, _UNTIMED_JUMP_M = 5000.0, 500.0
@@ -51,10 +51,10 @@ def clean(fixes: TrackFixes, runs: Runs, mode: Mode) -> None:
             continue
         usual, is_trip = runs.usual_step[run], runs.is_trip[run]
         is_timed = not np.isnan(fixes.time_s[buffer[0]])
-        slack_m = _NOISE_M if is_timed else max(_UNTIMED_SPIKE_M, 30 * usual)
+        slack_m = NOISE_M if is_timed else max(_UNTIMED_SPIKE_M, 30 * usual)
         rows = buffer[: _drop_spikes(fixes, buffer[:count], mode.max_speed_mps, slack_m)]
         for k in range(1, len(rows)):
-            step_m = _distance_m(fixes, rows[k - 1], rows[k])
+            step_m = distance_m(fixes, rows[k - 1], rows[k])
             step_s = fixes.time_s[rows[k]] - fixes.time_s[rows[k - 1]]
             if is_timed:
                 is_gap = _is_gap(step_s, step_m, usual, is_trip, mode)
@@ -66,7 +66,7 @@ def clean(fixes: TrackFixes, runs: Runs, mode: Mode) -> None:
 
 
 @kernel
-def _distance_m(fixes: TrackFixes, one: int, other: int) -> float:
+def distance_m(fixes: TrackFixes, one: int, other: int) -> float:
     east = abs(fixes.lonlat[one, 0] - fixes.lonlat[other, 0])
     north = fixes.lonlat[one, 1] - fixes.lonlat[other, 1]
     east_m = min(east, 360 - east) * fixes.lon_degree_m[one]
@@ -77,7 +77,7 @@ def _distance_m(fixes: TrackFixes, one: int, other: int) -> float:
 def _speed_ratio(fixes: TrackFixes, one: int, other: int, top_mps: float, slack_m: float) -> float:
     """A step's length over the longest that the top speed allows. Above 1 it is impossible."""
     took_s = fixes.time_s[other] - fixes.time_s[one]
-    return _distance_m(fixes, one, other) / (slack_m + (top_mps * took_s if took_s > 0 else 0.0))
+    return distance_m(fixes, one, other) / (slack_m + (top_mps * took_s if took_s > 0 else 0.0))
 
 
 @kernel
@@ -145,7 +145,7 @@ def _cut_at_stops(fixes: TrackFixes, rows: Ints, mode: Mode) -> None:
         if later == len(rows):
             return
         inside = later
-        while inside > first and _distance_m(fixes, rows[first], rows[inside]) <= mode.stop_m:
+        while inside > first and distance_m(fixes, rows[first], rows[inside]) <= mode.stop_m:
             inside -= 1
         if inside > first:
             first += 1
@@ -153,13 +153,13 @@ def _cut_at_stops(fixes: TrackFixes, rows: Ints, mode: Mode) -> None:
         # Measure from a fix in the middle of the stop, as the first may still be approaching it.
         spot, last = rows[(first + later + 1) // 2], later
         for k in range(later + 1, len(rows)):
-            if _distance_m(fixes, spot, rows[k]) <= mode.stop_m:
+            if distance_m(fixes, spot, rows[k]) <= mode.stop_m:
                 last = k
             elif k > last + 1:  # One fix outside is noise; two in a row end the stop.
                 break
-        while first + 1 < later and _distance_m(fixes, spot, rows[first]) > mode.stop_m / 3:
+        while first + 1 < later and distance_m(fixes, spot, rows[first]) > mode.stop_m / 3:
             first += 1
-        while last > later and _distance_m(fixes, spot, rows[last]) > mode.stop_m / 3:
+        while last > later and distance_m(fixes, spot, rows[last]) > mode.stop_m / 3:
             last -= 1
         for k in range(first + 1, last):
             fixes.fate[rows[k]], fixes.starts_trip[rows[k]] = _STANDING, False

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...settings import MatchSettings
 from ..core.arrays import Bools, Floats, Ints, Ragged
 from ..core.errors import InputError
-from ..core.modes import Mode
+from ..core.modes import MODES, Mode
 from ..reading.times import clock_times
 from .cleaning import M_PER_DEGREE, PARKED_S, Runs, TrackFixes, clean
 from .ordering import OrderedFixes
+from .other_modes import set_aside_other_modes
 from .scanning import content_names
 from .trips import LONGEST_NIGHT_STOP_S, Fate, Trips
 
@@ -27,12 +29,13 @@ class CutTrips(NamedTuple):
 
 
 def cut_trips(
-    ordered: OrderedFixes, tracks: pd.DataFrame, mode: Mode, zone: str | None
+    ordered: OrderedFixes, tracks: pd.DataFrame, settings: MatchSettings, zone: str | None
 ) -> CutTrips | None:
     """Clean tracks and cut them into trips; None if no fix has the status to keep.
 
     `tracks` has one row per track, with `driver`, `name` and `is_trip`.
     """
+    mode = MODES[settings.mode]
     is_new_track = np.diff(ordered.track, prepend=-1) != 0
     kept = np.flatnonzero(ordered.status)
     if not len(kept):
@@ -50,6 +53,8 @@ def cut_trips(
     is_trip = tracks["is_trip"].to_numpy()[track[first]]
     usual = _usual_steps(fixes, track, len(tracks))
     clean(fixes, Runs(np.append(first, len(track)), is_trip, usual[track[first]]), mode)
+    if settings.other_modes != "keep":
+        set_aside_other_modes(fixes, mode)
 
     offsets = _trip_offsets(fixes, track, mode)
     bounds, used = _bounds(fixes, offsets)

@@ -1,125 +1,206 @@
-"""Recognises which of a table's fields hold the position, the time, the trip and the driver."""
+"""Decides which field plays each role: by its name if the values agree, or by them alone."""
 
-from functools import cache
+from collections import defaultdict
+from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import shapely
+import numpy as np
 
 from ...settings import GpsSettings
-from ..core.errors import InputError
-from ..reading.columns import chosen_field, find_column, texts
-from ..reading.geometry import shapes_of
-from ..reading.table import GEOMETRY, Table, arrow_column, is_text, listed
+from ..core.arrays import Floats
+from ..core.errors import InputError, QuestionError
+from ..reading import names
+from ..reading.columns import find_column
+from ..reading.table import Table, listed
+from ..reading.times import zone_at
+from .movement import TOP_SPEED_MPS, Movement, movement
+from .roles import GpsFields, named_fields
+from .sample import Sample, TimeKind
+from .statuses import are_taxi_statuses
 
-_X = ("longitude", "lon", "lng", "long", "gps_longitude", "gps_lon", "lon_deg", "x", "easting")
-_Y = ("latitude", "lat", "gps_latitude", "gps_lat", "lat_deg", "y", "northing")
-_TRIPS = (
-    *("trip_id", "trip", "trajectory_id", "traj_id", "trajectory", "track_id", "trace_id"),
-    *("ride_id", "journey_id", "order_id", "trip_no", "tid", "track_fid"),
-)
-_DRIVERS = (
-    *("driver_id", "driver", "vehicle_id", "vehicle", "veh_id", "taxi_id", "taxi", "cab_id", "cab"),
-    *("user_id", "user", "uid", "rider_id", "rider", "person_id", "device_id", "device", "car_id"),
-    *("bike_id", "bus_id", "truck_id", "unit_id", "plate", "imei"),
-)
-_TIMES = (
-    *("timestamp", "datetime", "time", "gps_time", "time_utc", "utc_time", "timestamp_utc", "utc"),
-    *("local_time", "recorded_at", "unix_time", "epoch", "timestamp_ms", "time_ms", "time_s", "ts"),
-    *("t", "seconds", "elapsed", "elapsed_s", "start_time", "begin", "departure"),
-)
-#: The end-time field for each start-time field. QGIS's "Points to path" writes begin and end.
-_END_TIMES = {"start_time": "end_time", "begin": "end"}
-_DATES = ("date", "gps_date", "start_date")
-_STATUSES = ("occupied", "is_occupied", "occupancy", "hired", "has_passenger")
-_SEQUENCES = ("sequence", "seq", "point_index", "vertex_index", "point_order")
-_DATE_AND_TIME = r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ]+\d\d?:\d\d"
-_SAMPLE_ROWS = 2000
+_SLOWEST_MPS = 0.3  #: Numbers that would make the fixes move more slowly are not their times.
+_SAME_TIME_S = 60.0  #: Two time fields that differ by less give the same routes and hours.
+_MOST_STATUSES = 10
 
 
-class GpsFields(NamedTuple):
-    """The name of the field that holds each value, or None if there is none."""
+class FieldChoice(NamedTuple):
+    fields: GpsFields
+    by_name: GpsFields  #: What the names alone gave. Where `fields` differs, the values decided.
+    problem: InputError | None  #: Why the table cannot be read yet. It may be a question.
 
-    x: str | None = None
-    y: str | None = None
-    polyline: str | None = None
-    trip: str | None = None
-    driver: str | None = None
-    time: str | None = None
-    date: str | None = None
-    end_time: str | None = None  #: When the trip ended, where each row is a whole line.
-    sequence: str | None = None  #: Orders the fixes where there are no times.
-    status: str | None = None
+
+def choose_fields(table: Table, settings: GpsSettings) -> FieldChoice:
+    """A field that the user named is never changed. On a problem, the fields so far are given."""
+    by_name = fields = named_fields(table, settings)
+    sample = Sample(table, settings)
+    try:
+        if not len(sample):
+            raise InputError(f"{table.name} has no GPS fixes; choose a layer that has some.")
+        fields = _with_coordinates(sample, fields)
+        lonlat = sample.lonlat(fields)
+        for decide in (_with_ids, _with_time, _with_vehicle):
+            fields = decide(sample, fields, lonlat)
+        fields = _with_status(sample, fields)
+    except InputError as problem:
+        return FieldChoice(fields, by_name, problem)
+    has_own_date = fields.time and fields.date != fields.time
+    return FieldChoice(fields if has_own_date else fields._replace(date=None), by_name, None)
 
 
 def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
-    """Take the fields that the user named, and recognise the others by name or by content."""
-
-    @cache
-    def sample() -> pa.Table:
-        return next(table.batches(table.fields), pa.table({}))[:_SAMPLE_ROWS]
-
-    x = y = polyline = None
-    if settings.x or settings.y or not table.has_geometry:
-        x, y = chosen_field(table, settings.x, *_X), chosen_field(table, settings.y, *_Y)
-    if not (x and y):
-        if settings.x or settings.y:
-            raise InputError(
-                f"Only one coordinate column of {table.name} is named; name both x and y, or"
-                " neither."
-            )
-        x = y = None
-        polyline = None if table.has_geometry else find_column(table.fields, "polyline")
-    driver = chosen_field(table, settings.driver, *_DRIVERS)
-    trip = chosen_field(table, settings.trip, *_TRIPS)
-    if settings.trip is None and not trip and (name := find_column(table.fields, "id")):
-        # A field called just "id" may number the rows. It names trips if each row is a line, or if
-        # rows share it and there is no driver field.
-        is_shared = len(sample()) > 0 and len(sample()) > 2 * len(texts(sample()[name]).unique())
-        if polyline or _holds_lines(sample()) or (is_shared and not driver):
-            trip = name
-    time = chosen_field(table, settings.time, *_TIMES)
-    date = chosen_field(table, settings.date, *_DATES)
-    if settings.time is None and not time:
-        time = next((name for name in sample().column_names if _holds_times(sample(), name)), date)
-    status = None if settings.status is None else settings.status.partition("=")[0].strip()
-    status_names = () if trip else _STATUSES  # Trip ids already say where trips end.
-    return GpsFields(
-        x,
-        y,
-        polyline,
-        trip,
-        driver,
-        time,
-        date if time and date != time else None,
-        _end_time(table, time),
-        find_column(table.fields, *_SEQUENCES),
-        chosen_field(table, status, *status_names),
-    )
+    return choose_fields(table, settings).fields
 
 
-def check_positions(table: Table, fields: GpsFields) -> None:
-    if not (fields.x or fields.polyline or table.has_geometry):
+def gps_columns(table: Table, settings: GpsSettings) -> list[str]:
+    """The fields that reading may need, where `table` holds only the first rows of a layer."""
+    choice = choose_fields(table, settings)
+    if choice.problem or (settings.driver is None and not choice.by_name.driver):
+        return table.fields  # Later rows may show that any of them tells the vehicles apart.
+    return [name for name in table.fields if name in (*choice.fields, *choice.by_name)]
+
+
+def _with_coordinates(sample: Sample, fields: GpsFields) -> GpsFields:
+    """Two columns of degrees. A reading that puts the fixes on land beats one at sea."""
+    table = sample.table
+    if fields.x or fields.polyline or table.has_geometry:
+        return fields
+    middles = {
+        name: float(np.median(sample.numbers(name)))
+        for name in sample.spare(fields)
+        if sample.holds_degrees(name)
+    }
+    pairs = [each for pair in combinations(middles, 2) for each in (pair, pair[::-1])]
+    zones = {(x, y): zone_at(middles[x], middles[y]) for x, y in pairs if abs(middles[y]) <= 90}
+    # The time zones of the open sea are Etc/GMT+1 and so on.
+    zones = {pair: zone for pair, zone in zones.items() if not zone.startswith("Etc/")} or zones
+    if len(zones) == 1:
+        ((x, y),) = zones
+        return fields._replace(x=x, y=y)
+    if not zones or len(middles) > 3:
         raise InputError(
             f"{table.name} has no longitude and latitude among its fields"
             f" ({listed(table.fields)}); name their columns as x and y."
         )
+    readings = ", or ".join(f"'{x}' and '{y}' for {zone}" for (x, y), zone in zones.items())
+    raise QuestionError(
+        f"The longitude and latitude of {table.name} can be read in several ways; set x and y to"
+        f" {readings}.",
+        {
+            f"{zone}: longitude {x}, latitude {y}": {"x": x, "y": y}
+            for (x, y), zone in zones.items()
+        },
+    )
 
 
-def _end_time(table: Table, time: str | None) -> str | None:
-    ends = (end for start, end in _END_TIMES.items() if find_column([time or ""], start))
-    return find_column(table.fields, *ends)
+def _with_ids(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsFields:
+    """Pass over a field that only numbers the fixes, and take a plain "id" that does not."""
+    settings, rows = sample.settings, len(sample)
+    if lonlat is not None and rows > 2:
+        for role, aliases in (("trip", names.TRIP), ("driver", names.DRIVER)):
+            others, name = sample.spare(fields), getattr(fields, role)
+            if getattr(settings, role) is None and name and sample.distinct(name) == rows:
+                fields = fields._replace(**{role: find_column(others, *aliases)})
+    name = find_column(sample.spare(fields), "id")
+    if settings.trip is not None or fields.trip or not name:
+        return fields
+    is_trip = lonlat is None or (not fields.driver and rows > 2 * sample.distinct(name))
+    return fields._replace(trip=name) if is_trip else fields
 
 
-def _holds_lines(sample: pa.Table) -> bool:
-    if GEOMETRY not in sample.column_names:
-        return False
-    return bool((shapely.get_num_coordinates(shapes_of(sample[GEOMETRY])) > 1).any())
+def _with_time(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsFields:
+    """Look for the time or its date, wherever the names give less than both for each fix."""
+    settings = sample.settings
+    kind = sample.time_kind(fields.time) if fields.time else None
+    if settings.time == "" or (kind == TimeKind.DATE_AND_TIME and not _is_start(sample, fields)):
+        return fields
+    of_kind = defaultdict(list)
+    for name in sample.spare(fields._replace(date=None)):
+        of_kind[sample.time_kind(name)].append(name)
+    dates = [fields.time] if kind == TimeKind.DATE else of_kind[TimeKind.DATE]
+    date = fields.date or (dates[0] if settings.date is None and len(dates) == 1 else None)
+    if kind == TimeKind.TIME_OF_DAY:
+        fields = fields._replace(date=date)
+    if settings.time or (
+        fields.time and (lonlat is None or (fields.date and kind != TimeKind.DATE))
+    ):
+        return fields
+
+    fields_at = partial(fields._replace, end_time=None)
+    full = [fields_at(time=name) for name in of_kind[TimeKind.DATE_AND_TIME]]
+    clock = [fields_at(time=name, date=date) for name in of_kind[TimeKind.TIME_OF_DAY]]
+    elapsed = [fields_at(time=name) for name in of_kind[TimeKind.ELAPSED]]
+    if kind not in (None, TimeKind.DATE):  # These would be no better than the named field.
+        clock, elapsed = [], []
+    if lonlat is not None:
+        for readings in (full, clock, elapsed):
+            if fitting := [each for each in readings if _gives_speeds(sample, each, lonlat)]:
+                return _only_time(sample, fitting)
+        # A number that gives no speeds is an id. Text may still be the start of each trip.
+        full = [each for each in full if not len(sample.numbers(each.time or ""))]
+    if fields.time:
+        return fields
+    return next(iter(full + clock), fields._replace(time=fields.date))
 
 
-def _holds_times(sample: pa.Table, field: str) -> bool:
-    column = arrow_column(sample[field])
-    if field == GEOMETRY or not is_text(column):
-        return bool(pa.types.is_timestamp(column.type))
-    return bool((pc.mean(pc.match_substring_regex(column, _DATE_AND_TIME)).as_py() or 0) > 0.5)
+def _is_start(sample: Sample, fields: GpsFields) -> bool:
+    """Whether each trip has but one time."""
+    trips = sample.distinct(fields.trip) if fields.trip else 0
+    return trips > 0 and sample.distinct(fields.trip, fields.time) == trips
+
+
+def _gives_speeds(sample: Sample, fields: GpsFields, lonlat: Floats) -> bool:
+    """Whether the fixes move at plausible speeds, if these are their times."""
+    movements = _vehicles(sample, fields, lonlat).values()
+    return any(_SLOWEST_MPS < each.speed_mps < TOP_SPEED_MPS for each in movements)
+
+
+def _only_time(sample: Sample, readings: list[GpsFields]) -> GpsFields:
+    first_s = sample.time_s(readings[0])
+    apart_s = (np.nan_to_num(np.abs(sample.time_s(each) - first_s)) for each in readings[1:])
+    if any(np.median(each) >= _SAME_TIME_S for each in apart_s):
+        raise _which_field(sample, "time", "the time of each fix", [each.time for each in readings])
+    return readings[0]
+
+
+def _with_vehicle(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsFields:
+    """If the tracks hop between vehicles, the field that parts them is the driver."""
+    if lonlat is None or not fields.time or sample.settings.driver is not None:
+        return fields
+    if not sample.spare(fields):
+        return fields
+    fitting = list(_vehicles(sample, fields, lonlat))
+    # A field that only divides the vehicles further, such as a trip's number, is no rival.
+    coarsest = min(fitting, key=sample.distinct)
+    if any(sample.distinct(name, coarsest) > sample.distinct(name) for name in fitting):
+        raise _which_field(sample, "driver", "the vehicle, as the fixes jump about", fitting)
+    return fields._replace(driver=coarsest)
+
+
+def _vehicles(sample: Sample, fields: GpsFields, lonlat: Floats) -> dict[str | None, Movement]:
+    """The movement under each field that makes it plausible, or else under the present driver."""
+    time_s = sample.time_s(fields)
+    present = movement(lonlat, time_s, sample.groups(fields.trip, fields.driver))
+    others: dict[str | None, Movement] = {}
+    if present.seems_mixed:
+        for name in sample.spare(fields):
+            other = movement(lonlat, time_s, sample.groups(fields.trip, name))
+            if other.mends(present):
+                others[name] = other
+    return others or {fields.driver: present}
+
+
+def _with_status(sample: Sample, fields: GpsFields) -> GpsFields:
+    if fields.status or fields.trip or sample.settings.status is not None:
+        return fields
+    spare = sample.spare(fields)
+    found = (name for name in spare if are_taxi_statuses(sample.words(name, _MOST_STATUSES)))
+    return fields._replace(status=next(found, None))
+
+
+def _which_field(sample: Sample, role: str, meaning: str, fitting: list[str | None]) -> InputError:
+    choices = " or ".join(f"'{name}'" for name in fitting)
+    return QuestionError(
+        f"Several fields of {sample.table.name} could be {meaning}; set {role} to {choices}.",
+        {f"Use '{name}'": {role: name} for name in fitting},
+    )

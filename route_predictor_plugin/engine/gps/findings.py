@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ..core.findings import Finding
-from ..reading.table import listed
+from ..core.modes import MODES
+from ..reading.table import file_findings, listed
+from ..reading.times import stated_offset_s
 from .ordering import Timing
 from .scanning import Scan
+from .statuses import fare_status
 from .trips import Fate
 
 gps_finding = partial(Finding, "GPS")
@@ -19,38 +23,59 @@ _MOST_REASONS = 10  #: Further skipped files are only named.
 _UNREADABLE = (Fate.NO_POSITION, Fate.NO_TIME, Fate.WRONG_DATE)
 #: It needs attention if more than this share of the fixes is dropped for one of these reasons.
 _NOTABLE_SHARE = {Fate.REPEATED: 0.2, Fate.TOO_FAST: 0.02, Fate.TRIP_TOO_SHORT: 0.2}
+_NOTABLE_OTHER = 0.01  #: The same, for fixes of other modes.
 _NO_HOURS = "the models ignore the time of day"
 
 
-def field_findings(scan: Scan, trips: pd.DataFrame) -> Iterator[Finding]:
+def field_findings(scan: Scan, trips: pd.DataFrame, *, is_folder: bool) -> Iterator[Finding]:
     """The field that was used for each role, or what follows from having none."""
-    fields = scan.fields
-    position = f"{fields.x}, {fields.y}" if fields.x else fields.polyline or "The geometry"
-    yield gps_finding("Position", position, setting="x")
-    if fields.trip:
-        trip = fields.trip
-    elif any(track.is_trip for track in scan.tracks):
-        trip = "No field: each line or file is a trip"
+    fields = scan.choice.fields
+    if fields.x:
+        yield _role(scan, "Position", "x", f"{fields.x} (east), {fields.y} (north)")
     else:
-        trip = "No field: trips end at stops and gaps"
-    yield gps_finding("Trip", trip, setting="trip")
+        yield gps_finding("Position", fields.polyline or "The geometry")
+    if fields.trip:
+        yield _role(scan, "Trip", "trip", fields.trip)
+    elif any(track.is_trip for track in scan.tracks):
+        yield _role(scan, "Trip", "trip", "No field: each line or file is a trip")
+    else:
+        yield _role(scan, "Trip", "trip", "No field: trips end at stops and gaps")
+    one_driver = "No field: all trips count as one driver's"
     if fields.driver:
-        yield gps_finding("Driver", fields.driver, setting="driver")
+        yield _role(scan, "Driver", "driver", fields.driver)
     elif (trips["driver"] != "").any():
         names = f"No field: each {scan.settings.driver_from} is a driver"
         yield gps_finding("Driver", names, setting="driver_from")
+    elif is_folder and scan.settings.driver_from != "nobody":
+        hint = f"{one_driver}; if each file is a driver, set driver_from to file"
+        yield gps_finding("Driver", hint, True, "driver_from")
     else:
-        yield gps_finding("Driver", "No field: all trips count as one driver's", setting="driver")
-    status = scan.settings.status or fields.status
-    if status and "=" in status:
-        yield gps_finding("Status", f"{status}: other fixes are left out", setting="status")
-    elif status:
-        hint = f"; to keep one, set status to {status}={max(scan.statuses)}"
-        yield gps_finding("Status", f"{status}: all values are kept{hint}", True, "status")
+        yield _role(scan, "Driver", "driver", one_driver)
+    if fields.status:
+        yield _status(scan, fields.status)
+
+
+def _role(scan: Scan, item: str, role: str, value: str) -> Finding:
+    """It needs attention if the values, and not the names, decided."""
+    used, named = (getattr(each, role) for each in (scan.choice.fields, scan.choice.by_name))
+    if used == named:
+        return gps_finding(item, value, setting=role)
+    if named is None:
+        return gps_finding(item, f"{value}, judged by the values", True, role)
+    return gps_finding(item, f"{value} (the values of {named} do not fit)", True, role)
+
+
+def _status(scan: Scan, field: str) -> Finding:
+    if "=" in (scan.settings.status or ""):
+        kept = f"{scan.settings.status}: other fixes are left out"
+        return gps_finding("Status", kept, setting="status")
+    fare = fare_status(field, scan.statuses)
+    hint = f"to keep only {'fares' if fare else 'one'}, set status to {field}={fare or 'VALUE'}"
+    return gps_finding("Status", f"{field}: all values are kept; {hint}", True, "status")
 
 
 def time_findings(scan: Scan, timing: Timing) -> Iterator[Finding]:
-    fields = scan.fields
+    fields = scan.choice.fields
     name = ", ".join(filter(None, (fields.date, fields.time, fields.end_time))) or "M values"
     in_row_order = f"fixes are taken in row order, and {_NO_HOURS}"
     if not scan.seen.with_time:
@@ -61,8 +86,14 @@ def time_findings(scan: Scan, timing: Timing) -> Iterator[Finding]:
         yield gps_finding("Time", f"{name} has no dates: {_NO_HOURS}", True, "date")
     else:
         order = f" ({scan.times.order})" if scan.seen.depends_on_date_order else ""
-        yield gps_finding("Time", name + order, setting="time")
-        yield gps_finding("Time zone", timing.zone, setting="time_zone")
+        yield _role(scan, "Time", "time", name + order)
+        if scan.seen.on_clock:
+            how = "times with no zone are taken to be on its clock"
+        elif offset_s := stated_offset_s(fields.time or ""):
+            how = f"times are converted from UTC{offset_s / 3600:+g}, as the field's name says"
+        else:
+            how = "times are converted to it"
+        yield gps_finding("Time zone", f"{timing.zone}; {how}", setting="time_zone")
 
 
 def trip_findings(
@@ -86,7 +117,11 @@ def trip_findings(
         assumed = f"Taken to be {timing.interval_s:g} s apart, as trips have only a start time"
         yield gps_finding("Spacing of fixes", assumed, True, "interval_s")
     elif trips["step_s"].notna().any():
-        yield gps_finding("Spacing of fixes", f"{round(trips['step_s'].median(), 1):g} s")
+        spacing = f"{round(trips['step_s'].median(), 1):g} s"
+        is_spread = scan.seen.timed_within_minute > 0
+        if is_spread:
+            spacing += "; times have no seconds, so fixes are spread over each minute in row order"
+        yield gps_finding("Spacing of fixes", spacing, is_spread)
 
 
 def _span(first: str, last: str) -> str:
@@ -102,18 +137,36 @@ def _hours(hours: pd.Series) -> str:
     return span if len(used) == 1 else f"{span}, busiest from {hours.mode()[0]:02}:00"
 
 
-def dropped_findings(scan: Scan, fates: Counter[Fate]) -> Iterator[Finding]:
+def dropped_findings(scan: Scan, fates: Counter[Fate], mode: str) -> Iterator[Finding]:
     """Rows that could not be read, and fixes that cleaning dropped, by reason."""
     skipped = Counter({fate.reason: fates[fate] for fate in _UNREADABLE})
     skipped["no fixes"] = scan.seen.empty_rows
     if skipped.total():
         yield gps_finding("Skipped rows", _by_reason(skipped), True)
-    cleaned = [fate for fate in fates if fate not in (Fate.USED, *_UNREADABLE) and fates[fate]]
-    if cleaned:
-        wanted = fates.total() - fates[Fate.OTHER_STATUS]
+    wanted = fates.total() - fates[Fate.OTHER_STATUS]
+    if count := fates[Fate.OTHER_MODE]:
+        speed = "move like walking" if MODES[mode].is_motorised else "are too fast for the mode"
+        value = f"{count:,} fixes are set aside, in stretches that {speed}"
+        yield gps_finding("Other modes", value, count > _NOTABLE_OTHER * wanted, "other_modes")
+    if cleaned := [
+        fate for fate in fates if fate not in (Fate.USED, Fate.OTHER_MODE, *_UNREADABLE)
+    ]:
         is_notable = any(fates[fate] > share * wanted for fate, share in _NOTABLE_SHARE.items())
         reasons = _by_reason(Counter({fate.reason: fates[fate] for fate in cleaned}))
         yield gps_finding("Fixes set aside", reasons, is_notable)
+
+
+def table_findings(scan: Scan, *, is_anonymous: bool) -> Iterator[Finding]:
+    """What was guessed in the first file, and the rows of any file that are no data."""
+    if table := scan.first_table:
+        sheet = "One" if is_anonymous and table.chosen_sheet else table.chosen_sheet
+        yield from file_findings(
+            "GPS", replace(table, skipped=scan.skipped_rows, chosen_sheet=sheet)
+        )
+        if not table.has_header and (
+            spare := [f for f in table.fields if f not in scan.choice.fields]
+        ):
+            yield gps_finding("Unused columns", listed(spare), True, "columns")
 
 
 def _by_reason(counts: Counter[str]) -> str:

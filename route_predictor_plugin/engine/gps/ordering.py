@@ -6,7 +6,8 @@ import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints, grouped, offsets_of
 from ..reading.times import DAY_S, FIRST_DATE_S, LAST_DATE_S, utc_of_clock
-from .scanning import RawFixes
+from .minutes import spread_over_minutes
+from .scanning import RawFixes, Seen
 from .trips import Fate
 
 _SAME_PLACE_DEG = 0.005  #: About 500 m.
@@ -31,22 +32,24 @@ class OrderedFixes(NamedTuple):
 
 
 def in_order(
-    track: Ints, fixes: RawFixes, is_trip: Bools, timing: Timing
-) -> tuple[OrderedFixes, dict[Fate, int], int]:
+    track: Ints, fixes: RawFixes, is_trip: Bools, timing: Timing, seen: Seen
+) -> tuple[OrderedFixes, dict[Fate, int]]:
     """Sort fixes, with their times in UTC. `is_trip` says which tracks have a trip id.
 
-    Also returns how many fixes were dropped for their times, and how many `interval_s` timed.
+    Also returns how many fixes were dropped for their times. Those whose times had to be filled in
+    are counted in `seen`.
     """
     time_s = (fixes.month_first if timing.is_month_first else fixes.day_first).copy()
     if not timing.has_time_of_day:
-        return _in_row_order(track, fixes, np.nan_to_num(time_s) // DAY_S, is_trip), {}, 0
+        return _in_row_order(track, fixes, np.nan_to_num(time_s) // DAY_S, is_trip), {}
     is_timed = np.bincount(track, ~np.isnan(time_s), len(is_trip)) > 0
     no_time = np.isnan(time_s) & is_timed[track]
     wrong_date = (time_s < (FIRST_DATE_S if timing.zone else -FIRST_DATE_S)) | (
         time_s >= (LAST_DATE_S if timing.zone else FIRST_DATE_S)
     )
     time_s[wrong_date] = np.nan
-    spaced = _space_out(time_s, track, fixes.row_order, is_trip, timing.interval_s)
+    seen.timed_within_minute += spread_over_minutes(time_s, track, fixes.row_order, fixes.lonlat)
+    seen.timed_by_interval += _space_out(time_s, track, fixes.row_order, is_trip, timing.interval_s)
     if timing.zone and (on_clock := np.flatnonzero(fixes.is_clock & ~np.isnan(time_s))).size:
         time_s[on_clock] = _utc_s(
             time_s[on_clock], track[on_clock], fixes.row_order[on_clock], timing.zone
@@ -61,11 +64,7 @@ def in_order(
     ordered = OrderedFixes(
         track[rows], fixes.lonlat.take(rows, axis=0), time_s[rows], fixes.status[rows]
     )
-    return (
-        ordered,
-        {Fate.NO_TIME: int(no_time.sum()), Fate.WRONG_DATE: int(wrong_date.sum())},
-        spaced,
-    )
+    return ordered, {Fate.NO_TIME: int(no_time.sum()), Fate.WRONG_DATE: int(wrong_date.sum())}
 
 
 def _in_row_order(track: Ints, fixes: RawFixes, day: Floats, is_trip: Bools) -> OrderedFixes:

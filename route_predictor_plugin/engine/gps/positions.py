@@ -7,12 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from ...settings import GpsSettings
 from ..core.arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
-from ..core.errors import InputError
+from ..core.errors import InputError, QuestionError
 from ..reading.columns import numbers, texts
 from ..reading.geometry import crs_of, plain_points, shapes_of, to_lonlat
 from ..reading.table import GEOMETRY, WGS84, Table, arrow_column
-from .fields import GpsFields
+from .roles import GpsFields
+from .shifts import SWAPPED, unshifted
 
 _ORIGIN_DEG = 1e-4  #: A receiver with no position reports (0, 0), give or take reprojection.
 
@@ -25,7 +27,7 @@ class Positions(NamedTuple):
 
 
 def read_positions(
-    batch: pa.Table, table: Table, fields: GpsFields, given_crs: str | None
+    batch: pa.Table, table: Table, fields: GpsFields, settings: GpsSettings
 ) -> Positions:
     """Positions in degrees. Plain columns are taken as WGS 84 unless a CRS is given."""
     if fields.x and fields.y:
@@ -36,15 +38,18 @@ def read_positions(
     else:
         found = _geometries(arrow_column(batch[GEOMETRY]), table.name)
     is_plain = bool(fields.x or fields.polyline)
-    crs = crs_of(table, given_crs or (WGS84 if is_plain else None), "gps_crs")
-    xy, lonlat = found.lonlat, to_lonlat(crs, found.lonlat)
+    crs = crs_of(table, settings.gps_crs or (WGS84 if is_plain else None), "gps_crs")
+    shift = (settings.gps_shift or "").strip().lower()
+    xy = found.lonlat[:, ::-1].copy() if shift == SWAPPED else found.lonlat
+    lonlat = to_lonlat(crs, xy)
     misfits = xy[np.isnan(lonlat[:, 0]) & ~np.isnan(xy[:, 0] + xy[:, 1])]
     if len(misfits) > len(xy) / 2:
         x, y = misfits[0]
         if crs.is_geographic and abs(x) <= 90 and abs(y) <= 180:
-            raise InputError(
+            raise QuestionError(
                 f"{table.name} has a latitude of {y:g}, so latitude and longitude seem swapped;"
-                " swap them back."
+                f" to swap them back, set gps_shift to {SWAPPED}.",
+                {"Swap them back": {"gps_shift": SWAPPED}},
             )
         raise InputError(
             f"{table.name} has coordinates such as ({x:.10g}, {y:.10g}), which do not fit"
@@ -52,6 +57,8 @@ def read_positions(
         )
     for each in (xy, lonlat):
         lonlat[np.maximum(np.abs(each[:, 0]), np.abs(each[:, 1])) < _ORIGIN_DEG] = np.nan
+    if shift not in ("", SWAPPED):
+        lonlat = unshifted(lonlat, shift)
     return found._replace(lonlat=lonlat)
 
 

@@ -15,11 +15,11 @@ import pandas as pd
 from ...settings import MatchSettings
 from ..core.arrays import Floats, Ints, Ragged, offsets_of
 from ..core.batching import batch_bounds
-from ..core.errors import InputError
+from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..core.modes import MODES
 from ..core.progress import Progress, silent
-from ..reading.opening import has_layers
+from ..reading.opening import has_layers, takes_columns, takes_encoding
 from ..reading.table import Bounds
 from ..reading.times import checked_zone, zone_at
 from . import findings
@@ -31,6 +31,7 @@ from .store import NoRoomError, Store, Stored, fetch
 from .trips import Fate, Trips
 
 BATCH_FIXES = 2_000_000
+_SAMPLE_FIXES = 5000  #: Of each batch.
 #: A trip this far beyond the others is left out of the extent: `_FAR_DEG` if it has fewer than
 #: `_STRAY_FIXES`, and else `_ABROAD_DEG`.
 _STRAY_FIXES, _FAR_DEG, _ABROAD_DEG = 10, 0.5, 10.0
@@ -46,6 +47,7 @@ class Gps:
     """
 
     extent: Bounds  #: Of the trips, in degrees, without those far from all the others.
+    sample_lonlat: Floats  #: Some used fixes, from all over the input.
     fixes: int
     findings: list[Finding]  #: With `anonymise_m`, they name no file.
     unused_settings: dict[str, str]  #: Settings that can have no effect on this GPS, and why.
@@ -65,32 +67,36 @@ class Gps:
         self._batches: list[tuple[list[Stored], pd.DataFrame]] = []
         dropped: Counter[Fate] = Counter()
         fates = np.zeros(len(Fate), np.int64)
-        summaries = []
+        summaries, samples = [], []
         tracks = _track_table(scan, sizes)
         for start, stop in batch_bounds(offsets_of(tracks["fixes"].to_numpy()), BATCH_FIXES):
             progress("Cleaning GPS", start / len(tracks))
             some = tracks.iloc[start:stop]
             owners, fixes = scan.gather(some.index.to_numpy())
-            ordered, left_out, spaced = in_order(owners, fixes, some["is_trip"].to_numpy(), timing)
-            scan.seen.timed_by_interval += spaced
+            is_trip = some["is_trip"].to_numpy()
+            ordered, left_out = in_order(owners, fixes, is_trip, timing, scan.seen)
             del owners, fixes
             dropped.update(left_out | {Fate.OTHER_STATUS: int((ordered.status == 0).sum())})
-            if cut := cut_trips(ordered, some, MODES[settings.mode], timing.zone):
+            if cut := cut_trips(ordered, some, settings, timing.zone):
                 self._store_in_batches(cut, store)
                 fates += np.bincount(cut.trips.fate, minlength=len(Fate))
                 summaries.append(cut.summary)
+                used = np.flatnonzero(cut.trips.fate == Fate.USED)
+                samples.append(cut.trips.lonlat.values[used[:: len(used) // _SAMPLE_FIXES + 1]])
         self.dropped = dict(+dropped)
         all_fates = Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped
         _check_fates(all_fates, settings.mode)
         trips = pd.concat(summaries).query("used > 0")
+        self.sample_lonlat = np.concatenate(samples)
         self.extent = _extent(trips[SIDES].to_numpy(), trips["used"].to_numpy())
         self.unused_settings = _unused_settings(scan, timing, files)
         is_anonymous = settings.anonymise_m > 0
         self.findings = [
-            *findings.field_findings(scan, trips),
+            *findings.field_findings(scan, trips, is_folder=len(files) > 1),
             *findings.time_findings(scan, timing),
             *findings.trip_findings(scan, timing, trips, is_anonymous=is_anonymous),
-            *findings.dropped_findings(scan, all_fates),
+            *findings.dropped_findings(scan, all_fates, settings.mode),
+            *findings.table_findings(scan, is_anonymous=is_anonymous),
             *findings.skipped_files(skipped, is_anonymous=is_anonymous),
         ]
 
@@ -129,7 +135,7 @@ def _read_files(scan: Scan, files: list[tuple[Any, Origin]], progress: Progress)
                 raise
             skipped[origin.name + file.suffix] = error
     if len(skipped) == len(files):
-        raise next(iter(skipped.values()))
+        raise min(skipped.values(), key=lambda error: not isinstance(error, QuestionError))
     return {name: str(error) for name, error in skipped.items()}
 
 
@@ -148,6 +154,10 @@ def _unused_settings(scan: Scan, timing: Timing, files: list[tuple[Any, Origin]]
         reasons["date_order"] = "no date can be read in two ways"
     if is_folder and not any(has_layers(file) for file, _ in files):
         reasons["gps_layer"] = "no file has layers or sheets"
+    if is_folder and not any(takes_encoding(file) for file, _ in files):
+        reasons["encoding"] = "every file states its own"
+    if is_folder and not any(takes_columns(file) for file, _ in files):
+        reasons["columns"] = "no file is text or a spreadsheet"
     if timing.zone is None:
         reasons["time_zone"] = "no fix has both a date and a time of day"
     return reasons
@@ -170,7 +180,7 @@ def _timing(scan: Scan) -> Timing:
 def _recognised(settings: MatchSettings, scan: Scan, timing: Timing) -> MatchSettings:
     """The settings, with what was recognised in place of what was left open."""
     left_open = [name for name in _RECOGNISED_FIELDS if getattr(settings, name) is None]
-    found: dict[str, Any] = {name: getattr(scan.fields, name) for name in left_open}
+    found: dict[str, Any] = {name: getattr(scan.choice.fields, name) for name in left_open}
     order = scan.times.order if timing.has_time_of_day else settings.date_order
     return replace(settings, **found, date_order=order, time_zone=timing.zone or settings.time_zone)
 
@@ -189,6 +199,13 @@ def _check_fates(fates: Counter[Fate], mode: str) -> None:
         raise InputError(
             f"{too_fast:,} fixes are too fast for the mode '{mode}', as when several vehicles are"
             " mixed; name the driver or trip field, and check the time field and the mode."
+        )
+    if fates[Fate.OTHER_MODE] and not fates[Fate.USED]:
+        other = "foot" if MODES[mode].is_motorised else "car"
+        raise QuestionError(
+            f"No trip moves at the speeds of the mode '{mode}'; set mode to {other}, or set"
+            " other_modes to keep.",
+            {f"Set the mode to {other}": {"mode": other}, "Keep them": {"other_modes": "keep"}},
         )
     if not fates[Fate.USED]:
         reasons = ", ".join(f"{fate.reason}: {count:,}" for fate, count in fates.most_common())

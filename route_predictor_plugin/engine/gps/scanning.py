@@ -19,13 +19,14 @@ from ..core.errors import InputError
 from ..reading.columns import coded, numbers, texts
 from ..reading.table import Table, listed
 from ..reading.times import DAY_S, FIRST_DATE_S, Stamps, TimeReader
-from .fields import GpsFields, check_positions, gps_fields
+from .fields import FieldChoice, choose_fields
 from .positions import Positions, read_positions
+from .roles import GpsFields
+from .statuses import plain_status
 from .store import NoRoomError, Store, Stored, fetch
 
 MAX_TRACK_FIXES = 15_000_000  #: A track is sorted in memory, which limits its size.
 _CHUNK_FIXES = 500_000
-_SAME_STATUS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 class RawFixes(NamedTuple):
@@ -63,7 +64,9 @@ class Seen:
     with_time: int = 0
     with_date: int = 0
     with_time_of_day: int = 0  #: Fixes whose time is not midnight.
+    on_clock: int = 0  #: Fixes whose time states no zone.
     timed_by_interval: int = 0
+    timed_within_minute: int = 0
     empty_rows: int = 0
     has_rows_with_no_driver: bool = False
     has_date_in_time_field: bool = False
@@ -75,7 +78,10 @@ class Scan:
 
     def __init__(self, settings: GpsSettings, store: Store) -> None:
         self.settings = settings
-        self.fields = GpsFields()  #: Those of the first table that was read.
+        #: Tables with the same fields are read as the first of them was.
+        self._choices: dict[tuple[bool | str, ...], FieldChoice] = {}
+        self.first_table: Table | None = None
+        self.skipped_rows: Counter[str] = Counter()  #: Rows that are no data, by reason.
         self.times = TimeReader(settings.date_order)
         self.tracks: dict[Track, int] = {}
         self.seen = Seen()
@@ -90,8 +96,11 @@ class Scan:
 
     def add(self, table: Table, origin: Origin, on_batch: Callable[[], None]) -> None:
         """Read a table. If it fails, none of its fixes are kept."""
-        fields = gps_fields(table, self.settings)
-        check_positions(table, fields)
+        header = (table.has_geometry, *table.fields)
+        choice = self._choices.get(header) or choose_fields(table, self.settings)
+        if choice.problem:
+            raise choice.problem
+        fields = choice.fields
         self._flush(_CHUNK_FIXES)
         pending, chunks, sizes = list(self._pending), list(self._chunks), self._track_sizes
         before = replace(self.seen)
@@ -111,8 +120,14 @@ class Scan:
             self._pending, self._chunks, self._track_sizes = pending, chunks, sizes
             self.seen = before
             raise
-        if not before.fixes:
-            self.fields = fields
+        self._choices[header] = choice
+        self.first_table = self.first_table or table
+        self.skipped_rows += table.skipped
+
+    @property
+    def choice(self) -> FieldChoice:
+        """How the first table was read."""
+        return next(iter(self._choices.values()))
 
     def finish(self) -> Ints:
         """Stop reading, and return the number of fixes in each track."""
@@ -164,10 +179,10 @@ class Scan:
             )
 
     def _add_batch(self, batch: pa.Table, table: Table, fields: GpsFields, origin: Origin) -> None:
-        found = read_positions(batch, table, fields, self.settings.gps_crs)
+        found = read_positions(batch, table, fields, self.settings)
         counts = found.counts
         stamps = self._stamps(batch, fields, found)
-        if origin.is_ride or any(zone in (fields.time or "").lower() for zone in ("utc", "gmt")):
+        if origin.is_ride:
             stamps.is_clock[:] = False
         row_order = np.arange(len(found.lonlat), dtype=float) + self.seen.fixes
         if fields.sequence and not found.is_line.any():
@@ -181,6 +196,7 @@ class Scan:
         self.sample_lonlat.append(placed[:: len(placed) // 100 + 1].copy())
         self.seen.fixes += len(track)
         self.seen.with_position += len(placed)
+        self.seen.on_clock += int(stamps.is_clock.sum())
         self.seen.empty_rows += int((counts == 0).sum())
 
     def _stamps(self, batch: pa.Table, fields: GpsFields, found: Positions) -> Stamps:
@@ -231,13 +247,13 @@ class Scan:
     @property
     def _wanted_status(self) -> str | None:
         _, is_given, value = (self.settings.status or "").partition("=")
-        return _plain_status(value) if is_given else None
+        return plain_status(value) if is_given else None
 
     def _statuses(self, batch: pa.Table, fields: GpsFields) -> Ints:
         if not fields.status:
             return np.ones(len(batch), np.uint32)
         places, values = coded(batch[fields.status])
-        names = np.array([_plain_status(value) for value in values.to_pylist()], object)
+        names = np.array([plain_status(value) for value in values.to_pylist()], object)
         self.statuses.update(names)
         hashes = pd.util.hash_array(names).astype(np.uint32) | 1
         if self._wanted_status is not None:
@@ -296,8 +312,3 @@ def content_names(first: Floats, last: Floats, start_s: Floats) -> list[str]:
 
 def _has_dates(stamps: Stamps) -> bool:
     return bool((np.fmax(stamps.day_first, stamps.month_first) >= FIRST_DATE_S).any())
-
-
-def _plain_status(value: str) -> str:
-    value = value.strip().casefold()
-    return _SAME_STATUS.get(value, value)

@@ -27,6 +27,7 @@ class Fate(IntEnum):
     ALREADY_IN_STUDY = 10
     FAR_FROM_ROADS = 11
     NO_ROUTE = 12
+    OTHER_MODE = 13
 
     @property
     def reason(self) -> str:

@@ -38,6 +38,8 @@ from ..storage.folder import Part, Writer, creating, read_parts, writing
 
 _MARGIN_DEG = 0.027  #: Roads are read at least 3 km beyond the GPS.
 _EDGE_DEG = 0.02  #: The edges of that area are rounded outwards to a multiple of this.
+#: These settings describe one file, so added GPS never inherits them.
+_OF_ONE_FILE = {"gps_layer", "gps_crs", "gps_shift", "encoding", "columns"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class _Base:
     """What a study holds before new trips are matched: its network, and any earlier routes."""
 
     network: Network
+    index: RoadIndex
     network_part: Part
     facts: dict[str, Any]
     routes: list[Routes]
@@ -69,12 +72,13 @@ def match(
     ):
         progress("Reading roads", 0.0)
         read = read_road_layer(roads, settings, _with_margin(source.extent))
-        findings = _gps_findings(source, read.network, settings)
+        network, index = read.network, RoadIndex(read.network)
+        findings = _gps_findings(source, settings) + check_gps(source, network.centre, index)
         facts = _stored_settings(source, settings) | {
             "counts": {"roads": read.counts},
             "findings": list(map(asdict, read.findings)),
         }
-        base = _Base(read.network, draft_network(writer, read.network), facts, [], [])
+        base = _Base(network, index, draft_network(writer, network), facts, [], [])
         _extend(writer, base, source, settings, findings, scheduler, progress)
 
 
@@ -82,14 +86,14 @@ def inspect(roads: Any, gps: Any, settings: MatchSettings, progress: Progress) -
     """Read and check the inputs as `match` does, but match nothing. Either may be None."""
     if roads is None and gps is None:
         raise InputError("There is nothing to inspect; give roads, GPS or both.")
-    network, findings = None, []
     with nullcontext() if gps is None else open_gps(gps, settings, progress) as source:
+        findings = _gps_findings(source, settings) if source else []
         if roads is not None:
             progress("Reading roads", 0.0)
-            extent = _with_margin(source.extent) if source else None
-            network, _, findings = read_road_layer(roads, settings, extent)
-        if source:
-            findings += _gps_findings(source, network, settings)
+            read = read_road_layer(roads, settings, _with_margin(source.extent) if source else None)
+            findings = read.findings + findings
+            if source:
+                findings += check_gps(source, read.network.centre, RoadIndex(read.network))
     return Inspection(by_attention(findings))
 
 
@@ -114,18 +118,17 @@ def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress)
         with open_gps(gps, chosen, progress) as source:
             network, facts, routes = contents.network, contents.facts, [contents.matched]
             check_reach(network, _with_margin(source.extent))
-            findings = _gps_findings(source, network, checked(MatchSettings, settings))
+            index = RoadIndex(network)
+            findings = _gps_findings(source, checked(MatchSettings, settings))
+            findings += check_gps(source, network.centre, index)
             if is_first:
                 facts, routes = facts | _stored_settings(source, chosen), []
-            base = _Base(network, writer.parts["network"], facts, routes, trip_tables)
+            base = _Base(network, index, writer.parts["network"], facts, routes, trip_tables)
             _extend(writer, base, source, chosen, findings, None, progress)
 
 
-def _gps_findings(source: Gps, network: Network | None, given: MatchSettings) -> list[Finding]:
-    """What was made of the GPS, once it has passed the checks against any roads."""
-    against_roads = [] if network is None else check_gps(source, network)
-    ignored = report.ignored_settings(given, source.unused_settings)
-    return [*source.findings, *against_roads, *ignored]
+def _gps_findings(source: Gps, given: MatchSettings) -> list[Finding]:
+    return source.findings + report.ignored_settings(given, source.unused_settings)
 
 
 def _with_margin(extent: Bounds) -> Bounds:
@@ -168,8 +171,7 @@ def _settings_for_adding(
                 f"This study was made with {name} = {getattr(study, name)}, which adding GPS"
                 " cannot change; leave that setting out, or match into a new study."
             )
-    # A layer name and a CRS describe one file, so they are never inherited.
-    own = (named | {"gps_layer", "gps_crs"}) & for_gps
+    own = (named | _OF_ONE_FILE) & for_gps
     return replace(study, **{name: getattr(wanted, name) for name in own})
 
 
@@ -207,7 +209,7 @@ def _extend(
     if is_known.any() and not trip_table["usable"][~is_known].any():
         return
 
-    network, mode, grid = base.network, MODES[settings.mode], RoadIndex(base.network).grid
+    network, mode, grid = base.network, MODES[settings.mode], base.index.grid
     if base.trip_tables:
         estimates = Estimates(**base.facts["estimates"])
     else:

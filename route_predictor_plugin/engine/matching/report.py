@@ -25,6 +25,7 @@ _REMEDIES = {
     Fate.TOO_FAST: "check the mode, the times, and the trip and driver fields",
     Fate.STANDING: "check the mode, and the trip and driver fields",
     Fate.TRIP_TOO_SHORT: "check the trip, driver and time fields",
+    Fate.OTHER_MODE: "check the mode, or set other_modes to keep",
     Fate.TRIMMED: "anonymise with a shorter distance",
     Fate.FAR_FROM_ROADS: "choose roads that cover the trips, or check each layer's CRS",
     Fate.NO_ROUTE: "check the mode, the direction field, and that the roads meet at junctions",

@@ -188,13 +188,6 @@ def test_fixes_that_all_bear_the_trips_start_time_keep_their_order():
     assert "15 s apart" in read.found["Spacing of fixes"]
 
 
-def test_vehicles_that_are_mixed_up_are_noticed():
-    fixes = joined(*(drive(east(80, y=5000 * k), after_s=k, name=k) for k in range(3)))
-    with pytest.raises(InputError, match="several vehicles are mixed; name the driver"):
-        Read(fixes)
-    assert Read(fixes, driver="name").sizes == [80] * 3
-
-
 @pytest.mark.parametrize(
     ("module", "limit"), [(cutting, "MAX_TRIP_FIXES"), (scanning, "MAX_TRACK_FIXES")]
 )

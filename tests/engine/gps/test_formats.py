@@ -1,7 +1,6 @@
 import json
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyogrio
@@ -264,7 +263,7 @@ def test_one_coordinate_column_is_refused_even_beside_a_geometry():
         (two_drivers().assign(lat="north"), "No fix .* has a position"),
         (two_drivers().assign(lon=37.7, lat=-122.4), "seem swapped"),
         (two_drivers().assign(time="noon"), "'noon' in the field 'time' is not a time"),
-        (two_drivers().assign(trip=np.arange(11)), "every fix was dropped .trip too short: 11"),
+        (two_drivers().assign(lon=-8.6), "every fix was dropped .trip too short: 11"),
     ],
 )
 def test_gps_that_cannot_be_used_is_refused(source, cause):

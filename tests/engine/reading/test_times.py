@@ -92,7 +92,8 @@ def test_hours_are_local_in_summer_and_in_winter():
 def test_a_trip_stays_whole_while_the_clocks_change(start, step):
     instants = pd.date_range(start, periods=20, freq="min", tz="UTC")
     fixes = drive(east(20)).assign(time=instants.tz_convert("Europe/Lisbon").tz_localize(None))
-    assert Read(fixes[::step]).used["time_s"].tolist() == instants.as_unit("s").asi8.tolist()
+    read = Read(fixes[::step], mode="foot")
+    assert read.used["time_s"].tolist() == instants.as_unit("s").asi8.tolist()
 
 
 def test_a_shapefile_date_field_is_named_and_the_rows_keep_their_order(tmp_path):
