@@ -238,7 +238,8 @@ def _as_osm_tags(tags: pd.DataFrame, fields: RoadFields, mode: str) -> pd.DataFr
     }
     tags["highway"] = tags["class"].map(highway)
     is_ferry = (tags["route"] == "ferry") | (tags["highway"] == "ferry")
-    tags.loc[is_ferry, ["class", "highway"]] = "ferry"
+    if is_ferry.any():
+        tags.loc[is_ferry, ["class", "highway"]] = "ferry"
     return tags
 
 

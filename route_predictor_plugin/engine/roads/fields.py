@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from ...settings import RoadSettings
 from ..reading.columns import chosen_field, find_column, texts
 from ..reading.table import Table
@@ -122,7 +124,7 @@ class _Sample:
             return cells
         for field in self._fields:
             column = batch[field][:_SAMPLE_ROWS]
-            if "binary" not in str(column.type):
+            if not (pa.types.is_nested(column.type) or "binary" in str(column.type)):
                 lower = (cell.lower() for cell in texts(column).to_pylist())
                 cells[field] = [cell for cell in lower if cell not in rules.BLANKS]
         return cells

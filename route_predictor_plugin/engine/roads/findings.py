@@ -95,6 +95,8 @@ def network_findings(network: Network, fields: RoadFields, joined: Joined) -> li
 
 
 def count_bus_gates(closed_to_cars: pd.DataFrame) -> dict[str, int]:
+    if closed_to_cars.empty:
+        return {}
     is_open = rules.is_open(closed_to_cars, "taxi") | rules.is_open(closed_to_cars, "bus")
     return {BUS_GATES: int(is_open.sum())} if is_open.any() else {}
 

@@ -68,7 +68,7 @@ PLAIN = Layout(
 
 OVERTURE = Layout(
     "Overture",
-    signs=(("access_restrictions",), ("subtype", "class", "connectors")),
+    signs=(("access_restrictions",), ("class", "connectors"), ("prohibited_transitions",)),
     road_id=("id",),
     road_class=("class",),
     direction=("access_restrictions",),

@@ -87,11 +87,14 @@ def is_no_road(tags: pd.DataFrame, *, is_raw_osm: bool) -> Bools:
 def is_open(tags: pd.DataFrame, mode: str) -> Bools:
     """Whether this mode may use each feature, by its class and its access tags."""
     allowed = ~tags["highway"].isin(_BARRED[mode]).to_numpy()
-    if "motor_vehicle" in ACCESS_TAGS[mode]:
+    is_ferry = tags["highway"] == "ferry"
+    if is_ferry.any() and "motor_vehicle" in ACCESS_TAGS[mode]:
         # A ferry whose tags speak only of walkers or bicycles takes no cars.
         is_tagged = (tags["foot"] != "") | (tags["bicycle"] != "")
-        allowed = allowed & ~((tags["highway"] == "ferry") & is_tagged).to_numpy()
+        allowed = allowed & ~(is_ferry & is_tagged).to_numpy()
     for tag in ACCESS_TAGS[mode]:
+        if (tags[tag] == "").all():  # Most layers have few tags, and this is quick.
+            continue
         # access=yes on a footway opens it to walkers, not to cars.
         if tag != "access":
             allowed = allowed | tags[tag].isin(YES).to_numpy()

@@ -129,6 +129,7 @@ def test_classes_keep_their_text_and_are_known_in_openstreetmaps_terms():
 
 def test_values_decide_where_names_do_not():
     layer = road_layer(*STREETS, toll=["yes", "no"] * 2, kat=CLASSES, type="x", ri=list("BFTB"))
+    layer["sources"] = [[{"dataset": "survey"}]] * 4
     assert links(layer) == RIGHT
     findings = found(layer)
     assert (findings["Class"].value, findings["Direction"].value) == ("kat", "ri")
