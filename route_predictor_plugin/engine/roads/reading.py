@@ -10,7 +10,7 @@ import shapely
 
 from ...settings import RoadSettings
 from ..core.arrays import Bools, Ints, Ragged, offsets_of
-from ..core.errors import InputError
+from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..reading.columns import numbers, read_table
 from ..reading.table import WGS84, Bounds, Table
@@ -194,7 +194,11 @@ def _far_apart_error(
         f" {roads[0]:.2f}, {roads[1]:.2f}"
     )
     if is_swapped:
-        return InputError(f"{places}, so latitude and longitude seem swapped; swap them back.")
+        return QuestionError(
+            f"{places}, so latitude and longitude seem swapped; to swap the GPS's back, set"
+            " gps_shift to swapped.",
+            {"Swap them back": {"gps_shift": "swapped"}},
+        )
     return InputError(
         f"{places}, so they seem to be from another city; {remedy}, or check each layer's CRS."
     )
