@@ -1,5 +1,6 @@
 """Passes a QGIS layer to the engine as a file: the layer's own file, or a temporary copy."""
 
+import codecs
 import re
 import threading
 from collections.abc import Callable, Collection, Generator, Mapping
@@ -35,6 +36,9 @@ _BATCH_ROWS = 500  #: Small, as writing a batch holds the GIL, which the window 
 _TROUBLE = (Qgis.MessageLevel.Warning, Qgis.MessageLevel.Critical)
 #: A layer whose URI has only these parts shows the file just as the engine would read it.
 _PLAIN_PARTS = {"path", "layerName", "vsiPrefix", "databaseName"}
+#: Formats whose text QGIS decodes as the layer's properties say. The others are always UTF-8.
+_DECODED_FORMATS = ("ESRI Shapefile", "CSV")
+_UNKNOWN = "unknown"
 
 
 class LayerSource:
@@ -48,6 +52,7 @@ class LayerSource:
         self.name: str = layer.sourceName()
         self.path: str | None = None  #: Set if the engine can read the layer's file directly.
         self._layer_name: str | None = None
+        self._encoding: str | None = None
         self._fields = QgsFields(layer.fields())
         self._crs = layer.sourceCrs()
         self._geometry_type = layer.wkbType()
@@ -61,7 +66,9 @@ class LayerSource:
         if not selected_only and _is_as_saved(layer):
             parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
             used = {key for key, part in parts.items() if part}
-            if used <= _PLAIN_PARTS and Path(parts["path"]).is_file():
+            encoding = _encoding(layer)
+            if used <= _PLAIN_PARTS and Path(parts["path"]).is_file() and encoding != _UNKNOWN:
+                source._encoding = encoding
                 source.path, source._layer_name = parts["path"], parts.get("layerName") or None
         return source
 
@@ -84,10 +91,11 @@ class LayerSource:
         return cls(features, features)
 
     def settings(self, argument: str) -> dict[str, str]:
-        """The settings that give the engine this layer's name and CRS, as `roads` or `gps`."""
+        """The settings that give the engine the name, CRS and encoding of `roads` or `gps`."""
         if argument not in ("roads", "gps"):
             return {}
         found = {f"{argument}_layer": self._layer_name, f"{argument}_crs": crs_text(self._crs)}
+        found["roads_encoding" if argument == "roads" else "encoding"] = self._encoding
         return {name: value for name, value in found.items() if value}
 
     def write(
@@ -200,6 +208,19 @@ def _log_signal() -> Any:
     if hasattr(message_log, "messageReceivedWithFormat"):
         return message_log.messageReceivedWithFormat
     return message_log.messageReceived[str, str, Qgis.MessageLevel]
+
+
+def _encoding(layer: QgsVectorLayer) -> str | None:
+    """The encoding in which QGIS reads the layer's file; None if the format settles it.
+
+    Python has no codec for some, such as "System". QGIS must then copy the layer.
+    """
+    if layer.storageType() not in _DECODED_FORMATS:
+        return None
+    try:
+        return codecs.lookup(layer.dataProvider().encoding() or "utf-8").name
+    except LookupError:
+        return _UNKNOWN
 
 
 def _is_as_saved(layer: QgsVectorLayer) -> bool:

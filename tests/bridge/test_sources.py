@@ -19,7 +19,10 @@ from route_predictor_plugin.bridge import sources
 from route_predictor_plugin.bridge.messages import EngineError
 from route_predictor_plugin.bridge.process import EngineProcess
 from route_predictor_plugin.bridge.sources import LayerSource
+from route_predictor_plugin.engine.reading.columns import read_rows
+from route_predictor_plugin.engine.reading.opening import open_table
 from tests.bridge.faults import full_disk
+from tests.engine.reading.shapefiles import write_undeclared
 
 TIMES = pd.to_datetime(["2024-03-31 01:30:00", "2024-03-31 02:30:00", "2024-03-31 03:30:00"])
 
@@ -167,3 +170,18 @@ def test_a_job_gets_only_the_columns_that_it_may_need(layer, monkeypatch, job, m
     assert list(copy.columns) == [*columns, "geometry"]
     assert arguments["gps_crs"] == "EPSG:4326"
     assert not Path(arguments["gps"]).exists()
+
+
+def test_a_shapefile_is_read_in_the_encoding_that_its_layer_has(file, tmp_path):
+    path = tmp_path / "fixes.shp"
+    write_undeclared(gpd.read_file(file)[["geometry"]], path, "trip", "Ж", "cp1251")
+    layer = QgsVectorLayer(str(path), "GPS", "ogr")
+    layer.setProviderEncoding("windows-1251")
+    source = LayerSource.of_layer(layer)
+    assert Path(source.path) == path
+    assert source.settings("gps")["encoding"] == source.settings("roads")["roads_encoding"]
+    assert (
+        read_rows(open_table(path, encoding=source.settings("gps")["encoding"]))["trip"][0] == "Ж"
+    )
+    layer.setProviderEncoding("System")
+    assert LayerSource.of_layer(layer).path is None

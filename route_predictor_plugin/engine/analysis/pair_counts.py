@@ -40,6 +40,7 @@ def read_counts(
     others = _numeric_columns(rows, [*ends, column, departure])
     if column is None and settings.count is None:
         _ask_if_one_may_count(others, table)
+    counts: Floats
     if column is None:
         counts, value, empty = np.ones(len(rows)), "No column: each row is one trip", 0
     else:

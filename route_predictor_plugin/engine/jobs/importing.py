@@ -158,7 +158,7 @@ def _route_roads(network: Network, column: pa.Array, name: str) -> tuple[Ragged,
     road_ids, known = coded(network.table["id"])
     named, id_text = read_id_lists(column, known)
     feature = index_among(known, id_text)[named.values]
-    is_unknown = named.sums(feature < 0) > 0
+    is_unknown = named.keep(feature < 0).lengths > 0
     is_cut = is_unknown & (
         named.sums(np.asarray(pc.ends_with(id_text, _CUT_SHORT))[named.values]) > 0
     )

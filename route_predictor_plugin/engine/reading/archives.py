@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-_LAYER_FILES = (".gpkg", ".geojson", ".fgb", ".gml", ".tab", ".mif", ".sqlite", ".gpx", ".kml")
+_LAYER_FILES = (
+    *(".gpkg", ".geojson", ".geojsonl", ".fgb", ".gml", ".tab", ".mif", ".sqlite", ".dxf"),
+    *(".gpx", ".kml"),
+)
 
 
 def members(path: Path) -> list[PurePosixPath]:
@@ -20,11 +23,11 @@ def members(path: Path) -> list[PurePosixPath]:
 
 def datasets(path: Path) -> list[PurePosixPath]:
     """What GDAL can open in the zip: folders of shapefiles, geodatabases and single files."""
-    found = []
-    for file in members(path):
+    found, files = [], members(path)
+    for file in files:
         if file.suffix.lower() == ".shp" or file.parent.suffix.lower() == ".gdb":
             found.append(file.parent)
-        elif file.suffix.lower() in _LAYER_FILES:
+        elif file.suffix.lower() in _LAYER_FILES or (file.suffix == ".json" and len(files) == 1):
             found.append(file)
     return list(dict.fromkeys(found))
 

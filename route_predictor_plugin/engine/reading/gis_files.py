@@ -111,7 +111,13 @@ class _Layer(NamedTuple):
 
 def _layers(path: Path) -> dict[str, _Layer]:
     """The file's layers by name. In a zip, a name that occurs again has its folder in front."""
-    inside = datasets(path) if path.suffix.lower() == ".zip" and path.is_file() else []
+    is_zip = path.suffix.lower() == ".zip" and path.is_file()
+    inside = datasets(path) if is_zip else []
+    if is_zip and not inside:
+        raise InputError(
+            f"{path.name} holds no layer or text that can be read inside a zip; unzip it, and"
+            " choose the file."
+        )
     sources = {str(member): path_in_zip(path, member) for member in inside} or {"": gdal_path(path)}
     layers: dict[str, _Layer] = {}
     for member, dataset in sources.items():
@@ -131,8 +137,8 @@ def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> tuple[
     layers = _layers(path)
     if set(layers) == _OSM_LAYERS:
         raise InputError(
-            f"{path.name} is OpenStreetMap data, which only serves as the roads; give it unzipped as"
-            " those, or save its layer as a GeoPackage."
+            f"{path.name} is OpenStreetMap data, which only serves as the roads; give it as those,"
+            " or save its layer as a GeoPackage."
         )
     chosen = layers[_layer_name(path, layers, layer, kinds)]
     return chosen.dataset, chosen.name

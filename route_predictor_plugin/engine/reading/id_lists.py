@@ -27,7 +27,7 @@ def read_id_lists(column: pa.Array, known: pa.Array) -> tuple[Ragged, pa.Array]:
 
     def known_lists(split: Callable[[pa.Array], pa.Array]) -> int:
         lists, names = _coded_lists(split(sample))
-        return int((lists.sums(index_among(known, names)[lists.values] < 0) == 0).sum())
+        return int((lists.keep(index_among(known, names)[lists.values] < 0).lengths == 0).sum())
 
     splits: list[Callable[[pa.Array], pa.Array]] = [
         partial(_split_at, separator, known)

@@ -20,7 +20,8 @@ _INTEGER = re.compile(r"\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 #: A cell that can be neither a name nor an id: a fraction, a date, a time or a geometry.
 _MEASURE = re.compile(
-    r"[-+]?\d*[.,]\d+|(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d:\d\d).*|[A-Z ]+\(+-?\d.*\)"
+    r"[-+]?\d*[.,]\d+|(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d:\d\d).*"
+    r"|(MULTI)?(POINT|LINESTRING|POLYGON)[ ZM]*\(.*"
 )
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-#%°]|id|text|no\.?|units?|count|local|utc|deg(rees)?|m|km|m?s|sec|min|h"

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...paths import full_path
@@ -46,6 +47,7 @@ TO_CONVERT = (
 _COMPRESSED = (".gz", ".bz2", ".zst")
 _EXTENSION_NAME = "ARROW:extension:name"
 _GEOMETRY_NAME = re.compile(r"geom|wk[tb]|^shape$", re.IGNORECASE)
+_WKT_OR_HEX = r"^[^\d(]+\(|^[0-9A-Fa-f]{42}"
 _SAMPLE_ROWS = 200
 
 
@@ -189,7 +191,9 @@ def _with_geometry_column(table: Table) -> Table:
 
     for name in names:
         cells = arrow_column(batch[name]).drop_null()[:_SAMPLE_ROWS]
-        if not (is_text(cells) or cells.type in (pa.binary(), pa.large_binary())):
+        if is_text(cells):
+            cells = cells.filter(pc.match_substring_regex(cells, _WKT_OR_HEX))
+        elif cells.type not in (pa.binary(), pa.large_binary()):
             continue
         shapes = shapes_of(cells)
         xy = shapely.get_coordinates(shapes)

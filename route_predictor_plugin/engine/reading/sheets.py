@@ -118,22 +118,22 @@ def _separated(head: str) -> tuple[str, _Head]:
     # Spaces also occur inside cells, so they separate only where nothing else does.
     lines = head.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     spaced = _split(_single_spaced(lines), _SPACES)
-    first_row = next(filter(any, spaced.rows), [])
+    first_row = next((row for row in spaced.rows if any(row) and row != ["#"]), [])
     if len(first_row) > 1 and _regularity(spaced.rows) > 2 * _regularity(splits[separator].rows):
         return _SPACES, spaced
     return separator, splits[separator]
 
 
 def _single_spaced(lines: list[str]) -> str:
-    return "".join([" ".join(line.split()) + "\n" for line in lines])
+    """A remark is cut to its #, as its words could pass for a row's cells."""
+    return "".join(["#\n" if line[:1] == "#" else " ".join(line.split()) + "\n" for line in lines])
 
 
 def _split(head: str, separator: str) -> _Head:
     reader = csv.reader(io.StringIO(head), delimiter=separator)
     rows, lines = [], [0]
     for row in islice(reader, HEAD_ROWS):
-        is_remark = separator == _SPACES and row[:1] == ["#"]
-        rows.append([" ".join(row)] if is_remark else [cell.strip() for cell in row])
+        rows.append([cell.strip() for cell in row])
         lines.append(reader.line_num)
     return _Head(rows, lines)
 

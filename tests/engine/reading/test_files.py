@@ -12,6 +12,7 @@ from route_predictor_plugin.engine.core.errors import QuestionError
 from route_predictor_plugin.engine.reading.columns import chosen_field, ids, read_rows, read_table
 from route_predictor_plugin.engine.reading.opening import open_table
 from route_predictor_plugin.engine.reading.table import file_findings
+from tests.engine.reading.shapefiles import write_undeclared
 
 LINES = geopandas.GeoDataFrame(
     {"Länge": ["Zé", "b"]},
@@ -50,6 +51,15 @@ def test_among_spaces_no_cell_slips_under_another_name(tmp_path):
     }
     with pytest.raises(InputError, match=r"2 names above 3 columns.*setting columns"):
         read_text(tmp_path, "lon lat\n1 8.5 50.1\n2 8.6 50.2\n")
+
+
+def test_a_remark_may_stand_above_columns_that_spaces_separate(tmp_path):
+    fields, rows, skipped = read_text(tmp_path, "# a ride\nx y z\n1.5 2 3\n# and on\n1.6 2 3\n")
+    assert (fields, len(rows), sum(skipped.values())) == (["x", "y", "z"], 2, 2)
+
+
+def test_a_name_may_have_a_number_in_brackets(tmp_path):
+    assert read_text(tmp_path, "A,B,TRIPS (24H)\n1,2,3\n")[0] == ["A", "B", "TRIPS (24H)"]
 
 
 def test_spaces_inside_the_only_column_separate_nothing(tmp_path):
@@ -122,11 +132,10 @@ def test_the_refusal_of_other_text_names_the_setting_that_reads_it(tmp_path, enc
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_a_shapefile_that_declares_no_encoding_is_utf8_unless_told(tmp_path, encoding, field):
     path = tmp_path / "s.shp"
-    LINES.rename(columns={"Länge": field}).to_file(path, encoding=encoding)
-    path.with_suffix(".cpg").unlink()
-    assert read_rows(open_table(path, encoding=encoding))[field].tolist() == ["Zé", "b"]
+    write_undeclared(LINES[["geometry"]], path, field, "Zé", encoding)
+    assert read_rows(open_table(path, encoding=encoding))[field].tolist() == ["Zé", "Zé"]
     if encoding == "utf-8":
-        assert read_table(path)[field].tolist() == ["Zé", "b"]
+        assert read_table(path)[field].tolist() == ["Zé", "Zé"]
     else:
         with pytest.raises(QuestionError, match="set encoding"):
             read_table(path)
