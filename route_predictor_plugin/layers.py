@@ -28,8 +28,8 @@ class LayerType:
     geometry: Geometry | None
     #: The fields that every such layer has. Flows and scores add some that depend on the request.
     fields: Mapping[str, FieldKind]
-    #: What the study must have: stored GPS "fixes", scored "test trips", or the "choice" model.
-    needs: Literal["fixes", "test trips", "choice"] | None = None
+    #: What the study must have: "routes", GPS "fixes", scored "test trips" or the "choice" model.
+    needs: Literal["routes", "fixes", "test trips", "choice"] | None = None
     #: For a layer that is small enough to travel inside an answer: its rows in that answer.
     rows: Callable[[Answer], Iterable[Row]] | None = None
 
@@ -140,6 +140,7 @@ MATCHED = LayerType(
     | _of_kind("number", "duration_s", "length_m", "fit_m")
     | _of_kind("boolean", "poor", "cut_start", "cut_end")
     | _of_kind("text", "roads"),
+    needs="routes",
 )
 FIXES = LayerType(
     "fixes",

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-Kind = Literal["text", "integer", "number", "choice", "list", "road field", "gps field", "crs"]
+Kind = Literal[
+    "text", "integer", "number", "choice", "list", "road field", "road fields", "gps field", "crs"
+]
 
 #: Each model's name and title, in the order of training: the quick ones first.
 MODELS = {
@@ -21,17 +23,6 @@ MODELS = {
     "neuromlr-no-lipschitz": "NeuroMLR without Lipschitz embeddings",
     "neuromlr-no-gcn": "NeuroMLR without GCN",
     "neuromlr-no-traffic": "NeuroMLR without traffic",
-}
-
-#: The layers that a study can export, and what each holds.
-LAYERS = {
-    "matched": "Matched routes",
-    "fixes": "GPS fixes, snapped or dropped",
-    "roads": "Trips and speed on each road",
-    "problems": "Network problems",
-    "scores": "Score of each test trip",
-    "unusual": "Unusual trips",
-    "costs": "Learned road costs",
 }
 
 
@@ -99,7 +90,7 @@ class RoadSettings:
         None, "road field", "Speed limit", "Field with the limit. Add (mph) or (km/h) for its unit."
     )
     attributes: tuple[str, ...] = _setting(
-        (), "list", "Road attributes", "More fields for route choice to weigh, such as toll."
+        (), "road fields", "Road attributes", "More fields for route choice to weigh, such as toll."
     )
     roads_layer: str | None = _setting(
         None, "text", "Road layer name", "The layer to read, in a file that holds several."

@@ -1,5 +1,8 @@
 """Translation, the log, and the error that a failed job raises."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from qgis.core import Qgis, QgsMessageLog
 from qgis.PyQt.QtCore import QCoreApplication
 
@@ -10,13 +13,17 @@ class EngineError(Exception):
     """A job did not finish. The message is one sentence for the user.
 
     `kind` is "Bug", "Died", "NotInstalled", "Cancelled", or the class name of the engine's
-    exception, such as "InputError".
+    exception, such as "InputError". If the message is a question, `answers` has each answer's label
+    and the settings that it stands for.
     """
 
-    def __init__(self, message: str, kind: str) -> None:
+    def __init__(
+        self, message: str, kind: str, answers: Mapping[str, Mapping[str, Any]] = {}
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.kind = kind
+        self.answers = answers
 
 
 def tr(text: str) -> str:

@@ -16,6 +16,7 @@ from typing import IO, Any, TypeAlias
 
 from ..settings import MatchSettings, describe
 from .exits import died
+from .installer.commands import proxy_variables
 from .installer.location import find_engine
 from .messages import EngineError, bug, cancelled, log, tr
 from .sources import LayerSource
@@ -67,6 +68,7 @@ class EngineProcess:
             sentence = tr("The engine is not installed; open the Route Predictor panel to do so.")
             raise EngineError(sentence, "NotInstalled")
         self.scratch = Path(tempfile.mkdtemp(prefix="route-predictor-"))
+        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.scratch))
         flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
         flags |= getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0) if is_background else 0
         try:
@@ -76,7 +78,7 @@ class EngineProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=engine.variables | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.scratch)),
+                env=engine.variables | temporary | proxy_variables(),
                 creationflags=flags,
             )
         except OSError as error:
@@ -188,7 +190,7 @@ class EngineProcess:
         if reply.get("kind") == "Bug":
             raise bug(reply["error"])
         if "error" in reply:
-            raise EngineError(reply["error"], reply["kind"])
+            raise EngineError(reply["error"], reply["kind"], reply.get("answers", {}))
         return reply["result"]
 
     def _next_reply(self, is_cancelled: IsCancelled) -> dict[str, Any]:

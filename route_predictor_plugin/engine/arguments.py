@@ -18,6 +18,7 @@ _METAVARS = {
     "choice": "NAME",
     "list": "A,B",
     "road field": "FIELD",
+    "road fields": "A,B",
     "gps field": "FIELD",
     "crs": "CRS",
     "table": "FILE",

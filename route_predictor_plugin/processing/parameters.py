@@ -33,7 +33,7 @@ _SOURCE_TYPES = {
     "roads": Qgis.ProcessingSourceType.VectorAnyGeometry,
 }
 #: The parameter whose fields are offered for each kind of input.
-_FIELD_OWNERS = {"road field": "ROADS", "list": "ROADS", "gps field": "GPS"}
+_FIELD_OWNERS = {"road field": "ROADS", "road fields": "ROADS", "gps field": "GPS"}
 
 
 def add(
@@ -83,8 +83,10 @@ def read_input(run: Run, each: Input) -> Any:
     if each.kind == "crs":
         # A name that QGIS does not know goes to the engine as typed, to be refused there.
         return crs_text(run.value("Crs", name)) or run.value("String", name) or None
-    if each.kind == "list":
-        return run.value("EnumStrings" if each.choices else "Strings", name) or None
+    if each.kind == "list" and each.choices:
+        return run.value("EnumStrings", name) or None
+    if each.kind == "road fields" or isinstance(run.parameters[name], list):
+        return run.value("Strings", name) or None
     if each.limits is not None:
         return run.value("Double", name)  # The engine refuses a fraction where it needs none.
     return run.value("String", name) or None
@@ -120,7 +122,7 @@ def _parameter(each: Input) -> QgsProcessingParameterDefinition:
     if each.kind in _FIELD_OWNERS:
         owner = _FIELD_OWNERS[each.kind]
         return QgsProcessingParameterField(
-            name, label, None, owner, allowMultiple=is_list, optional=True
+            name, label, None, owner, allowMultiple=each.kind == "road fields", optional=True
         )
     if each.kind == "place":
         return QgsProcessingParameterPoint(name, label)
@@ -128,7 +130,9 @@ def _parameter(each: Input) -> QgsProcessingParameterDefinition:
         return QgsProcessingParameterExtent(name, label, optional=True)
     if each.kind == "crs":
         return QgsProcessingParameterCrs(name, label, optional=True)
-    return QgsProcessingParameterString(name, label, each.default, optional=not each.is_required)
+    return QgsProcessingParameterString(
+        name, label, each.default or None, optional=not each.is_required
+    )
 
 
 def _gps(run: Run, *, is_required: bool) -> LayerSource | str | None:

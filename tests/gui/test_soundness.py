@@ -80,7 +80,7 @@ def test_a_project_remembers_its_study_even_when_both_are_moved(analyst, folder,
 
     (tmp_path / "moved" / "étude 1" / "study.json").write_text("{")
     analyst.wait()
-    assert "damaged" in analyst.data.report.said
+    assert "damaged" in analyst.data.reading.caption.said
     assert not features("route")
 
 
@@ -129,7 +129,7 @@ def test_a_second_writer_is_turned_away_and_a_newer_study_is_refused_by_name(ana
 
     Path(folder, "study.json").write_text('{"format": 999}')
     analyst.wait()
-    assert "étude 1 is from a newer Route Predictor" in analyst.data.report.said
+    assert "étude 1 is from a newer Route Predictor" in analyst.data.reading.caption.said
     assert not analyst.predict.place_button.isEnabled()
 
 

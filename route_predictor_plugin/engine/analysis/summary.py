@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...layers import STUDY_LAYERS, LayerType
+from ...layers import STUDY_LAYERS, UNUSUAL, LayerType
 from ..core.answers import Summary
 from ..evaluation.scoring import scored_trips, test_trip_names
 from ..models import registry
@@ -38,6 +38,9 @@ def summary(contents: Contents) -> Summary:
 
 def unmet_need(contents: Contents, layer: LayerType) -> str | None:
     """Why the study cannot make a layer now, as a sentence; None if it can."""
+    # Unusual trips need both a model and routes.
+    if (layer.needs in ("routes", "fixes") or layer is UNUSUAL) and not len(contents.matched):
+        return f"This study has only roads, so it has no layer {layer.name}; add GPS to it."
     if layer.needs == "fixes" and not any(name.startswith("fixes") for name in contents.parts):
         return "The routes of this study were imported, so it has no fixes to show."
     if layer.needs == "test trips" and not len(scored_trips(contents, "test")):

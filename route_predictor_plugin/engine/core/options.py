@@ -39,7 +39,7 @@ def takes_settings(group: type) -> Callable[[Function], Function]:
 
 
 def _value(setting: Setting, value: Any) -> Any:
-    if setting.kind == "list":
+    if setting.kind in ("list", "road fields"):
         items = value.split(",") if isinstance(value, str) else value
         return tuple(_choice(setting, item.strip()) for item in items if item.strip())
     if setting.kind == "text" and isinstance(value, list | tuple):

@@ -15,16 +15,7 @@ from ..core.errors import InputError
 from .archives import datasets
 from .gdal_paths import gdal_path, path_in_zip
 from .geometry import wkb_types
-from .table import (
-    BATCH_ROWS,
-    FEATURE_ID,
-    GEOMETRY,
-    Bounds,
-    Table,
-    arrow_column,
-    is_text,
-    listed,
-)
+from .table import BATCH_ROWS, FEATURE_ID, GEOMETRY, Bounds, Table, arrow_column, is_text, listed
 
 _SHAPEFILE = "ESRI Shapefile"
 _OSM_LAYERS = {"points", "lines", "multilinestrings", "multipolygons", "other_relations"}

@@ -7,13 +7,14 @@ from qgis.core import Qgis, QgsProject
 from qgis.PyQt.QtCore import QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
-from ...bridge.messages import EngineError, tr
-from ...settings import GpsSettings, MatchSettings, RoadSettings, TrainSettings
+from ...bridge.messages import tr
+from ...settings import GpsSettings, MatchSettings, ReadingSettings, RoadSettings, TrainSettings
 from ..map.project_layers import role_of
 from ..map.source_picker import SourcePicker
-from ..widgets.builders import Text, column, form, group
+from ..widgets.builders import column, form, group
+from ..widgets.settings_form import SettingsForm
 from ..workspace import Workspace
-from .settings_form import SettingsForm
+from .osm_button import OsmButton
 
 _ROADS_NAME = re.compile("road|street|highway|network|edge|osm", re.IGNORECASE)
 _TOPIC = "fields"
@@ -22,6 +23,8 @@ _PROJECT_KEY = "inputs"
 
 class InputsBox(QWidget):
     changed = pyqtSignal()  #: Other roads or other GPS were chosen.
+    edited = pyqtSignal()  #: The inputs would now be read differently.
+    refused = pyqtSignal(object)  #: The `EngineError` of an input that does not even open.
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -33,7 +36,8 @@ class InputsBox(QWidget):
         self.area.setToolTip(tr("Polygons. Only roads that touch them are read."))
         self._pickers = {"roads": self.roads, "gps": self.gps, "area": self.area}
         self.settings = SettingsForm((MatchSettings, TrainSettings), self)
-        self.problem = Text(is_bold=True)
+        self.osm_button = OsmButton(workspace, lambda: self.arguments(MatchSettings, "gps"))
+        self._last_read: object = None
         main = form(
             (tr("Roads"), self.roads),
             *self.settings.rows("mode", "road_class", "direction"),
@@ -42,13 +46,15 @@ class InputsBox(QWidget):
         )
         rest = form((tr("Area"), self.area), *self.settings.rows())
         more = group(tr("More settings"), rest, is_collapsed=True)
-        column(self, main, self.problem, more).setContentsMargins(0, 0, 0, 0)
+        column(self, main, self.osm_button, more).setContentsMargins(0, 0, 0, 0)
         # Through these timers, several changes in a row lead to one call.
         self._propose_soon = QTimer(self, singleShot=True, timeout=self._ask_for_proposal)
         self._guess_soon = QTimer(self, singleShot=True, timeout=self._guess_layers)
         self.roads.changed.connect(lambda: self._source_changed(RoadSettings))
         self.gps.changed.connect(lambda: self._source_changed(GpsSettings))
-        self.settings.changed.connect(self.propose)
+        self.area.changed.connect(self._note_edit)
+        self.settings.changed.connect(self._note_edit)
+        self.osm_button.downloaded.connect(lambda path, layer: self.roads.set_layer(layer))
         workspace.saving.connect(self._remember)
         workspace.recalled.connect(self._recall)
         QgsProject.instance().layersAdded.connect(self._layers_added)
@@ -121,15 +127,20 @@ class InputsBox(QWidget):
 
     def _source_changed(self, settings: type) -> None:
         self.settings.forget(settings)
-        self.propose()
+        self._note_edit()
         self.changed.emit()
 
+    def _note_edit(self) -> None:
+        """A setting of the split or of training does not change how the inputs are read."""
+        inputs = {name: picker.state() for name, picker in self._pickers.items()}
+        read = inputs, self.settings.values(ReadingSettings)
+        if read != self._last_read:
+            self._last_read = read
+            self.propose()
+            self.edited.emit()
+
     def _ask_for_proposal(self) -> None:
-        self.problem.say()
         if self._workspace.is_ready and (self.roads.name or self.gps.name):
             arguments = self.arguments(MatchSettings, "roads", "gps")
             ask = self._workspace.engine.ask
-            ask("propose_fields", arguments, self.settings.offer, self._show_problem, topic=_TOPIC)
-
-    def _show_problem(self, error: EngineError) -> None:
-        self.problem.say(error.message)
+            ask("propose_fields", arguments, self.settings.offer, self.refused.emit, topic=_TOPIC)

@@ -11,11 +11,13 @@ from qgis.PyQt.QtWidgets import QMenu, QPushButton, QWidget
 
 from ...bridge.messages import tr
 from ...layers import STUDY_LAYERS
+from ...paths import full_path
 from ..map.places import bring_into_view
 from ..map.study_layers import StudyLayers
-from ..widgets.builders import Text, button, column, form, group, row
+from ..widgets.builders import button, column, form, row
 from ..workspace import Workspace
 from .inputs_box import InputsBox
+from .reading_box import ReadingBox
 from .study_jobs import StudyJobs, home_folder
 
 #: Above this, the matched routes are drawn only on request: their layer takes 3 kB for each.
@@ -45,8 +47,7 @@ class DataPage(QWidget):
         self.sample_button = button(tr("Try the sample city"), self.try_sample)
         self.steps_button = QPushButton(tr("Run a single step"))
         self.layers_button = QPushButton(tr("Show a la&yer"))
-        self.report = Text()
-        self._report_box = group(tr("Report"), self.report, self.layers_button)
+        self.reading = ReadingBox(workspace, self.inputs)
         self._typing = QTimer(self, singleShot=True, timeout=self._open_typed_folder)
         self._add_menus()
         self._lay_out()
@@ -55,6 +56,7 @@ class DataPage(QWidget):
     def shut_down(self) -> None:
         self._typing.stop()
         self._show_gps_again()
+        self.reading.shut_down()
         self.inputs.shut_down()
 
     def try_sample(self) -> None:
@@ -79,8 +81,8 @@ class DataPage(QWidget):
             self.inputs,
             form((tr("Study &folder"), self.folder)),
             row(self.run_button, self.steps_button),
-            self.sample_button,
-            self._report_box,
+            row(self.sample_button, self.layers_button),
+            self.reading,
         ).addStretch()
 
     def _add_menus(self) -> None:
@@ -89,6 +91,7 @@ class DataPage(QWidget):
             "train": (tr("Train only"), self._jobs.train),
             "add": (tr("Add this GPS to the study, and train"), self._jobs.add),
             "import": (tr("Import matched routes, and train…"), self._jobs.import_routes),
+            "roads": (tr("Make a study of the roads alone"), self._jobs.import_roads),
         }
         self.steps_button.setMenu(QMenu(self))
         self.steps = {
@@ -108,6 +111,8 @@ class DataPage(QWidget):
         self.folder.fileChanged.connect(lambda: self._typing.start(_TYPING_PAUSE_MS))
         self.inputs.changed.connect(self._update_controls)
         self._jobs.writing_started.connect(self._show_folder)
+        self._jobs.writing_started.connect(self.reading.follow_study)
+        self._jobs.asked.connect(self.reading.refuse)
         self._jobs.routes_written.connect(self._await_routes)
         self._jobs.training_started.connect(self._await_model)
         workspace.recalled.connect(self._reset)
@@ -127,7 +132,7 @@ class DataPage(QWidget):
             control.setEnabled(self._jobs.can_start)
         self.steps["train"].setEnabled(summary is not None)
         self.steps["add"].setEnabled(summary is not None)
-        self.layers_button.setVisible(summary is not None)
+        self.layers_button.setEnabled(summary is not None)
         for name, action in self.layer_actions.items():
             action.setEnabled(summary is not None and name in summary["layers"])
         self.folder.lineEdit().setPlaceholderText(self._jobs.new_folder())
@@ -143,7 +148,7 @@ class DataPage(QWidget):
         path = Path(typed)
         if path.parts[:1] == ("~",):  # A name such as "~old" is a folder's, not a user's.
             path = path.expanduser()
-        folder = str(home_folder() / path) if typed else ""
+        folder = str(full_path(typed, within=home_folder())) if typed else ""
         if folder != self._workspace.folder:
             self._awaited_version = ""
             self._workspace.open(folder)
@@ -167,19 +172,17 @@ class DataPage(QWidget):
     def _show_study(self) -> None:
         workspace, summary = self._workspace, self._workspace.summary
         self._update_controls()
-        self._report_box.setVisible(bool(summary or workspace.problem))
         if self._wants_sample and workspace.is_ready:
             self.try_sample()
         if summary is None:
-            self.report.say(workspace.problem)
             return
-        self.report.say(*summary["report"])
         if summary["version"] == self._awaited_version:
             self._awaited_version = ""
             west, south, east, north = summary["extent"]
             canvas = workspace.iface.mapCanvas()
             bring_into_view([(west, south), (east, north)], canvas, always=True)
-            self.show_matched()
+            if "matched" in summary["layers"]:
+                self.show_matched()
         if self._awaits_model and set(summary["models"]) - {"shortest"}:
             self._awaits_model = False
             self.first_model_trained.emit()

@@ -10,7 +10,15 @@ from qgis.PyQt.QtCore import QObject, QStandardPaths, pyqtSignal
 
 from ...bridge.messages import TITLE, EngineError, tr
 from ...bridge.tasks import engine_work
-from ...settings import GpsSettings, ImportSettings, MatchSettings, TrainSettings, describe
+from ...settings import (
+    GpsSettings,
+    ImportSettings,
+    MatchSettings,
+    RoadSettings,
+    TrainSettings,
+    TripSettings,
+    describe,
+)
 from ..widgets import dialogs
 from ..workspace import WRITING, Workspace, study_stamp
 from . import sample_city
@@ -35,6 +43,7 @@ class StudyJobs(QObject):
     #: The version of the new routes, and the id of the layer of GPS that they came from, if any.
     routes_written = pyqtSignal(str, str)
     training_started = pyqtSignal()
+    asked = pyqtSignal(object)  #: The `EngineError` with which a job stopped to ask a question.
 
     def __init__(self, workspace: Workspace, inputs: InputsBox) -> None:
         super().__init__(inputs)
@@ -60,24 +69,43 @@ class StudyJobs(QObject):
         return str(folder)
 
     def match(self, *, then_train: bool = False) -> None:
-        if self._inputs.require("roads", "gps"):
+        if then_train and self._inputs.roads.name and not self._inputs.gps.name:
+            question = tr(
+                "No GPS is chosen. A study of the roads alone answers by what is typical of other"
+                " cities, and can take GPS later."
+            )
+            if dialogs.choose(self._inputs, question, [tr("Use the roads alone")]) is not None:
+                self.import_roads()
+        elif self._inputs.require("roads", "gps"):
             arguments = self._inputs.arguments(MatchSettings, "roads", "gps", "area")
             self._make_study(tr("Matching"), "match", arguments, then_train=then_train)
 
+    def import_roads(self) -> None:
+        title, used = tr("Reading the roads"), _names(RoadSettings) | {"roads", "gps"}
+        if self._inputs.require("roads") and self._confirm_unused(title, used, {}):
+            arguments = self._inputs.arguments(RoadSettings, "roads", "area")
+            self._make_study(title, "import_roads", arguments, then_train=False)
+
     def import_routes(self) -> None:
-        title, used = tr("Importing routes"), _names(ImportSettings) | {"roads", "gps"}
+        """The page's Trip and Driver name fields of the GPS, not of the routes."""
+        title = tr("Importing routes")
+        used = _names(ImportSettings) - {"trip", "driver"} | {"roads", "gps"}
         if not (self._inputs.require("roads") and self._confirm_unused(title, used, {})):
             return
         question = tr("A table with a list of road ids for each trip")
         if routes := dialogs.file_to_read(self._inputs, question):
-            arguments = self._inputs.arguments(ImportSettings, "roads", "area") | {"routes": routes}
+            given = self._inputs.arguments(ImportSettings, "roads", "area")
+            arguments = {name: given[name] for name in given.keys() & used} | {"routes": routes}
             self._make_study(title, "import_routes", arguments, then_train=True)
 
     def add(self) -> None:
         title, folder = tr("Adding GPS"), self._workspace.folder
-        used = _names(GpsSettings) | {"gps"}
+        summary = self._workspace.summary
+        is_first = summary is not None and "matched" not in summary["layers"]
+        trips = self._inputs.arguments(TripSettings) if is_first else {}
+        used = _names(GpsSettings) | trips.keys() | {"gps"}
         if self._inputs.require("gps") and self._confirm_for_open_study(title, used):
-            arguments = self._inputs.arguments(GpsSettings, "gps") | {"study": folder}
+            arguments = self._inputs.arguments(GpsSettings, "gps") | trips | {"study": folder}
             self._write(title, "add", arguments, folder, then_train=True)
 
     def train(self) -> None:
@@ -128,14 +156,21 @@ class StudyJobs(QObject):
     ) -> None:
         """In the study folder, or in a new one. It replaces a study only if the user says so."""
 
-        def start(folder: str, *, overwrite: bool = False) -> None:
+        def start(folder: str, *, overwrite: bool = False, **answers: Any) -> None:
             def failed(error: EngineError) -> None:
                 if error.kind == "OutputExistsError" and not overwrite:
                     ask(folder)  # Only the engine recognises the remains of a damaged study.
+                elif verb == "import_routes" and error.answers:
+                    # The page has no editors for a table of routes, so ask here.
+                    labels = list(error.answers)
+                    if (chosen := dialogs.choose(self._inputs, error.message, labels)) is not None:
+                        start(
+                            folder, overwrite=overwrite, **answers | error.answers[labels[chosen]]
+                        )
                 else:
-                    self._workspace.fail(error)
+                    self._fail(error)
 
-            given = {**arguments, "folder": folder, "overwrite": overwrite}
+            given = {**arguments, **answers, "folder": folder, "overwrite": overwrite}
             self._write(title, verb, given, folder, then_train=then_train, on_error=failed)
 
         def ask(folder: str) -> None:
@@ -185,13 +220,24 @@ class StudyJobs(QObject):
                 if verb != "add":
                     self._made_with[Path(folder).name] = choices
                 self.routes_written.emit(summary["version"], gps_id)
+                if verb == "import_roads":
+                    self.training_started.emit()  # It came with its model.
             if then_train:
                 self._train(folder, train_settings)
 
         self._workspace.open(folder)
         self.writing_started.emit()
-        work, on_error = engine_work(verb, arguments), on_error or self._workspace.fail
+        work, on_error = engine_work(verb, arguments), on_error or self._fail
         self._workspace.jobs.start(title, work, written, on_error, topic=WRITING)
+
+    def _fail(self, error: EngineError) -> None:
+        if error.answers:
+            self.asked.emit(error)
+            self._workspace.warn(
+                tr("Matching stopped with a question; answer it on the Data page.")
+            )
+        else:
+            self._workspace.fail(error)
 
     def _train(self, folder: str, settings: Mapping[str, Any]) -> None:
         def trained(summary: Mapping[str, Any]) -> None:

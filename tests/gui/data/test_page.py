@@ -34,7 +34,8 @@ def test_from_nothing_to_exported_routes(analyst, answer, tmp_path, monkeypatch)
     assert len(set(stages)) > 3
     assert any("choice" in each and "neuromlr" not in each for each in models_seen if each)
     assert len(features("study/matched")) > 100
-    assert analyst.data.report.said == "\n".join(workspace.summary["report"])
+    shown = {f"{each['item']}: {each['value']}" for each in workspace.summary["findings"]}
+    assert set(analyst.data.reading.table.said.splitlines()) == shown
     assert analyst.dock.pages.currentIndex() == PREDICT
     assert not QgsProject.instance().crs().isGeographic()
     assert QgsProject.instance().crs().isValid()

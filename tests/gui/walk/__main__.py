@@ -75,6 +75,7 @@ def run_qgis(scratch, options):
     start_up.write_text(_START_UP.format(root=str(ROOT), scratch=str(scratch), **vars(options)))
     variables = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
     variables |= make_profile(scratch) | {"HOME": str(scratch), "QT_QPA_PLATFORM": "xcb"}
+    variables["ROUTE_PREDICTOR_OVERPASS"] = "none"  # Not an address, so nothing is ever sent.
     variables["TMPDIR"] = str(scratch / "temporary")
     # Have glibc overwrite freed memory, so that a use of it crashes at once and not steps later.
     variables["GLIBC_TUNABLES"] = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"

@@ -13,9 +13,11 @@ from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QWidget
 from ...bridge.messages import tr
 from ...bridge.sources import crs_text
 from ...settings import MODELS, Setting, describe
-from ..widgets.builders import narrow
+from .builders import narrow
 
 _FIELDS_KEYS = {"road field": "road_fields", "gps field": "gps_fields"}
+#: These say how the user works, and not how one file is laid out.
+_FOR_ANY_FILE = {"mode", "join_m", "time_zone", "date_order", "interval_s", "driver_from"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class _Editor:
     @property
     def is_default(self) -> bool:
         value = self.value()
-        return (tuple(value) if isinstance(value, list) else value) == self.setting.default
+        return (tuple(value) if isinstance(value, list) else value) in (self.setting.default, None)
 
 
 class SettingsForm(QObject):
@@ -37,14 +39,14 @@ class SettingsForm(QObject):
     The area has none here: it is a layer or a file, like the roads and the GPS.
     """
 
-    changed = pyqtSignal()  #: An edit may have changed which fields the engine would use.
+    changed = pyqtSignal()
 
     def __init__(self, groups: Sequence[type], parent: QObject) -> None:
         super().__init__(parent)
         #: Fields that the user chose herself; "" is none. The engine's proposals are not sent back.
         self._chosen_fields: dict[str, str] = {}
         settings = {each.name: each for group in groups for each in describe(group)}
-        del settings["area"]
+        settings.pop("area", None)
         self._editors = {name: self._editor(each) for name, each in settings.items()}
         self._placed: set[str] = set()
         for name, editor in self._editors.items():
@@ -74,12 +76,17 @@ class SettingsForm(QObject):
         for name, editor in self._editors.items():
             editor.set_value(edits.get(name, editor.setting.default))
 
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        """Set these, and leave the others as they are."""
+        for name, value in settings.items():
+            self._editors[name].set_value(value)
+        self.changed.emit()
+
     def forget(self, group: type) -> None:
         """Reset the settings that describe one file: another has other fields, layers and CRS."""
         for editor in self._editors_of(group):
             setting = editor.setting
-            is_about_file = setting.kind in ("crs", "list") or setting.name.endswith("_layer")
-            if is_about_file or _fields_key(setting):
+            if setting.name not in _FOR_ANY_FILE:
                 editor.set_value(setting.default)
 
     def offer(self, proposal: Mapping[str, Any]) -> None:
@@ -106,9 +113,13 @@ class SettingsForm(QObject):
         if setting.kind == "crs":
             return self._crs_editor(setting)
         if setting.limits is not None:
-            return _number_editor(setting, setting.limits)
-        if setting.kind == "list":
-            return _list_editor(setting)
+            editor = _number_editor(setting, setting.limits)
+            editor.widget.valueChanged.connect(self.changed)
+            return editor
+        if setting.kind == "road fields" or (setting.kind == "list" and setting.choices):
+            editor = _list_editor(setting)
+            editor.widget.checkedItemsChanged.connect(self.changed)
+            return editor
         if setting.choices:
             combo = narrow(QComboBox())
             for choice in setting.choices:
@@ -117,8 +128,18 @@ class SettingsForm(QObject):
             combo.currentIndexChanged.connect(self.changed)
             return _Editor(setting, combo, combo.currentData, partial(_select, combo))
         text = QLineEdit()
-        text.editingFinished.connect(self.changed)
-        return _Editor(setting, text, lambda: text.text().strip() or None, text.setText)
+        text.editingFinished.connect(lambda: self._text_edited(text))
+
+        def set_value(value: str | Sequence[str] | None) -> None:
+            text.setText(value if isinstance(value, str) else ",".join(value or ()))
+
+        return _Editor(setting, text, lambda: text.text().strip() or None, set_value)
+
+    def _text_edited(self, text: QLineEdit) -> None:
+        """Qt 5 also finishes editing when the focus merely passes through."""
+        if text.isModified():
+            text.setModified(False)
+            self.changed.emit()
 
     def _field_editor(self, setting: Setting) -> _Editor:
         combo = narrow(QComboBox())
@@ -167,6 +188,7 @@ def _fields_key(setting: Setting) -> str | None:
 def _number_editor(setting: Setting, limits: tuple[float, float]) -> _Editor:
     is_integer = setting.kind == "integer"
     box = QgsDoubleSpinBox()
+    box.setKeyboardTracking(False)
     box.setDecimals(0 if is_integer else 2)
     box.setRange(*limits)
     box.setValue(setting.default)
