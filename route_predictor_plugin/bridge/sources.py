@@ -213,7 +213,7 @@ def _log_signal() -> Any:
 def _encoding(layer: QgsVectorLayer) -> str | None:
     """The encoding in which QGIS reads the layer's file; None if the format settles it.
 
-    Python has no codec for some, such as "System". QGIS must then copy the layer.
+    Python does not know some of its names, such as "windows-949". QGIS must then copy the layer.
     """
     if layer.storageType() not in _DECODED_FORMATS:
         return None

@@ -183,5 +183,5 @@ def test_a_shapefile_is_read_in_the_encoding_that_its_layer_has(file, tmp_path):
     assert (
         read_rows(open_table(path, encoding=source.settings("gps")["encoding"]))["trip"][0] == "Ж"
     )
-    layer.setProviderEncoding("System")
+    layer.setProviderEncoding("windows-949")  # Python knows it by another name.
     assert LayerSource.of_layer(layer).path is None
