@@ -4,7 +4,7 @@ from typing import Any
 
 from ...settings import MatchSettings
 from ..core.errors import InputError
-from ..gps.fields import gps_fields
+from ..gps.fields import gps_columns, gps_fields
 from ..gps.files import gps_files, open_gps_table
 from ..reading.columns import texts
 from ..reading.table import Table
@@ -37,7 +37,7 @@ def propose_fields(roads: Any, gps: Any, settings: MatchSettings) -> dict[str, A
         answer |= {name: getattr(fields, name) for name in _GPS_SETTINGS}
         answer |= {
             "gps_fields": table.fields,
-            "gps_columns": [field for field in dict.fromkeys(fields) if field],
+            "gps_columns": gps_columns(table, settings),
         }
         if fields.status and (batch := next(table.batches([fields.status]), None)):
             values = texts(batch[fields.status]).unique()[:_MOST_STATUSES]
