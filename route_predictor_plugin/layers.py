@@ -160,7 +160,9 @@ ROADS = LayerType(
     _ROAD
     | _of_kind("number", "length_m")
     | _of_kind("integer", "trips", "train_trips")
-    | _of_kind("number", "speed_kmh"),
+    | _of_kind("number", "speed_kmh")
+    | _of_kind("text", "name")
+    | _of_kind("number", "speed_limit_kmh"),
 )
 PROBLEMS = LayerType(
     "problems",

@@ -13,6 +13,7 @@ from ..core.modes import MODES
 from ..reading.table import file_findings, listed
 from ..reading.times import stated_offset_s
 from .ordering import Timing
+from .positions import position_crs
 from .scanning import Scan
 from .statuses import fare_status
 from .trips import Fate
@@ -30,10 +31,8 @@ _NO_HOURS = "the models ignore the time of day"
 def field_findings(scan: Scan, trips: pd.DataFrame, *, is_folder: bool) -> Iterator[Finding]:
     """The field that was used for each role, or what follows from having none."""
     fields = scan.choice.fields
-    if fields.x:
-        yield _role(scan, "Position", "x", f"{fields.x} (east), {fields.y} (north)")
-    else:
-        yield gps_finding("Position", fields.polyline or "The geometry")
+    position = f"{fields.x} (east), {fields.y} (north)" if fields.x else fields.polyline
+    yield _role(scan, "Position", "x", position or "The geometry")
     if fields.trip:
         yield _role(scan, "Trip", "trip", fields.trip)
     elif any(track.is_trip for track in scan.tracks):
@@ -158,15 +157,21 @@ def dropped_findings(scan: Scan, fates: Counter[Fate], mode: str) -> Iterator[Fi
 
 def table_findings(scan: Scan, *, is_anonymous: bool) -> Iterator[Finding]:
     """What was guessed in the first file, and the rows of any file that are no data."""
-    if table := scan.first_table:
-        sheet = "One" if is_anonymous and table.chosen_sheet else table.chosen_sheet
-        yield from file_findings(
-            "GPS", replace(table, skipped=scan.skipped_rows, chosen_sheet=sheet)
-        )
-        if not table.has_header and (
-            spare := [f for f in table.fields if f not in scan.choice.fields]
-        ):
-            yield gps_finding("Unused columns", listed(spare), True, "columns")
+    table, fields, settings = scan.first_table, scan.choice.fields, scan.settings
+    if table is None:
+        return
+    sheet = "One" if is_anonymous and table.chosen_sheet else table.chosen_sheet
+    # Any assumed CRS is named in the row below.
+    yield from file_findings(
+        "GPS", replace(table, skipped=scan.skipped_rows, chosen_sheet=sheet), is_crs_given=True
+    )
+    crs = position_crs(table, fields, settings)
+    name = crs.srs[:80] if crs.name == "unknown" else crs.name
+    is_stated = settings.gps_crs or not (fields.x or fields.polyline or table.is_crs_assumed)
+    yield gps_finding("CRS", name if is_stated else f"None stated: {name}", setting="gps_crs")
+    spare = [each for each in table.fields if each not in fields]
+    if spare and not table.has_header:
+        yield gps_finding("Unused columns", listed(spare), True, "columns")
 
 
 def _by_reason(counts: Counter[str]) -> str:

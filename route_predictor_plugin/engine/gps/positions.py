@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
+from pyproj import CRS
 
 from ...settings import GpsSettings
 from ..core.arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
@@ -29,7 +30,7 @@ class Positions(NamedTuple):
 def read_positions(
     batch: pa.Table, table: Table, fields: GpsFields, settings: GpsSettings
 ) -> Positions:
-    """Positions in degrees. Plain columns are taken as WGS 84 unless a CRS is given."""
+    """Positions in degrees, with any `gps_shift` undone."""
     if fields.x and fields.y:
         columns = [numbers(batch[name], thousands=False) for name in (fields.x, fields.y)]
         found = _points(np.column_stack(columns))
@@ -37,8 +38,7 @@ def read_positions(
         found = _polylines(arrow_column(batch[fields.polyline]))
     else:
         found = _geometries(arrow_column(batch[GEOMETRY]), table.name)
-    is_plain = bool(fields.x or fields.polyline)
-    crs = crs_of(table, settings.gps_crs or (WGS84 if is_plain else None), "gps_crs")
+    crs = position_crs(table, fields, settings)
     shift = (settings.gps_shift or "").strip().lower()
     xy = found.lonlat[:, ::-1].copy() if shift == SWAPPED else found.lonlat
     lonlat = to_lonlat(crs, xy)
@@ -60,6 +60,12 @@ def read_positions(
     if shift not in ("", SWAPPED):
         lonlat = unshifted(lonlat, shift)
     return found._replace(lonlat=lonlat)
+
+
+def position_crs(table: Table, fields: GpsFields, settings: GpsSettings) -> CRS:
+    """Plain columns are taken as WGS 84 unless a CRS is given."""
+    is_plain = bool(fields.x or fields.polyline)
+    return crs_of(table, settings.gps_crs or (WGS84 if is_plain else None), "gps_crs")
 
 
 def _points(xy: Floats) -> Positions:

@@ -98,6 +98,7 @@ def roads_layer(contents: Contents) -> Layer:
         trips=np.bincount(used, minlength=network.roads),
         train_trips=observed.trips,
         speed_kmh=np.where(observed.trips > 0, speed_kmh, np.nan).round(1),
+        **network.labels,
     )
     return layer_of_lines(road_lines(network, np.arange(network.roads)), columns)
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, Floats, Ints, Ragged, offsets_of, spans
+from ..core.arrays import Array, Bools, Floats, Ints, Ragged, offsets_of, spans
 from ..core.kernels import kernel
 from ..gps.trips import Fate
 from .hmm import Hmm
 from .viterbi import FAR, TOO_CLOSE, Paths, ProjectedFixes
 
+_TUNNEL_M = 2000.0  #: A stretch with no fork leaves no doubt of the way, if it is this long.
 _CUT_M = 150.0  #: A route counts as cut at an end if its trip went on this far beyond it.
 #: A step is a jump if it is longer than the speeds before and after it explain. The test allows for
 #: this many times the noise, and for accelerating by the mode's usual speed in this many seconds.
@@ -22,7 +23,8 @@ _SILENCE_FACTOR, _SILENCE_S = 3.0, 60.0
 #:   first_fix, last_fix  its first and last fix, counted within its `trip`
 #:   fixes, outliers      how many decoded fixes lie on it, and how many between them do not
 #:   fit_m                the mean distance from those fixes to it
-#:   longest_m            the longest distance along it between two of them
+#:   longest_m            the longest distance along it between two of them, less any long stretch
+#:                        with no fork, such as a tunnel
 #:   straight_m           the length of the polyline through them
 _ROUTE = np.dtype(
     [(name, "i8") for name in ("trip", "first_fix", "last_fix", "fixes", "outliers")]
@@ -44,7 +46,9 @@ class Matches(NamedTuple):
     along_m: Floats
 
 
-def assemble(length_m: Floats, hmm: Hmm, fixes: ProjectedFixes, paths: Paths) -> Matches:
+def assemble(
+    length_m: Floats, ends_at_fork: Bools, hmm: Hmm, fixes: ProjectedFixes, paths: Paths
+) -> Matches:
     """Measure and time the decoded routes, changing `paths` in place.
 
     A route shorter than `spacing_m` is left out, and its fixes are dropped.
@@ -56,7 +60,7 @@ def assemble(length_m: Floats, hmm: Hmm, fixes: ProjectedFixes, paths: Paths) ->
     first, last = placed[bounds[:-1]], placed[bounds[1:] - 1]
     routes["first_fix"], routes["last_fix"] = first, last
     entered_s = np.zeros(len(paths.roads), np.float32)
-    _measure_routes(length_m, fixes, paths, routes, entered_s)
+    _measure_routes(length_m, ends_at_fork, fixes, paths, routes, entered_s)
     entered_s[_untimed_entries(length_m, hmm, fixes, paths, roads)] = np.nan
 
     trip = routes["trip"] = np.searchsorted(fixes.offsets, first, "right") - 1
@@ -138,7 +142,12 @@ def _trim_ends(length_m: Floats, noise_m: float, roads: Ragged, routes: Array) -
 
 @kernel(_nrt=False)
 def _measure_routes(
-    length_m: Floats, fixes: ProjectedFixes, paths: Paths, routes: Array, entered_s: Floats
+    length_m: Floats,
+    ends_at_fork: Bools,
+    fixes: ProjectedFixes,
+    paths: Paths,
+    routes: Array,
+    entered_s: Floats,
 ) -> None:
     """Follow each route from fix to fix, and measure it."""
     for each in range(len(routes)):
@@ -150,12 +159,19 @@ def _measure_routes(
                     route.outliers += 1
                 continue
             leg_m = paths.along_m[fix] - paths.along_m[before]
+            stretch_m, forkless_m = -paths.along_m[before], 0.0
             for position in range(paths.position[before], paths.position[fix]):
-                leg_m += length_m[paths.roads[position]]
+                road = paths.roads[position]
+                leg_m, stretch_m = leg_m + length_m[road], stretch_m + length_m[road]
+                if ends_at_fork[road]:
+                    stretch_m, forkless_m = 0.0, max(forkless_m, stretch_m)
+            forkless_m = max(forkless_m, stretch_m + paths.along_m[fix])
             start_s = fixes.time_s[route.first_fix]
             _time_leg(length_m, fixes, paths, before, fix, leg_m, start_s, entered_s)
             route.length_m += leg_m
-            route.longest_m = max(route.longest_m, leg_m)
+            route.longest_m = max(
+                route.longest_m, leg_m - (forkless_m if forkless_m > _TUNNEL_M else 0.0)
+            )
             route.straight_m += _distance_m(paths.snapped, before, paths.snapped, fix)
             route.fit_m += _distance_m(fixes.xy, fix, paths.snapped, fix)
             before, placed = fix, placed + 1

@@ -28,7 +28,7 @@ class _MatcherPlugin(distributed.WorkerPlugin):
     """Gives each worker the network once, also a worker that joins to replace a lost one."""
 
     def __init__(self, matcher: Matcher) -> None:
-        self.arguments = matcher.centre, matcher.graph, matcher.hmm
+        self.arguments = matcher.centre, matcher.graph, matcher.hmm, matcher.ferries
 
     def setup(self, worker: Any) -> None:
         self.matcher = Matcher(*self.arguments)

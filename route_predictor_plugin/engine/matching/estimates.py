@@ -6,9 +6,11 @@ import numpy as np
 
 from ..core.arrays import Floats, Ragged
 from ..core.modes import Mode
+from ..roads.classes import osm_class
 from ..roads.network import Network
 from ..roads.snapping import Grid
 from .assembly import Matches
+from .ferries import Ferries
 from .graph import make_graph
 from .hmm import Hmm
 from .matcher import Matcher
@@ -43,7 +45,9 @@ class Estimates:
             detour_mps=self.detour_mps,
             usual_speed_mps=mode.usual_speed_mps,
         )
-        return Matcher(network.centre, make_graph(network, grid, cost_per_m), hmm)
+        is_ferry = np.array([osm_class(name) == "ferry" for name in names])[classes]
+        ferries = Ferries(grid, is_ferry) if is_ferry.any() else None
+        return Matcher(network.centre, make_graph(network, grid, cost_per_m), hmm, ferries)
 
 
 def estimate(network: Network, grid: Grid, mode: Mode, lonlat: Ragged, time_s: Floats) -> Estimates:

@@ -11,6 +11,7 @@ from ..core.kernels import map_chunks
 from ..core.progress import Progress, silent
 from ..roads.projection import to_metres
 from .assembly import Matches, assemble
+from .ferries import Ferries
 from .graph import Graph
 from .hmm import Hmm
 from .viterbi import Paths, ProjectedFixes, decode
@@ -22,9 +23,12 @@ CHUNK_FIXES = 16_000
 class Matcher:
     """Matches trips. It keeps a pool of search arrays, which the threads reuse."""
 
-    def __init__(self, centre: tuple[float, float], graph: Graph, hmm: Hmm) -> None:
-        self.centre, self.graph, self.hmm = centre, graph, hmm
+    def __init__(
+        self, centre: tuple[float, float], graph: Graph, hmm: Hmm, ferries: Ferries | None = None
+    ) -> None:
+        self.centre, self.graph, self.hmm, self.ferries = centre, graph, hmm, ferries
         self._length_m = graph.roads["length_m"].copy()
+        self._ends_at_fork = graph.roads["ways_on"] > 1
         self._idle: SimpleQueue[Search] = SimpleQueue()
 
     def match(self, lonlat: Ragged, time_s: Floats, progress: Progress = silent) -> Matches:
@@ -39,6 +43,8 @@ class Matcher:
     def match_chunk(self, lonlat: Ragged, time_s: Floats) -> Matches:
         # A position that cannot be projected counts as far from all roads.
         xy = np.nan_to_num(to_metres(self.centre, lonlat.values), nan=1e9, posinf=1e9, neginf=1e9)
+        if self.ferries:
+            self.ferries.snap(xy, lonlat.offsets)
         fixes = ProjectedFixes(
             xy, np.ascontiguousarray(time_s, float), lonlat.offsets.astype(np.int64)
         )
@@ -48,7 +54,7 @@ class Matcher:
             search = new_search(self.graph)
         paths = self._decode(fixes, search)
         self._idle.put(search)
-        return assemble(self._length_m, self.hmm, fixes, paths)
+        return assemble(self._length_m, self._ends_at_fork, self.hmm, fixes, paths)
 
     def _decode(self, fixes: ProjectedFixes, search: Search) -> Paths:
         """Decode, and retry with larger arrays if they fill up: their size is not known ahead."""

@@ -14,12 +14,12 @@ from ..core.arrays import Ints, Ragged
 from ..core.errors import InputError
 from ..core.findings import Finding
 from ..gps.trips import Fate
+from ..roads.findings import BUS_GATES
 from .estimates import Estimates
 
 _UNMATCHED = (Fate.FAR_FROM_ROADS, Fate.NO_ROUTE)
 #: The reasons that arise after reading. The GPS's own findings give the others.
 _MATCHING_FATES = (Fate.TRIMMED, Fate.ALREADY_IN_STUDY, *_UNMATCHED)
-_BUS_ROADS = "open to taxis or buses only"  #: One of the counts of road features.
 _NOTABLE_SHARE = 0.2  #: It needs attention if more of the trips fail, or of the routes are poor.
 _REMEDIES = {
     Fate.TOO_FAST: "check the mode, the times, and the trip and driver fields",
@@ -69,7 +69,7 @@ def matching_findings(
     failed = sum(counts["trips"]["dropped"].get(fate.reason, 0) for fate in _UNMATCHED)
     cut = routes["trip"][routes["cut_start"] | routes["cut_end"]].nunique()
     breaks = finding("Trips that leave the roads or break", f"{cut:,}")
-    if mode == "car" and len(trips) < len(routes) and _BUS_ROADS in counts["roads"]:
+    if mode == "car" and len(trips) < len(routes) and BUS_GATES in counts["roads"]:
         hint = f"{cut:,}; if these are taxis or buses, set mode to open the roads kept for them"
         breaks = replace(breaks, value=hint, needs_attention=True, setting="mode")
     return [

@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict
+from itertools import pairwise
 
 import geopandas as gpd
 import numba
@@ -72,6 +73,31 @@ def test_when_nothing_matches_the_reasons_are_ranked_and_the_study_is_untouched(
     assert files_of(study) == before
 
 
+@pytest.mark.parametrize("side_streets", [0, 3], ids=["a tunnel", "a street with junctions"])
+def test_a_long_gap_is_poor_only_where_the_trip_could_have_turned(tmp_path, side_streets):
+    ends = [0, 600, 1400, 2200, 3000, 3800, 4400]
+    sides = [[(x, 0), (x, 300)] for x in (600, 3800, *ends[2 : 2 + side_streets])]
+    roads = road_layer([*([(a, 0), (b, 0)] for a, b in pairwise(ends)), *sides])
+    gps = gps_table([[(0, 0), (4400, 0)]]).drop(range(12, 77))
+    routes = routes_of(Study.match(roads, gps, tmp_path / "study"))
+    assert routes["poor"].tolist() == [side_streets > 0]
+
+
+@pytest.mark.parametrize(("road_class", "routes"), [("ferry", 1), ("primary", 2)])
+def test_a_ship_may_stray_from_the_line_of_its_ferry(tmp_path, road_class, routes):
+    roads = road_layer([[(0, 0), (500, 0)], [(500, 0), (3000, 0)], [(3000, 0), (3500, 0)]])
+    roads["highway"] = ["primary", road_class, "primary"]
+    gps = gps_table([[(0, 0), (560, 0), (1700, 500), (2940, 0), (3500, 0)]])
+    matched = routes_of(Study.match(roads, gps, tmp_path / "study"))
+    assert matched["poor"].tolist() == [False] * routes
+
+
+def test_the_roads_layer_has_names_and_speed_limits(tmp_path):
+    roads = ROADS.assign(name="High Street", maxspeed="30")
+    layer = Study.match(roads, gps_table(WAYS[:1]), tmp_path / "study").layer("roads")
+    assert (set(layer["name"]), set(layer["speed_limit_kmh"])) == ({"High Street"}, {30})
+
+
 def test_a_route_far_from_its_fixes_is_poor_and_stays_out_of_training(tmp_path):
     beside = gps_table([[(100, -24), (500, -24)]], name="beside", start="2024-06-01", step_s=2)
     study = Study.match(ROADS, pd.concat([gps_table(WAYS), beside]), tmp_path / "study")
@@ -89,7 +115,7 @@ def test_row_order_crs_threads_and_batches_do_not_change_the_routes(
     monkeypatch.setattr(reading, "BATCH_FIXES", 30_000)
     other = Study.match(
         roads.sample(frac=1, random_state=0).to_crs(3857),
-        gps.sample(frac=1, random_state=1).to_crs(3035),
+        gps.sample(frac=1, random_state=1).to_crs(3034),
         tmp_path / "study",
     )
     ours, theirs = matched_study.contents.matched, other.contents.matched
