@@ -18,10 +18,10 @@ from ..reading.table import Table, arrow_column, counted, is_text, listed
 
 _SAMPLE_ROWS = 1000
 _COUNT_WORD = re.compile(r"(?i)(?<![a-z])(count|trips|flow|demand|volume)(?![a-z])")
-#: Numbers that count no trips: ids, a row index, sizes and our own `fewest_trips`.
+#: Numbers that count no trips: ids, a row index, measures, and some fields of our own exports.
 _NOT_A_COUNT = re.compile(
     r"(?i)(^|[\W_])(f?id|oid|objectid|no|row|index|leng(th)?|dist(ance)?|area|fewest)($|[\W_])"
-    r"|^column 1$"
+    r"|^column 1$|_(m|s|kmh)$|(^|_)(part|roads)$"
 )
 _MARKS = {"point": ".", "comma": ","}
 #: Numbers which prove that {0} is the decimal mark, and {1} that of thousands.
