@@ -7,20 +7,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import osmium
 
 from ...openstreetmap import OSM_COPYRIGHT_URL, OSM_CREDIT, PUBLIC_SERVER, SERVER_VARIABLE
 from ...settings import MatchSettings
+from ..core.arrays import Floats
 from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding, Inspection
 from ..core.progress import Progress
 from ..gps.reading import open_gps
+from ..gps.trips import Fate
 from ..reading.table import Bounds, explaining_errors
 from ..roads import overpass
 from ..roads.osm_files import read_extract, utf8_file_names
 from ..writing.saving import replacing
 
 MAX_AREA_KM2 = 10_000
+#: A box around GPS that is larger than this leaves out the outermost fixes: `_TAIL` on each side.
+#: A few long trips would otherwise cost a region's roads.
+_TOWN_KM2, _TAIL = 2_500, 0.005
+_SAMPLE_FIXES = 100_000
 _GRID_LINES_PER_DEG = 20  #: The edges of the box lie on a grid of 0.05°, about 5 km.
 _MARGIN_DEG = 0.03  #: The box reaches at least 3 km beyond the GPS.
 _KM_PER_DEG = 111.2
@@ -48,15 +55,15 @@ def roads_request(
     host = overpass.host_of(server)
     if (gps is None) == (box is None):
         raise InputError("The area must come from GPS or from a box; give exactly one of the two.")
+    share_outside = 0.0
     if box is None:
-        coarse = _on_grid(_gps_extent(gps, settings, progress), _MARGIN_DEG)
+        coarse, share_outside = _box_around(*_read_gps(gps, settings, progress))
     elif given := sorted(name for name in _POSITION_SETTINGS if getattr(settings, name)):
         raise InputError(f"With a box, no GPS is read, so {given[0]} does nothing; leave it out.")
     else:
         coarse = _on_grid(_checked_box(box), 0.0)
     west, south, east, north = coarse
-    width_km = (east - west) * _KM_PER_DEG * math.cos(math.radians((south + north) / 2))
-    height_km = (north - south) * _KM_PER_DEG
+    width_km, height_km = _size_km(coarse)
     size = f"{width_km:,.0f} by {height_km:,.0f} km"
     if width_km * height_km > MAX_AREA_KM2:
         raise InputError(
@@ -67,6 +74,11 @@ def roads_request(
         f"One box is sent to {host}: longitude {west} to {east}, latitude {south} to {north}"
         f" ({size}). No GPS fix is sent."
     )
+    if share_outside:
+        notice += (
+            f" The box leaves out the farthest {max(share_outside, 0.001):.1%} of the fixes; for"
+            " their roads too, give a box or use the map's view."
+        )
     return RoadsRequest(coarse, server, notice)
 
 
@@ -114,17 +126,35 @@ def _convert(xml: Path, pbf: Path) -> None:
     xml.unlink()
 
 
-def _gps_extent(gps: Any, settings: MatchSettings, progress: Progress) -> Bounds:
+def _read_gps(gps: Any, settings: MatchSettings, progress: Progress) -> tuple[Bounds, Floats]:
+    """The extent of the trips, and a systematic sample of their fixes."""
     try:
         with open_gps(gps, settings, progress) as source:
-            return source.extent
+            step = source.fixes // _SAMPLE_FIXES + 1
+            used = (each.lonlat.values[each.fate == Fate.USED] for each in source.batches())
+            return source.extent, np.concatenate([each[::step].copy() for each in used])
     except QuestionError as question:
         # Who drove, and on which day, does not move the fixes: any answer gives the same area.
         answer = next(iter(question.answers.values()), {})
         answered = replace(settings, **answer)
         if answered == settings or _POSITION_SETTINGS & answer.keys():
             raise
-    return _gps_extent(gps, answered, progress)
+    return _read_gps(gps, answered, progress)
+
+
+def _box_around(extent: Bounds, lonlat: Floats) -> tuple[Bounds, float]:
+    """The box to send for some GPS, and the share of its fixes that lie outside."""
+    box = _on_grid(extent, _MARGIN_DEG)
+    if math.prod(_size_km(box)) > _TOWN_KM2:
+        (west, south), (east, north) = np.quantile(lonlat, [_TAIL, 1 - _TAIL], axis=0)
+        box = _on_grid((west, south, east, north), _MARGIN_DEG)
+    return box, float(((lonlat < box[:2]) | (lonlat > box[2:])).any(axis=1).mean())
+
+
+def _size_km(box: Bounds) -> tuple[float, float]:
+    west, south, east, north = box
+    narrowing = math.cos(math.radians((south + north) / 2))
+    return (east - west) * _KM_PER_DEG * narrowing, (north - south) * _KM_PER_DEG
 
 
 def _checked_box(box: Sequence[float] | str) -> Bounds:

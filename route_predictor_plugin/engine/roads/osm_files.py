@@ -90,14 +90,8 @@ def _first_pass(
     """Also return the nodes and the tags of each way whose nodes were not all known in time."""
     extract, unplaced, factory = Extract(), {}, osmium.geom.WKBFactory()
     west, south, east, north = bounds
-    objects = (
-        osmium.FileProcessor(_file(path))
-        .with_locations(positions)
-        .with_filter(osmium.filter.EntityFilter(osmium.osm.WAY | osmium.osm.RELATION))
-        .with_filter(osmium.filter.KeyFilter("highway", "route").enable_for(osmium.osm.WAY))
-    )
     each: Any
-    for each in objects:
+    for each in _ways_and_relations(path, positions):
         if not isinstance(each, osmium.osm.Way):
             is_restriction = each.tags.get("type", "").startswith("restriction")
             if is_restriction and each.visible and ("relation", each.id) not in deleted:
@@ -124,6 +118,20 @@ def _first_pass(
         if len(extract.ways) + len(unplaced) > MAX_FEATURES:
             raise too_many_roads(path.name, MAX_FEATURES)
     return extract, unplaced
+
+
+def _ways_and_relations(path: Path, positions: Any) -> Any:
+    locator = osmium.NodeLocationsForWays(positions)
+    locator.ignore_errors()
+    roads_only = osmium.filter.KeyFilter("highway", "route")
+    roads_only.enable_for(osmium.osm.WAY)
+    # In this order, no time is spent on placing the buildings.
+    return (
+        osmium.FileProcessor(_file(path))
+        .with_filter(roads_only)
+        .with_filter(locator)
+        .with_filter(osmium.filter.EntityFilter(osmium.osm.WAY | osmium.osm.RELATION))
+    )
 
 
 def _second_pass(path: Path, wanted: set[int]) -> dict[int, LonLat]:

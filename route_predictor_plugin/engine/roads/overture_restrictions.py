@@ -68,7 +68,7 @@ def overture_restrictions(
             rules += [(source, rule) for rule in own or ()]
     named = {step.get("segment_id") for _, rule in rules for step in rule.get("sequence") or ()}
     named |= {source for source, _ in rules}
-    segments = {}
+    segments: dict[str, _Segment] = {}
     for batch in batches:
         is_named = [each in named for each in texts(batch["id"]).to_pylist()]
         segments |= _segments(batch.filter(pa.array(is_named, pa.bool_())), crs)

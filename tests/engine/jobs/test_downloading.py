@@ -3,6 +3,7 @@ import time
 from email.utils import formatdate
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine import InputError, Study
@@ -48,6 +49,14 @@ def test_trips_that_end_in_different_streets_give_one_box_and_asking_sends_nothi
     [box] = {Study.roads_request(gps=ride(*each), server=server.address).box for each in places}
     assert Study.roads_request(box=box, server=server.address).box == box
     assert not server.asked
+
+
+def test_one_far_trip_is_left_out_of_the_box_and_counted(server):
+    near = [ride(9.0123, 51.0123).assign(trip=number) for number in range(249)]
+    gps = pd.concat([*near, ride(10, 52).assign(trip=-1)])
+    request = Study.roads_request(gps=gps, server=server.address)
+    assert request.box == (8.95, 50.95, 9.1, 51.05)
+    assert "farthest 0.4% of the fixes" in request.notice
 
 
 @pytest.mark.parametrize(
