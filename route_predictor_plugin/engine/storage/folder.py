@@ -22,7 +22,7 @@ from ..core.arrays import Array
 from ..core.errors import OutputExistsError, StudyError
 from ..writing.disk import cause_and_remedy, explain_failure, retry_while_in_use
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "study.json"
 _NEXT_MANIFEST = "study.json.next"
 _LOCK = "study.lock"

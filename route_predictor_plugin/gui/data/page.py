@@ -80,9 +80,10 @@ class DataPage(QWidget):
             self,
             self.inputs,
             form((tr("Study &folder"), self.folder)),
-            row(self.run_button, self.steps_button),
-            row(self.sample_button, self.layers_button),
+            self.run_button,
+            row(self.steps_button, self.layers_button),
             self.reading,
+            self.sample_button,
         ).addStretch()
 
     def _add_menus(self) -> None:

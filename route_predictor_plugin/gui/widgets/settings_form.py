@@ -201,6 +201,7 @@ def _number_editor(setting: Setting, limits: tuple[float, float]) -> _Editor:
 def _list_editor(setting: Setting) -> _Editor:
     combo = narrow(QgsCheckableComboBox())
     combo.setDefaultText(tr("(none)"))
+    combo.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)  # Or Enter adds its text as an item.
 
     def set_value(checked: Collection[str]) -> None:
         if setting.choices:
