@@ -52,7 +52,7 @@ def read_counts(
             raise InputError(
                 f"Row {row + 1} has the {column} '{cells[row]}'; give a number from 0 up."
             )
-        value = f"{column}: {counted(counts.sum(), 'trip')} in {counted(len(rows), 'row')}"
+        value = f"{column}: {counted(float(counts.sum()), 'trip')} in {counted(len(rows), 'row')}"
         empty = pc.sum(pc.equal(texts(cells), "")).as_py()
     is_doubtful = bool(others) and column is None and settings.count is None
     if others:

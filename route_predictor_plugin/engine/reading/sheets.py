@@ -100,6 +100,7 @@ def open_spreadsheet(path: Path, sheet: str | None, columns: Sequence[str] = ())
         fields,
         lambda wanted, _: iter([body.select(wanted)]),
         has_header=has_header,
+        may_have_decimal_commas=False,
         skipped=skipped,
         chosen_sheet=longest.name if sum(each.height > 0 for each in sheets) > 1 else None,
     )

@@ -70,6 +70,12 @@ def test_a_mark_that_nothing_explains_is_asked_about(read):
         read("from;to;count\n1;2;1.25\n1;2;1,5\n", decimal_mark="point")
 
 
+def test_a_count_that_is_text_in_a_layer_is_asked_about_too():
+    """QGIS hands over a text file's cells like this, without its separator."""
+    with pytest.raises(QuestionError, match="decimal_mark"):
+        read_pairs(pd.DataFrame({"from": [1], "to": 2, "count": "1.200"}), ZONES, PairsSettings())
+
+
 def test_numbers_that_may_be_counts_are_not_passed_over(read):
     assert answered(read, "id,from,to,Fahrten\n9,1,2,40\n") == [[[1, 2, 40]], [[1, 2, 1]]]
     assert len(answered(read, "from,to,trips_am,trips_pm,km\n1,2,40,50,3\n")) == 3
