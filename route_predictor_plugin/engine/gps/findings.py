@@ -144,8 +144,7 @@ def dropped_findings(scan: Scan, fates: Counter[Fate], mode: str) -> Iterator[Fi
         yield gps_finding("Skipped rows", _by_reason(skipped), True)
     wanted = fates.total() - fates[Fate.OTHER_STATUS]
     if count := fates[Fate.OTHER_MODE]:
-        speed = "move like walking" if MODES[mode].is_motorised else "are too fast for the mode"
-        value = f"{count:,} fixes are set aside, in stretches that {speed}"
+        value = f"{count:,} fixes are set aside, in stretches that {_unlike(mode)}"
         yield gps_finding("Other modes", value, count > _NOTABLE_OTHER * wanted, "other_modes")
     if cleaned := [
         fate for fate in fates if fate not in (Fate.USED, Fate.OTHER_MODE, *_UNREADABLE)
@@ -153,6 +152,15 @@ def dropped_findings(scan: Scan, fates: Counter[Fate], mode: str) -> Iterator[Fi
         is_notable = any(fates[fate] > share * wanted for fate, share in _NOTABLE_SHARE.items())
         reasons = _by_reason(Counter({fate.reason: fates[fate] for fate in cleaned}))
         yield gps_finding("Fixes set aside", reasons, is_notable)
+
+
+def doubtful_mode(mode: str) -> Finding:
+    value = f"Nearly all trips {_unlike(mode)}, and are kept; check that it is {mode}"
+    return gps_finding("Mode", value, True, "mode")
+
+
+def _unlike(mode: str) -> str:
+    return "move like walking" if MODES[mode].is_motorised else "move like a motor vehicle"
 
 
 def table_findings(scan: Scan, *, is_anonymous: bool) -> Iterator[Finding]:

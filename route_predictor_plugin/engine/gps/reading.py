@@ -17,7 +17,6 @@ from ..core.arrays import Floats, Ints, Ragged, offsets_of
 from ..core.batching import batch_bounds
 from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
-from ..core.modes import MODES
 from ..core.progress import Progress, silent
 from ..reading.opening import has_layers, takes_columns, takes_encoding
 from ..reading.table import Bounds
@@ -37,6 +36,8 @@ _SAMPLE_FIXES = 5000  #: Of each batch.
 _STRAY_FIXES, _FAR_DEG, _ABROAD_DEG = 10, 0.5, 10.0
 #: If more than this share and number of fixes are too fast, several vehicles are probably mixed.
 _MIXED_SHARE, _MIXED_FIXES = 0.25, 50
+#: Other modes are set aside only if that leaves this many fixes for each one that goes.
+_LEAST_KEPT = 0.05
 _RECOGNISED_FIELDS = ("trip", "driver", "time", "date", "x", "y", "status")
 
 
@@ -64,11 +65,48 @@ class Gps:
         timing = _timing(scan)
         self.fixes = scan.seen.fixes
         self.settings = _recognised(settings, scan, timing)
+        tracks = _track_table(scan, sizes)
+        fates, trips = self._clean(scan, tracks, timing, settings, store, progress)
+        # Where nearly all is another mode, nothing is mixed: it is the mode that is in doubt.
+        is_mode_in_doubt = fates[Fate.USED] < _LEAST_KEPT * fates[Fate.OTHER_MODE]
+        if is_mode_in_doubt:
+            keeping = replace(settings, other_modes="keep")
+            fates, trips = self._clean(scan, tracks, timing, keeping, store, progress)
+        _check_fates(fates, settings.mode)
+        self.extent = _extent(trips[SIDES].to_numpy(), trips["used"].to_numpy())
+        self.unused_settings = _unused_settings(scan, timing, files)
+        is_anonymous = settings.anonymise_m > 0
+        self.findings = [
+            *findings.field_findings(scan, trips, is_folder=len(files) > 1),
+            *findings.time_findings(scan, timing),
+            *findings.trip_findings(scan, timing, trips, is_anonymous=is_anonymous),
+            *findings.dropped_findings(scan, fates, settings.mode),
+            *findings.table_findings(scan, is_anonymous=is_anonymous),
+            *findings.skipped_files(skipped, is_anonymous=is_anonymous),
+        ]
+        if is_mode_in_doubt:
+            self.findings.append(findings.doubtful_mode(settings.mode))
+
+    def batches(self) -> Iterator[Trips]:
+        """Whole trips, in an order that does not depend on that of the rows."""
+        for stored, table in self._batches:
+            lonlat, offsets, time_s, fate = map(fetch, stored)
+            yield Trips(Ragged(lonlat, offsets), time_s, fate, table.copy())
+
+    def _clean(
+        self,
+        scan: Scan,
+        tracks: pd.DataFrame,
+        timing: Timing,
+        settings: MatchSettings,
+        store: Store,
+        progress: Progress,
+    ) -> tuple[Counter[Fate], pd.DataFrame]:
+        """Store the trips. Returns the count of each fate, and the summaries of usable trips."""
         self._batches: list[tuple[list[Stored], pd.DataFrame]] = []
         dropped: Counter[Fate] = Counter()
         fates = np.zeros(len(Fate), np.int64)
-        summaries, samples = [], []
-        tracks = _track_table(scan, sizes)
+        summaries, samples = [], [np.zeros((0, 2))]
         for start, stop in batch_bounds(offsets_of(tracks["fixes"].to_numpy()), BATCH_FIXES):
             progress("Cleaning GPS", start / len(tracks))
             some = tracks.iloc[start:stop]
@@ -80,31 +118,12 @@ class Gps:
             if cut := cut_trips(ordered, some, settings, timing.zone):
                 self._store_in_batches(cut, store)
                 fates += np.bincount(cut.trips.fate, minlength=len(Fate))
-                summaries.append(cut.summary)
+                summaries.append(cut.summary[cut.summary["used"] > 0])
                 used = np.flatnonzero(cut.trips.fate == Fate.USED)
                 samples.append(cut.trips.lonlat.values[used[:: len(used) // _SAMPLE_FIXES + 1]])
-        self.dropped = dict(+dropped)
-        all_fates = Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped
-        _check_fates(all_fates, settings.mode)
-        trips = pd.concat(summaries).query("used > 0")
-        self.sample_lonlat = np.concatenate(samples)
-        self.extent = _extent(trips[SIDES].to_numpy(), trips["used"].to_numpy())
-        self.unused_settings = _unused_settings(scan, timing, files)
-        is_anonymous = settings.anonymise_m > 0
-        self.findings = [
-            *findings.field_findings(scan, trips, is_folder=len(files) > 1),
-            *findings.time_findings(scan, timing),
-            *findings.trip_findings(scan, timing, trips, is_anonymous=is_anonymous),
-            *findings.dropped_findings(scan, all_fates, settings.mode),
-            *findings.table_findings(scan, is_anonymous=is_anonymous),
-            *findings.skipped_files(skipped, is_anonymous=is_anonymous),
-        ]
-
-    def batches(self) -> Iterator[Trips]:
-        """Whole trips, in an order that does not depend on that of the rows."""
-        for stored, table in self._batches:
-            lonlat, offsets, time_s, fate = map(fetch, stored)
-            yield Trips(Ragged(lonlat, offsets), time_s, fate, table.copy())
+        self.dropped, self.sample_lonlat = dict(+dropped), np.concatenate(samples)
+        counts = Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped
+        return counts, pd.concat(summaries or [pd.DataFrame()])
 
     def _store_in_batches(self, cut: CutTrips, store: Store) -> None:
         trips, offsets = cut.trips, cut.trips.lonlat.offsets
@@ -199,13 +218,6 @@ def _check_fates(fates: Counter[Fate], mode: str) -> None:
         raise InputError(
             f"{too_fast:,} fixes are too fast for the mode '{mode}', as when several vehicles are"
             " mixed; name the driver or trip field, and check the time field and the mode."
-        )
-    if fates[Fate.OTHER_MODE] and not fates[Fate.USED]:
-        other = "foot" if MODES[mode].is_motorised else "car"
-        raise QuestionError(
-            f"No trip moves at the speeds of the mode '{mode}'; set mode to {other}, or set"
-            " other_modes to keep.",
-            {f"Set the mode to {other}": {"mode": other}, "Keep them": {"other_modes": "keep"}},
         )
     if not fates[Fate.USED]:
         reasons = ", ".join(f"{fate.reason}: {count:,}" for fate, count in fates.most_common())

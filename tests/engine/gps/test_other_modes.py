@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from route_predictor_plugin.engine.core.errors import QuestionError
 from route_predictor_plugin.engine.gps.trips import Fate
 from tests.engine.inputs import Read, drive
 
@@ -43,7 +42,8 @@ def test_a_bus_ride_with_its_halts_is_no_walk():
     assert read.sizes == pytest.approx([60, 60], abs=4)
 
 
-def test_nothing_but_walking_asks_for_the_mode():
-    with pytest.raises(QuestionError) as asked:
-        Read(track(WALK))
-    assert [Read(track(WALK), **each).sizes for each in asked.value.answers.values()] == [[60]] * 2
+def test_nothing_but_walking_is_kept_and_puts_the_mode_in_doubt():
+    read = Read(track(WALK))
+    assert read.sizes == [60]
+    assert "move like walking" in read.found["Mode"]
+    assert "Mode" not in Read(track(WALK), mode="foot").found
