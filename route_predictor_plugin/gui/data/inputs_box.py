@@ -38,15 +38,16 @@ class InputsBox(QWidget):
         self.settings = SettingsForm((MatchSettings, TrainSettings), self)
         self.osm_button = OsmButton(workspace, lambda: self.arguments(MatchSettings, "gps"))
         self._last_read: object = None
-        main = form(
-            (tr("Roads"), self.roads),
-            *self.settings.rows("mode", "road_class", "direction"),
-            (tr("&GPS"), self.gps),
-            *self.settings.rows("trip", "driver", "time", "status"),
-        )
+        main = form((tr("Roads"), self.roads), (tr("&GPS"), self.gps), *self.settings.rows("mode"))
+        fields = self.settings.rows("road_class", "direction", "trip", "driver", "time", "status")
         rest = form((tr("Area"), self.area), *self.settings.rows())
-        more = group(tr("More settings"), rest, is_collapsed=True)
-        column(self, main, self.osm_button, more).setContentsMargins(0, 0, 0, 0)
+        column(
+            self,
+            main,
+            self.osm_button,
+            group(tr("Fields"), form(*fields), is_collapsed=True),
+            group(tr("More settings"), rest, is_collapsed=True),
+        ).setContentsMargins(0, 0, 0, 0)
         # Through these timers, several changes in a row lead to one call.
         self._propose_soon = QTimer(self, singleShot=True, timeout=self._ask_for_proposal)
         self._guess_soon = QTimer(self, singleShot=True, timeout=self._guess_layers)

@@ -82,8 +82,8 @@ class DataPage(QWidget):
             form((tr("Study &folder"), self.folder)),
             self.run_button,
             row(self.steps_button, self.layers_button),
-            self.reading,
             self.sample_button,
+            self.reading,
         ).addStretch()
 
     def _add_menus(self) -> None:

@@ -9,10 +9,16 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from ...bridge.messages import EngineError, tr
+from ...settings import ImportSettings, MatchSettings, PairsSettings, describe
 from .builders import Text, button, column, tooltip
 
 #: Readable on light and dark themes alike.
 _ATTENTION = "background-color: rgba(230, 159, 0, 0.25)"
+_LABELS = {
+    each.name: each.label
+    for group in (ImportSettings, PairsSettings, MatchSettings)
+    for each in describe(group)
+}
 
 
 class FindingsTable(Text):
@@ -64,6 +70,8 @@ class QuestionBox(QWidget):
 def _row(finding: Mapping[str, Any]) -> str:
     item, value = html.escape(finding["item"]), html.escape(finding["value"])
     if finding["needs_attention"]:
+        if finding["setting"] in _LABELS:
+            value += f" <i>{tr('Setting: {}').format(tr(_LABELS[finding['setting']]))}</i>"
         source = tr(finding["source"])
         return (
             f'<tr style="{_ATTENTION}"><td width="36%">{source}: {item}</td><td>{value}</td></tr>'
