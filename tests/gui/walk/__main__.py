@@ -84,7 +84,8 @@ def run_qgis(scratch, options):
     screen = ["xvfb-run", "-a", "-n", str(options.display), "-s", "-screen 0 1366x768x24"]
     qgis = ["qgis", "--nologo", "--noversioncheck", "--code", str(start_up)]
     if options.gdb:
-        commands = ["handle SIGPIPE nostop noprint", "run", "thread apply all bt 30"]
+        commands = ["handle SIGPIPE nostop noprint", "set print thread-events off", "run"]
+        commands += ["print $_siginfo._sifields._sigfault", "bt 40", "thread apply all bt 30"]
         script = [f"--eval-command={each}" for each in commands]
         qgis = ["gdb", "--batch", "--return-child-result", *script, "--args", *qgis]
     with (scratch / "printed.txt").open("w") as printed:

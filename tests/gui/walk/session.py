@@ -137,10 +137,10 @@ class Session:
         error_class = sys.modules[f"{PLUGIN}.bridge.messages"].EngineError
         initialise = error_class.__init__
 
-        def watched(error, message, kind):
-            initialise(error, message, kind)
-            if kind in ("Bug", "Died"):
-                self._fault(message)
+        def watched(error, *arguments, **keywords):
+            initialise(error, *arguments, **keywords)
+            if error.kind in ("Bug", "Died"):
+                self._fault(error.message)
 
         def answered():
             query = dock.predict_page.query
