@@ -121,6 +121,7 @@ def _add_outputs(command: argparse.ArgumentParser, verb: Verb) -> None:
 
 
 def _type_of(each: Input) -> Callable[[str], Any]:
+    types: dict[str, Callable[[str], Any]]
     types = {"integer": int, "number": float, "place": _place, "roads": _place_or_file}
     return types.get(each.kind, str)
 

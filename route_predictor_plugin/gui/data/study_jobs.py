@@ -165,7 +165,9 @@ class StudyJobs(QObject):
                     labels = list(error.answers)
                     if (chosen := dialogs.choose(self._inputs, error.message, labels)) is not None:
                         start(
-                            folder, overwrite=overwrite, **answers | error.answers[labels[chosen]]
+                            folder,
+                            overwrite=overwrite,
+                            **answers | dict(error.answers[labels[chosen]]),
                         )
                 else:
                     self._fail(error)
