@@ -219,7 +219,8 @@ EVALUATE = Verb(
     "evaluate",
     "Score route models",
     "Score each trained model, and the shortest path, against the test trips. The scores are"
-    " precision, recall and F1 by length, with 95% intervals. The report holds no single trip or"
+    " precision, recall and F1 by length, with 95% intervals: from two places, as a click asks, and"
+    " from the true end roads, as the papers do. The report holds no single trip or"
     " driver, so it can be shared.",
     algorithm="score",
 )

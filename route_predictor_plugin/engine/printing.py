@@ -68,21 +68,28 @@ def _trained(study: Study) -> list[str]:
 
 
 def training_notes(study: Study) -> list[str]:
-    """What each trained model went without, and what it learned."""
+    """What each trained model went without, and which models were skipped."""
     from .models import registry
 
-    return [
+    notes = [
         f"{registry.title(name)}: {note}"
         for name in registry.trained(study.contents)
         for note in registry.facts(study.contents, name).get("notes", [])
     ]
+    return [*notes, *registry.skipped(study.contents)]
 
 
 def _scores(card: Scorecard) -> list[str]:
-    from .evaluation.report import score_table
+    from .evaluation.tables import FROM_PLACES, learned_tables, learning_table, score_table
 
-    notes = [f"{model.title}: {note}" for model in card.models.values() for note in model.notes]
-    return [*notes, "", score_table(card).to_string(), "", card.verdict]
+    lines = []
+    for model in card.models.values():
+        for title, table in learned_tables(model).items():
+            lines += [title, table.to_string(), ""]
+    if card.learning_curve:
+        lines += ["Route choice with fewer trips", learning_table(card).to_string(header=False), ""]
+    lines += [f"{model.title}: {note}" for model in card.models.values() for note in model.notes]
+    return [*lines, *card.skipped, "", FROM_PLACES, score_table(card).to_string(), "", card.verdict]
 
 
 def _routes(prediction: Prediction) -> list[str]:

@@ -62,7 +62,10 @@ class Train(Algorithm):
     def work(self, run: Run) -> dict[str, Any]:
         summary = run.call("train", **self.arguments(run))
         for note in run.call("training_notes", study=run.study):
-            run.feedback.pushInfo(note)
+            if note in summary["skipped"]:
+                run.feedback.pushWarning(note)
+            else:
+                run.feedback.pushInfo(note)
         return {"STUDY": summary["folder"]}
 
 
@@ -108,7 +111,8 @@ class Score(Algorithm):
         table = file("CSV", tr("Table of scores"), tr("CSV files (*.csv)"), createByDefault=False)
         add(self, table, tr("One row for each model."))
         self.addOutput(QgsProcessingOutputString("BEST", tr("Best model on validation")))
-        self.addOutput(QgsProcessingOutputNumber("F1", tr("Its F1 on the test trips")))
+        self.addOutput(QgsProcessingOutputNumber("F1_FROM_PLACES", tr("Its F1 from two places")))
+        self.addOutput(QgsProcessingOutputNumber("F1", tr("Its F1 from two roads")))
 
     def work(self, run: Run) -> dict[str, Any]:
         files = {name: path for name in ("HTML", "CSV") if (path := run.value("FileOutput", name))}
@@ -116,13 +120,19 @@ class Score(Algorithm):
             if full_path(path).exists():
                 refuse_to_replace(run, path)
         card = run.call("evaluate", study=run.study)
-        line = tr("{title}: precision {precision:.1%}, recall {recall:.1%}, F1 {f1:.1%}")
+        line = tr(
+            "{title}, from two places: precision {precision:.1%}, recall {recall:.1%}, F1 {f1:.1%}."
+            " From two roads: F1 {from_roads:.1%}."
+        )
         for scores in card["models"].values():
-            run.feedback.pushInfo(line.format_map(scores))
+            figures = scores["from_places"] | {"title": scores["title"], "from_roads": scores["f1"]}
+            run.feedback.pushInfo(line.format_map(figures))
         run.feedback.pushInfo(card["verdict"])
         for path in files.values():
             run.call("report", study=run.study, output=path, overwrite=run.overwrite)
-        return files | {"BEST": card["best"], "F1": card["models"][card["best"]]["f1"]}
+        best = card["models"][card["best"]]
+        f1 = {"F1_FROM_PLACES": best["from_places"]["f1"], "F1": best["f1"]}
+        return files | {"BEST": card["best"]} | f1
 
 
 def _reported(run: Run, summary: Mapping[str, Any]) -> dict[str, Any]:

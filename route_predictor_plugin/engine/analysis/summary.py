@@ -28,6 +28,7 @@ def summary(contents: Contents) -> Summary:
         has_times=has_times(contents),
         is_anonymised=bool(contents.facts["settings"].get("anonymise_m")),
         models=registry.trained(contents),
+        skipped=registry.skipped(contents),
         layers=[name for name, each in STUDY_LAYERS.items() if not unmet_need(contents, each)],
         test_trips=test_trip_names(contents),
         findings=contents.findings,

@@ -27,6 +27,7 @@ class Summary:
     has_times: bool
     is_anonymised: bool  #: The ends of the trips were cut off, by the setting `anonymise_m`.
     models: list[str]  #: The models that can answer now.
+    skipped: list[str]  #: A sentence for each model that the last training had too few trips for.
     layers: list[str]  #: The layers that can be exported now.
     test_trips: list[str]  #: The test trips that are scored, for `Study.predict_trip`.
     findings: list[Finding]  #: What was read, used and dropped, with what needs attention first.
@@ -155,7 +156,7 @@ class PairsResult:
 
 @dataclass(frozen=True)
 class Difference:
-    """A model's mean F1 minus the best model's, on the same trips."""
+    """A model's mean F1 minus the best model's, on the same trips from two places."""
 
     f1: float
     interval: tuple[float, float]
@@ -166,24 +167,32 @@ class Difference:
 
 @dataclass(frozen=True)
 class ModelScores:
-    """Means over the test trips, by length and with the end roads, unless named otherwise."""
+    """Means over the test trips, by length and with the end roads, unless named otherwise.
+
+    A model is given each trip's first and last directed road, as in the papers, unless a figure
+    is "from two places": then it is asked as by a click, mid-road and in either direction.
+    """
 
     title: str
     precision: float
     recall: float
     f1: float
     intervals: dict[str, tuple[float, float]]  #: 95%, for precision, recall and f1.
+    from_places: dict[str, float]  #: precision, recall and f1, from two places.
+    from_places_intervals: dict[str, tuple[float, float]]
     by_count: dict[str, float]  #: precision, recall and f1.
     without_ends: dict[str, float]  #: precision, recall and f1.
-    validation_f1: float | None
+    validation_f1: float | None  #: From two places.
     arrived: float  #: The share of routes that reach the destination.
     distance_left_m: float  #: From the end of a route to its destination.
     against_best: Difference | None
-    groups: dict[str, list[float | None]]  #: F1 in each of `Scorecard.groups`.
+    groups: dict[str, list[float | None]]  #: F1 from two places in each of `Scorecard.groups`.
     training_s: float
     device: str
     curve: list[dict[str, float]]  #: Each has `step`, and the loss on `train` and `validation`.
-    notes: list[str]  #: Sentences on the data that training lacked, and on what it learned.
+    notes: list[str]  #: Sentences on the data that training lacked.
+    #: Route choice's costs. Each has `group`, `label`, `value`, `unit` and `typical` (or None).
+    learned: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -191,7 +200,7 @@ class Scorecard:
     """Every model's scores on the test trips."""
 
     models: dict[str, ModelScores]
-    best: str  #: The model with the highest F1 on the validation trips.
+    best: str  #: The model with the highest F1 on the validation trips, from two places.
     verdict: str
     test_trips: int
     #: For "length", "popularity" and "novelty": each group's label, and its number of trips.
@@ -201,3 +210,7 @@ class Scorecard:
     majority_route: dict[str, float]
     #: BR²'s histogram: `hours` from −12 to 12, `observed` and `fitted`. Empty without times.
     time_differences: dict[str, list[float]]
+    validation_trips: int
+    #: Route choice's `f1` on the validation trips, from two places, by its training `trips`.
+    learning_curve: list[dict[str, float]]
+    skipped: list[str]  #: As in `Summary`.

@@ -11,8 +11,16 @@ from ..core.arrays import Bools, Floats, Ragged
 from ..models import registry
 from ..models.base import Queries
 from ..models.choice.model import Choice
+from ..roads.search import road_within
 from ..routes.overlap import Overlap
 from ..storage.contents import Contents
+from ..storage.folder import Part, Writer
+from .scoring import has_place_scores, place_scores, scored_trips
+
+_PART = "corrections"
+#: The ridge penalty of a correction. A trip's score varies by about 0.2 around the expected one,
+#: and a correction by about 0.05 around zero: (0.2 / 0.05)² = 16.
+_RIDGE = 16.0
 
 
 class Expected(NamedTuple):
@@ -25,10 +33,13 @@ def expected_scores(
 ) -> dict[str, Expected]:
     """For one query, the expected scores of each model's route, by the model's name."""
     use = road_use_model(contents).road_uses(query, closed)
+    is_certain = road_within(query.ends).item() >= 0  # The trip stays on one road.
     expected = {}
     for name, route in routes.items():
-        raw = expected_overlap(route, use, contents.network.length_m)
-        expected[name] = Expected(raw.precision.item(), raw.recall.item())
+        each = expected_overlap(route, use, contents.network.length_m)
+        if not is_certain:
+            each = corrected(contents, name, each)
+        expected[name] = Expected(each.precision.item(), each.recall.item())
     return expected
 
 
@@ -46,6 +57,51 @@ def expected_overlap(routes: Ragged, use: sparse.csr_array, length_m: Floats) ->
     return Overlap(precision, recall)
 
 
+def corrected(contents: Contents, name: str, expected: Overlap) -> Overlap:
+    """With a model's stored correction, if it has one for today's route choice."""
+    facts = contents.parts[_PART].facts if _PART in contents.parts else {}
+    if facts.get("road_use") != _road_use_version(contents) or name not in facts["models"]:
+        return expected
+    precision, recall = (
+        np.clip(values + _basis(values) @ facts["models"][name][measure], 0, 1)
+        for measure, values in expected._asdict().items()
+    )
+    return Overlap(precision, recall)
+
+
+def fit_correction(expected: Floats, real: Floats) -> Floats:
+    """What to add to an expected score of 0, and to one of 1; a straight line joins the two.
+
+    Ridge regression keeps both near zero where there are few trips.
+    """
+    basis = _basis(expected)
+    return np.linalg.solve(basis.T @ basis + _RIDGE * np.eye(2), basis.T @ (real - expected))
+
+
+def draft_corrections(writer: Writer, contents: Contents) -> Part:
+    """Fit a correction for every scored model, on the validation trips from two places."""
+    network, version = contents.network, _road_use_version(contents)
+
+    def road_uses() -> sparse.csr_array:
+        queries = Queries.between_places(network, scored_trips(contents, "validation"))
+        return road_use_model(contents).road_uses(queries, np.zeros(network.roads, bool))
+
+    use = contents.once("validation road use", road_uses, version)
+    names = [
+        each for each in registry.trained_searches(contents) if has_place_scores(contents, each)
+    ]
+    part = writer.draft(_PART, *(registry.source_part(contents, name) for name in names))
+    part.facts.update(road_use=version, models={})
+    for name in names:
+        real = place_scores(contents, name)
+        expected = expected_overlap(real.validation_routes, use, network.length_m)
+        part.facts["models"][name] = {
+            measure: fit_correction(values, real.validation[measure].to_numpy()).tolist()
+            for measure, values in expected._asdict().items()
+        }
+    return part
+
+
 def road_use_model(contents: Contents) -> Choice:
     """Route choice as it was trained; or, if it was not, with its typical costs."""
     if "choice" in registry.trained(contents):
@@ -56,3 +112,11 @@ def road_use_model(contents: Contents) -> Choice:
         return Choice(contents.network, contents.observed, Choice.fit(training))
 
     return contents.once("typical route choice", with_typical_costs)
+
+
+def _road_use_version(contents: Contents) -> str:
+    return registry.source_part(contents, "choice").version
+
+
+def _basis(expected: Floats) -> Floats:
+    return np.column_stack([1 - expected, expected])

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ...paths import full_path
-from ..core.answers import ModelScores, Scorecard
+from ..core.answers import Scorecard
 from ..core.errors import InputError
 from ..writing.delimited import write_csv
 from ..writing.saving import check_output, replacing
 from .scoring import MEASURES
+from .tables import FROM_PLACES, learned_tables, learning_table, score_table
 from .verdict import MIN_GROUP_TRIPS
 
 _COLOURS = ("#555555", "#009e73", "#d55e00", "#0072b2", "#56b4e9", "#cc79a7", "#e69f00")
@@ -22,9 +23,9 @@ _STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:60em;margin:2em au
 table{border-collapse:collapse;margin:1em 0}td,th{padding:.2em .8em;border-bottom:1px solid #ccc;
 text-align:right}th:first-child{text-align:left}svg{max-width:100%;font-size:12px}"""
 _HEADINGS = {
-    "length": "F1 by trip length",
-    "popularity": "F1 by popularity of the origin and the destination",
-    "novelty": "F1 by whether training saw the same origin and destination",
+    "length": "F1 from two places, by trip length",
+    "popularity": "F1 from two places, by popularity of the origin and the destination",
+    "novelty": "F1 from two places, by whether training saw the same origin and destination",
 }
 
 
@@ -46,36 +47,15 @@ def write_report(card: Scorecard, output: str | PathLike[str], *, overwrite: boo
             scratch.write_text("\n".join(_page(card)), encoding="utf-8")
 
 
-def score_table(card: Scorecard) -> pd.DataFrame:
-    """The main figures as text, in percent."""
-    rows = {}
-    for model in card.models.values():
-        row = {
-            each.capitalize(): _with_interval(getattr(model, each), model.intervals[each])
-            for each in MEASURES
-        }
-        row["F1 against the best"] = _against_best(model)
-        rows[model.title] = row
-    return pd.DataFrame.from_dict(rows, orient="index")
-
-
-def _against_best(model: ModelScores) -> str:
-    gap = model.against_best
-    if gap is None:
-        return "no validation trips" if model.validation_f1 is None else "best on validation"
-    figures = _with_interval(gap.f1, gap.interval)
-    return figures if gap.result in ("better", "worse") else f"{gap.result}: {figures}"
-
-
-def _with_interval(value: float, interval: tuple[float, float]) -> str:
-    return f"{100 * value:.1f} ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})"
-
-
 def _all_figures(card: Scorecard) -> pd.DataFrame:
     rows = []
     for name, model in card.models.items():
         is_best = name == card.best and model.validation_f1 is not None
         row: dict[str, object] = {"model": name, "best_on_validation": is_best}
+        for each in MEASURES:
+            column = f"{each}_from_places"
+            row[column] = model.from_places[each]
+            row[f"{column}_low"], row[f"{column}_high"] = model.from_places_intervals[each]
         for each in MEASURES:
             row[each] = getattr(model, each)
             row[f"{each}_low"], row[f"{each}_high"] = model.intervals[each]
@@ -97,8 +77,17 @@ def _page(card: Scorecard) -> Iterator[str]:
     yield '<!doctype html><html lang="en"><meta charset="utf-8">'
     yield "<title>Route Predictor scores</title>"
     yield f"<style>{_STYLE}</style><h1>Route Predictor scores</h1><p>{escape(card.verdict)}</p>"
-    yield "<p>Percent, by length, with 95% intervals. The two given end roads count.</p>"
+    yield from (f"<p>{escape(sentence)}</p>" for sentence in card.skipped)
+    yield f"<p>{FROM_PLACES} The two end roads count.</p>"
     yield score_table(card).to_html(border=0)
+    if card.learning_curve:
+        yield "<h2>What more trips would bring</h2><p>Route choice, trained on fewer trips, and"
+        yield f"scored from two places on {card.validation_trips:,} validation trips.</p>"
+        yield learning_table(card).to_html(border=0, header=False)
+        ticks = [f"{point['trips']:,} trips" for point in card.learning_curve]
+        f1 = [100 * point["f1"] for point in card.learning_curve]
+        yield _chart(ticks, {"F1 on validation": f1}, bottom=10 * (min(f1) // 10))
+    yield "<h2>From two roads</h2>"
     others = {
         model.title: {
             "F1 by count": 100 * model.by_count["f1"],
@@ -137,9 +126,11 @@ def _training_sections(card: Scorecard) -> Iterator[str]:
         series = {name.capitalize(): histogram[name] for name in ("observed", "fitted")}
         yield _chart([f"{hour:.0f}" for hour in histogram["hours"]], series)
     for model in card.models.values():
-        if model.notes or model.curve:
+        if model.notes or model.curve or model.learned:
             yield f"<h2>{escape(model.title)}</h2>"
         yield "<ul>" + "".join(f"<li>{escape(note)}</li>" for note in model.notes) + "</ul>"
+        for title, table in learned_tables(model).items():
+            yield f"<h3>{escape(title)}</h3>" + table.to_html(border=0)
         if model.curve:
             losses = {
                 f"Loss on {side}": [at[side] for at in model.curve]
@@ -152,9 +143,9 @@ def _html_table(rows: Mapping[str, Mapping[str, float]]) -> str:
     return pd.DataFrame.from_dict(rows, orient="index").to_html(border=0, float_format="%.1f")
 
 
-def _chart(ticks: Sequence[str], series: Mapping[str, Sequence[float]]) -> str:
-    """A line chart as inline SVG, with evenly spaced ticks and a y axis from zero."""
-    top = max(max(values) for values in series.values()) or 1.0
+def _chart(ticks: Sequence[str], series: Mapping[str, Sequence[float]], bottom: float = 0.0) -> str:
+    """A line chart as inline SVG, with evenly spaced ticks and a y axis from `bottom`."""
+    span = max(max(values) for values in series.values()) - bottom or 1.0
     xs = np.linspace(80, 560, len(ticks))
     marks = [
         f'<text x="{x:.0f}" y="245" text-anchor="middle">{escape(tick)}</text>'
@@ -162,14 +153,14 @@ def _chart(ticks: Sequence[str], series: Mapping[str, Sequence[float]]) -> str:
     ]
     for share in np.linspace(0, 1, 5):
         y = 220 - 200 * share
-        marks.append(
-            f'<path d="M50 {y}H580" stroke="#ddd"/><text y="{y + 4}">{top * share:.3g}</text>'
-        )
+        marks.append(f'<path d="M50 {y}H580" stroke="#ddd"/>')
+        marks.append(f'<text y="{y + 4}">{bottom + span * share:.3g}</text>')
     for place, ((title, values), colour) in enumerate(
         zip(series.items(), cycle(_COLOURS), strict=False)
     ):
         points = " ".join(
-            f"{x:.0f},{220 - 200 * y / top:.1f}" for x, y in zip(xs, values, strict=True)
+            f"{x:.0f},{220 - 200 * (y - bottom) / span:.1f}"
+            for x, y in zip(xs, values, strict=True)
         )
         # When the colours run out, they are used again with dashes.
         pen = f'stroke="{colour}" stroke-dasharray="{4 * (place // len(_COLOURS))}"'

@@ -1,31 +1,35 @@
 """Every model against the test trips."""
 
+from typing import Any, cast
+
 import pandas as pd
 
 from ..core.answers import ModelScores, Scorecard
 from ..core.errors import InputError
 from ..core.progress import Progress
 from ..models import registry
+from ..models.choice.model import Choice
 from ..storage.contents import Contents
 from .groups import by_length, by_novelty, by_popularity, majority_route
 from .intervals import Bootstrap
-from .scoring import MEASURES, Scored, scored_trips, scores
+from .learning_curve import learning_curve
+from .scoring import MEASURES, PlaceScores, Scored, place_scores, scored_trips, scores
 from .verdict import difference, has_verdict, verdict
 
 
-def all_scores(contents: Contents, progress: Progress) -> dict[str, Scored]:
+def all_place_scores(contents: Contents, progress: Progress) -> dict[str, PlaceScores]:
     if not len(scored_trips(contents, "test")):
         raise InputError("This study has no whole test trip to score against; add more GPS.")
-    names = [each for model in registry.trained(contents) for each in registry.searches(model)]
-    return {name: scores(contents, name, progress) for name in names}
+    names = registry.trained_searches(contents)
+    return {name: place_scores(contents, name, progress) for name in names}
 
 
-def best_on_validation(scored: dict[str, Scored]) -> str:
+def best_on_validation(scored: dict[str, PlaceScores]) -> str:
     return max(scored, key=lambda name: scored[name].validation["f1"].sum())
 
 
 def scorecard(contents: Contents, progress: Progress) -> Scorecard:
-    scored = all_scores(contents, progress)
+    scored = all_place_scores(contents, progress)
     best = best_on_validation(scored)
     network, train, test = contents.network, contents.side("train"), scored_trips(contents, "test")
     groups = {
@@ -36,8 +40,10 @@ def scorecard(contents: Contents, progress: Progress) -> Scorecard:
     groups = {kind: group.remove_unused_categories() for kind, group in groups.items()}
     bootstrap = Bootstrap(test.table)
     models = {
-        name: _model_scores(contents, name, each, scored[best], groups, bootstrap)
-        for name, each in scored.items()
+        name: _model_scores(
+            contents, name, scores(contents, name, progress), scored[best], groups, bootstrap
+        )
+        for name in scored
     }
     histograms = (registry.facts(contents, name).get("time_differences") for name in scored)
     return Scorecard(
@@ -48,19 +54,22 @@ def scorecard(contents: Contents, progress: Progress) -> Scorecard:
         groups={kind: group.value_counts().to_dict() for kind, group in groups.items()},
         majority_route=contents.once("majority", lambda: majority_route(network, train)),
         time_differences=next(filter(None, histograms), {}),
+        validation_trips=len(scored_trips(contents, "validation")),
+        learning_curve=learning_curve(contents),
+        skipped=registry.skipped(contents),
     )
 
 
 def _model_scores(
     contents: Contents,
     name: str,
-    scored: Scored,
-    best: Scored,
+    from_roads: Scored,
+    best: PlaceScores,
     groups: dict[str, pd.Categorical],
     bootstrap: Bootstrap,
 ) -> ModelScores:
-    test, facts = scored.test, registry.facts(contents, name)
-    means, against_best = test.mean().to_dict(), None
+    scored, facts = place_scores(contents, name), registry.facts(contents, name)
+    test, means, against_best = scored.test, from_roads.test.mean().to_dict(), None
     if scored is not best:
         against_best = difference(test["f1"], best.test["f1"], bootstrap, has_verdict(best))
     # The greedy search shares NeuroMLR's weights, so its curve and notes are not shown twice.
@@ -68,7 +77,9 @@ def _model_scores(
     return ModelScores(
         title=registry.title(name),
         **{each: means[each] for each in (*MEASURES, "arrived", "distance_left_m")},
-        intervals={each: bootstrap.interval(test[each]) for each in MEASURES},
+        intervals={each: bootstrap.interval(from_roads.test[each]) for each in MEASURES},
+        from_places=test.mean().to_dict(),
+        from_places_intervals={each: bootstrap.interval(test[each]) for each in MEASURES},
         by_count={each: means[f"by_count_{each}"] for each in MEASURES},
         without_ends={each: means[f"without_ends_{each}"] for each in MEASURES},
         validation_f1=float(scored.validation["f1"].mean()) if len(scored.validation) else None,
@@ -81,4 +92,13 @@ def _model_scores(
         device=facts.get("device", "CPU"),
         curve=facts.get("curve", []) if has_own_weights else [],
         notes=facts.get("notes", []) if has_own_weights else [],
+        learned=_learned(contents, name),
     )
+
+
+def _learned(contents: Contents, name: str) -> list[dict[str, Any]]:
+    """What a route-choice model learned. The weights of the other models have no plain meaning."""
+    if not name.startswith("choice"):
+        return []
+    model = cast(Choice, registry.load(contents, name))
+    return [row._asdict() for row in model.learned()]

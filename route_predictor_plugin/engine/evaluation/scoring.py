@@ -1,4 +1,8 @@
-"""Asks a model for each held-out trip, and scores its routes one by one."""
+"""Asks a model for each held-out trip, and scores its routes one by one.
+
+There are two ways to ask. From two places is how a click asks: mid-road, in either direction. From
+two roads is how the papers ask: with the trip's true first and last directed road.
+"""
 
 from dataclasses import dataclass
 
@@ -22,10 +26,19 @@ _MAX_SCORED = {"validation": 1000, "test": 2000}
 
 @dataclass(frozen=True)
 class Scored:
-    """One model's answers to the trips of `scored_trips`."""
+    """One model's answers to the test trips of `scored_trips`, from two roads."""
 
-    routes: Ragged  #: Its route for each test trip.
-    test: pd.DataFrame  #: From `score_routes`, like `validation`.
+    routes: Ragged
+    test: pd.DataFrame  #: From `score_routes`.
+
+
+@dataclass(frozen=True)
+class PlaceScores:
+    """One model's answers from two places. The tables have the `MEASURES` of each trip."""
+
+    test_routes: Ragged
+    validation_routes: Ragged
+    test: pd.DataFrame
     validation: pd.DataFrame
 
 
@@ -73,33 +86,73 @@ def is_scored(contents: Contents, name: str) -> bool:
 
 def scores(contents: Contents, name: str, progress: Progress = silent) -> Scored:
     """A model's stored scores. If training was stopped before scoring, they are computed now."""
-    part = contents.parts.get(f"scores-{name}")
-    source = part or registry.weights_part(contents, name)
 
     def make() -> Scored:
-        if part is None:
-            return _score(contents, name, progress)
-        return Scored(Ragged(**part.arrays()), part.table("test"), part.table("validation"))
+        if part := contents.parts.get(f"scores-{name}"):
+            return Scored(Ragged(**part.arrays()), part.table("test"))
+        routes = _routes_from_roads(contents, name, progress)
+        driven = scored_trips(contents, "test").roads
+        return Scored(routes, score_routes(contents.network, routes, driven))
 
-    return contents.once(("scores", name), make, source.version if source else "")
-
-
-def draft_scores(writer: Writer, contents: Contents, name: str, progress: Progress) -> Part:
-    scored = _score(contents, name, progress)
-    part = writer.draft(
-        f"scores-{name}", registry.weights_part(contents, name) or contents.parts["routes"]
-    )
-    part.save_arrays(scored.routes._asdict())
-    part.save_table(scored.test, "test")
-    part.save_table(scored.validation, "validation")
-    return part
+    return contents.once(("scores", name), make, registry.source_part(contents, name).version)
 
 
-def _score(contents: Contents, name: str, progress: Progress) -> Scored:
-    test = scored_trips(contents, "test")
-    both = Routes.concatenate([test, scored_trips(contents, "validation")])
-    stage = f"Scoring {registry.title(name)}"
-    routes = registry.load(contents, name).routes(Queries.of(both), stage=stage, progress=progress)
-    table = score_routes(contents.network, routes, both.roads)
-    validation = table[len(test) :].reset_index(drop=True)
-    return Scored(routes.take(np.arange(len(test))), table[: len(test)], validation)
+def has_place_scores(contents: Contents, name: str) -> bool:
+    return f"places-{name}" in contents.parts
+
+
+def place_scores(contents: Contents, name: str, progress: Progress = silent) -> PlaceScores:
+    """As `scores`, from two places. A study of format 1 has none stored."""
+
+    def table(routes: Ragged, side: str) -> pd.DataFrame:
+        each = overlap(routes, scored_trips(contents, side).roads, contents.network.length_m)
+        return pd.DataFrame({measure: getattr(each, measure) for measure in MEASURES})
+
+    def make() -> PlaceScores:
+        if part := contents.parts.get(f"places-{name}"):
+            test, validation = Ragged(**part.arrays("test")), Ragged(**part.arrays("validation"))
+        else:
+            test, validation = _routes_from_places(contents, name, progress)
+        return PlaceScores(test, validation, table(test, "test"), table(validation, "validation"))
+
+    return contents.once(("places", name), make, registry.source_part(contents, name).version)
+
+
+def draft_scores(writer: Writer, contents: Contents, name: str, progress: Progress) -> list[Part]:
+    """The parts that hold a model's answers from two places and from two roads."""
+    from_places = place_scores(contents, name, progress)
+    from_roads = scores(contents, name, progress)
+    source = registry.source_part(contents, name)
+    places, roads = writer.draft(f"places-{name}", source), writer.draft(f"scores-{name}", source)
+    places.save_arrays(from_places.test_routes._asdict(), "test")
+    places.save_arrays(from_places.validation_routes._asdict(), "validation")
+    roads.save_arrays(from_roads.routes._asdict())
+    roads.save_table(from_roads.test, "test")
+    return [places, roads]
+
+
+def _routes_from_places(contents: Contents, name: str, progress: Progress) -> list[Ragged]:
+    """A model's routes for the test trips, and for the validation trips."""
+    test, validation = scored_trips(contents, "test"), scored_trips(contents, "validation")
+    queries = Queries.between_places(contents.network, Routes.concatenate([test, validation]))
+    stage = f"Scoring {registry.title(name)} from two places"
+    routes = registry.load(contents, name).routes(queries, stage=stage, progress=progress)
+    return [routes.take(rows) for rows in np.split(np.arange(routes.rows), [len(test)])]
+
+
+def _routes_from_roads(contents: Contents, name: str, progress: Progress) -> Ragged:
+    """Where the route from two places already has the true end roads, most models would find it
+    again, so they search only for the other trips."""
+    model, test = registry.load(contents, name), scored_trips(contents, "test")
+    known = place_scores(contents, name, progress).test_routes
+    needs_search = np.ones(len(test), bool)
+    if model.keeps_route_for_own_ends:
+        found = np.flatnonzero(known.lengths)
+        ours, driven = known.take(found), test.roads.take(found)
+        needs_search[found] = (ours.firsts != driven.firsts) | (ours.lasts != driven.lasts)
+    queries = Queries.of(test).take(np.flatnonzero(needs_search))
+    stage = f"Scoring {registry.title(name)} from two roads"
+    searched = model.routes(queries, stage=stage, progress=progress)
+    rows = np.arange(len(test))
+    rows[needs_search] = len(test) + np.arange(len(queries))
+    return Ragged.concatenate([known, searched]).take(rows)

@@ -11,7 +11,7 @@ from ..models.registry import title
 from ..storage.contents import Contents
 from .groups import NEAR_M, count_pairs, repeats_training
 from .intervals import Bootstrap
-from .scoring import Scored, scored_trips
+from .scoring import PlaceScores, scored_trips
 
 MIN_TEST_TRIPS = 30
 MIN_GROUP_TRIPS = 5  #: Smaller groups are not reported: they could reveal one trip's score.
@@ -19,7 +19,7 @@ _MIN_NEW_PAIRS = 30
 _LARGE_F1_GAP = 0.1
 
 
-def has_verdict(scored: Scored) -> bool:
+def has_verdict(scored: PlaceScores) -> bool:
     return len(scored.test) >= MIN_TEST_TRIPS and len(scored.validation) > 0
 
 
@@ -39,7 +39,9 @@ def difference(
     return Difference(float(gaps.mean()), (low, high), result == "tie", result)
 
 
-def verdict(contents: Contents, scored: dict[str, Scored], best: str, bootstrap: Bootstrap) -> str:
+def verdict(
+    contents: Contents, scored: dict[str, PlaceScores], best: str, bootstrap: Bootstrap
+) -> str:
     """`best` is the model that did best on validation; `bootstrap` resamples the test trips."""
     network, test = contents.network, scored_trips(contents, "test")
     if not has_verdict(scored[best]):
@@ -58,8 +60,8 @@ def verdict(contents: Contents, scored: dict[str, Scored], best: str, bootstrap:
     new_pairs = count_pairs(network, new)
 
     sentences = [
-        f"{title(best)} did best on validation, with F1 {f1[best].mean():.1%} on {len(test):,}"
-        " test trips.",
+        f"{title(best)} did best on validation. From two places, as a click asks, it has F1"
+        f" {f1[best].mean():.1%} on {len(test):,} test trips.",
         _repeated_against_new(f1[best], is_repeat),
     ]
     rival, gap = _closest_rival(f1, best, bootstrap)

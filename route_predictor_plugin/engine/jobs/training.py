@@ -7,12 +7,12 @@ from pathlib import Path
 from ...settings import MODELS, TrainSettings, describe
 from ..core.errors import InputError
 from ..core.progress import Progress
-from ..evaluation.scoring import draft_scores, is_scored
+from ..evaluation.expected import draft_corrections
+from ..evaluation.learning_curve import draft_learning_curve, needs_learning_curve
+from ..evaluation.scoring import draft_scores, has_place_scores, scored_trips
 from ..models import registry
 from ..storage.contents import Contents
 from ..storage.folder import Writer, writing
-
-MIN_TRAINING_TRIPS = 20
 
 
 def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
@@ -23,23 +23,45 @@ def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
         )
     with writing(folder) as writer:
         contents = Contents(writer.parts)
-        trips = len(contents.side("train"))
-        if trips < MIN_TRAINING_TRIPS and settings.models != ("choice",):
-            raise InputError(
-                f"Training needs at least {MIN_TRAINING_TRIPS} well-matched training trips, and"
-                f" this study has {trips}; add more GPS."
-            )
+        skipped = _skipped(settings, len(contents.side("train")))
+        waiting = set(settings.models) - {"shortest", *skipped}
+        if not waiting:
+            raise InputError(" ".join(skipped.values()))
         if settings.device not in ("auto", "cpu"):
             from ..models.devices import choose_device
 
             choose_device(settings.device)  # Refuse a bad device before any model is trained.
+        if skipped or registry.skipped(contents):
+            writer.commit(registry.draft_skipped(writer, list(skipped.values())))
+        has_validation = len(scored_trips(contents, "validation")) > 0
         for name in MODELS:
-            if name in settings.models and name != "shortest":
+            if name in waiting:
                 _fit(writer, contents, name, settings, progress)
+                waiting.remove(name)
             if name in registry.trained(contents.refreshed(writer.parts)):
-                for search in registry.searches(name):
-                    if not is_scored(contents, search):
-                        writer.commit(draft_scores(writer, contents, search, progress))
+                _score(writer, contents, name, progress)
+                # The corrections depend on route choice, so they wait for it.
+                if has_validation and "choice" not in waiting:
+                    writer.commit(draft_corrections(writer, contents.refreshed(writer.parts)))
+        if needs_learning_curve(contents.refreshed(writer.parts)):
+            writer.commit(draft_learning_curve(writer, contents, progress))
+
+
+def _skipped(settings: TrainSettings, trips: int) -> dict[str, str]:
+    """A sentence for each chosen model that needs more training trips than the study has."""
+    needed = {name: registry.REGISTRY[name].min_trips for name in settings.models}
+    return {
+        name: f"{MODELS[name]} was skipped: it needs at least {least} well-matched training trips,"
+        f" and this study has {trips}; add more GPS."
+        for name, least in needed.items()
+        if trips < least
+    }
+
+
+def _score(writer: Writer, contents: Contents, name: str, progress: Progress) -> None:
+    for search in registry.searches(name):
+        if not has_place_scores(contents, search):
+            writer.commit(*draft_scores(writer, contents, search, progress))
 
 
 def _fit(

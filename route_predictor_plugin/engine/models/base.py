@@ -48,6 +48,18 @@ class Queries:
         ends = Ends(origins, _alone(start_m), destinations, _alone(end_m))
         return cls(ends, hour_stamp(table["departure"]), table["driver"].to_numpy(object))
 
+    @classmethod
+    def between_places(cls, network: Network, routes: Routes) -> "Queries":
+        """Ask for driven routes as a click does: from the middle of the first road to the middle
+        of the last, with either direction allowed on a two-way street."""
+        origins, destinations = (
+            np.column_stack([roads, network.opposite[roads]])
+            for roads in (routes.roads.firsts, routes.roads.lasts)
+        )
+        half_m = network.length_m / 2
+        ends = Ends(origins, half_m[origins], destinations, half_m[destinations])
+        return replace(cls.of(routes), ends=ends)
+
     def __len__(self) -> int:
         return len(self.stamp)
 
@@ -125,6 +137,8 @@ class Model(ABC):
     """
 
     uses_driver = False  #: Whether a query's driver can change the answer.
+    #: Whether a route stays the answer when the query allows only that route's two end roads.
+    keeps_route_for_own_ends = False
     #: Shown to the user beside the probability of a route.
     probability_means = "This model gives no probability."
 
@@ -207,6 +221,20 @@ def additive_costs(network: Network, ends: Ends, turns: Floats, roads: Floats) -
     first = table[row, ends.origins] * (1 - ends.start_m / length_m[ends.origins])
     last = table[row, ends.destinations] * (ends.end_m / length_m[ends.destinations] - 1)
     return Costs(turns, first, last)
+
+
+def obeying_bans(network: Network, turns: Ragged, costs: Floats) -> Floats:
+    """Give banned turns no probability, and scale the others at each junction to sum to 1.
+
+    Each row of `turns` has all the turns that leave one road. The last axis of `costs` has their
+    negative log-probabilities.
+    """
+    if not len(network.banned_turns):
+        return costs
+    is_banned, has_turns = network.is_banned[turns.values], turns.lengths > 0
+    starts, lengths = turns.offsets[:-1][has_turns], turns.lengths[has_turns]
+    log_allowed = np.logaddexp.reduceat(np.where(is_banned, -np.inf, -costs), starts, axis=-1)
+    return np.where(is_banned, np.inf, costs + np.repeat(log_allowed, lengths, axis=-1))
 
 
 def turn_costs_along(network: Network, costs: Costs, routes: Ragged) -> Floats:

@@ -7,6 +7,8 @@ from .base import Model, Queries, Training, Weights, additive_costs
 
 
 class Quickest(Model):
+    keeps_route_for_own_ends = True
+
     @classmethod
     def fit(cls, training: Training) -> Weights:
         if not training.observed.has_speeds:

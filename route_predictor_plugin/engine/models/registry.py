@@ -19,6 +19,7 @@ class Entry(NamedTuple):
     path: str  #: Its module and class. It is imported only when needed, as torch is slow to load.
     options: Mapping[str, Any] = {}  #: Keyword arguments of the class's `fit`.
     settings: tuple[str, ...] = ()  #: The fields of `TrainSettings` that its training uses.
+    min_trips: int = 20  #: With fewer training trips, it is skipped.
 
 
 _NEUROMLR, _GREEDY = "neuromlr.model.NeuroMLR", "neuromlr.model.Greedy"
@@ -30,10 +31,10 @@ def _neuromlr(**options: bool) -> Entry:
 
 
 REGISTRY = {
-    "shortest": Entry("shortest.Shortest"),
+    "shortest": Entry("shortest.Shortest", min_trips=0),
     "quickest": Entry("quickest.Quickest"),
-    "choice": Entry("choice.model.Choice", {}, ("seed",)),
-    "choice-features": Entry("choice.model.Choice", {"local": False}, ("seed",)),
+    "choice": Entry("choice.model.Choice", {}, ("seed",), min_trips=0),
+    "choice-features": Entry("choice.model.Choice", {"local": False}, ("seed",), min_trips=0),
     "br2": Entry("br2.model.BR2"),
     "br2-no-time": Entry("br2.model.WithoutTemporalDependency"),
     "pooled": Entry("br2.model.Pooled"),
@@ -68,8 +69,29 @@ def trained(contents: "Contents") -> list[str]:
     return [name for name in MODELS if name == "shortest" or weights_part(contents, name)]
 
 
+def trained_searches(contents: "Contents") -> list[str]:
+    """Every name that can be asked for a route now."""
+    return [each for model in trained(contents) for each in searches(model)]
+
+
+def skipped(contents: "Contents") -> list[str]:
+    """A sentence for each model that the last training skipped."""
+    return contents.parts["skipped"].facts["sentences"] if "skipped" in contents.parts else []
+
+
+def draft_skipped(writer: Writer, sentences: list[str]) -> Part:
+    part = writer.draft("skipped", writer.parts["routes"])
+    part.facts["sentences"] = sentences
+    return part
+
+
 def weights_part(contents: "Contents", name: str) -> Part | None:
     return contents.parts.get(f"model-{trained_as(name)}")
+
+
+def source_part(contents: "Contents", name: str) -> Part:
+    """The part that a model's answers depend on: its weights, or the routes if it has none."""
+    return weights_part(contents, name) or contents.parts["routes"]
 
 
 def facts(contents: "Contents", name: str) -> dict[str, Any]:
@@ -83,7 +105,6 @@ def training_of(
     settings: TrainSettings,
     progress: Callable[..., None] = lambda *_: None,
 ) -> Training:
-    """All that a model may learn from a study. Imported routes have no mode, and count as cars."""
     sides = contents.side("train"), contents.side("validation")
     mode = contents.facts["settings"].get("mode", "car")
     return Training(contents.network, contents.observed, *sides, settings, progress, mode)
@@ -101,7 +122,7 @@ def draft_weights(writer: Writer, name: str, weights: Weights) -> Part:
 
 
 def load(contents: "Contents", name: str) -> Model:
-    available = [each for model in trained(contents) for each in searches(model)]
+    available = trained_searches(contents)
     if name not in available:
         raise InputError(
             f"This study has no model '{name}'; train it, or choose from {', '.join(available)}."

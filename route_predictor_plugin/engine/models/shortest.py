@@ -10,6 +10,8 @@ from .base import Model, Queries, additive_costs
 
 
 class Shortest(Model):
+    keeps_route_for_own_ends = True
+
     @cached_property
     def _turn_costs(self) -> Floats:
         """The length of the road that each turn enters."""

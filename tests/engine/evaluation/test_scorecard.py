@@ -7,7 +7,7 @@ import pytest
 from route_predictor_plugin.engine.core.errors import InputError, OutputExistsError
 from route_predictor_plugin.engine.evaluation.groups import majority_route, repeats_training
 from route_predictor_plugin.engine.evaluation.intervals import Bootstrap
-from route_predictor_plugin.engine.evaluation.report import score_table
+from route_predictor_plugin.engine.evaluation.tables import score_table
 from route_predictor_plugin.engine.routes.routes import Routes
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import route_through, routes_of, study_of
@@ -152,7 +152,7 @@ def test_on_the_sample_city_route_choice_is_best_and_every_trip_is_in_one_group(
     for kind, sizes in card.groups.items():
         assert sum(sizes.values()) == card.test_trips
         mean = np.average(card.models["br2"].groups[kind], weights=list(sizes.values()))
-        assert mean == pytest.approx(card.models["br2"].f1)
+        assert mean == pytest.approx(card.models["br2"].from_places["f1"])
     assert trained_study.layer("scores")["f1"].mean() == pytest.approx(card.models["choice"].f1)
 
 
@@ -165,7 +165,7 @@ def test_reports_hold_the_scores_and_no_driver_and_need_no_other_file(trained_st
         {name: each.f1 for name, each in card.models.items()}
     )
     page = (tmp_path / "scores.html").read_text(encoding="utf-8")
-    assert f"{100 * card.models['br2'].f1:.1f} (" in page
+    assert f"{100 * card.models['br2'].from_places['f1']:.1f} (" in page
     assert not any(
         text in page for text in ["src=", "href=", "<script", *trained_study.summary().drivers]
     )

@@ -6,6 +6,7 @@ import pytest
 
 from route_predictor_plugin.engine import InputError, Study
 from route_predictor_plugin.engine.models import registry
+from route_predictor_plugin.engine.printing import training_notes
 from route_predictor_plugin.engine.routes.routes import Routes
 from route_predictor_plugin.settings import MODELS
 from tests.engine.studies import copy_of, study_of
@@ -92,10 +93,17 @@ def test_a_setting_that_no_model_uses_is_named_in_the_notes(
     assert [note.split()[2] for note in notes] == unused
 
 
-def test_too_few_trips_are_refused(matched_study, tmp_path):
-    study = study_of(tmp_path, matched_study.contents.network, some_trips(matched_study, 1))
-    with pytest.raises(InputError, match=r"at least 20 .* add more GPS"):
-        study.train()
+def test_a_model_with_too_few_trips_is_skipped_and_the_others_train(matched_study, tmp_path):
+    study = study_of(tmp_path, matched_study.contents.network, some_trips(matched_study, 5))
+    with pytest.raises(InputError, match=r"BR² was skipped.* at least 20 .* add more GPS"):
+        study.train(models="br2")
+
+    summary = study.train().summary()
+
+    assert summary.models == ["shortest", "choice"]
+    assert [each.split()[0] for each in summary.skipped] == ["BR²", "NeuroMLR"]
+    assert training_notes(study)[-2:] == summary.skipped
+    assert study.train(models="choice").summary().skipped == []
 
 
 def test_route_choice_comes_first_and_answers_while_the_rest_still_train(matched_study, tmp_path):

@@ -12,6 +12,7 @@ from route_predictor_plugin.engine.core.clock import UNKNOWN_HOUR, hour_stamp
 from route_predictor_plugin.engine.core.errors import InputError
 from route_predictor_plugin.engine.models import devices
 from route_predictor_plugin.engine.models.base import Queries, Weights
+from route_predictor_plugin.engine.models.br2.model import BR2
 from route_predictor_plugin.engine.models.neuromlr import bulk, net
 from route_predictor_plugin.engine.models.neuromlr import training as schedule
 from route_predictor_plugin.engine.models.neuromlr.batches import Batches
@@ -21,6 +22,7 @@ from route_predictor_plugin.engine.models.neuromlr.model import Greedy, NeuroMLR
 from route_predictor_plugin.engine.models.neuromlr.traffic import Traffic, estimate_traffic
 from route_predictor_plugin.engine.models.neuromlr.trainer import Dataset, Trainer
 from route_predictor_plugin.engine.models.shortest import Shortest
+from route_predictor_plugin.engine.roads.search import Ends
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import random_town, route_through, routes_of, training_on
 
@@ -144,18 +146,65 @@ def test_scoring_every_turn_at_once_finds_the_same_routes_as_asking_road_by_road
     assert model.log_probability(queries, model.search(queries, closed)) == pytest.approx(expected)
 
 
-def test_shortest_paths_found_under_other_closures_are_not_used():
-    model, nothing = NeuroMLR(TOWN, *fit()), np.zeros(TOWN.roads, bool)
-    query = Queries.of(routes_of(TOWN, WAYS[:1]))
-    last = query.ends.destinations[0, 0]
-    both_ways = query.ends._replace(
-        destinations=np.array([[last, TOWN.opposite[last]]]), end_m=np.array([[50.0, 50.0]])
+@pytest.mark.parametrize("search", [NeuroMLR, Greedy])
+def test_from_two_places_it_arrives_on_the_side_that_drivers_take_unless_that_is_closed(search):
+    way = route_through(TOWN, *START, (200, 0), (200, 100), (200, 200), (100, 200), (100, 100))
+    trips = routes_of(TOWN, [way] * 20)
+    training = training_on(TOWN, trips, device="cpu", effort=1.5)
+    model = search(TOWN, training.observed, NeuroMLR.fit(training))
+    query = Queries.between_places(TOWN, trips.sample(1))
+    other_side = TOWN.opposite[way[-1]]
+    assert Shortest(TOWN, model.observed, Weights()).routes(query).lasts == other_side
+
+    assert list(model.routes(query).values) == way
+    assert way[-1] not in model.routes(query, np.arange(TOWN.roads) == way[-1]).values
+
+
+@pytest.mark.parametrize("search", [NeuroMLR, Greedy])
+def test_two_places_on_one_street_are_joined_along_it(search):
+    road = WAYS[0][1]
+    street = np.array([[road, TOWN.opposite[road]]])
+    ends = Ends(street, np.array([[70.0, 30.0]]), street, np.array([[20.0, 80.0]]))
+    query = Queries(ends, np.array([UNKNOWN_HOUR]), np.array([""], object))
+    assert list(search(TOWN, *fit()).routes(query).values) == [TOWN.opposite[road]]
+
+
+def test_the_greedy_search_visits_no_junction_twice_and_takes_no_banned_turn():
+    rng, closed = np.random.default_rng(0), np.zeros(TOWN.roads, bool)
+    turns = len(TOWN.turns.target)
+    town = replace(TOWN, banned_turns=np.sort(rng.choice(turns, turns // 5, replace=False)))
+    queries = Queries.of(routes_of(town, [rng.choice(town.roads, 2, False) for _ in range(200)]))
+    costs = rng.random(turns)
+
+    routes = greedy_routes(
+        town, queries.ends, lambda _, road: costs[town.turns.leaving(road).values], closed
     )
-    query = replace(query, ends=both_ways)
-    shortest = Shortest(TOWN, model.observed, Weights()).routes(query)
-    closed = np.arange(TOWN.roads) == shortest.lasts[0]
-    route = model.routes(query.with_shortest_paths(shortest, nothing), closed)
-    assert route.values[-1] == TOWN.opposite[shortest.lasts[0]]
+
+    assert routes.lengths.max() > 5
+    assert not town.is_banned[town.turns_along(routes).values].any()
+    for row, goal in enumerate(queries.ends.destinations[:, 0]):
+        junctions = [town.head[road] for road in routes.row(row) if road != goal]
+        assert len(set(junctions)) == len(junctions)
+
+
+@pytest.mark.parametrize("kind", [NeuroMLR, BR2])
+def test_a_banned_turn_has_no_probability_and_the_others_share_it(kind):
+    trips = routes_of(TOWN, WAYS * 10)
+    training = training_on(TOWN, trips, device="cpu", effort=0.2)
+    weights, query = kind.fit(training), Queries.of(trips.sample(1))
+    road = np.array(WAYS[0][:1])
+    turns = TOWN.turns.leaving(road).values
+
+    def probabilities(town):
+        costs = kind(town, training.observed, weights).costs(query)
+        return np.exp(-costs.turns(np.array([0]), road))
+
+    free = probabilities(TOWN)
+    likeliest = free.argmax(keepdims=True)
+    free[likeliest] = 0
+    bound = probabilities(replace(TOWN, banned_turns=turns[likeliest]))
+    assert bound == pytest.approx(free / free.sum(), rel=1e-4)
+    assert not probabilities(replace(TOWN, banned_turns=turns)).any()
 
 
 def test_training_carries_on_with_smaller_batches_when_memory_runs_out(monkeypatch):

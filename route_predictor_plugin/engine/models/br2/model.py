@@ -4,7 +4,9 @@ The models differ in how they weight each driver's counts (`mix`) and each hour'
 """
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,10 +16,10 @@ from scipy.sparse.linalg import svds
 from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...core.clock import hour_stamp
 from ...roads.network import Network
-from ...roads.search import Costs
+from ...roads.search import Costs, Pricer
 from ...routes.observed import Observed
 from ...routes.routes import Routes
-from ..base import Model, Queries, Training, Weights, turn_costs_along
+from ..base import Model, Queries, Training, Weights, obeying_bans, turn_costs_along
 from .behaviours import (
     HOURS,
     NEARBY_HOURS,
@@ -46,6 +48,7 @@ class FrequencyModel(Model):
     """A turn's probability is its smoothed share of the estimated frequencies at its junction."""
 
     uses_driver = True
+    keeps_route_for_own_ends = True
     probability_means = (
         "The chance that this driver, at this hour, takes each of these turns in a row, wherever"
         " the trip is going. It is tiny for any long route."
@@ -104,7 +107,15 @@ class FrequencyModel(Model):
         return trials[np.argmax(log_likelihoods)]
 
     def costs(self, queries: Queries) -> Costs:
-        return self._costs(queries, self.weights.facts["smoothing"])
+        network, costs = self.network, self._costs(queries, self.weights.facts["smoothing"])
+        if not len(network.banned_turns):
+            return costs
+
+        def turn_costs(query: Ints, road: Ints) -> Floats:
+            unbound = cast(Pricer, costs.turns)(query, road)
+            return obeying_bans(network, network.turns.leaving(road), unbound)
+
+        return replace(costs, turns=turn_costs)
 
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
@@ -112,6 +123,7 @@ class FrequencyModel(Model):
         return -self._route_costs(queries, routes, self.costs(queries))
 
     def _log_likelihood(self, routes: Routes, smoothing: float) -> float:
+        """It ignores bans, so that it stays finite where a driver broke one."""
         if not len(routes):
             return 0.0
         queries = Queries.of(routes)

@@ -14,18 +14,19 @@ _DELTA, _SLACK_M = 2.0, 500.0
 def greedy_routes(network: Network, ends: Ends, turn_costs: Pricer, closed: Bools) -> Ragged:
     """A route for each query, which has one origin road and one destination road.
 
-    All queries take their steps together. No road is used twice. A route that does not arrive is
-    cut at its nearest approach to the destination.
+    All queries take their steps together. No junction is visited twice, though the destination
+    road may lead towards one that was. A route that does not arrive is cut at its nearest approach
+    to the destination.
     """
     turns, xy, count = network.turns, network.junction_xy, len(ends.origins)
     goal = ends.destinations[:, 0]
-    barred = np.tile(closed, (count, 1))
+    is_visited = np.zeros((count, network.junctions), bool)
     nearest_m, route_length = np.full(count, np.inf), np.ones(count, int)
     query, road = np.arange(count), ends.origins[:, 0]  # Of the searches that are still going.
     steps = []
     while len(query):
         steps.append((query, road))
-        barred[query, road] = True
+        is_visited[query, network.head[road]] = True
         # On its first road, a search has arrived only if the destination lies ahead of the origin.
         arrived = road == goal[query] if len(steps) > 1 else road_within(ends) >= 0
         away_m = np.hypot(*(xy[network.head[road]] - xy[network.tail[goal[query]]]).T)
@@ -35,8 +36,11 @@ def greedy_routes(network: Network, ends: Ends, turn_costs: Pricer, closed: Bool
         going = ~arrived & (away_m <= _DELTA * nearest_m[query] + _SLACK_M) & (options > 0)
         query, road, options = query[going], road[going], options[going]
         if len(query):
-            owner, onto = np.repeat(query, options), turns.target[turns.leaving(road).values]
-            cost = np.where(barred[owner, onto], np.inf, turn_costs(query, road))
+            owner, turn = np.repeat(query, options), turns.leaving(road).values
+            onto = turns.target[turn]
+            is_return = is_visited[owner, network.head[onto]] & (onto != goal[owner])
+            is_barred = is_return | closed[onto] | network.is_banned[turn]
+            cost = np.where(is_barred, np.inf, turn_costs(query, road))
             cheapest = np.lexsort((cost, owner))[np.cumsum(options) - options]
             cheapest = cheapest[np.isfinite(cost[cheapest])]
             query, road = owner[cheapest], onto[cheapest]

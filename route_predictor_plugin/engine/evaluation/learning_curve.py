@@ -1,0 +1,54 @@
+"""What more trips would bring: route choice, fitted on fewer trips and scored on validation."""
+
+from typing import Any
+
+from ...settings import TrainSettings
+from ..core.progress import Progress
+from ..models import registry
+from ..models.base import Queries
+from ..models.choice.model import Choice
+from ..routes.overlap import overlap
+from ..storage.contents import Contents
+from ..storage.folder import Part, Writer
+from .scoring import place_scores, scored_trips
+
+_PART = "learning-curve"
+_MIN_VALIDATION_TRIPS = 10  #: With fewer, the curve would be noise.
+_SAMPLE_SIZES = (1000, 300, 100, 30, 10)
+_MAX_FITS = 3
+_MAX_FITTED_ROADS = 100_000  #: Over all the fits, as each takes time in proportion to the network.
+
+
+def learning_curve(contents: Contents) -> list[dict[str, Any]]:
+    """The stored points, each with its number of training `trips` and its `f1`; or none."""
+    return contents.parts[_PART].facts["points"] if _PART in contents.parts else []
+
+
+def needs_learning_curve(contents: Contents) -> bool:
+    return (
+        "choice" in registry.trained(contents)
+        and _PART not in contents.parts
+        and len(contents.side("train")) > 0
+        and len(scored_trips(contents, "validation")) >= _MIN_VALIDATION_TRIPS
+    )
+
+
+def draft_learning_curve(writer: Writer, contents: Contents, progress: Progress) -> Part:
+    """The curve runs from no trips, over a few samples of at most half of them, to all."""
+    network, validation = contents.network, scored_trips(contents, "validation")
+    queries = Queries.between_places(network, validation)
+    seed = registry.facts(contents, "choice").get("settings", {}).get("seed", 0)
+    training = registry.training_of(contents, TrainSettings(seed=seed))
+    all_trips, fits = len(training.train), min(_MAX_FITS, _MAX_FITTED_ROADS // network.roads)
+    sizes = [size for size in _SAMPLE_SIZES if size <= all_trips / 2]
+    sizes = sorted([0, *sizes[:fits]])
+    points = []
+    for done, trips in enumerate(sizes):
+        progress("Measuring what more trips would bring", done / len(sizes))
+        model = Choice(network, contents.observed, Choice.fit(training.sample(trips)))
+        f1 = overlap(model.routes(queries), validation.roads, network.length_m).f1
+        points.append({"trips": trips, "f1": float(f1.mean())})
+    f1 = place_scores(contents, "choice").validation["f1"]
+    part = writer.draft(_PART, registry.source_part(contents, "choice"))
+    part.facts["points"] = [*points, {"trips": all_trips, "f1": float(f1.mean())}]
+    return part
