@@ -22,6 +22,7 @@ from .statuses import are_taxi_statuses
 _SLOWEST_MPS = 0.3  #: Numbers that would make the fixes move more slowly are not their times.
 _SAME_TIME_S = 60.0  #: Two time fields that differ by less give the same routes and hours.
 _MOST_STATUSES = 10
+_FEW_FIXES = 5  #: So few may all have different ids by chance.
 
 
 class FieldChoice(NamedTuple):
@@ -96,7 +97,7 @@ def _with_coordinates(sample: Sample, fields: GpsFields) -> GpsFields:
 def _with_ids(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsFields:
     """Pass over a field that only numbers the fixes, and take a plain "id" that does not."""
     settings, rows = sample.settings, len(sample)
-    if lonlat is not None and rows > 2:
+    if lonlat is not None and rows > _FEW_FIXES:
         for role, aliases in (("trip", names.TRIP), ("driver", names.DRIVER)):
             others, name = sample.spare(fields), getattr(fields, role)
             if getattr(settings, role) is None and name and sample.distinct(name) == rows:

@@ -55,13 +55,13 @@ def field_findings(scan: Scan, trips: pd.DataFrame, *, is_folder: bool) -> Itera
 
 
 def _role(scan: Scan, item: str, role: str, value: str) -> Finding:
-    """It needs attention if the values, and not the names, decided."""
+    """It needs attention if the values, and not the names, chose a field."""
     used, named = (getattr(each, role) for each in (scan.choice.fields, scan.choice.by_name))
     if used == named:
         return gps_finding(item, value, setting=role)
     if named is None:
         return gps_finding(item, f"{value}, judged by the values", True, role)
-    return gps_finding(item, f"{value} (the values of {named} do not fit)", True, role)
+    return gps_finding(item, f"{value} (the values of {named} do not fit)", bool(used), role)
 
 
 def _status(scan: Scan, field: str) -> Finding:

@@ -78,8 +78,8 @@ class Scan:
 
     def __init__(self, settings: GpsSettings, store: Store) -> None:
         self.settings = settings
-        #: Tables with the same fields are read as the first of them was.
-        self._choices: dict[tuple[bool | str, ...], FieldChoice] = {}
+        #: Tables with the same fields are read as the first of them with times was.
+        self._choices: dict[tuple[object, ...], FieldChoice] = {}
         self.first_table: Table | None = None
         self.skipped_rows: Counter[str] = Counter()  #: Rows that are no data, by reason.
         self.times = TimeReader(settings.date_order)
@@ -97,7 +97,9 @@ class Scan:
     def add(self, table: Table, origin: Origin, on_batch: Callable[[], None]) -> None:
         """Read a table. If it fails, none of its fixes are kept."""
         header = (table.has_geometry, *table.fields)
-        choice = self._choices.get(header) or choose_fields(table, self.settings)
+        choice = self._choices.get(header)
+        if choice is None or not choice.fields.time:  # A parked vehicle's file cannot show it.
+            choice = choose_fields(table, self.settings)
         if choice.problem:
             raise choice.problem
         fields = choice.fields

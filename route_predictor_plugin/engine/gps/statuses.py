@@ -1,5 +1,6 @@
 """The values of a taxi's status, and which of them means that it carries a fare."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from ..reading.columns import find_column
@@ -16,7 +17,7 @@ _WITHOUT_FARE = (
 
 
 def plain_status(value: str) -> str:
-    value = value.strip().casefold()
+    value = unicodedata.normalize("NFKC", value).casefold().strip().rstrip(".")
     return _SAME.get(value, value)
 
 

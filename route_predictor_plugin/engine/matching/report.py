@@ -20,7 +20,9 @@ from .estimates import Estimates
 _UNMATCHED = (Fate.FAR_FROM_ROADS, Fate.NO_ROUTE)
 #: The reasons that arise after reading. The GPS's own findings give the others.
 _MATCHING_FATES = (Fate.TRIMMED, Fate.ALREADY_IN_STUDY, *_UNMATCHED)
-_NOTABLE_SHARE = 0.2  #: It needs attention if more of the trips fail, or of the routes are poor.
+#: It needs attention if more of the trips fail or break, or of the routes are poor.
+_NOTABLE_SHARE = 0.2
+_BUS_GATE_SHARE = 0.01  #: Bus gates are few, so they break few trips.
 _REMEDIES = {
     Fate.TOO_FAST: "check the mode, the times, and the trip and driver fields",
     Fate.STANDING: "check the mode, and the trip and driver fields",
@@ -67,11 +69,6 @@ def matching_findings(
     finding = partial(Finding, "Matching")
     trips, poor = routes[routes["part"] == 0], int(routes["poor"].sum())
     failed = sum(counts["trips"]["dropped"].get(fate.reason, 0) for fate in _UNMATCHED)
-    cut = routes["trip"][routes["cut_start"] | routes["cut_end"]].nunique()
-    breaks = finding("Trips that leave the roads or break", f"{cut:,}")
-    if mode == "car" and len(trips) < len(routes) and BUS_GATES in counts["roads"]:
-        hint = f"{cut:,}; if these are taxis or buses, set mode to open the roads kept for them"
-        breaks = replace(breaks, value=hint, needs_attention=True, setting="mode")
     return [
         finding("Fixes", _accounted(counts["fixes"], _MATCHING_FATES)),
         finding("Trips", _accounted(counts["trips"], Fate), failed > _NOTABLE_SHARE * len(trips)),
@@ -80,10 +77,25 @@ def matching_findings(
             f"{len(routes):,}, of which {poor:,} fit too poorly to train or score on",
             poor > _NOTABLE_SHARE * len(routes),
         ),
-        breaks,
+        _breaks(routes, has_bus_gates=mode == "car" and BUS_GATES in counts["roads"]),
         finding("Split", _listed(trips["split"].value_counts().to_dict()), setting="split"),
         finding("GPS noise", f"{estimates.noise_m:g} m"),
     ]
+
+
+def _breaks(routes: pd.DataFrame, *, has_bus_gates: bool) -> Finding:
+    """Many trips that break and then go on point to roads that the mode cannot use."""
+    cut = routes["trip"][routes["cut_start"] | routes["cut_end"]].nunique()
+    broken = (routes["part"] == 1).sum() / (routes["part"] == 0).sum()
+    hints = []
+    if has_bus_gates and broken > _BUS_GATE_SHARE:
+        hints.append("if these are taxis or buses, set mode to open the roads kept for them")
+    if broken > _NOTABLE_SHARE:
+        hints.append(
+            "check the mode (such as bicycle or foot), the direction, and for missing roads"
+        )
+    value = "; ".join([f"{cut:,}", *hints])
+    return Finding("Matching", "Trips that leave the roads or break", value, bool(hints), "mode")
 
 
 def stored_findings(facts: Mapping[str, Any]) -> list[Finding]:

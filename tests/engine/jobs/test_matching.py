@@ -92,6 +92,15 @@ def test_a_ship_may_stray_from_the_line_of_its_ferry(tmp_path, road_class, route
     assert matched["poor"].tolist() == [False] * routes
 
 
+def test_trips_that_break_at_a_one_way_street_put_the_mode_in_doubt(study, tmp_path):
+    def is_flagged(study):
+        return any(row.needs_attention and row.setting == "mode" for row in study.contents.findings)
+
+    roads = road_layer([[(0, 0), (500, 0)], [(900, 0), (1400, 0)]], [[(900, 0), (500, 0)]])
+    assert is_flagged(Study.match(roads, gps_table([[(0, 0), (1400, 0)]]), tmp_path / "against"))
+    assert not is_flagged(study)
+
+
 def test_the_roads_layer_has_names_and_speed_limits(tmp_path):
     roads = ROADS.assign(name="High Street", maxspeed="30")
     layer = Study.match(roads, gps_table(WAYS[:1]), tmp_path / "study").layer("roads")
