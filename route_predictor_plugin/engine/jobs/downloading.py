@@ -103,7 +103,7 @@ def get_roads(
                 " and that the server covers the region."
             )
         if xml != draft:
-            _convert(xml, draft)
+            _convert(xml, draft, request.box)
     kind = "roads and paths" if with_paths else "roads, without paths for bicycles and walkers"
     return Inspection(
         [
@@ -116,10 +116,12 @@ def get_roads(
     )
 
 
-def _convert(xml: Path, pbf: Path) -> None:
+def _convert(xml: Path, pbf: Path, box: Bounds) -> None:
     """PBF is about a tenth of the size, and much quicker to read and to draw."""
+    header = osmium.io.Header()
+    header.add_box(osmium.osm.Box(*box))  # QGIS takes the layer's extent from this.
     try:
-        with utf8_file_names(), osmium.SimpleWriter(str(pbf)) as writer:
+        with utf8_file_names(), osmium.SimpleWriter(str(pbf), header=header) as writer:
             osmium.apply(str(xml), writer)
     except RuntimeError as error:  # How osmium reports a full disk.
         raise OSError(error) from error

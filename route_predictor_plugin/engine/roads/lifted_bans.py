@@ -33,6 +33,6 @@ def describe_lifted_bans(lifted: int, banned: int) -> Finding:
     return Finding(
         "Study",
         "Turn bans lifted",
-        f"{lifted:,} of {banned:,} banned turns are driven by training trips, and so are allowed",
+        f"{lifted:,} of {banned:,}; a ban is lifted where training trips drive the turn",
         needs_attention=lifted > 0,
     )

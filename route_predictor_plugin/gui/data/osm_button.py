@@ -116,6 +116,10 @@ class OsmButton(QPushButton):
             if older.source() == layer.source():
                 older.reload()
         project.addMapLayer(layer)
+        canvas = self._workspace.iface.mapCanvas()
+        extent = canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())
+        if not extent.contains(canvas.center()):
+            canvas.zoomToFeatureExtent(extent)
         self._workspace.tell(tr("The roads are in {}. They are {}.").format(path, OSM_CREDIT))
         self.downloaded.emit(path, layer)
 

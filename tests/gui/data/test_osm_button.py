@@ -38,5 +38,6 @@ def test_nothing_is_sent_until_she_agrees_and_the_roads_are_credited(
     [(path, layer)], [asked] = got, server.asked
     assert "way[highway](51.0,9.0,51.05,9.05)" in asked.query
     assert [each["highway"] for each in layer.getFeatures()] == ["primary", "primary"]
+    assert layer.extent().toString(2) == "9.00,51.00 : 9.05,51.05"
     assert "OpenStreetMap contributors" in layer.serverProperties().attribution()
     assert LayerSource.of_layer(layer).path == path  # A copy would lose the restrictions.
