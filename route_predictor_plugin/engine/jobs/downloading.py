@@ -16,8 +16,6 @@ from ..core.arrays import Floats
 from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding, Inspection
 from ..core.progress import Progress
-from ..gps.reading import open_gps
-from ..gps.trips import Fate
 from ..reading.table import Bounds, explaining_errors
 from ..roads import overpass
 from ..roads.osm_files import read_extract, utf8_file_names
@@ -130,6 +128,9 @@ def _convert(xml: Path, pbf: Path, box: Bounds) -> None:
 
 def _read_gps(gps: Any, settings: MatchSettings, progress: Progress) -> tuple[Bounds, Floats]:
     """The extent of the trips, and a systematic sample of their fixes."""
+    from ..gps.reading import open_gps  # numba takes a while to load.
+    from ..gps.trips import Fate
+
     try:
         with open_gps(gps, settings, progress) as source:
             step = source.fixes // _SAMPLE_FIXES + 1
