@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from . import accuracy, interfaces, matching, matching_tracks, planning, training
+from . import accuracy, interfaces, matching, matching_tracks, nearby_trips, planning, training
 from .cities import REAL, SCALES, Cities
 from .matching_peers import PEERS
 
@@ -36,6 +36,7 @@ def _parts(peers: Sequence[str] = (), **timing: Any) -> dict[str, Part]:
         "plain": (plain, REAL),
         "accuracy": (accuracy.fixed_routes, REAL),
         "ablations": (accuracy.matched_routes, REAL),
+        "nearby-trips": (nearby_trips.nearby_against_expected, REAL),
         "planning": (planning.planning, REAL),
         "interfaces": (partial(interfaces.interfaces, **timing), _ALL_CITIES),
     }

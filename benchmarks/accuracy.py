@@ -1,14 +1,35 @@
-"""Route accuracy on the test trips, with the ablations of both papers."""
+"""Route accuracy on the test trips, with the ablations of both papers.
 
+`python -m benchmarks.accuracy STUDY` trains the default models that a study lacks, and prints their
+figures as JSON. It needs no geometry library, so it runs on a bare GPU server.
+"""
+
+import json
+import sys
+import time
 from typing import Any
 
+import numpy as np
+
 from route_predictor_plugin.engine import Study
+from route_predictor_plugin.engine.core.arrays import Floats
+from route_predictor_plugin.engine.evaluation import expected
 from route_predictor_plugin.engine.evaluation.intervals import Bootstrap
-from route_predictor_plugin.engine.evaluation.scoring import scored_trips, scores
+from route_predictor_plugin.engine.evaluation.scoring import (
+    MEASURES,
+    place_scores,
+    scored_trips,
+    scores,
+)
+from route_predictor_plugin.engine.models import registry
+from route_predictor_plugin.engine.models.base import Queries
+from route_predictor_plugin.engine.routes.overlap import overlap
+from route_predictor_plugin.engine.storage.contents import Contents
 from route_predictor_plugin.settings import MODELS, TrainSettings
 
 from .cities import Cities, with_models
 
+_TIMED_CLICKS = 200
 _NEUROMLR = [name for name in MODELS if name.startswith("neuromlr")]
 _COUNTING = ("pooled", "br2-no-time", "map2r", "item-based")
 
@@ -29,7 +50,8 @@ def _table(study: Study) -> dict[str, Any]:
     card, contents = study.evaluate(), study.contents
     bootstrap, rows = Bootstrap(scored_trips(contents, "test").table), {}
     for name, model in card.models.items():
-        row = {each: 100 * getattr(model, each) for each in ("precision", "recall", "f1")}
+        row = {f"{each} from places": 100 * model.from_places[each] for each in MEASURES}
+        row |= {each: 100 * getattr(model, each) for each in MEASURES}
         row["±"] = 50 * (model.intervals["f1"][1] - model.intervals["f1"][0])
         row["f1 without ends"] = 100 * model.without_ends["f1"]
         row |= {"arrived": 100 * model.arrived, "left_m": model.distance_left_m}
@@ -45,9 +67,63 @@ def _table(study: Study) -> dict[str, Any]:
         for kind, sizes in card.groups.items()
         for place, (label, trips) in enumerate(sizes.items())
     }
-    return {"models": rows, "f1 by group": groups, "majority route": card.majority_route}
+    tables = {"models": rows, "f1 from places by group": groups}
+    tables["expected against real"] = _expected_against_real(contents)
+    if "neuromlr" in card.models:
+        tables["NeuroMLR's side of the destination"] = _destination_sides(contents)
+    curve = {str(point["trips"]): 100 * point["f1"] for point in card.learning_curve}
+    return tables | {"majority route": card.majority_route, "learning curve": curve}
+
+
+def _expected_against_real(contents: Contents) -> dict[str, Any]:
+    """The mean gap over deciles, in points, on the test trips from two places."""
+    network = contents.network
+    queries = Queries.between_places(network, scored_trips(contents, "test"))
+    use = expected.road_use_model(contents).road_uses(queries, np.zeros(network.roads, bool))
+    rows = {}
+    for name in registry.trained_searches(contents):
+        real = place_scores(contents, name)
+        raw = expected.expected_overlap(real.test_routes, use, network.length_m)
+        variants = {"": expected.corrected(contents, name, raw), ", uncorrected": raw}
+        rows[name] = {
+            measure + label: _decile_gap(values, real.test[measure].to_numpy())
+            for label, variant in variants.items()
+            for measure, values in variant._asdict().items()
+        }
+    return rows
+
+
+def _decile_gap(stated: Floats, real: Floats) -> float:
+    deciles = np.array_split(np.argsort(stated, kind="stable"), 10)
+    return 100 * float(np.mean([abs((stated - real)[rows].mean()) for rows in deciles]))
+
+
+def _destination_sides(contents: Contents) -> dict[str, Any]:
+    """F1 from two places, and the time of one search, with NeuroMLR's own side of the destination
+    street and with the side on which the shortest path arrives."""
+    network, model = contents.network, registry.load(contents, "neuromlr")
+    rows: dict[str, dict[str, float]] = {"own": {}, "the shortest path's": {}}
+    for side in ("validation", "test"):
+        trips = scored_trips(contents, side)
+        own = Queries.between_places(network, trips)
+        given = own.ending_on(registry.load(contents, "shortest").routes(own).lasts)
+        for row, queries in zip(rows.values(), (own, given), strict=True):
+            f1 = overlap(model.routes(queries), trips.roads, network.length_m).f1
+            row[f"f1 on {side}"] = 100 * float(f1.mean())
+            times_s = []
+            for click in range(min(_TIMED_CLICKS, len(trips))):
+                began_s = time.perf_counter()
+                model.routes(queries.take(slice(click, click + 1)))
+                times_s.append(time.perf_counter() - began_s)
+            row[f"median ms on {side}"] = 1000 * float(np.median(times_s))
+    return rows
 
 
 def _parent(name: str) -> str:
     """The model that a variant or a rival is compared with."""
     return "br2" if name in _COUNTING else name.partition("-")[0]
+
+
+if __name__ == "__main__":
+    figures = _table(with_models(Study(sys.argv[1]), TrainSettings().models))
+    print(json.dumps(figures, indent=1))

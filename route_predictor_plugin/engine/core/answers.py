@@ -210,7 +210,6 @@ class Scorecard:
     majority_route: dict[str, float]
     #: BR²'s histogram: `hours` from −12 to 12, `observed` and `fitted`. Empty without times.
     time_differences: dict[str, list[float]]
-    validation_trips: int
     #: Route choice's `f1` on the validation trips, from two places, by its training `trips`.
     learning_curve: list[dict[str, float]]
     skipped: list[str]  #: As in `Summary`.

@@ -17,7 +17,7 @@ from ..storage.contents import Contents
 from ..storage.folder import Part, Writer
 from .scoring import has_place_scores, place_scores, scored_trips
 
-_PART = "corrections"
+_PART = "expected"
 #: The ridge penalty of a correction. A trip's score varies by about 0.2 around the expected one,
 #: and a correction by about 0.05 around zero: (0.2 / 0.05)² = 16.
 _RIDGE = 16.0
@@ -62,20 +62,20 @@ def corrected(contents: Contents, name: str, expected: Overlap) -> Overlap:
     facts = contents.parts[_PART].facts if _PART in contents.parts else {}
     if facts.get("road_use") != _road_use_version(contents) or name not in facts["models"]:
         return expected
-    precision, recall = (
-        np.clip(values + _basis(values) @ facts["models"][name][measure], 0, 1)
-        for measure, values in expected._asdict().items()
-    )
-    return Overlap(precision, recall)
+    shifts = list(map(np.matmul, _features(expected), facts["models"][name]))
+    return Overlap(*np.clip(np.array(expected) + shifts, 0, 1))
 
 
-def fit_correction(expected: Floats, real: Floats) -> Floats:
-    """What to add to an expected score of 0, and to one of 1; a straight line joins the two.
+def fit_correction(expected: Overlap, real: Overlap) -> Floats:
+    """For precision and for recall, the weights of `_features` that best give real − expected.
 
-    Ridge regression keeps both near zero where there are few trips.
+    Ridge regression keeps them near zero where there are few trips.
     """
-    basis = _basis(expected)
-    return np.linalg.solve(basis.T @ basis + _RIDGE * np.eye(2), basis.T @ (real - expected))
+    weights = []
+    for features, gaps in zip(_features(expected), np.subtract(real, expected), strict=True):
+        penalty = _RIDGE * np.eye(features.shape[1])
+        weights.append(np.linalg.solve(features.T @ features + penalty, features.T @ gaps))
+    return np.array(weights)
 
 
 def draft_corrections(writer: Writer, contents: Contents) -> Part:
@@ -93,12 +93,10 @@ def draft_corrections(writer: Writer, contents: Contents) -> Part:
     part = writer.draft(_PART, *(registry.source_part(contents, name) for name in names))
     part.facts.update(road_use=version, models={})
     for name in names:
-        real = place_scores(contents, name)
-        expected = expected_overlap(real.validation_routes, use, network.length_m)
-        part.facts["models"][name] = {
-            measure: fit_correction(values, real.validation[measure].to_numpy()).tolist()
-            for measure, values in expected._asdict().items()
-        }
+        scored = place_scores(contents, name)
+        expected = expected_overlap(scored.validation_routes, use, network.length_m)
+        real = Overlap(*(scored.validation[measure].to_numpy() for measure in Overlap._fields))
+        part.facts["models"][name] = fit_correction(expected, real).tolist()
     return part
 
 
@@ -118,5 +116,8 @@ def _road_use_version(contents: Contents) -> str:
     return registry.source_part(contents, "choice").version
 
 
-def _basis(expected: Floats) -> Floats:
-    return np.column_stack([1 - expected, expected])
+def _features(expected: Overlap) -> list[Floats]:
+    """For precision and for recall, routes × features. The first two make a straight line in the
+    score. The third, scaled to their size, is positive for a route shorter than the usual trip."""
+    shortness = 4 * (expected.precision - expected.recall)
+    return [np.column_stack([1 - score, score, shortness]) for score in expected]

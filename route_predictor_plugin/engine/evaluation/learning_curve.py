@@ -1,6 +1,9 @@
 """What more trips would bring: route choice, fitted on fewer trips and scored on validation."""
 
+import math
 from typing import Any
+
+import numpy as np
 
 from ...settings import TrainSettings
 from ..core.progress import Progress
@@ -14,9 +17,9 @@ from .scoring import place_scores, scored_trips
 
 _PART = "learning-curve"
 _MIN_VALIDATION_TRIPS = 10  #: With fewer, the curve would be noise.
-_SAMPLE_SIZES = (1000, 300, 100, 30, 10)
-_MAX_FITS = 3
-_MAX_FITTED_ROADS = 100_000  #: Over all the fits, as each takes time in proportion to the network.
+_MAX_VALIDATION_TRIPS = 500
+_SAMPLE_SIZES = (10, 30, 100, 300, 1000)
+_MAX_FITTED_ROADS = 100_000  #: Over all samples, as a fit takes time in proportion to the network.
 
 
 def learning_curve(contents: Contents) -> list[dict[str, Any]]:
@@ -34,21 +37,28 @@ def needs_learning_curve(contents: Contents) -> bool:
 
 
 def draft_learning_curve(writer: Writer, contents: Contents, progress: Progress) -> Part:
-    """The curve runs from no trips, over a few samples of at most half of them, to all."""
+    """The curve runs from no trips, over one or two samples of them, to all."""
     network, validation = contents.network, scored_trips(contents, "validation")
+    rows = np.arange(0, len(validation), math.ceil(len(validation) / _MAX_VALIDATION_TRIPS))
+    validation = validation.take(rows)
     queries = Queries.between_places(network, validation)
     seed = registry.facts(contents, "choice").get("settings", {}).get("seed", 0)
     training = registry.training_of(contents, TrainSettings(seed=seed))
-    all_trips, fits = len(training.train), min(_MAX_FITS, _MAX_FITTED_ROADS // network.roads)
-    sizes = [size for size in _SAMPLE_SIZES if size <= all_trips / 2]
-    sizes = sorted([0, *sizes[:fits]])
-    points = []
+    sizes, points = _sample_sizes(len(training.train), network.roads), []
     for done, trips in enumerate(sizes):
         progress("Measuring what more trips would bring", done / len(sizes))
         model = Choice(network, contents.observed, Choice.fit(training.sample(trips)))
         f1 = overlap(model.routes(queries), validation.roads, network.length_m).f1
         points.append({"trips": trips, "f1": float(f1.mean())})
-    f1 = place_scores(contents, "choice").validation["f1"]
+    f1 = place_scores(contents, "choice").validation["f1"].to_numpy()[rows]
+    points.append({"trips": len(training.train), "f1": float(f1.mean())})
     part = writer.draft(_PART, registry.source_part(contents, "choice"))
-    part.facts["points"] = [*points, {"trips": all_trips, "f1": float(f1.mean())}]
+    part.facts["points"] = points
     return part
+
+
+def _sample_sizes(trips: int, roads: int) -> list[int]:
+    """0, the largest round number up to half of the trips, and a tenth of that."""
+    largest = max((size for size in _SAMPLE_SIZES if size <= trips / 2), default=0)
+    sizes = [size for size in (largest, largest // 10) if size in _SAMPLE_SIZES]
+    return sorted([0, *sizes[: _MAX_FITTED_ROADS // roads]])

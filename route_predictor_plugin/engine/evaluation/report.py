@@ -82,7 +82,7 @@ def _page(card: Scorecard) -> Iterator[str]:
     yield score_table(card).to_html(border=0)
     if card.learning_curve:
         yield "<h2>What more trips would bring</h2><p>Route choice, trained on fewer trips, and"
-        yield f"scored from two places on {card.validation_trips:,} validation trips.</p>"
+        yield "scored from two places on validation trips.</p>"
         yield learning_table(card).to_html(border=0, header=False)
         ticks = [f"{point['trips']:,} trips" for point in card.learning_curve]
         f1 = [100 * point["f1"] for point in card.learning_curve]

@@ -54,7 +54,6 @@ def scorecard(contents: Contents, progress: Progress) -> Scorecard:
         groups={kind: group.value_counts().to_dict() for kind, group in groups.items()},
         majority_route=contents.once("majority", lambda: majority_route(network, train)),
         time_differences=next(filter(None, histograms), {}),
-        validation_trips=len(scored_trips(contents, "validation")),
         learning_curve=learning_curve(contents),
         skipped=registry.skipped(contents),
     )

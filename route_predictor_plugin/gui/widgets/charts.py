@@ -4,15 +4,25 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from qgis.PyQt.QtCore import QLineF, QLocale, QPointF, QRectF, QSize, Qt
-from qgis.PyQt.QtGui import QColor, QPainter, QPalette, QPen, QPolygonF, QTextOption
+from qgis.PyQt.QtCore import QLineF, QLocale, QPointF, QRect, QRectF, QSize, Qt
+from qgis.PyQt.QtGui import (
+    QColor,
+    QFont,
+    QFontMetrics,
+    QPainter,
+    QPalette,
+    QPen,
+    QPolygonF,
+    QTextOption,
+)
 from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
 
 from .builders import tooltip
 
 #: Up to this many labels are all shown, and their values fit a tooltip.
 _FEW_LABELS = 8
-_PLOT_LINES = 9.5  #: The height of the title and the plot, in lines of text.
+_PLOT_LINES = 8.5  #: The height of the plot, in lines of text.
+_WRAPPED = Qt.TextFlag.TextWordWrap
 
 
 @dataclass(frozen=True)
@@ -50,15 +60,17 @@ class Chart(QWidget):
         return QSize(300, self.heightForWidth(300))
 
     def heightForWidth(self, width: int) -> int:
-        legend_lines = self._legend_corners(width)[-1].y() / self._line_height if self.series else 0
-        return round(self._line_height * (_PLOT_LINES + legend_lines + self._label_lines))
+        return round(
+            self._heading_height(width) + self._line_height * (_PLOT_LINES + self._label_lines)
+        )
 
     def paintEvent(self, event: object) -> None:
         if not self._values:
             return
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        top = self._paint_heading(painter) + self._line_height
+        self._paint_heading(painter)
+        top = self._heading_height(self.width()) + self._line_height
         ticks = _ticks(self._values, from_zero=not all(each.is_line for each in self.series))
         left = max(self.fontMetrics().horizontalAdvance(_three_digits(tick)) for tick in ticks) + 6
         area = QRectF(
@@ -91,31 +103,44 @@ class Chart(QWidget):
             f"{each.title}: {', '.join(map(_three_digits, each.values))}" for each in self.series
         )
 
-    def _legend_corners(self, width: int) -> list[QPointF]:
-        """The top left corner of each entry of the legend, which wraps at this width."""
-        corners, x, y = [], 0.0, 1.2 * self._line_height
-        for series in self.series:
-            needed = self.fontMetrics().horizontalAdvance(series.title) + 1.5 * self._line_height
-            if x and x + needed > width:
-                x, y = 0.0, y + self._line_height
-            corners.append(QPointF(x, y))
-            x += needed
-        return corners
+    @property
+    def _title_font(self) -> QFont:
+        font = self.font()
+        font.setBold(True)
+        return font
 
-    def _paint_heading(self, painter: QPainter) -> float:
-        """Paint the title and the legend, and return the y of their lower edge."""
-        line, ascent = self._line_height, self.fontMetrics().ascent()
-        bold = self.font()
-        bold.setBold(True)
-        painter.setFont(bold)
-        painter.drawText(QPointF(0, ascent), self.title)
+    def _title_box(self, width: int) -> QRect:
+        needed = QFontMetrics(self._title_font).boundingRect(
+            QRect(0, 0, width, 0), _WRAPPED, self.title
+        )
+        return QRect(0, 0, width, needed.height())
+
+    def _legend_boxes(self, width: int) -> list[QRect]:
+        """Where each series' title goes, with room on its left for its colour. Titles flow like
+        words, and one that is wider than the chart wraps."""
+        line, boxes = self._line_height, []
+        x, y = 0, self._title_box(width).height() + line // 5
+        for series in self.series:
+            room = QRect(0, 0, width - line, 0)
+            size = self.fontMetrics().boundingRect(room, _WRAPPED, series.title).size()
+            if x and x + line + size.width() > width:
+                x, y = 0, max(box.bottom() for box in boxes) + 1
+            boxes.append(QRect(x + line, y, width - x - line, size.height()))
+            x += size.width() + 3 * line // 2
+        return boxes
+
+    def _heading_height(self, width: int) -> int:
+        return max(box.bottom() for box in (self._title_box(width), *self._legend_boxes(width)))
+
+    def _paint_heading(self, painter: QPainter) -> None:
+        line = self._line_height
+        painter.setFont(self._title_font)
+        painter.drawText(self._title_box(self.width()), _WRAPPED, self.title)
         painter.setFont(self.font())
-        corners = self._legend_corners(self.width())
-        for series, corner in zip(self.series, corners, strict=True):
-            square = QRectF(corner.x(), corner.y() + 0.2 * line, 0.6 * line, 0.6 * line)
+        for series, box in zip(self.series, self._legend_boxes(self.width()), strict=True):
+            square = QRectF(box.x() - 0.8 * line, box.y() + 0.2 * line, 0.6 * line, 0.6 * line)
             painter.fillRect(square, QColor(series.colour))
-            painter.drawText(corner + QPointF(0.8 * line, ascent), series.title)
-        return corners[-1].y() + line
+            painter.drawText(box, _WRAPPED, series.title)
 
     def _paint_axes(self, painter: QPainter, area: QRectF, ticks: list[float]) -> None:
         ink = self.palette().color(QPalette.ColorRole.WindowText)

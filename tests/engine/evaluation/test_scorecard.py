@@ -5,10 +5,16 @@ import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine.core.errors import InputError, OutputExistsError
+from route_predictor_plugin.engine.core.progress import silent
 from route_predictor_plugin.engine.evaluation.groups import majority_route, repeats_training
 from route_predictor_plugin.engine.evaluation.intervals import Bootstrap
+from route_predictor_plugin.engine.evaluation.scorecard import scorecard
+from route_predictor_plugin.engine.evaluation.scoring import scored_trips, scores
 from route_predictor_plugin.engine.evaluation.tables import score_table
+from route_predictor_plugin.engine.models import registry
+from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.routes.routes import Routes
+from route_predictor_plugin.engine.storage.contents import Contents
 from tests.engine.matching.towns import grid_streets, network_of
 from tests.engine.studies import route_through, routes_of, study_of
 
@@ -36,6 +42,45 @@ def test_hand_worked_scores_and_a_clear_win(tmp_path):
         False,
     )
     assert "beats the next, Shortest path, by 40.0 points" in card.verdict
+
+
+def test_from_two_places_a_model_may_take_the_other_side_of_the_street(tmp_path):
+    # The trip leaves westwards and goes round the block. From mid-road, the way east is shorter.
+    trip = route_through(TOWN, (100, 0), (0, 0), (0, 100), (100, 100), (200, 100), (200, 0))
+    trip = [*trip, *route_through(TOWN, (200, 0), (300, 0))]
+    card = study_with(tmp_path, [trip] * 30, [trip], [trip]).evaluate()
+    shortest = card.models["shortest"]
+    assert shortest.from_places == pytest.approx({"precision": 1 / 3, "recall": 1 / 6, "f1": 2 / 9})
+    assert (shortest.precision, shortest.recall) == pytest.approx((2 / 4, 2 / 6))
+
+
+def test_routes_from_two_roads_cost_the_same_whether_reused_or_searched(trained_study):
+    contents = trained_study.contents
+    rows = np.arange(150)
+    queries = Queries.of(scored_trips(contents, "test").take(rows))
+    for name in ("br2", "neuromlr"):
+        model, closed = registry.load(contents, name), np.zeros(contents.network.roads, bool)
+        stored, searched = (
+            model.log_probabilities(queries, routes, closed)
+            for routes in (scores(contents, name).routes.take(rows), model.routes(queries))
+        )
+        assert stored == pytest.approx(searched, abs=1e-2)
+
+
+def test_a_study_without_stored_scores_from_places_evaluates_the_same(tmp_path):
+    study = study_with(tmp_path, [DETOUR] * 30, [DETOUR] * 5, [DETOUR, STRAIGHT])
+    parts = {name: part for name, part in study.contents.parts.items() if "places-" not in name}
+    assert len(parts) < len(study.contents.parts)
+    assert scorecard(Contents(parts), silent) == study.evaluate()
+
+
+def test_the_learning_curve_runs_from_no_trips_to_all_and_rises(trained_study):
+    card = trained_study.evaluate()
+    none, *samples, every = card.learning_curve
+    assert (none["trips"], every["trips"]) == (0, trained_study.summary().routes["train"])
+    assert [0 < each["trips"] <= every["trips"] / 2 for each in samples] == [True, True]
+    assert none["f1"] < samples[-1]["f1"]
+    assert every["f1"] == pytest.approx(card.models["choice"].validation_f1, abs=0.02)
 
 
 def test_a_lead_within_chance_is_a_tie(tmp_path):

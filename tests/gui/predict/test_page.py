@@ -468,7 +468,8 @@ def test_the_scores_page_shows_the_engines_scores_and_opens_a_clicked_trip(
     card = Study(planner.workspace.folder).evaluate()
     assert page.verdict.said == card.verdict
     shown = {row[0]: row[1].split()[0] for row in cells(page.table)}
-    assert shown[f"{card.models[card.best].title} ★"] == f"{100 * card.models[card.best].f1:.1f}"
+    best = card.models[card.best]
+    assert shown[f"{best.title} ★"] == f"{100 * best.from_places['f1']:.1f}"
     assert len(shown) == len(card.models)
     assert page.charts["length"].isVisible()
     assert not page.grab().isNull()

@@ -14,9 +14,9 @@ _DELTA, _SLACK_M = 2.0, 500.0
 def greedy_routes(network: Network, ends: Ends, turn_costs: Pricer, closed: Bools) -> Ragged:
     """A route for each query, which has one origin road and one destination road.
 
-    All queries take their steps together. No junction is visited twice, though the destination
-    road may lead towards one that was. A route that does not arrive is cut at its nearest approach
-    to the destination.
+    All queries take their steps together. No junction is visited twice, so a search that reaches
+    the start of the destination road takes that road. A route that does not arrive is cut at its
+    nearest approach to the destination.
     """
     turns, xy, count = network.turns, network.junction_xy, len(ends.origins)
     goal = ends.destinations[:, 0]
@@ -38,9 +38,9 @@ def greedy_routes(network: Network, ends: Ends, turn_costs: Pricer, closed: Bool
         if len(query):
             owner, turn = np.repeat(query, options), turns.leaving(road).values
             onto = turns.target[turn]
-            is_return = is_visited[owner, network.head[onto]] & (onto != goal[owner])
-            is_barred = is_return | closed[onto] | network.is_banned[turn]
-            cost = np.where(is_barred, np.inf, turn_costs(query, road))
+            cost = np.where(is_visited[owner, network.head[onto]], np.inf, turn_costs(query, road))
+            cost[onto == goal[owner]] = -1.0
+            cost[closed[onto] | network.is_banned[turn]] = np.inf
             cheapest = np.lexsort((cost, owner))[np.cumsum(options) - options]
             cheapest = cheapest[np.isfinite(cost[cheapest])]
             query, road = owner[cheapest], onto[cheapest]
