@@ -62,7 +62,11 @@ class LayerSource:
     @classmethod
     def of_layer(cls, layer: QgsVectorLayer, *, selected_only: bool = False) -> "LayerSource":
         ids = sorted(layer.selectedFeatureIds()) if selected_only else None
-        source = cls(layer, QgsVectorLayerFeatureSource(layer), ids)
+        features = QgsVectorLayerFeatureSource(layer)
+        if layer.providerType() == "memory":
+            # On the first request its filter reads the project, which is safe only on this thread.
+            features.getFeatures().close()
+        source = cls(layer, features, ids)
         if not selected_only and _is_as_saved(layer):
             parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
             used = {key for key, part in parts.items() if part}

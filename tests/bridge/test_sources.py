@@ -8,8 +8,11 @@ import pytest
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsExpressionContextUtils,
+    QgsFeature,
     QgsField,
     QgsMessageLog,
+    QgsProject,
     QgsVectorLayer,
     QgsVectorLayerJoinInfo,
 )
@@ -44,6 +47,19 @@ def layer(file):
 def written(source, folder, columns=None):
     assert source.path is None
     return pyogrio.read_dataframe(source.write(folder / "copy", lambda: False, columns))
+
+
+def test_the_filter_of_a_scratch_layer_does_not_read_the_project_during_the_job(tmp_path):
+    scratch = QgsVectorLayer("None?field=number:integer", "Scratch", "memory")
+    for number in (1, 2):
+        feature = QgsFeature()
+        feature.setAttributes([number])
+        scratch.dataProvider().addFeature(feature)
+    QgsExpressionContextUtils.setProjectVariable(QgsProject.instance(), "wanted", 2)
+    scratch.setSubsetString("number = @wanted")
+    source = LayerSource.of_layer(scratch)
+    QgsExpressionContextUtils.removeProjectVariable(QgsProject.instance(), "wanted")
+    assert list(written(source, tmp_path)["number"]) == [2]
 
 
 def test_a_plain_file_is_read_in_place_with_the_crs_that_qgis_gave_it(layer, file):
