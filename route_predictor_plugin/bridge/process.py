@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from ..settings import MatchSettings, describe
+from ..verbs import GET_ROADS
 from .exits import died
 from .installer.commands import proxy_variables
 from .installer.location import find_engine
@@ -54,20 +55,24 @@ def run_job(
 
     An argument may be a `LayerSource`. Raises `EngineError`, also when it is cancelled.
     """
-    with closing(EngineProcess(is_background=True)) as process:
+    with closing(EngineProcess(is_background=True, for_verb=verb)) as process:
         return process.call(verb, arguments, on_progress, is_cancelled)
 
 
 class EngineProcess:
     """The engine in a child process, with its own temporary folder. One call at a time."""
 
-    def __init__(self, *, is_background: bool = False) -> None:
-        """A background process has a low priority, so that QGIS and live answers stay quick."""
+    def __init__(self, *, is_background: bool = False, for_verb: str = "") -> None:
+        """A background process has a low priority, so that QGIS and live answers stay quick.
+
+        Only a process for the verb that downloads roads is told QGIS's proxy, with its password.
+        """
         engine = find_engine()
         if engine is None:
             sentence = tr("The engine is not installed; open the Route Predictor panel to do so.")
             raise EngineError(sentence, "NotInstalled")
         self.scratch = Path(tempfile.mkdtemp(prefix="route-predictor-"))
+        proxy = proxy_variables() if for_verb == GET_ROADS.name else {}
         temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.scratch))
         flags = getattr(subprocess, "CREATE_NO_WINDOW", 0)
         flags |= getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0) if is_background else 0
@@ -78,7 +83,7 @@ class EngineProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=engine.variables | temporary | proxy_variables(),
+                env=engine.variables | temporary | proxy,
                 creationflags=flags,
             )
         except OSError as error:

@@ -125,7 +125,7 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: Mapping[str, Any], context: QgsProcessingContext, feedback: Any
     ) -> dict[str, Any]:
         try:
-            with closing(EngineProcess()) as engine:
+            with closing(EngineProcess(for_verb=self.verb.name)) as engine:
                 return self.work(Run(self, parameters, context, feedback, self._sources, engine))
         except EngineError as error:
             if error.kind == "Cancelled":

@@ -19,7 +19,7 @@ def _one_engine_for_all_runs(qgis_app):
     with closing(EngineProcess()) as engine, pytest.MonkeyPatch.context() as patch:
         sample = engine.scratch / "sample"
         patch.setattr(engine, "close", lambda: shutil.rmtree(sample, ignore_errors=True))
-        patch.setattr(algorithm, "EngineProcess", lambda: engine)
+        patch.setattr(algorithm, "EngineProcess", lambda for_verb: engine)
         yield
 
 

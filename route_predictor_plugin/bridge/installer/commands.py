@@ -63,6 +63,7 @@ def run_command(
 def proxy_variables() -> dict[str, str]:
     """The proxy of Settings ▸ Options ▸ Network. pip and uv find the system's by themselves."""
     manager = QgsNetworkAccessManager.instance()
+    manager.setupDefaultProxyAndCache()  # A pooled thread keeps the settings that it first read.
     proxy = manager.fallbackProxy()
     kinds = QNetworkProxy.ProxyType
     schemes = {

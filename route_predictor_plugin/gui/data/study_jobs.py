@@ -244,7 +244,10 @@ class StudyJobs(QObject):
     def _train(self, folder: str, settings: Mapping[str, Any]) -> None:
         def trained(summary: Mapping[str, Any]) -> None:
             self._workspace.refresh()
-            self._workspace.tell(tr("The models of {} are trained.").format(Path(folder).name))
+            if summary["skipped"]:
+                self._workspace.warn(" ".join(summary["skipped"]))
+            else:
+                self._workspace.tell(tr("The models of {} are trained.").format(Path(folder).name))
 
         if folder == self._workspace.folder:
             self.training_started.emit()
