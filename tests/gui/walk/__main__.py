@@ -7,7 +7,8 @@ predictions and ran jobs. Otherwise it prints the cause and the last steps. A se
 of step and their order; the controls that a step finds also depend on how soon the engine answers.
 
 The walk works on a copy of the study, in a scratch folder that is also QGIS's home and profile.
-It needs xvfb-run. After a failure the folder stays, with steps.txt and QGIS's printed.txt.
+It needs xvfb-run. After a failure the folder stays, with steps.txt, QGIS's messages in log.txt,
+and its output in printed.txt.
 """
 
 import argparse

@@ -43,6 +43,7 @@ class Session:
         self.faults = []
         self.number = 0
         self._log = (scratch / "steps.txt").open("w", buffering=1, encoding="utf-8")
+        self._messages = (scratch / "log.txt").open("w", buffering=1, encoding="utf-8")
         self._began = time.monotonic()
         self._watched_dock = None
         self._walk = self._take_steps(step_count, seed)
@@ -121,6 +122,7 @@ class Session:
             raised(event.exc_type, event.exc_value, event.exc_traceback)
 
         def logged(text, *unused):
+            print(f"{self.number}: {text}", file=self._messages)
             if "Traceback (most recent call last)" in text:
                 self._fault(text)
 

@@ -320,8 +320,18 @@ def remove_group(session):
 
 @step(6)
 def filter_layer(session):
-    if (layer := _some_layer(session, "filter")) is not None:
-        layer.setSubsetString(session.random.choice(["", "1 = 0", "1 = 1"]))
+    """A filtered scratch layer is not drawn again, because of a fault of QGIS's own.
+
+    The thread that draws one reads the project's variables, which any added or removed layer frees.
+    """
+    if (layer := _some_layer(session, "filter")) is None:
+        return
+    if layer.providerType() == "memory":
+        # No scale is in this range. Unticking would not do, as the dock ticks some layers again.
+        layer.setMinimumScale(1)
+        layer.setMaximumScale(2)
+        layer.setScaleBasedVisibility(True)
+    layer.setSubsetString(session.random.choice(["", "1 = 0", "1 = 1"]))
 
 
 @step(5)
