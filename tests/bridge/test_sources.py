@@ -162,7 +162,9 @@ def test_a_source_that_breaks_off_is_not_taken_for_a_short_one(layer, tmp_path, 
 @pytest.mark.parametrize(
     ("job", "more", "columns"),
     [
-        ("match", {"folder": "x", "overwrite": True}, ["trip", "time"]),
+        ("match", {"folder": "x", "overwrite": True, "driver": ""}, ["trip", "time"]),
+        # With no driver field, any field may turn out to tell the vehicles apart.
+        ("match", {"folder": "x"}, ["fid", "trip", "time", "secret"]),
         ("match", {"folder": "x", "driver": "secret"}, ["trip", "time", "secret"]),
         ("add", {"study": "x"}, ["fid", "trip", "time", "secret"]),
     ],
