@@ -17,6 +17,9 @@ from ..storage.contents import Contents
 from ..storage.folder import Part, Writer
 from .scoring import has_place_scores, place_scores, scored_trips
 
+#: With fewer held-out trips near a click, their mean is a worse estimate than the expected scores.
+#: `benchmarks/nearby_trips.py` measures this.
+MIN_NEARBY_TRIPS = 100
 _PART = "expected"
 #: The ridge penalty of a correction. A trip's score varies by about 0.2 around the expected one,
 #: and a correction by about 0.05 around zero: (0.2 / 0.05)² = 16.
