@@ -57,6 +57,7 @@ def _route_rows(prediction: Answer) -> Iterator[Row]:
             "time_low_s": low_s,
             "time_high_s": high_s,
             "reference": prediction["reference"]["description"],
+            "stops": len(prediction["via"]),
             "departure": prediction["at"] or "",
             "driver": prediction["driver"] or "",
         }
@@ -77,7 +78,9 @@ ROUTES = LayerType(
     _of_kind("text", "model", "title")
     | _of_kind("number", "length_m", "probability", "precision", "recall")
     | _TIMES
-    | _of_kind("text", "reference", "departure", "driver"),
+    | _of_kind("text", "reference", "departure", "driver")
+    | _of_kind("number", "expected_precision", "expected_recall")
+    | _of_kind("integer", "stops"),
     rows=_route_rows,
 )
 ROAD_USE = LayerType(

@@ -11,8 +11,9 @@ from .settings import Kind
 #: Besides the kinds of setting:
 #: "lines" and "table" are a file or a layer, and "gps" can also be a folder of files;
 #: "place" is a longitude and a latitude, and "box" is west, south, east and north in degrees;
+#: "places" is any number of places and layers of points, in order;
 #: "roads" is any number of places and layers, which `Study.find_roads` turns into road numbers.
-InputKind = Kind | Literal["lines", "table", "gps", "place", "box", "roads"]
+InputKind = Kind | Literal["lines", "table", "gps", "place", "places", "box", "roads"]
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,12 @@ DESTINATION = Input(
     is_required=True,
     option="to",
     parameter="TO",
+)
+VIA = Input(
+    "via",
+    "places",
+    "Stops on the way",
+    "Points that the route passes, in the order given. Each snaps to the nearest road.",
 )
 AT = Input(
     "at",
@@ -230,7 +237,7 @@ PREDICT = Verb(
     "Predict each model's route between two places. It comes with its length, probability,"
     " precision and recall, and with the trips that it was scored against. With route choice"
     " trained, you can also have each road's probability of use, and up to five different routes.",
-    (ORIGIN, DESTINATION, AT, DRIVER, MODELS, CLOSED),
+    (ORIGIN, DESTINATION, VIA, AT, DRIVER, MODELS, CLOSED),
     (
         Output(layers.ROUTES, "One line for each model."),
         Output(
@@ -254,7 +261,12 @@ PREDICT_PAIRS = Verb(
     " last. The departure and the driver are for rows that have none. Pairs that cannot be routed"
     " are listed, with the reason.",
     (*_PAIRS, AT, DRIVER, MODELS, CLOSED, *_PAIRS_SETTINGS),
-    (Output(layers.PAIR_ROUTES, "One line for each pair and model."), _UNROUTED),
+    (
+        Output(
+            layers.PAIR_ROUTES, "One line for each pair and model, with the pair's own columns."
+        ),
+        _UNROUTED,
+    ),
     _TOTALS,
 )
 FLOWS = Verb(

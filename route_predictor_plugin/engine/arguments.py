@@ -24,6 +24,7 @@ _METAVARS = {
     "table": "FILE",
     "gps": "FILE",
     "place": "LON,LAT",
+    "places": "LON,LAT|FILE",
     "box": "WEST,SOUTH,EAST,NORTH",
     "roads": "LON,LAT|FILE",
 }
@@ -92,7 +93,7 @@ def _add_input(command: argparse.ArgumentParser, each: Input) -> None:
         option_of(each),
         dest=each.name,
         type=_type_of(each),
-        action="append" if each.kind == "roads" else _StoreOnce,
+        action="append" if each.kind in ("places", "roads") else _StoreOnce,
         metavar=_METAVARS[each.kind],
         help=help,
     )
@@ -122,7 +123,9 @@ def _add_outputs(command: argparse.ArgumentParser, verb: Verb) -> None:
 
 def _type_of(each: Input) -> Callable[[str], Any]:
     types: dict[str, Callable[[str], Any]]
-    types = {"integer": int, "number": float, "place": _place, "roads": _place_or_file}
+    if each.kind in ("places", "roads"):
+        return _place_or_file
+    types: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "place": _place}
     return types.get(each.kind, str)
 
 

@@ -14,9 +14,10 @@ from .study import Study
 _ROUTE_FORMATS = {
     "length_m": "{:.0f}",
     "travel_time_s": "{:.0f}",
-    "probability": "{:.2g}",
     "precision": "{:.1%}",
     "recall": "{:.1%}",
+    "expected_precision": "{:.1%}",
+    "expected_recall": "{:.1%}",
 }
 
 
@@ -97,7 +98,8 @@ def _routes(prediction: Prediction) -> list[str]:
     formatters = {name: text.format for name, text in _ROUTE_FORMATS.items()}
     figures = table[list(_ROUTE_FORMATS)].astype(float)
     text = figures.to_string(formatters=formatters, na_rep="-", index_names=False)
-    return [text, "", prediction.reference.description, *prediction.notes]
+    best = next(route.title for route in prediction.routes if route.model == prediction.best)
+    return [text, "", f"Best model: {best}.", prediction.reference.description, *prediction.notes]
 
 
 def _totals(result: PairsResult) -> list[str]:

@@ -268,6 +268,7 @@ class Study:
         origin: Place,
         destination: Place,
         *,
+        via: Sequence[Place] | Source = (),
         at: str | datetime | None = None,
         driver: str | None = None,
         models: Sequence[str] | None = None,
@@ -280,6 +281,7 @@ class Study:
         Args:
             origin: A place within 1,000 m of a road.
             destination: Likewise.
+            via: Stops on the way, in order: places, or a layer of points.
             at: The departure, on the city's clock: "08:30" for a working day, "weekend 08:30",
                 "Sunday 08:30", or a date and time. By default, any time.
             driver: One of `summary().drivers`. By default, an average driver.
@@ -297,7 +299,7 @@ class Study:
         """
         from .analysis.prediction import ClickRequest, predict
 
-        request = ClickRequest(at, driver, models, closed, line, with_road_use=spread)
+        request = ClickRequest(at, driver, models, closed, line, with_road_use=spread, via=via)
         return predict(self.contents, origin, destination, request)
 
     def predict_trip(
@@ -367,7 +369,8 @@ class Study:
 
         Returns:
             The totals, the rows that could not be routed, and a `layer` with one line for each
-            routed row and model, with its length (m) and travel time (s).
+            routed row and model, with its length (m), its travel time (s) and the row's own
+            columns.
         """
         from .analysis.demand import PairsRequest
         from .analysis.pairs import predict_pairs

@@ -30,6 +30,7 @@ _SOURCE_TYPES = {
     "lines": Qgis.ProcessingSourceType.VectorLine,
     "table": Qgis.ProcessingSourceType.Vector,
     "gps": Qgis.ProcessingSourceType.Vector,
+    "places": Qgis.ProcessingSourceType.VectorPoint,
     "roads": Qgis.ProcessingSourceType.VectorAnyGeometry,
 }
 #: The parameter whose fields are offered for each kind of input.

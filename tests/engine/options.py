@@ -178,6 +178,7 @@ class Town:
         write_pairs(folder, [place(100, 0), place(700, 800), place(500, 800)])
         [route] = self.trained.predict(place(100, 0), place(700, 800), models=["choice"]).routes
         middle = shapely.LineString(route.line).interpolate(0.45, normalized=True)
+        layer([shapely.Point(800, 100), shapely.Point(0, 500)]).to_file(folder / "stops.gpkg")
         gpd.GeoDataFrame(geometry=[middle], crs=4326).to_file(folder / "street.gpkg")
 
     def case(self, verb, name):
@@ -215,6 +216,7 @@ class Town:
         asking = {
             "origin": (place(300, 0), {}),
             "destination": (place(500, 800), {}),
+            "via": (folder / "stops.gpkg", {}),
             "at": ("08:30", {}),
             "driver": ("cab1", {}),
             "models": (["br2"], {}),

@@ -1,5 +1,6 @@
 """Reads a query's departure, and says when no training trip has its hour or its driver."""
 
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -54,7 +55,7 @@ def read_at(contents: Contents, at: str | datetime | None) -> np.datetime64:
 
 def read_driver(contents: Contents, driver: str | None) -> str:
     """The `driver` option as text; "" if it was not given."""
-    name = "" if driver is None else str(driver).strip()
+    name = "" if driver is None else unicodedata.normalize("NFC", str(driver).strip())
     if name and not contents.drivers:
         raise InputError(
             "This study's trips have no drivers, so a driver would change nothing; leave it out."

@@ -18,7 +18,7 @@ from ..roads.search import Ends, road_within
 from ..storage.contents import Contents
 from .demand import PairsRequest, Reason, read_demand
 from .road_lists import describe_roads, road_mask
-from .routing import choice_model
+from .routing import choice_model, evidence_notes
 
 #: A road is left out of the layer if its figures are all below this share of the mean count.
 _LEAST_SHOWN = 1e-4
@@ -33,6 +33,7 @@ def flows(contents: Contents, request: PairsRequest, through: Sequence[int]) -> 
             f" {describe_roads(network, closed & traced)}; reopen them, or trace other roads."
         )
     demand = read_demand(contents, request, uses_drivers=False)
+    demand.notes += evidence_notes(contents)
     demand.close(contents, closed)
 
     rows = demand.routable

@@ -1,19 +1,23 @@
 """Each model's route for every row of an origin–destination table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..core.answers import PairsResult
-from ..core.arrays import Ragged
+from ..core.arrays import Bools, Ints, Ragged
 from ..models import registry
+from ..models.base import Queries
 from ..storage.contents import Contents
-from .demand import PairsRequest, Reason, read_demand
+from .demand import Demand, PairsRequest, Reason, read_demand
 from .departure import driver_notes
 from .road_lists import road_mask
 from .route_figures import RouteFigures
-from .routing import load_models, routes_by
+from .routing import evidence_notes, load_models
+
+#: Some format gives each of these names to its geometry or its row number.
+_RESERVED_NAMES = ("geometry", "geom", "wkt", "fid")
 
 
 def predict_pairs(
@@ -22,22 +26,21 @@ def predict_pairs(
     loaded = load_models(contents, models)
     closed = road_mask(contents.network, request.closed)
     demand = read_demand(contents, request, driver=driver, uses_drivers=True)
+    demand.notes += evidence_notes(contents)
     demand.notes += driver_notes(contents, demand.queries.driver, loaded.values())
     demand.close(contents, closed)
 
-    shortest_model, rows = registry.load(contents, "shortest"), demand.routable
-    shortest = shortest_model.routes(demand.open_queries(rows, closed), closed)
-    failed = rows[shortest.lengths == 0]
-    if closed.any():
-        had_way = shortest_model.routes(demand.queries.take(failed)).lengths > 0
-        demand.rule_out(failed[had_way], Reason.CUT_OFF)
-    demand.rule_out(failed, Reason.NO_WAY)
-
-    rows, shortest = demand.routable, shortest.take(np.flatnonzero(shortest.lengths))
-    queries, lines, tables = demand.open_queries(rows, closed), [], []
+    lines, tables = [], []
     for name, model in loaded.items():
-        stage = f"Routing by {registry.title(name)}"
-        routes = routes_by(model, queries, shortest, closed, stage, request.progress)
+        rows, stage = demand.routable, f"Routing by {registry.title(name)}"
+        queries = demand.open_queries(rows, closed)
+        routes, log_probability = model.routes_and_log_probabilities(
+            queries, closed, stage=stage, progress=request.progress
+        )
+        if not tables:  # Where one model finds no way, none does.
+            _rule_out_without_way(contents, demand, rows[~_arrives(queries, routes)], closed)
+        kept = np.flatnonzero((demand.reason[rows] == Reason.NONE) & (routes.lengths > 0))
+        rows, queries, routes = rows[kept], queries.take(kept), routes.take(kept)
         figures = RouteFigures(contents, queries, routes)
         if not figures.has_arrived.all():
             demand.notes.append(
@@ -50,7 +53,7 @@ def predict_pairs(
             "count": demand.count[rows],
             "model": name,
             "length_m": figures.length_m,
-            "probability": np.exp(model.log_probabilities(queries, routes, closed)),
+            "probability": np.exp(log_probability[kept]),
             "travel_time_s": figures.time_s,
             "time_low_s": low_s,
             "time_high_s": high_s,
@@ -58,4 +61,50 @@ def predict_pairs(
         }
         lines.append(figures.lines)
         tables.append(pd.DataFrame(columns))
-    return demand.result(Ragged.concatenate(lines), pd.concat(tables, ignore_index=True), request)
+    table = pd.concat(tables, ignore_index=True)
+    own, notes = _own_columns(demand, table.columns)
+    demand.notes += notes
+    table = table.join(own.iloc[table["row"] - 1].reset_index(drop=True))
+    return demand.result(Ragged.concatenate(lines), table, request)
+
+
+def _arrives(queries: Queries, routes: Ragged) -> Bools:
+    found, arrives = np.flatnonzero(routes.lengths), np.zeros(routes.rows, bool)
+    arrives[found] = (queries.ends.destinations[found] == routes.take(found).lasts[:, None]).any(1)
+    return arrives
+
+
+def _rule_out_without_way(contents: Contents, demand: Demand, rows: Ints, closed: Bools) -> None:
+    """Check these rows by the shortest path, as a greedy search can fail where there is a way."""
+    shortest = registry.load(contents, "shortest")
+    failed = rows[shortest.routes(demand.open_queries(rows, closed), closed).lengths == 0]
+    if closed.any():
+        had_way = shortest.routes(demand.queries.take(failed)).lengths > 0
+        demand.rule_out(failed[had_way], Reason.CUT_OFF)
+    demand.rule_out(failed, Reason.NO_WAY)
+
+
+def _own_columns(demand: Demand, fields: Iterable[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The pairs' own columns, as every format can hold them beside these fields.
+
+    A name that is taken, in any case, gets the prefix `pair_`, and a note says so.
+    """
+    columns = demand.columns
+    if "count" in columns and (pd.to_numeric(columns["count"], "coerce") == demand.count).all():
+        columns = columns.drop(columns="count")  # The field of that name repeats it.
+    taken = {*fields, *_RESERVED_NAMES}
+    given = {str(name).lower() for name in columns}
+    own, renamed = {}, []
+    for name, values in columns.items():
+        field = str(name)
+        while (
+            not field or field.lower() in taken or (field != str(name) and field.lower() in given)
+        ):
+            field = f"pair_{field}"
+        taken.add(field.lower())
+        if field != str(name):
+            renamed.append(f"'{name}' is {field}")
+        # Lists, bytes, durations and mixed values become text.
+        own[field] = values if values.dtype.kind in "biufM" else values.astype("string")
+    note = f"Columns of the pairs were renamed, as their names are taken: {', '.join(renamed)}."
+    return pd.DataFrame(own, index=columns.index), [note] if renamed else []

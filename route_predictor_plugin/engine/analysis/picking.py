@@ -48,11 +48,14 @@ def both_directions(network: Network, road: Ints, along_m: Floats) -> tuple[Ints
 
 
 def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
-    """As `snap_all`, for one place that must be near a road. `what` names it in errors."""
+    """As `snap_all`, for one place that must be near a road. `what` names it in errors,
+    such as "the origin"."""
     try:
         lonlat = np.array(place, float).reshape(1, 2)
     except (TypeError, ValueError) as error:
-        raise InputError(f"The {what} is not a place; give it as (longitude, latitude).") from error
+        raise InputError(
+            f"{what.capitalize()} is not a place; give it as (longitude, latitude)."
+        ) from error
     roads, along_m = snap_all(contents, lonlat)
     if roads[0, 0] < 0:
         raise too_far_error(contents, lonlat, what)
@@ -63,7 +66,9 @@ def too_far_error(contents: Contents, lonlat: Floats, what: str) -> InputError:
     """For one place with no road near it. The remedy depends on whether its axes are swapped."""
     swapped, _ = snap_all(contents, lonlat[:, ::-1])
     remedy = "give its longitude first" if swapped[0, 0] >= 0 else "choose a place nearer to one"
-    return InputError(f"The {what} is over {REACH_M:.0f} m from every road of the study; {remedy}.")
+    return InputError(
+        f"{what.capitalize()} is over {REACH_M:.0f} m from every road of the study; {remedy}."
+    )
 
 
 def as_place(network: Network, xy: Floats) -> Place:

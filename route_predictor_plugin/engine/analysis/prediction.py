@@ -1,32 +1,40 @@
-"""Answers a click: each model's route between two places, with its figures."""
+"""Answers a click: each model's route from one place to another, with its figures."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.answers import Place, PredictedRoute, Prediction, Reference, Start
-from ..core.arrays import Bools, Ragged
-from ..core.clock import hour_stamp
+from ..core.answers import Place, PredictedRoute, Prediction, Start
+from ..core.arrays import Ragged
 from ..core.errors import InputError, NoRouteError
 from ..core.kernels import map_chunks
+from ..evaluation.expected import Expected, expected_scores, road_use_model
 from ..evaluation.scoring import is_scored, scored_trips, scores, test_trip_names
 from ..models import registry
 from ..models.base import Model, Queries
 from ..roads.drawing import route_lines
-from ..roads.search import Ends
 from ..storage.contents import Contents
-from .closures import move_off_closed, open_directions
 from .departure import departure_notes, driver_notes, format_departure, read_at, read_driver
 from .held_out import HeldOut
-from .picking import REACH_M, as_lines, as_place, end_points, is_same_place, snap
-from .references import Comparison, compare_with_line, compare_with_nearby, compare_with_trip
-from .road_lists import describe_roads, road_mask
+from .legs import Itinerary, Leg
+from .picking import as_lines, as_place, end_points, snap
+from .references import (
+    Comparison,
+    compare_with_line,
+    compare_with_nearby,
+    compare_with_trip,
+    without_reference,
+)
+from .road_lists import road_mask
 from .road_use import alternatives, road_use
-from .route_figures import RouteFigures, finite_or_none
-from .routing import load_models, routes_by
+from .route_figures import ItineraryFigures, finite_or_none
+from .routing import best_model, evidence_notes, load_models
+from .stops import read_stops
+from .trip_plan import TripPlan, plan_trip
 
 _MOST_ONWARD_LINES = 200
 
@@ -41,26 +49,19 @@ class ClickRequest:
     closed: Sequence[int] = ()
     line: Sequence[Place] | None = None
     with_road_use: bool = False
+    via: Any = None
 
 
-@dataclass(frozen=True)
-class _Click:
-    """A request that has been checked and snapped to the roads."""
+class _Found(NamedTuple):
+    """One model's answer."""
 
-    query: Queries  #: One query, whose ends have moved off closed streets.
-    departure: np.datetime64
-    closed: Bools
-    with_road_use: bool
-    closure_notes: Sequence[str] = ()
-
-    @property
-    def open_query(self) -> Queries:
-        return open_directions(self.query, self.closed)
+    itinerary: Itinerary
+    log_probability: float
 
 
 def start(contents: Contents, place: Place) -> Start:
     network = contents.network
-    roads, along_m = snap(contents, place, "origin")
+    roads, along_m = snap(contents, place, "the origin")
     xy = network.point_at(roads[:, 0], along_m[:, 0])
     onward = HeldOut.of(contents).onward(xy).first(_MOST_ONWARD_LINES)
     return Start(as_place(network, xy), as_lines(route_lines(network, *onward)))
@@ -72,23 +73,20 @@ def predict(
     closed = road_mask(contents.network, request.closed)
     models = load_models(contents, request.models)
     departure, driver = read_at(contents, request.at), read_driver(contents, request.driver)
-    ends = Ends(*snap(contents, origin, "origin"), *snap(contents, destination, "destination"))
-    if is_same_place(contents.network, ends).item():
-        raise NoRouteError("The origin and the destination are the same place; move one of them.")
-    ends, closure_notes = _apply_closures(contents, ends, closed)
-    query = Queries(ends, hour_stamp([departure]), np.array([driver], object))
-    click = _Click(query, departure, closed, request.with_road_use, closure_notes)
+    places = [origin, *read_stops(request.via), destination]
+    plan = plan_trip(contents, places, departure, driver, closed)
 
-    routes = _search(contents, click, models)
+    found = _search(plan, models)
+    routes = {name: each.itinerary.whole for name, each in found.items()}
     if request.line is not None:
         comparison = compare_with_line(contents, routes, request.line, closed)
     elif closed.any():
-        comparison = Comparison(
-            Reference("none", "No trip was driven with these roads closed."), {}
-        )
+        comparison = without_reference("No trip was driven with these roads closed.")
+    elif plan.has_stops:
+        comparison = without_reference("Nearby trips are not compared with a route that has stops.")
     else:
-        comparison = compare_with_nearby(contents, routes, query)
-    return _prediction(contents, click, routes, comparison)
+        comparison = compare_with_nearby(contents, routes, plan.stages)
+    return _prediction(plan, found, comparison, with_road_use=request.with_road_use)
 
 
 def predict_trip(
@@ -100,14 +98,20 @@ def predict_trip(
     row = np.array([names.index(str(trip))])
     driven = scored_trips(contents, "test").take(row)
     query, departure = Queries.of(driven), driven.table["departure"].to_numpy()[0]
-    routes = {}
+    closed = road_mask(contents.network, ())
+    plan = TripPlan(contents, query, departure, closed, [Leg(query, closed)])
+    routes, found = {}, {}
     for name, model in load_models(contents, models).items():
         if is_scored(contents, name):  # Show the very route that the scorecard counted.
             routes[name] = scores(contents, name).routes.take(row)
         else:
             routes[name] = model.routes(query)
-    click = _Click(query, departure, road_mask(contents.network, ()), with_road_use)
-    return _prediction(contents, click, routes, compare_with_trip(contents, routes, driven, trip))
+        if not len(routes[name].values):
+            raise NoRouteError(f"No way leads between the ends of trip {trip}; choose another.")
+        log_probability = model.log_probabilities(query, routes[name], closed).item()
+        found[name] = _Found(Itinerary(plan.legs, [routes[name]]), log_probability)
+    comparison = compare_with_trip(contents, routes, driven, trip)
+    return _prediction(plan, found, comparison, with_road_use=with_road_use)
 
 
 def warm(contents: Contents) -> None:
@@ -127,119 +131,116 @@ def warm(contents: Contents) -> None:
         predict(contents, origin, destination, request)
 
 
-def _apply_closures(contents: Contents, ends: Ends, closed: Bools) -> tuple[Ends, list[str]]:
-    """The ends, moved off closed roads, and notes on what was closed and moved."""
-    if not closed.any():
-        return ends, []
-    network, moved = contents.network, move_off_closed(contents, ends, closed)
-    if moved.is_blocked.item():
-        raise NoRouteError(
-            f"One end lies on a closed road, with no usable road within {REACH_M:.0f} m; move it,"
-            " or reopen a road."
-        )
-    if is_same_place(network, moved.ends).item():
-        raise NoRouteError(
-            "The nearest open road puts the origin and the destination in the same place; move"
-            " one of them, or reopen a road."
-        )
-    notes = [f"Closed {describe_roads(network, closed)}."]
-    for name, has_moved, old_xy, new_xy in zip(
-        ("origin", "destination"),
-        (moved.origin_moved.item(), moved.destination_moved.item()),
-        end_points(network, ends),
-        end_points(network, moved.ends),
-        strict=True,
-    ):
-        if has_moved:
-            notes.append(
-                f"The {name} is on a closed road, so it moved"
-                f" {np.linalg.norm(new_xy - old_xy):.0f} m to the nearest open one."
-            )
-    return moved.ends, notes
-
-
-def _search(contents: Contents, click: _Click, models: dict[str, Model]) -> dict[str, Ragged]:
+def _search(plan: TripPlan, models: dict[str, Model]) -> dict[str, _Found]:
     """Each model's route, searched in parallel."""
-    shortest, query = _shortest(contents, click), click.open_query
-    slowest_first = list(models.values())[::-1]  # By default, they are listed from the simplest.
-
-    def search(index: int, _stop: int) -> Ragged:
-        return routes_by(slowest_first[index], query, shortest, click.closed)
-
-    return dict(zip(models, reversed(map_chunks(search, len(models), 1)), strict=True))
+    # By default, the models are listed from the simplest.
+    slowest_first = [(model, plan.legs_for(name)) for name, model in reversed(models.items())]
+    found = map_chunks(lambda index, _: _follow(*slowest_first[index]), len(models), 1)
+    return dict(zip(models, reversed(found), strict=True))
 
 
-def _shortest(contents: Contents, click: _Click) -> Ragged:
-    """The shortest path. If there is none, raise an error that says why."""
-    model = registry.load(contents, "shortest")
-    route = model.routes(click.open_query, click.closed)
-    if len(route.values):
-        return route
-    if click.closed.any() and len(model.routes(click.query).values):
-        raise NoRouteError("The closures cut the origin off from the destination; reopen a road.")
-    raise NoRouteError(
-        "No way leads from the origin to the destination, as one of them is on an island or behind"
-        " a one-way street; move it to another road."
-    )
+def _follow(model: Model, legs: Sequence[Leg]) -> _Found:
+    routes, log_probability = [], 0.0
+    for leg in legs:
+        route, of_leg = model.routes_and_log_probabilities(*leg)
+        routes.append(route)
+        log_probability += of_leg.item()
+        if not _arrives(route, leg):
+            break
+    return _Found(Itinerary(legs[: len(routes)], routes), log_probability)
+
+
+def _arrives(route: Ragged, leg: Leg) -> bool:
+    return route.lasts.item() in leg.query.ends.destinations
 
 
 def _prediction(
-    contents: Contents, click: _Click, routes: dict[str, Ragged], comparison: Comparison
+    plan: TripPlan, found: dict[str, _Found], comparison: Comparison, *, with_road_use: bool
 ) -> Prediction:
-    network, query, closed = contents.network, click.query, click.closed
+    contents, stages = plan.contents, plan.stages
     notes = [
-        *click.closure_notes,
-        *driver_notes(contents, query.driver, (registry.load(contents, name) for name in routes)),
-        *departure_notes(contents, np.array([click.departure])),
+        *evidence_notes(contents),
+        *plan.closure_notes,
+        *driver_notes(contents, stages.driver, (registry.load(contents, name) for name in found)),
+        *departure_notes(contents, np.array([plan.departure])),
     ]
     notes += [
         f"{registry.title(name)} did not arrive; its route ends where it came nearest."
-        for name, route in routes.items()
-        if route.lasts.item() not in query.ends.destinations
+        for name, (itinerary, _) in found.items()
+        if not _arrives(itinerary.routes[-1], itinerary.legs[-1])
     ]
+    routes = _predicted_routes(plan, found, comparison)
     other_routes, used_roads = [], []
-    if click.with_road_use:
-        other_routes = alternatives(contents, click.open_query, closed, routes.get("choice"))
-        used_roads = road_use(contents, query, closed)
-    origin_xy, destination_xy = end_points(network, query.ends)
+    if with_road_use:
+        other_routes = alternatives(contents, plan.legs)
+        used_roads = road_use(contents, plan.legs, plan.legs_with_all_open())
+    start_xy, end_xy = end_points(contents.network, stages.ends)
+    origin, *via, destination = (
+        as_place(contents.network, xy[None]) for xy in (start_xy[0], *end_xy)
+    )
     return Prediction(
-        origin=as_place(network, origin_xy),
-        destination=as_place(network, destination_xy),
-        at=format_departure(click.departure),
-        driver=query.driver.item() or None,
-        routes=_predicted_routes(contents, click, routes, comparison),
+        origin=origin,
+        destination=destination,
+        at=format_departure(plan.departure),
+        driver=stages.driver[0] or None,
+        routes=routes,
         reference=comparison.reference,
         notes=notes,
         road_use=used_roads,
         alternatives=other_routes,
+        via=via,
+        best=best_model(contents, found),
     )
 
 
 def _predicted_routes(
-    contents: Contents, click: _Click, routes: dict[str, Ragged], comparison: Comparison
+    plan: TripPlan, found: dict[str, _Found], comparison: Comparison
 ) -> list[PredictedRoute]:
-    query = click.open_query
-    figures = RouteFigures.of_one_query(contents, query, Ragged.concatenate(list(routes.values())))
-    lines, described = as_lines(figures.lines), []
-    for row, (name, route) in enumerate(routes.items()):
-        model = registry.load(contents, name)
-        probability = np.exp(model.log_probabilities(query, route, click.closed).item())
+    contents = plan.contents
+    itineraries = {name: each.itinerary for name, each in found.items()}
+    figures = ItineraryFigures(contents, list(itineraries.values()))
+    lines, evidence, expected = figures.lines(), figures.evidence(), _expected(plan, itineraries)
+    described = []
+    for row, (name, (itinerary, log_probability)) in enumerate(found.items()):
         low_s, high_s = figures.range_s[row].tolist()
-        precision, recall = comparison.scores.get(name, (None, None))
+        precision, recall = comparison.scores.get(name, expected[name])
         described.append(
             PredictedRoute(
                 model=name,
                 title=registry.title(name),
                 line=lines[row],
-                roads=route.values.tolist(),
+                roads=itinerary.whole.values.tolist(),
                 length_m=float(figures.length_m[row]),
-                probability=finite_or_none(probability),
-                probability_means=model.probability_means,
+                probability=finite_or_none(np.exp(log_probability)),
+                probability_means=registry.load(contents, name).probability_means,
                 travel_time_s=finite_or_none(figures.time_s[row]),
                 travel_time_range_s=(low_s, high_s) if np.isfinite(low_s) else None,
                 precision=precision,
                 recall=recall,
-                evidence=figures.evidence[row],
+                expected_precision=expected[name].precision,
+                expected_recall=expected[name].recall,
+                evidence=evidence[row],
             )
         )
     return described
+
+
+def _expected(plan: TripPlan, itineraries: dict[str, Itinerary]) -> dict[str, Expected]:
+    """Means over the legs. A leg weighs in precision by the route's length there, and in recall by
+    that of route choice's, which stands in for a real trip's."""
+    length_m, drivers = plan.contents.network.length_m, road_use_model(plan.contents)
+    trip_m = [length_m[drivers.routes(*leg).values].sum() for leg in plan.legs]
+    # Models × legs. A leg that a greedy search never reached keeps its zeros.
+    precision, recall, route_m = np.zeros((3, len(itineraries), len(plan.legs)))
+    for index, leg in enumerate(plan.legs):
+        routes = {
+            name: each.routes[index] for name, each in itineraries.items() if index < len(each.legs)
+        }
+        expected = expected_scores(plan.contents, *leg, routes)
+        for row, name in enumerate(itineraries):
+            if name in routes:
+                precision[row, index], recall[row, index] = expected[name]
+                route_m[row, index] = length_m[routes[name].values].sum()
+    mean_precision = np.average(precision, axis=1, weights=route_m).tolist()
+    mean_recall = np.average(recall, axis=1, weights=trip_m).tolist()
+    return dict(zip(itineraries, map(Expected, mean_precision, mean_recall), strict=True))

@@ -1,4 +1,7 @@
-"""Scores a click's routes against a reference: a test trip, a drawn line or nearby trips."""
+"""Scores a click's routes against a reference: a test trip, a drawn line or nearby trips.
+
+Without one, the expected scores stand in.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,8 +11,6 @@ import numpy as np
 from ..core.answers import Place, Reference
 from ..core.arrays import Bools, Ragged
 from ..core.errors import InputError
-from ..evaluation.groups import by_length
-from ..evaluation.scoring import is_scored, scored_trips, scores
 from ..models.base import Queries
 from ..roads.drawing import route_lines
 from ..routes.overlap import overlap
@@ -17,14 +18,20 @@ from ..routes.routes import Routes
 from ..storage.contents import Contents
 from .held_out import HeldOut
 from .picking import as_lines, end_points, road_index
-from .route_figures import RouteFigures
 
+MIN_NEARBY_TRIPS = 5
+_EXPECTED = "Expected scores: how closely each route should match a real trip."
 _MOST_LINES = 40  #: Held-out trips to draw. All of them count in the scores.
 
 
 class Comparison(NamedTuple):
     reference: Reference
-    scores: dict[str, tuple[float, float]]  #: Precision and recall, for the models that have them.
+    scores: dict[str, tuple[float, float]]  #: Precision and recall, unless none were measured.
+
+
+def without_reference(cause: str) -> Comparison:
+    """`cause` says why no real route stands behind the scores."""
+    return Comparison(Reference("expected", f"{_EXPECTED} {cause}"), {})
 
 
 def compare_with_trip(
@@ -58,44 +65,22 @@ def compare_with_line(
 def compare_with_nearby(
     contents: Contents, routes: dict[str, Ragged], query: Queries
 ) -> Comparison:
-    """Against the held-out trips that pass both ends; with none, give the typical scores."""
+    """Against the held-out trips that pass both ends. Too few are only drawn."""
     found, radius_m = HeldOut.of(contents).between(*end_points(contents.network, query.ends))
-    near = f"within {radius_m:.0f} m of the origin and then of the destination"
     trips = found.roads.rows
     if trips == 0:
-        return _typical_scores(contents, routes, query, f"No held-out trip passes {near}")
-    if trips == 1:
-        description = f"Against the one held-out trip that passes {near}."
-    else:
-        description = f"Mean over {trips:,} held-out trips that pass {near}."
+        return without_reference("No held-out trip passes both ends.")
     lines = as_lines(route_lines(contents.network, *found.first(_MOST_LINES)))
+    if trips < MIN_NEARBY_TRIPS:
+        few = "one held-out trip passes" if trips == 1 else f"{trips} held-out trips pass"
+        description = f"{_EXPECTED} Only {few} both ends, too few to score against."
+        return Comparison(Reference("expected", description, lines, trips, radius_m), {})
+    description = (
+        f"Measured against {trips:,} held-out trips that pass within {radius_m:.0f} m of the"
+        " origin and then of the destination."
+    )
     reference = Reference("nearby", description, lines, trips, radius_m)
     return Comparison(reference, _mean_overlaps(contents, routes, found.roads))
-
-
-def _typical_scores(
-    contents: Contents, routes: dict[str, Ragged], query: Queries, cause: str
-) -> Comparison:
-    """Each model's mean scores on the test trips that are about as long as the first route."""
-    test_groups = contents.once(
-        "test lengths", lambda: by_length(scored_trips(contents, "test").length_m(contents.network))
-    )
-    first_route = next(iter(routes.values()))
-    group = by_length(RouteFigures(contents, query, first_route).length_m)[0]
-    similar = np.flatnonzero(test_groups == group)
-    scored = [name for name in routes if is_scored(contents, name)]
-    if not scored or not len(similar):
-        return Comparison(Reference("none", f"{cause}, so these routes cannot be scored."), {})
-    means = {}
-    for name in scored:
-        test = scores(contents, name).test
-        precision, recall = test["precision"].to_numpy(), test["recall"].to_numpy()
-        means[name] = float(precision[similar].mean()), float(recall[similar].mean())
-    description = (
-        f"{cause}. These are not this route's scores, but each model's mean on the"
-        f" {len(similar):,} test trips of {group}."
-    )
-    return Comparison(Reference("typical", description, trips=len(similar)), means)
 
 
 def _mean_overlaps(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.answers import Roads
-from ..core.arrays import Bools
+from ..core.arrays import Bools, Ints
 from ..core.errors import InputError
 from ..roads.drawing import road_lines
 from ..roads.network import Network
@@ -35,6 +35,7 @@ def listed_roads(network: Network, roads: Sequence[int]) -> Roads:
 
 def describe_roads(network: Network, chosen: Bools) -> str:
     """Such as "3 street sections (2 in both directions, 1 one-way), 0.45 km, with ids a, b".
+    The streets' names and speed limits follow the length, where the network has them.
 
     A section runs from one junction to the next, and counts once whatever its directions.
     """
@@ -55,14 +56,28 @@ def describe_roads(network: Network, chosen: Bools) -> str:
     return (
         f"{len(sections):,} street {'section' if len(sections) == 1 else 'sections'}"
         f" ({', '.join(kinds)}), {network.length_m[sections].sum() / 1000:,.2f} km,"
-        f" with {short_list('id', ids)}"
+        f"{_streets(network, sections)} with {short_list('id', ids)}"
     )
+
+
+def _streets(network: Network, roads: Ints) -> str:
+    """Such as " on High Street (30 km/h), Mill Lane,"; empty if none of the roads has a name."""
+    labels = network.labels.iloc[roads]
+    streets = dict.fromkeys(
+        f"{name} ({limit_kmh:.0f} km/h)" if np.isfinite(limit_kmh) else name
+        for name, limit_kmh in zip(labels["name"], labels["speed_limit_kmh"], strict=True)
+        if name
+    )
+    return f" on {_first_few(list(streets))}," if streets else ""
 
 
 def short_list(noun: str, items: Sequence[object]) -> str:
     """Such as "id 7", or "ids 1, 2, … and 20 more"."""
-    text = f"{noun} " if len(items) == 1 else f"{noun}s "
-    text += ", ".join(map(str, items[:_MOST_LISTED]))
+    return f"{noun if len(items) == 1 else noun + 's'} {_first_few(items)}"
+
+
+def _first_few(items: Sequence[object]) -> str:
+    text = ", ".join(map(str, items[:_MOST_LISTED]))
     if len(items) > _MOST_LISTED:
         text += f" and {len(items) - _MOST_LISTED:,} more"
     return text

@@ -1,17 +1,18 @@
 """Where drivers go between two places: each road's use, and the main alternative routes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
 from ..core.answers import Alternative, RoadUse
-from ..core.arrays import Bools, Floats, Ints, Ragged
-from ..models.base import Queries
+from ..core.arrays import Floats, Ints, Ragged
+from ..models.choice.model import Choice
 from ..roads.drawing import road_lines
-from ..roads.search import road_within
 from ..storage.contents import Contents
-from .closures import open_directions
+from .legs import Itinerary, Leg, joined
 from .picking import as_lines
-from .route_figures import RouteFigures, finite_or_none
+from .route_figures import ItineraryFigures, finite_or_none
 from .routing import choice_model
 
 _LEAST_USE = 0.01  #: Roads with a lower probability of use are not listed.
@@ -22,38 +23,38 @@ _MOST_OVERLAP = 0.7  #: An alternative's F1 by length with each earlier one is b
 _LEAST_SHARE = 0.03  #: An alternative is the closest one for at least this share of the samples.
 
 
-def road_use(contents: Contents, query: Queries, closed: Bools) -> list[RoadUse]:
+def road_use(contents: Contents, legs: Sequence[Leg], open_legs: Sequence[Leg]) -> list[RoadUse]:
     """Each road's probability of use, and its change from the same trip with every road open."""
     model = choice_model(contents)
-    use = model.road_use(open_directions(query, closed), closed)
-    before = model.road_use(query, np.zeros_like(closed)) if closed.any() else use
+    use = _use_by_any_leg(model, legs)
+    before = use if open_legs is legs else _use_by_any_leg(model, open_legs)
     roads = np.flatnonzero(np.maximum(use, before) >= _LEAST_USE)
     lines = as_lines(road_lines(contents.network, roads))
     columns = roads.tolist(), lines, use[roads].tolist(), (use - before)[roads].tolist()
     return [RoadUse(*row) for row in zip(*columns, strict=True)]
 
 
-def alternatives(
-    contents: Contents, query: Queries, closed: Bools, predicted: Ragged | None
-) -> list[Alternative]:
-    """The route-choice model's route, and the sampled routes that best represent the others.
-
-    `predicted` is the model's route, if it has been found already.
-    """
-    model = choice_model(contents)
-    routes = model.routes(query, closed) if predicted is None else predicted
-    shares: Floats = np.ones(1)
-    if road_within(query.ends).item() < 0:
-        distribution, _ = model.distribution(query, closed)
-        if distribution is not None:
-            samples = distribution.sample(_SAMPLES, np.random.default_rng(0))
-            routes = Ragged.concatenate([routes, samples])
-            chosen, shares = _medoids(_overlaps(routes, contents.network.length_m))
-            routes = routes.take(chosen)
-    figures = RouteFigures.of_one_query(contents, query, routes)
+def alternatives(contents: Contents, legs: Sequence[Leg]) -> list[Alternative]:
+    """The route-choice model's route, and the sampled routes that best represent the others."""
+    model, rng = choice_model(contents), np.random.default_rng(0)
+    by_leg = []
+    for leg in legs:
+        route, samples = model.routes(*leg), model.sample(*leg, _SAMPLES, rng)
+        if not samples.rows:  # The leg stays on one road.
+            samples = route.take(np.zeros(_SAMPLES, int))
+        by_leg.append(Ragged.concatenate([route, samples]))
+    chosen, shares = _medoids(_overlaps(joined(by_leg), contents.network.length_m))
+    figures = ItineraryFigures(
+        contents, [Itinerary(legs, [each.take(row) for each in by_leg]) for row in chosen[:, None]]
+    )
     times_s = map(finite_or_none, figures.time_s)
-    columns = as_lines(figures.lines), figures.length_m.tolist(), times_s, shares.tolist()
+    columns = figures.lines(), figures.length_m.tolist(), times_s, shares.tolist()
     return [Alternative(*row) for row in zip(*columns, strict=True)]
+
+
+def _use_by_any_leg(model: Choice, legs: Sequence[Leg]) -> Floats:
+    """Drivers choose each leg's route independently."""
+    return 1 - np.prod([1 - model.road_use(*leg) for leg in legs], axis=0)
 
 
 def _overlaps(routes: Ragged, length_m: Floats) -> Floats:

@@ -1,16 +1,19 @@
 """Routes with their lines, lengths, travel times and evidence."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
-from ..core.answers import Stretch
-from ..core.arrays import Floats, Ints, Ragged
+from ..core.answers import Line, Stretch
+from ..core.arrays import Floats, Ints, Ragged, offsets_of
 from ..core.clock import period_of_stamp
 from ..models.base import Queries
 from ..roads.drawing import route_lines
+from ..roads.search import Ends
 from ..storage.contents import Contents
+from .legs import Itinerary
 from .picking import as_lines
 
 _EVIDENCE_LEVELS = (1, 5, 20)  #: A stretch ends where the number of trips crosses one of these.
@@ -28,11 +31,6 @@ class RouteFigures:
         whole_m = self._network.length_m[routes.lasts]
         self._start_m = ends.start_m[:, 0]
         self._end_m = np.where(self.has_arrived, ends.end_m[:, 0], whole_m)
-
-    @classmethod
-    def of_one_query(cls, contents: Contents, query: Queries, routes: Ragged) -> "RouteFigures":
-        """For several routes that all answer the same query."""
-        return cls(contents, query.take(np.zeros(routes.rows, int)), routes)
 
     @cached_property
     def lines(self) -> Ragged:
@@ -80,6 +78,36 @@ class RouteFigures:
         lines = as_lines(route_lines(self._network, stretches, start_m, end_m))
         every = list(map(Stretch, lines, np.minimum.reduceat(trips, starts).tolist()))
         return [every[start:stop] for start, stop in pairwise(offsets)]
+
+
+class ItineraryFigures:
+    """The figures of some itineraries, each added up over its legs."""
+
+    def __init__(self, contents: Contents, itineraries: Sequence[Itinerary]) -> None:
+        asked = [leg.query for each in itineraries for leg in each.legs]
+        queries = Queries(
+            Ends(*map(np.concatenate, zip(*(each.ends for each in asked), strict=True))),
+            np.concatenate([each.stamp for each in asked]),
+            np.concatenate([each.driver for each in asked]),
+        )
+        routes = Ragged.concatenate([route for each in itineraries for route in each.routes])
+        self._legs = RouteFigures(contents, queries, routes)
+        self._offsets = offsets_of(np.array([len(each.legs) for each in itineraries]))
+        self.length_m: Floats = np.add.reduceat(self._legs.length_m, self._offsets[:-1])
+        self.time_s: Floats = np.add.reduceat(self._legs.time_s, self._offsets[:-1])
+        self.range_s = contents.observed.range_s(self.time_s)
+
+    def lines(self) -> list[Line]:
+        """A leg starts at the last vertex of the one before it."""
+        by_leg = as_lines(self._legs.lines)
+        return [
+            by_leg[start] + [place for line in by_leg[start + 1 : stop] for place in line[1:]]
+            for start, stop in pairwise(self._offsets)
+        ]
+
+    def evidence(self) -> list[list[Stretch]]:
+        by_leg = self._legs.evidence
+        return [list(chain(*by_leg[start:stop])) for start, stop in pairwise(self._offsets)]
 
 
 def finite_or_none(value: float) -> float | None:

@@ -1,14 +1,12 @@
-"""Loads the models that a request names, and asks them for routes."""
+"""Loads the models that a request names, and says which is best and what they lack."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from ..core.arrays import Bools, Ragged
 from ..core.errors import InputError
-from ..core.progress import Progress, silent
+from ..evaluation.scoring import is_scored, scores
 from ..models import registry
-from ..models.base import Model, Queries
+from ..models.base import Model
 from ..models.choice.model import Choice
-from ..models.shortest import Shortest
 from ..storage.contents import Contents
 
 
@@ -35,19 +33,20 @@ def choice_model(contents: Contents) -> Choice:
     return model
 
 
-def routes_by(
-    model: Model,
-    queries: Queries,
-    shortest: Ragged,
-    closed: Bools,
-    stage: str = "",
-    progress: Progress = silent,
-) -> Ragged:
-    """A model's routes, without searching again for the shortest paths that are already known.
+def best_model(contents: Contents, names: Collection[str]) -> str:
+    """The best of these on the validation trips; with none to go by, route choice."""
+    validation = {
+        name: scores(contents, name).validation for name in names if is_scored(contents, name)
+    }
+    if any(len(each) for each in validation.values()):
+        return max(validation, key=lambda name: validation[name]["f1"].sum())
+    return "choice" if "choice" in names else next(iter(names))
 
-    `shortest` has one non-empty route for each query, found with the same closed roads.
-    """
-    if isinstance(model, Shortest):
-        return shortest
-    queries = queries.with_shortest_paths(shortest, closed)
-    return model.routes(queries, closed, stage=stage, progress=progress)
+
+def evidence_notes(contents: Contents) -> list[str]:
+    if contents.observed.trips.any():
+        return []
+    return [
+        "This study has no local evidence: it holds no training trip, so the answers rest on"
+        " costs that are typical of other cities. Add GPS to learn how people travel here."
+    ]

@@ -59,7 +59,7 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
     if missed and not found:
         lonlat = shapely.get_coordinates(features)
         if len(lonlat) == 1:
-            raise too_far_error(contents, lonlat, "chosen place")
+            raise too_far_error(contents, lonlat, "the chosen place")
         raise InputError(
             "The chosen features pick no road of the study; draw along, across or around its"
             " roads, and check the layer's CRS."

@@ -56,8 +56,11 @@ class PredictedRoute:
     probability_means: str  #: A sentence, since each model defines its probability differently.
     travel_time_s: float | None
     travel_time_range_s: tuple[float, float] | None  #: Holds 80% of trips.
-    precision: float | None  #: By length, against `Prediction.reference`, as is the recall.
-    recall: float | None
+    #: By length, as is the recall: against `Prediction.reference`, or else the expected value.
+    precision: float
+    recall: float
+    expected_precision: float  #: Against a real trip of which only the places are known.
+    expected_recall: float
     evidence: list[Stretch]  #: The route, cut where its number of training trips changes much.
 
 
@@ -66,10 +69,11 @@ class Reference:
     """What precision and recall were measured against.
 
     "trip" is one held-out trip; "nearby", the held-out trips that pass both markers; "line", the
-    user's own; "typical", each model's score on test trips of this length; "none", nothing.
+    user's own; "expected", nothing, so the expected scores stand in. That kind still has the
+    `lines` of any nearby trips, which were too few.
     """
 
-    kind: Literal["trip", "nearby", "line", "typical", "none"]
+    kind: Literal["trip", "nearby", "line", "expected"]
     description: str
     lines: list[Line] = field(default_factory=list)
     trips: int = 0
@@ -111,6 +115,9 @@ class Prediction:
     #: This and `alternatives` are empty unless the prediction was made with `spread`.
     road_use: list[RoadUse] = field(default_factory=list)
     alternatives: list[Alternative] = field(default_factory=list)
+    via: list[Place] = field(default_factory=list)  #: The stops, snapped as the ends are.
+    #: The model of the route to go by: the best on validation, or else route choice.
+    best: str = ""
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@ import geopandas as gpd
 import numpy as np
 import pytest
 
+from route_predictor_plugin.engine.analysis.references import MIN_NEARBY_TRIPS
 from route_predictor_plugin.engine.core.errors import InputError, NoRouteError
 from route_predictor_plugin.engine.roads.projection import to_metres
+from route_predictor_plugin.engine.routes.routes import Routes
 from tests.engine.analysis.conftest import NORTH, SOUTH
 from tests.engine.matching.towns import CENTRE
-from tests.engine.studies import place, study_of
+from tests.engine.studies import place, route_through, routes_of, study_of
 
 WEST, EAST = place(100, 20), place(2300, -20)
 ON_NORTH, ON_SOUTH = place(1000, 200), place(1000, -240)
@@ -17,7 +19,7 @@ def by_model(answer):
     return {route.model: route for route in answer.routes}
 
 
-def test_routes_run_from_marker_to_marker_and_are_scored_against_held_out_trips_only(fork):
+def test_routes_run_from_marker_to_marker_with_the_scores_to_expect(fork):
     answer = fork.predict(WEST, EAST)
     shortest, choice = (by_model(answer)[name] for name in ("shortest", "choice"))
     assert to_metres(CENTRE, np.array(choice.line)) == pytest.approx(
@@ -25,25 +27,45 @@ def test_routes_run_from_marker_to_marker_and_are_scored_against_held_out_trips_
     )
     assert (answer.origin, answer.destination) == (choice.line[0], choice.line[-1])
     assert (shortest.length_m, choice.length_m) == pytest.approx((1400 + NORTH_M, 1400 + SOUTH_M))
-    assert (answer.reference.kind, answer.reference.trips, answer.reference.radius_m) == (
-        "nearby",
-        1,
-        50,
-    )
-    assert (shortest.precision, shortest.recall) == (1, 1)
-    assert (choice.precision, choice.recall) == pytest.approx(
-        (1600 / (1600 + SOUTH_M), 1600 / (1600 + NORTH_M))
-    )
+    # The one held-out trip is drawn, but is too little to score against.
+    reference = answer.reference
+    assert (reference.kind, reference.trips, len(reference.lines)) == ("expected", 1, 1)
+    for route, own_m, share in ((shortest, NORTH_M, 0.25), (choice, SOUTH_M, 0.75)):
+        shared_m = 1600 + share * own_m
+        assert (route.precision, route.recall) == (route.expected_precision, route.expected_recall)
+        assert (route.precision, route.recall) == pytest.approx(
+            (shared_m / (1600 + own_m), shared_m / (1600 + 0.25 * NORTH_M + 0.75 * SOUTH_M)),
+            abs=0.02,
+        )
+    assert answer.best == "choice"  # There is no validation trip.
     assert choice.probability == pytest.approx(0.75, abs=0.05)
     assert choice.travel_time_s == pytest.approx(220, rel=0.1)
     assert [stretch.trips for stretch in choice.evidence] == [150]
 
 
+def test_enough_held_out_trips_lead_and_training_trips_do_not_count(fork, tmp_path):
+    network = fork.contents.network
+    north, south = route_through(network, *NORTH), route_through(network, *SOUTH)
+    sides = {"train": [south] * 9, "test": [north] * MIN_NEARBY_TRIPS}
+    routes = Routes.concatenate([routes_of(network, sides[side], split=side) for side in sides])
+    answer = study_of(tmp_path, network, routes).predict(WEST, EAST)
+    reference, [shortest] = answer.reference, answer.routes
+    assert (reference.kind, reference.trips, reference.radius_m) == ("nearby", MIN_NEARBY_TRIPS, 50)
+    assert (shortest.precision, shortest.recall) == (1, 1)
+    assert 0.6 < shortest.expected_precision < 1
+
+
+def test_the_best_model_is_the_scorecards_or_else_the_best_of_those_asked(trained_study):
+    card, trip = trained_study.evaluate(), trained_study.summary().test_trips[0]
+    assert trained_study.predict_trip(trip).best == card.best
+    others = [name for name in card.models if name != card.best]
+    second = max(others, key=lambda name: card.models[name].validation_f1)
+    assert trained_study.predict_trip(trip, models=others).best == second
+
+
 def test_a_trip_in_the_other_direction_is_no_reference_and_its_roads_are_no_evidence(fork):
     answer = fork.predict(EAST, WEST)
-    assert answer.reference.kind == "typical"
-    assert "not this route's scores" in answer.reference.description
-    assert by_model(answer)["br2"].precision == fork.evaluate().models["br2"].precision
+    assert (answer.reference.kind, answer.reference.lines) == ("expected", [])
     assert [stretch.trips for stretch in answer.routes[0].evidence] == [0]
 
 
@@ -154,6 +176,7 @@ def test_a_closure_moves_road_use_or_is_said_to_cut_the_trip_off(fork):
     )
     answer = fork.predict(WEST, EAST, closed=south, spread=True)
     changes = sorted(each.change for each in answer.road_use)
+    assert [each.precision for each in answer.routes] == pytest.approx([1] * 3, abs=0.01)
     assert changes == pytest.approx([-0.75, -0.75, 0, 0, 0, 0, 0.75, 0.75], abs=0.05)
     with pytest.raises(NoRouteError, match="closures cut"):
         fork.predict(WEST, EAST, closed=both)

@@ -71,7 +71,7 @@ def test_a_study_with_no_held_out_trips_trains_and_predicts(matched_study, tmp_p
     study = study_of(tmp_path, matched_study.contents.network, routes).train(effort=0.01)
     line = study.layer("matched").geometry[0].coords
     answer = study.predict(line[0], line[-1])
-    assert (answer.reference.kind, len(answer.routes)) == ("none", 4)
+    assert (answer.reference.kind, len(answer.routes)) == ("expected", 4)
     with pytest.raises(InputError, match="no whole test trip"):
         study.evaluate()
 

@@ -250,7 +250,7 @@ def test_a_test_trip_sets_everything_until_a_marker_moves(planner):
 
     lon, lat = direct.destination
     planner.drag(direct.destination, (lon + 2e-4, lat))
-    assert planner.query.prediction["reference"]["kind"] in ("nearby", "typical")
+    assert planner.query.prediction["reference"]["kind"] in ("nearby", "expected")
     assert reference.number.value() == 0
 
 

@@ -1,0 +1,129 @@
+"""Snaps a click's places to the open roads, and checks that a way leads through them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.answers import Place
+from ..core.arrays import Bools
+from ..core.clock import hour_stamp
+from ..core.errors import NoRouteError
+from ..evaluation.expected import road_use_model
+from ..models import registry
+from ..models.base import Queries
+from ..roads.search import Ends
+from ..storage.contents import Contents
+from .closures import move_off_closed, open_directions
+from .legs import Leg, plan_legs
+from .picking import REACH_M, end_points, is_same_place, snap
+from .road_lists import describe_roads
+
+#: These pass each stop in the direction that their own costs favour, or they would not be the
+#: shortest or the quickest. The other models pass it as drivers would, by route choice's costs.
+_SELF_GUIDED = ("shortest", "quickest")
+
+
+@dataclass(frozen=True)
+class TripPlan:
+    contents: Contents
+    stages: Queries  #: A query from each place to the next. The places are off closed streets.
+    departure: np.datetime64
+    closed: Bools
+    legs: Sequence[Leg]  #: As drivers would pass the stops.
+    closure_notes: Sequence[str] = ()
+
+    @property
+    def has_stops(self) -> bool:
+        return len(self.stages) > 1
+
+    def legs_for(self, model: str) -> Sequence[Leg]:
+        if self.has_stops and model in _SELF_GUIDED:
+            return plan_legs(registry.load(self.contents, model), self.stages, self.closed)
+        return self.legs
+
+    def legs_with_all_open(self) -> Sequence[Leg]:
+        if not self.closed.any():
+            return self.legs
+        return _drivers_legs(self.contents, self.stages, np.zeros_like(self.closed))
+
+
+def plan_trip(
+    contents: Contents,
+    places: Sequence[Place],
+    departure: np.datetime64,
+    driver: str,
+    closed: Bools,
+) -> TripPlan:
+    """`places` are the origin, the stops and the destination."""
+    count = len(places) - 1
+    names = ["the origin", *(f"stop {number}" for number in range(1, count)), "the destination"]
+    snapped = [snap(contents, place, name) for place, name in zip(places, names, strict=True)]
+    roads, along_m = map(np.concatenate, zip(*snapped, strict=True))
+    ends = Ends(roads[:-1], along_m[:-1], roads[1:], along_m[1:])
+    if pair := _first_pair(names, is_same_place(contents.network, ends)):
+        raise NoRouteError(
+            f"{pair[0].capitalize()} and {pair[1]} are the same place; move one of them."
+        )
+    ends, notes = _apply_closures(contents, ends, closed, names)
+    stages = Queries(ends, hour_stamp([departure] * count), np.full(count, driver, object))
+    legs = _drivers_legs(contents, stages, closed)
+    if not legs:
+        raise _no_way(contents, stages, closed, names)
+    return TripPlan(contents, stages, departure, closed, legs, notes)
+
+
+def _drivers_legs(contents: Contents, stages: Queries, closed: Bools) -> list[Leg]:
+    """With no stop there is nothing to choose, and the cheapest search tells if there is a way."""
+    guide = road_use_model(contents) if len(stages) > 1 else registry.load(contents, "shortest")
+    return plan_legs(guide, stages, closed)
+
+
+def _first_pair(names: Sequence[str], is_at_fault: Bools) -> Sequence[str]:
+    """The names of the two places of the first stage that is at fault; none if no stage is."""
+    stage = int(is_at_fault.argmax())
+    return names[stage : stage + 2] if is_at_fault.any() else []
+
+
+def _apply_closures(
+    contents: Contents, ends: Ends, closed: Bools, names: Sequence[str]
+) -> tuple[Ends, list[str]]:
+    """The ends, moved off closed roads, and notes on what was closed and moved."""
+    if not closed.any():
+        return ends, []
+    network, moved = contents.network, move_off_closed(contents, ends, closed)
+    if pair := _first_pair(names, moved.is_blocked):
+        raise NoRouteError(
+            f"Either {pair[0]} or {pair[1]} lies on a closed road, with no usable road within"
+            f" {REACH_M:.0f} m; move it, or reopen a road."
+        )
+    if pair := _first_pair(names, is_same_place(network, moved.ends)):
+        raise NoRouteError(
+            f"The nearest open road puts {pair[0]} and {pair[1]} in the same place; move one of"
+            " them, or reopen a road."
+        )
+    starts_m, ends_m = np.linalg.norm(
+        np.subtract(end_points(network, moved.ends), end_points(network, ends)), axis=2
+    )
+    has_moved = moved.origin_moved[0], *moved.destination_moved
+    notes = [
+        f"{name.capitalize()} is on a closed road, so it moved {moved_m:.0f} m to the nearest open"
+        " one."
+        for name, is_moved, moved_m in zip(names, has_moved, (starts_m[0], *ends_m), strict=True)
+        if is_moved
+    ]
+    return moved.ends, [f"Closed {describe_roads(network, closed)}.", *notes]
+
+
+def _no_way(
+    contents: Contents, stages: Queries, closed: Bools, names: Sequence[str]
+) -> NoRouteError:
+    shortest = registry.load(contents, "shortest")
+    has_no_way = shortest.routes(open_directions(stages, closed), closed).lengths == 0
+    start, end = _first_pair(names, has_no_way) or (names[0], "the destination by these stops")
+    if closed.any() and _drivers_legs(contents, stages, np.zeros_like(closed)):
+        return NoRouteError(f"The closures cut {start} off from {end}; reopen a road.")
+    return NoRouteError(
+        f"No way leads from {start} to {end}, as one of them is on an island or behind a one-way"
+        " street; move it to another road."
+    )
