@@ -35,13 +35,12 @@ def test_each_route_carries_its_pairs_columns_and_a_clash_loses_neither(fork):
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_every_format_takes_any_column(fork, tmp_path, extension):
     pairs = pairs_with(
-        fid=[5, 5, 5],
+        geom=[5, 5, 5],
         WKT="mine",
         note=["=1+1", None, 3],
         tags=[[1], [2], {"a": 1}],
         day=datetime.date(2024, 3, 1),
         seen=pd.Timestamp("2024-03-01 08:00", tz="Europe/Lisbon"),
-        wait=pd.Timedelta(minutes=5),
         **{"a b": [True, False, True], "a_b": 1.5},
     )
     path = tmp_path / f"routes{extension}"
@@ -52,7 +51,7 @@ def test_every_format_takes_any_column(fork, tmp_path, extension):
         written = gpd.read_file(path, layer="tracks" if extension == ".gpx" else None)
     written = written.rename(columns=lambda name: name.removeprefix("ogr_"))
     assert list(written["note"]) == ["'=1+1" if extension == ".csv" else "=1+1", "3"]
-    assert list(written["pair_fid"].astype(int)) == [5, 5]
+    assert list(written["pair_geom"].astype(int)) == [5, 5]
 
 
 def test_a_study_of_roads_alone_says_that_it_has_no_local_evidence(option_town):
