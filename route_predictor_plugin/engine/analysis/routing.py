@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from ..core.errors import InputError
-from ..evaluation.scoring import has_place_scores, is_scored, place_scores, scores
+from ..evaluation.scoring import has_place_scores, is_scored, place_scores
 from ..models import registry
 from ..models.base import Model
 from ..models.choice.model import Choice
@@ -35,14 +35,22 @@ def choice_model(contents: Contents) -> Choice:
 
 def best_model(contents: Contents, names: Collection[str]) -> str:
     """The best of these on the validation trips; with none to go by, route choice."""
-    # A study of format 1 has stored only the scores from two roads, which rank the models alike.
-    scored = [name for name in names if is_scored(contents, name)]
-    from_places = all(has_place_scores(contents, name) for name in scored)
-    stored = place_scores if from_places else scores
-    validation = {name: stored(contents, name).validation for name in scored}
-    if any(len(each) for each in validation.values()):
-        return max(validation, key=lambda name: validation[name]["f1"].sum())
+    f1 = {name: _validation_f1(contents, name) for name in names if is_scored(contents, name)}
+    if any(f1.values()):
+        return max(f1, key=f1.__getitem__)
     return "choice" if "choice" in names else next(iter(names))
+
+
+def _validation_f1(contents: Contents, name: str) -> float:
+    """The sum over the trips. A study of format 1 has stored only the scores from two roads."""
+    part = contents.parts[f"scores-{name}"]
+
+    def total() -> float:
+        if has_place_scores(contents, name):
+            return place_scores(contents, name).validation["f1"].sum()
+        return part.table("validation")["f1"].sum()
+
+    return contents.once(("validation F1", name), total, part.version)
 
 
 def evidence_notes(contents: Contents) -> list[str]:
