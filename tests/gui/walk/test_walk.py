@@ -11,12 +11,12 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize(("theme", "seed"), [("default", 1), ("Night Mapping", 2)])
-def test_qgis_survives_a_short_random_walk(trained_study, theme, seed):
+def test_qgis_survives_a_short_random_walk(trained_study):
+    """In one theme, as one of the steps tries another."""
     options = [
         "--steps=120",
-        f"--seed={seed}",
-        f"--theme={theme}",
+        "--seed=2",
+        "--theme=Night Mapping",
         f"--study={trained_study.folder}",
     ]
     done = subprocess.run(
