@@ -27,7 +27,7 @@ class ScoresPage(QWidget):
         self._stamp = ""  #: Of the study that is scored, or being scored.
         self.card: dict[str, Any] | None = None
         self.verdict = Text(is_bold=True)
-        self.skipped = Text()
+        self.skipped, self.notes = Text(), Text()
         interval = tr("From two places, by length, from 0 to 100, with its 95% interval below")
         self.table = FiguresTable(
             [
@@ -59,14 +59,16 @@ class ScoresPage(QWidget):
         self.map_button = button(tr("Show on the map"), pick_trip, tip)
         self.export_button = button(tr("E&xport…"), self._export, "", "/mActionFileSaveAs.svg")
         self._learned_box = group(tr("Learned costs"), self.learned)
+        self._notes_box = group(tr("Training notes"), self.notes)
         papers = tr("The papers give each model the first and last directed road, which is easier.")
         self._results = QWidget()
         column(
             self._results,
             *(self.table, self.caption, self.details),
             row(self.map_button, self.export_button),
-            *(self.learning_curve, self.more_trips, self._learned_box),
-            group(tr("The papers' way"), Text(papers), self.from_roads),
+            *(self.learning_curve, self.more_trips),
+            group(tr("From two roads"), Text(papers), self.from_roads),
+            *(self._learned_box, self._notes_box),
             group(tr("Against the best"), self.differences),
             group(tr("Charts"), *self.charts.values(), self.curve, self.histogram, self.majority),
         ).setContentsMargins(0, 0, 0, 0)
@@ -157,7 +159,9 @@ class ScoresPage(QWidget):
         if self.card is None or self.table.currentRow() < 0:
             return
         scores = list(self.card["models"].values())[self.table.currentRow()]
-        self.details.say(_details_text(scores), *scores["notes"])
+        self.details.say(_details_text(scores))
+        self.notes.say(*scores["notes"])
+        self._notes_box.setVisible(bool(scores["notes"]))
         # If the selected model has no costs or no losses, show those of the best model that has.
         with_costs = (each for each in (scores, *self.card["models"].values()) if each["learned"])
         learner = next(with_costs, scores)
@@ -211,7 +215,8 @@ def _difference_row(scores: Mapping[str, Any]) -> list[str]:
 
 def _details_text(scores: Mapping[str, Any]) -> str:
     text = tr(
-        "{}: the papers' way, F1 is {}; {} by count of roads, and {} without the two end roads."
+        "{} from two roads, the papers' way: F1 is {}, or {} by count of roads, or {} without the"
+        " two end roads."
     ).format(
         scores["title"],
         *(
