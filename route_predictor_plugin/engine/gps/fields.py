@@ -18,6 +18,7 @@ from .movement import TOP_SPEED_MPS, Movement, movement
 from .roles import GpsFields, named_fields
 from .sample import Sample, TimeKind
 from .statuses import are_taxi_statuses
+from .time_parts import with_time_parts
 
 _SLOWEST_MPS = 0.3  #: Numbers that would make the fixes move more slowly are not their times.
 _SAME_TIME_S = 60.0  #: Two time fields that differ by less give the same routes and hours.
@@ -122,9 +123,11 @@ def _with_time(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsF
     date = fields.date or (dates[0] if settings.date is None and len(dates) == 1 else None)
     if kind == TimeKind.TIME_OF_DAY:
         fields = fields._replace(date=date)
-    if settings.time or (
-        fields.time and (lonlat is None or (fields.date and kind != TimeKind.DATE))
-    ):
+    in_parts = with_time_parts(fields._replace(date=date), sample.table.fields)
+    if settings.time:
+        return in_parts if in_parts and in_parts.time == fields.time else fields
+    is_whole = fields.date and kind != TimeKind.DATE and not _is_start(sample, fields)
+    if fields.time and (lonlat is None or (is_whole and not in_parts)):
         return fields
 
     fields_at = partial(fields._replace, end_time=None)
@@ -133,6 +136,8 @@ def _with_time(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsF
     elapsed = [fields_at(time=name) for name in of_kind[TimeKind.ELAPSED]]
     if kind not in (None, TimeKind.DATE):  # These would be no better than the named field.
         clock, elapsed = [], []
+    if in_parts and not clock and (kind in (None, TimeKind.DATE) or fields.time in in_parts):
+        clock = [in_parts]
     if lonlat is not None:
         for readings in (full, clock, elapsed):
             if fitting := [each for each in readings if _gives_speeds(sample, each, lonlat)]:
@@ -145,7 +150,10 @@ def _with_time(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsF
 
 
 def _is_start(sample: Sample, fields: GpsFields) -> bool:
-    """Whether each trip has but one time."""
+    """Whether each trip has but one time, or many fixes share a time that is named as a start."""
+    is_named = find_column([fields.time or ""], *names.START)
+    if is_named and 2 * sample.distinct(fields.driver, fields.time) < len(sample):
+        return True
     trips = sample.distinct(fields.trip) if fields.trip else 0
     return trips > 0 and sample.distinct(fields.trip, fields.time) == trips
 

@@ -56,6 +56,7 @@ def open_gps_table(source: Any, settings: GpsSettings, origin: Origin | None = N
         settings.gps_layer if is_alone or has_layers(source) else None,
         ("Point", "LineString"),
         encoding=settings.encoding if is_alone or takes_encoding(source) else None,
+        layer_setting="gps_layer",
         columns=settings.columns if is_alone or takes_columns(source) else None,
     )
 

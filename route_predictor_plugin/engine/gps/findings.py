@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ..core.arrays import Floats
 from ..core.findings import Finding
 from ..core.modes import MODES
 from ..reading.table import file_findings, listed
@@ -33,6 +34,7 @@ def field_findings(scan: Scan, trips: pd.DataFrame, *, is_folder: bool) -> Itera
     fields = scan.choice.fields
     position = f"{fields.x} (east), {fields.y} (north)" if fields.x else fields.polyline
     yield _role(scan, "Position", "x", position or "The geometry")
+    yield from _coarse_positions(np.concatenate(scan.sample_lonlat))
     if fields.trip:
         yield _role(scan, "Trip", "trip", fields.trip)
     elif any(track.is_trip for track in scan.tracks):
@@ -52,6 +54,12 @@ def field_findings(scan: Scan, trips: pd.DataFrame, *, is_folder: bool) -> Itera
         yield _role(scan, "Driver", "driver", one_driver)
     if fields.status:
         yield _status(scan, fields.status)
+
+
+def _coarse_positions(lonlat: Floats) -> Iterator[Finding]:
+    if np.allclose(lonlat, lonlat.round(3), rtol=0, atol=1e-9):
+        value = "Rounded to 3 decimals or fewer, or about 100 m: routes may take the wrong street"
+        yield gps_finding("Precision", value, True)
 
 
 def _role(scan: Scan, item: str, role: str, value: str) -> Finding:
@@ -75,7 +83,8 @@ def _status(scan: Scan, field: str) -> Finding:
 
 def time_findings(scan: Scan, timing: Timing) -> Iterator[Finding]:
     fields = scan.choice.fields
-    name = ", ".join(filter(None, (fields.date, fields.time, fields.end_time))) or "M values"
+    parts = fields.year, fields.month, fields.date, fields.time, fields.minute, fields.second
+    name = ", ".join(filter(None, (*parts, fields.end_time))) or "M values"
     in_row_order = f"fixes are taken in row order, and {_NO_HOURS}"
     if not scan.seen.with_time:
         yield gps_finding("Time", f"No times: {in_row_order}", True, "time")

@@ -1,5 +1,6 @@
 """The fixes that each row of a table holds: one point, or the vertices of a line."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .roles import GpsFields
 from .shifts import SWAPPED, unshifted
 
 _ORIGIN_DEG = 1e-4  #: A receiver with no position reports (0, 0), give or take reprojection.
+_SCALE_IN_NAME = re.compile(r"(?:lat|lon|lng)[a-z]*_?e([5-7])$", re.IGNORECASE)
 
 
 class Positions(NamedTuple):
@@ -32,7 +34,7 @@ def read_positions(
 ) -> Positions:
     """Positions in degrees, with any `gps_shift` undone."""
     if fields.x and fields.y:
-        columns = [numbers(batch[name], thousands=False) for name in (fields.x, fields.y)]
+        columns = [_coordinates(batch[name], name) for name in (fields.x, fields.y)]
         found = _points(np.column_stack(columns))
     elif fields.polyline:
         found = _polylines(arrow_column(batch[fields.polyline]))
@@ -66,6 +68,18 @@ def position_crs(table: Table, fields: GpsFields, settings: GpsSettings) -> CRS:
     """Plain columns are taken as WGS 84 unless a CRS is given."""
     is_plain = bool(fields.x or fields.polyline)
     return crs_of(table, settings.gps_crs or (WGS84 if is_plain else None), "gps_crs")
+
+
+def _coordinates(column: pa.Array, name: str) -> Floats:
+    """Plain numbers, degrees with a compass letter, or scaled ones in a field like latitudeE7."""
+    values = numbers(column, thousands=False)
+    if np.isnan(values).mean() > 0.5:
+        cells = pc.utf8_upper(texts(column))
+        values = numbers(pc.utf8_trim(cells, "NSEW"), thousands=False)
+        is_negative = np.asarray(pc.match_substring_regex(cells, "^[SW]|[SW]$"))
+        values = np.where(is_negative, -np.abs(values), values)
+    scale = _SCALE_IN_NAME.search(name)
+    return values / 10 ** int(scale[1]) if scale else values
 
 
 def _points(xy: Floats) -> Positions:

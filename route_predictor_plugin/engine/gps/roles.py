@@ -11,7 +11,7 @@ from ..reading.table import Table
 #: The end-time field for each start-time field. QGIS's "Points to path" writes begin and end.
 _END_TIMES = {"start_time": "end_time", "begin": "end"}
 _STATUSES = ("occupied", "is_occupied", "occupancy", "hired", "has_passenger")
-_SEQUENCES = ("sequence", "seq", "point_index", "vertex_index", "point_order")
+_SEQUENCES = ("sequence", "seq", "point_index", "vertex_index", "point_order", "shape_pt_sequence")
 
 
 class GpsFields(NamedTuple):
@@ -27,13 +27,19 @@ class GpsFields(NamedTuple):
     end_time: str | None = None  #: When the trip ended, where each row is a whole line.
     sequence: str | None = None  #: Orders the fixes where there are no times.
     status: str | None = None
+    #: Set if the time is split over several fields. `time` is then the hour, and `date` the day.
+    minute: str | None = None
+    second: str | None = None
+    month: str | None = None
+    year: str | None = None
 
 
 def named_fields(table: Table, settings: GpsSettings) -> GpsFields:
     """The fields that the user named, and those whose names are known."""
     x = y = polyline = None
     if settings.x or settings.y or not table.has_geometry:
-        x, y = chosen_field(table, settings.x, *names.X), chosen_field(table, settings.y, *names.Y)
+        x = chosen_field(table, settings.x, *names.X, "longitude_e7", "lon_e7", "lng_e7")
+        y = chosen_field(table, settings.y, *names.Y, "latitude_e7", "lat_e7")
     if not (x and y):
         if settings.x or settings.y:
             raise InputError(

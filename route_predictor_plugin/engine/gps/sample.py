@@ -17,6 +17,7 @@ from ..reading.table import Table, arrow_column
 from ..reading.times import DAY_S, LAST_DATE_S, TimeReader
 from .positions import read_positions
 from .roles import GpsFields
+from .time_parts import time_columns
 
 #: Enough rows for several vehicles to occur, in a file that lists them one after another.
 _ROWS = 100_000
@@ -54,8 +55,8 @@ class Sample:
 
     def time_s(self, fields: GpsFields) -> Floats:
         """Each row's time, by the order of day and month that fits more of them."""
-        dates = self._rows[fields.date] if fields.date else None
-        stamps = TimeReader(None).read(self._rows[fields.time], fields.time or "", dates)
+        times, dates = time_columns(self._rows, fields)
+        stamps = TimeReader(None).read(times, fields.time or "", dates)
         return min(stamps.day_first, stamps.month_first, key=lambda each: np.isnan(each).sum())
 
     def groups(self, *fields: str | None) -> Ints:

@@ -24,6 +24,7 @@ from .positions import Positions, read_positions
 from .roles import GpsFields
 from .statuses import plain_status
 from .store import NoRoomError, Store, Stored, fetch
+from .time_parts import time_columns
 
 MAX_TRACK_FIXES = 15_000_000  #: A track is sorted in memory, which limits its size.
 _CHUNK_FIXES = 500_000
@@ -204,8 +205,7 @@ class Scan:
     def _stamps(self, batch: pa.Table, fields: GpsFields, found: Positions) -> Stamps:
         """The time of each fix: that of its row, its M value, or its line's start and a step."""
         counts, measures = found.counts, found.measures
-        dates = batch[fields.date] if fields.date else None
-        column = batch[fields.time] if fields.time else pa.nulls(len(batch), pa.float64())
+        column, dates = time_columns(batch, fields)
         rows = self.times.read(column, fields.time or "", dates)
         if self.settings.date and fields.date:
             without_dates = TimeReader(None).read(column, fields.time or "")

@@ -65,7 +65,11 @@ def import_routes(
     network, road_counts, road_findings = read_road_layer(roads, settings, as_given=True)
     progress("Reading routes", 0.0)
     source = open_table(
-        routes, settings.routes_layer, encoding=settings.encoding, columns=settings.columns
+        routes,
+        settings.routes_layer,
+        layer_setting="routes_layer",
+        encoding=settings.encoding,
+        columns=settings.columns,
     )
     fields = _fields(source, settings)
     columns = _read_columns(source, fields)

@@ -16,6 +16,7 @@ from ..core.arrays import Bools, Floats
 
 # The patterns are for text in upper case, with single spaces.
 _COMPACT_TIME = r"^((?:19|20)\d{6})[T_ -]?([0-2]\d)([0-5]\d)([0-5]\d)(\D.*)?$"  # 20240715083000
+_YEAR_LAST = r"^([A-Z ]+ \d\d?) (\d\d?:\d\d.*) (\d{4})$"  # MON JUL 15 08:30:00 +0100 2024
 _PARTS = (
     r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? )?"
     r"(?:(?P<date>[^:]{6,}?)(?:[T_, ]+|$))?"
@@ -36,6 +37,7 @@ def parse_dates(cells: pa.Array) -> tuple[Floats, Floats, Bools]:
     """
     text = pc.replace_substring_regex(pc.utf8_upper(cells), r"[\s\x{a0}\x{202f}]+", " ")
     text = pc.replace_substring_regex(text, _COMPACT_TIME, r"\1 \2:\3:\4\5")
+    text = pc.replace_substring_regex(text, _YEAR_LAST, r"\1 \3 \2")
     parts = pc.extract_regex(text, _PARTS).flatten()
     date, time, second, am_pm, zone = (part.fill_null("") for part in parts)
     time_s = _parse_distinct(time, _time_s)

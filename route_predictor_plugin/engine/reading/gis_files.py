@@ -15,7 +15,17 @@ from ..core.errors import InputError
 from .archives import datasets
 from .gdal_paths import gdal_path, path_in_zip
 from .geometry import wkb_types
-from .table import BATCH_ROWS, FEATURE_ID, GEOMETRY, Bounds, Table, arrow_column, is_text, listed
+from .table import (
+    BATCH_ROWS,
+    FEATURE_ID,
+    GEOMETRY,
+    Bounds,
+    Table,
+    arrow_column,
+    is_text,
+    listed,
+    which_layer,
+)
 
 _SHAPEFILE = "ESRI Shapefile"
 _OSM_LAYERS = {"points", "lines", "multilinestrings", "multipolygons", "other_relations"}
@@ -23,12 +33,16 @@ _CURVES = range(8, 13)  # The WKB types from CircularString to MultiSurface.
 
 
 def open_layer(
-    path: Path, layer: str | None, kinds: Sequence[str], encoding: str | None = None
+    path: Path,
+    layer: str | None,
+    kinds: Sequence[str],
+    encoding: str | None = None,
+    layer_setting: str | None = None,
 ) -> Table:
     """Open the named layer, or else choose one by its geometry type: see `open_table`."""
     name = path.name
     with _without_m_warning():
-        path, layer = _chosen_layer(path, layer, kinds)
+        path, layer = _chosen_layer(path, layer, kinds, layer_setting)
         info = pyogrio.read_info(path, layer=layer, encoding=encoding)
         # GDAL turns all text into UTF-8, except that of a shapefile that declares no encoding.
         is_undeclared = (
@@ -120,7 +134,9 @@ def _layers(path: Path) -> dict[str, _Layer]:
     return layers
 
 
-def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> tuple[Path, str]:
+def _chosen_layer(
+    path: Path, layer: str | None, kinds: Sequence[str], setting: str | None
+) -> tuple[Path, str]:
     """What to give pyogrio as the path and as the layer."""
     if path.suffix.lower() == ".gpx" and layer in (None, "tracks"):
         # Only the points of a track have its times.
@@ -131,12 +147,16 @@ def _chosen_layer(path: Path, layer: str | None, kinds: Sequence[str]) -> tuple[
             f"{path.name} is OpenStreetMap data, which only serves as the roads; give it as those,"
             " or save its layer as a GeoPackage."
         )
-    chosen = layers[_layer_name(path, layers, layer, kinds)]
+    chosen = layers[_layer_name(path, layers, layer, kinds, setting)]
     return chosen.dataset, chosen.name
 
 
 def _layer_name(
-    path: Path, layers: dict[str, _Layer], layer: str | None, kinds: Sequence[str]
+    path: Path,
+    layers: dict[str, _Layer],
+    layer: str | None,
+    kinds: Sequence[str],
+    setting: str | None,
 ) -> str:
     if layer:
         if layer in layers:
@@ -151,9 +171,7 @@ def _layer_name(
             names = of_kind
             break
     if len(names) != 1:
-        raise InputError(
-            f"{path.name} holds {len(names)} layers ({listed(names)}); name the one to read."
-        )
+        raise which_layer(path.name, names, setting)
     return str(names[0])
 
 

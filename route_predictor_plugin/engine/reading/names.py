@@ -7,7 +7,7 @@ X = (
 Y = ("latitude", "lat", "gps_latitude", "gps_lat", "lat_deg", "y", "y_coord", "northing")
 TRIP = (
     *("trip_id", "trip", "trajectory_id", "traj_id", "trajectory", "track_id", "trace_id"),
-    *("ride_id", "journey_id", "order_id", "trip_no", "tid", "track_fid"),
+    *("ride_id", "journey_id", "order_id", "trip_no", "tid", "track_fid", "shape_id"),
 )
 DRIVER = (
     *("driver_id", "driver", "vehicle_id", "vehicle", "veh_id", "taxi_id", "taxi", "cab_id", "cab"),

@@ -30,8 +30,8 @@ from .table import (
     arrow_column,
     explaining_errors,
     is_text,
-    listed,
     needs_converting,
+    which_layer,
 )
 
 CSV = (".csv", ".tsv", ".txt", ".dat", ".prn")
@@ -94,13 +94,15 @@ def open_table(
     *,
     encoding: str | None = None,
     encoding_setting: str = "encoding",
+    layer_setting: str | None = None,
     columns: str | None = None,
 ) -> Table:
     """Open a path or a data frame, reading only what is needed to list its fields.
 
     In a file with several layers and no `layer` named, `kinds` are the geometry types to look for,
-    in order of preference. `encoding` is that of a text file or a shapefile, and messages call it
-    `encoding_setting`. `columns` names the columns of a text file or a sheet, with commas.
+    in order of preference. `encoding` is that of a text file or a shapefile. Messages call the two
+    `layer_setting` and `encoding_setting`. `columns` names the columns of a text file or a sheet,
+    with commas.
     """
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(f"A {type(source).__name__} cannot be read; give a path or a data frame.")
@@ -119,7 +121,11 @@ def open_table(
         if layer and not (path and (has_layers(path) or name.startswith(f"{layer}."))):
             raise _no_layers(name, layer)
         names = split_names(columns)
-        table = _open_file(path, layer, kinds, encoding, names) if path else _open_frame(source)
+        table = (
+            _open_file(path, layer, layer_setting, kinds, encoding, names)
+            if path
+            else _open_frame(source)
+        )
         table = replace(table, encoding_setting=encoding_setting)
         return table if table.has_geometry else _with_geometry_column(table)
 
@@ -136,6 +142,7 @@ def _check_encoding(encoding: str, setting: str) -> None:
 def _open_file(
     path: Path,
     layer: str | None,
+    layer_setting: str | None,
     kinds: Sequence[str],
     encoding: str | None,
     columns: Sequence[str],
@@ -149,6 +156,8 @@ def _open_file(
         return _open_parquet(path)
     if kind == ".plt":
         return open_plt(text)
+    if kind == ".omx":
+        raise InputError(f"{path.name} is in a format that is not read; export its matrix as CSV.")
     if kind in TO_CONVERT:
         raise needs_converting(path.name)
     if kind in (".kml", ".kmz") and "Point" in kinds and (tracks := open_kml_tracks(path, layer)):
@@ -157,14 +166,11 @@ def _open_file(
         if not layer and len(in_zip) == 1:
             [layer] = in_zip
         if layer not in in_zip:
-            raise InputError(
-                f"{path.name} holds the tables {listed([*in_zip])}; name the one to read, or unzip"
-                " it."
-            )
+            raise which_layer(path.name, [*in_zip], layer_setting)
         return open_text(text._replace(open=partial(open_member, path, in_zip[layer])), columns)
     from .gis_files import open_layer  # GDAL takes a while to load.
 
-    return open_layer(path, layer, kinds, encoding and text.codec.replace("_", "-"))
+    return open_layer(path, layer, kinds, encoding and text.codec.replace("_", "-"), layer_setting)
 
 
 def _texts_in_zip(path: Path) -> dict[str, PurePosixPath]:

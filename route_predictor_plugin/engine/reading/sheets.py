@@ -114,7 +114,9 @@ def _cell_text(cell: Any) -> str:
 
 def _separated(head: str) -> tuple[str, _Head]:
     """The separator that gives the most regular rows, and those rows."""
-    splits = {separator: _split(head, separator) for separator in _SEPARATORS}
+    # The first also stands for those that the text lacks, which all give the same rows.
+    tried = [each for each in _SEPARATORS if each == _SEPARATORS[0] or each in head]
+    splits = {separator: _split(head, separator) for separator in tried}
     separator = max(splits, key=lambda each: _regularity(splits[each].rows))
     # Spaces also occur inside cells, so they separate only where nothing else does.
     lines = head.split("\n", HEAD_ROWS)[:HEAD_ROWS]

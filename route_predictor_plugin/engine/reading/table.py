@@ -94,6 +94,11 @@ def explaining_errors(name: str, encoding_setting: str = "encoding") -> Iterator
         ) from error
 
 
+def which_layer(name: str, layers: Sequence[str], setting: str | None) -> InputError:
+    remedy = f"name the one to read as {setting}" if setting else "save one as a file of its own"
+    return InputError(f"{name} holds {len(layers)} layers ({listed(layers)}); {remedy}.")
+
+
 def too_many_roads(name: str, limit: int) -> InputError:
     return InputError(
         f"{name} has more than the limit of {limit:,} roads in this area; give a smaller area."

@@ -20,6 +20,9 @@ DAY_S = 86_400
 #: Real dates lie from 1980, when GPS time began, to 2100. Smaller times count from some start.
 FIRST_DATE_S, LAST_DATE_S = 315_532_800, 4_102_444_800
 _SPREADSHEET_1970 = 25_569  #: A spreadsheet's day number for 1 January 1970.
+_FIRST_DAY, _LAST_DAY = 30_000, 73_000  #: Its numbers for 1982 and 2099.
+#: How a spreadsheet shows, and so saves, a time that has fractions of a second: 30:15.2.
+_MINUTES_AND_SECONDS = r"^[0-5]\d:[0-5]\d[.,]\d$"
 #: Text with a colon, or digits that spell a date: 20240201, 20240201083000, 20240201 083000.
 _TIME_OR_COMPACT_DATE = r":|^(19|20)\d\d[01]\d[0-3]\d($| |\D?[0-2]\d[0-5]\d[0-5]\d($|\D))"
 #: UTC or GMT as a word of a field's name, with any offset: time_utc, "Time (UTC-5)", GMTTime.
@@ -66,14 +69,11 @@ class TimeReader:
         if dates is None or (np.fmax(stamps.day_first, stamps.month_first) >= FIRST_DATE_S).any():
             return stamps
         days = self._read_column(arrow_column(dates), field)
+        day_first, month_first = (_date_s(each) // DAY_S * DAY_S for each in days[:2])
         values = numbers(column, thousands=False)
         is_number = np.isfinite(values)
         time_s = _time_of_day_s(values) if is_number.any() else stamps.day_first
-        return Stamps(
-            days.day_first // DAY_S * DAY_S + time_s,
-            days.month_first // DAY_S * DAY_S + time_s,
-            stamps.is_clock | is_number,
-        )
+        return Stamps(day_first + time_s, month_first + time_s, stamps.is_clock | is_number)
 
     @property
     def order(self) -> str:
@@ -119,6 +119,7 @@ class TimeReader:
         """Refuse a column in which most cells are not times. A few such cells become NaN."""
         encoded = pc.dictionary_encode(column)
         cells, rows = encoded.dictionary, encoded.indices.to_numpy()
+        _check_has_hours(cells, field)
         stamps = _from_text(cells, field)
         fits_day_first, fits_month_first = (
             ~np.isnan(stamps.day_first),
@@ -184,6 +185,17 @@ def _from_timestamps(column: pa.Array) -> Stamps:
     return _unambiguous(seconds, is_clock=getattr(column.type, "tz", None) is None)
 
 
+def _check_has_hours(cells: pa.Array, field: str) -> None:
+    first = cells[:100]
+    cut = first.filter(pc.match_substring_regex(first, _MINUTES_AND_SECONDS))
+    if len(cut) > len(first) / 2:
+        raise InputError(
+            f"Times such as '{cut[0]}' in the field '{field}' have lost their date and hour, as"
+            " when a spreadsheet saves them; use the original file, or give that column the"
+            " format yyyy-mm-dd hh:mm:ss before saving."
+        )
+
+
 def _from_text(cells: pa.Array, field: str) -> Stamps:
     """Each cell is a date, a time or both, or else a number."""
     may_be_number = pc.invert(pc.match_substring_regex(cells, _TIME_OR_COMPACT_DATE))
@@ -210,11 +222,16 @@ def _are_compact_dates(values: Floats) -> bool:
 
 
 def _are_day_numbers(values: Floats) -> bool:
-    """Whether these are a spreadsheet's days (1982 to 2099), too close together to be seconds."""
+    """Whether these are a spreadsheet's days, too close together to be seconds."""
     known = values[np.isfinite(values)]
-    if len(known) < 2 or not 30_000 < known.min() < known.max() < 73_000:
+    if len(known) < 2 or not _FIRST_DAY < known.min() < known.max() < _LAST_DAY:
         return False
     return bool(np.median(np.diff(np.unique(known))) < 0.01)
+
+
+def _date_s(values: Floats) -> Floats:
+    """A field of dates holds no elapsed seconds, so its small numbers are a spreadsheet's days."""
+    return np.where((values > _FIRST_DAY) & (values < _LAST_DAY), _day_number_s(values), values)
 
 
 def _day_number_s(days: Floats) -> Floats:

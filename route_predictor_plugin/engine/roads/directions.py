@@ -14,7 +14,7 @@ from ..reading.columns import numbers
 from ..reading.table import listed
 from . import rules
 from .directing import share_stored_twice
-from .fields import RoadFields
+from .fields import TWO_WAY_NAME, RoadFields
 from .joining import Joined
 from .rules import BACKWARD, BOTH, CLOSED, FORWARD, UNSTATED
 from .topology import part_sizes
@@ -93,15 +93,17 @@ def _stated(
         codes["n"] = CLOSED
     if set(counts.index) == {"t", "f"}:  # As T(o) and F(rom), no street would be two-way.
         codes |= {"t": FORWARD, "f": BOTH}
+    if TWO_WAY_NAME.search(field):
+        codes |= dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), BOTH)
+        codes |= dict.fromkeys(("no", "n", "false", "f", "0", "0.0"), FORWARD)
     codes |= {code: _MEANINGS[word] for code, word in fields.layout.direction_codes.items()}
     codes |= _given_codes(settings.direction_values, fields)
     odd = counts[~counts.index.isin(list(codes))]
     findings = []
     if len(odd):
         is_osm = fields.layout.is_from_osm and field.lower() == "oneway"
-        has_osm_ids = "osm" in (fields.road_id or "").lower()
         is_few = odd.drop("unknown", errors="ignore").sum() <= _ODD_SHARE * len(column)
-        if not (is_osm and (has_osm_ids or is_few)):
+        if not (is_osm and (fields.has_osm_ids or is_few)):
             raise _codes_question(field, counts, codes)
         value = f"{odd.sum():,} taken as two-way: {listed(list(odd.index), 3)}"
         findings.append(Finding("Roads", "Odd directions", value, True, "direction_values"))
@@ -174,11 +176,14 @@ def _codes_question(field: str, counts: pd.Series, codes: dict[str, int]) -> Que
     values = list(counts.sort_values(ascending=False, kind="stable").index)
     unknown = [value for value in values if value not in codes]
     is_numbered = any(value.isdigit() for value in unknown)
-    doubtful = [value for value in values if value in unknown or (is_numbered and value.isdigit())]
+    unsure = {value for value in values if is_numbered and value.isdigit()}
+    if "f" not in values:  # With no F(rom), T may stand for "two-way".
+        unsure.add("t")
+    doubtful = [value for value in values if value in unknown or value in unsure]
     guesses = []
-    # The commonest value is two-way, unless a value that is known already says so.
+    # The commonest value is two-way, unless a known one is, and the others can be one-way.
     has_two_way = any(codes[each] in (BOTH, UNSTATED) for each in values if each not in doubtful)
-    two_way = [] if has_two_way else ["both"]
+    two_way = [] if has_two_way and len(doubtful) < 3 else ["both"]
     for meanings in permutations(("forward", "backward"), len(doubtful) - len(two_way)):
         guesses.append(zip(doubtful, (*two_way, *meanings), strict=True))
     guesses.append(zip(unknown, ["both"] * len(unknown), strict=True))

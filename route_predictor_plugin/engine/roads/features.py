@@ -61,12 +61,19 @@ def open_roads(source: Any, settings: RoadSettings) -> Table:
     opener = partial(
         open_table, encoding=settings.roads_encoding, encoding_setting="roads_encoding"
     )
-    table = opener(source, settings.roads_layer, ("LineString", "Curve"))
+    table = opener(
+        source, settings.roads_layer, ("LineString", "Curve"), layer_setting="roads_layer"
+    )
     is_gmns = all(find_column(table.fields, name) for name in LAYOUTS["gmns"].signs[0])
     if is_gmns and path and extension(path) in CSV:
         from .gmns import with_lines
 
         return with_lines(table, path, opener)
+    if is_gmns and not table.has_geometry:
+        raise InputError(
+            f"The links of {table.name} need their nodes; choose link.csv itself, unzipped, with"
+            " node.csv in the same folder."
+        )
     if not table.has_geometry:
         raise InputError(f"{table.name} has no geometry; choose a line layer for the roads.")
     return table
@@ -186,6 +193,8 @@ def feature_batches(
         for tag, field in tags.items():
             if field or tag in packed:
                 columns[tag] = _tag(tag, batch[field] if field else _unpacked(batch, packed[tag]))
+        if packed:
+            columns["cut_tags"] = _are_cut_short(batch[OSM_TAGS])
         columns["id"] = columns["id"].mask(
             columns["id"] == "", texts(batch[FEATURE_ID]).to_pandas()
         )
@@ -207,6 +216,12 @@ def _tag(tag: str, column: Any) -> pd.Series:
     codes, values = pd.factorize(cells)
     firsts = pd.Series([_FIRST_OF_LIST.sub(r"\2\3", value) for value in values], dtype=str)
     return (firsts if tag == "name" else firsts.str.lower()).take(codes).set_axis(cells.index)
+
+
+def _are_cut_short(packed: pa.Array) -> pd.Series:
+    """Marks with "yes" the packed tags that stop before their last quote, as in a shapefile."""
+    is_cut = pc.match_substring_regex(texts(packed), r'".*[^"}]$')
+    return pc.if_else(is_cut, "yes", "").to_pandas()
 
 
 def _unpacked(batch: pa.Table, key: str) -> pa.Array:

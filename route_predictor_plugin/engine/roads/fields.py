@@ -17,7 +17,13 @@ OSM_TAGS = "other_tags"  #: The field in which GDAL packs OpenStreetMap's tags.
 _SHAPEFILE_LETTERS = 10
 _SAMPLE_ROWS = 2000
 _COMPASS = {"e", "s", "w", "ne", "nw", "se", "sw", "nb", "eb", "sb", "wb", "north", "east"}
-_ONE_WAY_NAME = re.compile(r"one.?way|einbahn|tra(ffic|vel).?dir|directionality", re.IGNORECASE)
+#: In a field with such a name, "yes" means two-way.
+TWO_WAY_NAME = re.compile(r"^(is.?)?(two.?way|bi.?dir|both.?(way|dir))", re.IGNORECASE)
+_DIRECTION_NAME = re.compile(
+    r"one.?way|einbahn|tra(ffic|vel).?dir|directionality|(rij|fahr).?richt|^sens(o|_|$)|^sentido"
+    f"|{TWO_WAY_NAME.pattern}",
+    re.IGNORECASE,
+)
 _OWN_RULE_NAME = re.compile(r"bic|bike|cycl|bus|psv|taxi|foot|cond", re.IGNORECASE)
 #: A field of any name is a direction if it holds one of the first codes, and only those of the set.
 _DIRECTION_SETS = (
@@ -45,6 +51,10 @@ class RoadFields(NamedTuple):
     others: dict[str, str | None]
     #: The fields that look like a direction, if none has a usual name. `direction` is the first.
     likely_directions: list[str]
+
+    @property
+    def has_osm_ids(self) -> bool:
+        return "osm" in (self.road_id or "").lower()
 
 
 def find_field(fields: Iterable[str], *names: str) -> str | None:
@@ -149,7 +159,7 @@ def _likely_directions(sample: _Sample, class_field: str | None) -> list[str]:
     named = [
         field
         for field in fields
-        if (field == plain_name or _ONE_WAY_NAME.search(field))
+        if (field == plain_name or _DIRECTION_NAME.search(field))
         # Not compass points or bearings.
         and not values[field] & _COMPASS
         and len(values[field]) <= len(_COMPASS)

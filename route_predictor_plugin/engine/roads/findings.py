@@ -6,7 +6,7 @@ import pandas as pd
 from ...settings import RoadSettings
 from ..core.findings import Finding
 from ..reading.geometry import crs_of
-from ..reading.table import Table, file_findings, listed
+from ..reading.table import Table, counted, file_findings, listed
 from . import rules
 from .fields import RoadFields
 from .joining import Joined
@@ -42,6 +42,15 @@ def field_findings(
         Finding("Roads", "Street name", name, setting="road_name"),
         Finding("Roads", "Speed limit", limit, setting="speed_limit"),
     ]
+
+
+def cut_tag_findings(tags: pd.DataFrame) -> list[Finding]:
+    count = (tags["cut_tags"] != "").sum() if "cut_tags" in tags else 0
+    value = (
+        f"On {counted(count, 'line')}, as in a shapefile, so one-way streets and access rules may"
+        " be lost; use the OpenStreetMap file itself"
+    )
+    return [Finding("Roads", "Tags cut short", value, needs_attention=True)] if count else []
 
 
 def setting_findings(table: Table, settings: RoadSettings) -> list[Finding]:

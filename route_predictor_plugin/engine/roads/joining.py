@@ -51,15 +51,22 @@ def whole_lines(lines: Ragged, owner: Ints) -> tuple[Ragged, Ints]:
 
 
 def join_lines(
-    lines: Ragged, tags: pd.DataFrame, owner: Ints, settings: RoadSettings
+    lines: Ragged,
+    tags: pd.DataFrame,
+    owner: Ints,
+    settings: RoadSettings,
+    *,
+    is_noded: bool = False,
 ) -> Joined | None:
     """Join the lines by the strictest reading that connects them. None if no line has a length.
 
     Lines with the same `owner` are the parts of one feature, which has ids for its two ends only.
+    `is_noded` says that the source gives every junction a vertex, so other crossings are bridges.
     """
     is_auto = settings.junctions == "auto"
     best = None
-    for reading in _READINGS if is_auto else (settings.junctions,):
+    readings = [each for each in _READINGS if not (is_noded and each == "crossings")]
+    for reading in readings if is_auto else (settings.junctions,):
         is_unsplit = best is not None and best.reading == "ids" and _is_unsplit(best.pieces)
         if best and not is_unsplit and not _has_parts_to_join(best):
             break

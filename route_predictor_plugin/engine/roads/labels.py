@@ -40,7 +40,8 @@ def road_labels(tags: pd.DataFrame, roads: DirectedRoads, unit: str) -> pd.DataF
         _kmh(tags[tag], unit)[roads.line] for tag in ("maxspeed", "maxspeed:backward")
     )
     is_backward = np.isnan(forward) | (roads.is_backward & ~np.isnan(backward))
-    names = tags["name"].mask(tags["name"].str.lower().isin(rules.BLANKS), "")
+    # GDAL reads text as 0 from an SQLite column that is declared numeric.
+    names = tags["name"].mask(tags["name"].str.lower().isin([*rules.BLANKS, "0"]), "")
     limits = np.where(is_backward, backward, forward)
     return pd.DataFrame({"name": names.array.take(roads.line), "speed_limit_kmh": limits})
 

@@ -22,6 +22,7 @@ from .fields import RoadFields, road_fields
 from .findings import (
     count_bus_gates,
     count_findings,
+    cut_tag_findings,
     field_findings,
     network_findings,
     setting_findings,
@@ -82,7 +83,8 @@ def read_road_layer(
         tags = tags.iloc[first]
         lines, tags, segment = cut_segments(lines, tags, settings.mode, keep_closed=as_given)
         feature, owner = feature[first][segment], np.arange(lines.rows)
-    joined = join_lines(lines, tags, owner, settings)
+    is_noded = fields.layout is OVERTURE or (fields.layout.is_from_osm and fields.has_osm_ids)
+    joined = join_lines(lines, tags, owner, settings, is_noded=is_noded)
     if joined is None:
         raise _no_roads_error(table, settings)
     directions, direction_findings = read_directions(tags, fields, joined, settings)
@@ -114,6 +116,7 @@ def read_road_layer(
         counts |= count_bus_gates(features.tags[skipped[closed] & ~skipped["not roads"]])
     findings = [
         *field_findings(fields, features.tags, network, unit),
+        *cut_tag_findings(tags),
         *direction_findings,
         *network_findings(network, fields, joined),
         *restriction_findings,

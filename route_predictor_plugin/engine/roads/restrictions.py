@@ -36,7 +36,7 @@ def with_restrictions(
     elif {"id", TRANSITIONS} <= set(table.fields):
         restrictions = overture_restrictions(table, crs, extent, settings.mode)
     else:
-        value = "None: only OpenStreetMap files and Overture segments have them"
+        value = "None: they are read only from OpenStreetMap files and Overture segments"
         return network, [Finding("Roads", _ITEM, value)]
     banned_turns, outcomes = ban_turns(network, restrictions)
     findings += _describe(outcomes, len(banned_turns))

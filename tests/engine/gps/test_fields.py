@@ -153,3 +153,59 @@ def test_the_hint_keeps_the_status_that_means_a_fare(field, free, fare, given):
 def test_ids_that_a_spreadsheet_rounded_are_refused():
     with pytest.raises(InputError, match="spreadsheet"):
         Read(drive(east(12), trip="1.37264E+18"))
+
+
+def parts_of(time):
+    names = ("year", "month", "day", "hour", "minute", "second")
+    return {name: getattr(time.dt, name) for name in names}
+
+
+def day_number_and_clock(time):
+    return {"date": 45488, "time": time.dt.strftime("%H:%M:%S")}  # 15 July 2024
+
+
+def year_last(time):
+    return {"time": time.dt.strftime("%a %b %d %H:%M:%S +0100 %Y")}
+
+
+def beside_a_scheduled_start(time):
+    return {"start_date": "20240715", "start_time": "08:00:00", "seen": time}
+
+
+@pytest.mark.parametrize(
+    "spell", [parts_of, day_number_and_clock, year_last, beside_a_scheduled_start]
+)
+def test_the_time_is_found_in_other_fields_and_again_by_the_settings_that_are_kept(spell):
+    fixes = drive(east(20), driver="a")
+    spelled = fixes.drop(columns="time").assign(**spell(fixes["time"]))
+    read = Read(spelled)
+    assert read.used["time_s"].tolist() == [START_S + 10 * k for k in range(20)]
+    kept = read.gps.settings
+    assert_same_fixes(Read(spelled, time=kept.time, date=kept.date), read)
+
+
+def test_hours_and_minutes_that_were_derived_from_a_time_do_not_replace_it():
+    fixes = drive(east(20))
+    derived = fixes.assign(hour=8, minute=fixes["time"].dt.minute)
+    assert_same_fixes(Read(derived.rename(columns={"time": "seen"})), Read(fixes))
+
+
+def test_times_that_a_spreadsheet_cut_to_minutes_and_seconds_are_refused():
+    fixes = drive(east(20))
+    with pytest.raises(InputError, match="lost their date and hour"):
+        Read(fixes.assign(time=fixes["time"].dt.strftime("%M:%S.0")))
+
+
+def test_degrees_may_have_compass_letters_or_be_scaled():
+    fixes = drive(east(20))
+    lon, lat = fixes["lon"], fixes["lat"]
+    lettered = fixes.assign(lon=(-lon).astype(str) + "° W", lat="N" + lat.astype(str))
+    scaled = fixes[["time"]].assign(longitudeE7=(lon * 1e7).round(), latitudeE7=(lat * 1e7).round())
+    for spelled in (lettered, scaled):
+        assert_same_fixes(Read(spelled), Read(fixes))
+
+
+def test_rounded_positions_need_attention():
+    fixes = drive(east(20))
+    assert attention(Read(fixes.round({"lon": 3, "lat": 3}))) == ["Precision"]
+    assert attention(Read(fixes.round({"lon": 4, "lat": 4}))) == []

@@ -85,3 +85,11 @@ def test_a_guessed_direction_field_that_cuts_the_network_apart_is_asked_about():
         read_roads(layer)
     assert links(layer, **question.value.answers["Ignore dir"]) == GRID
     assert links(layer, **question.value.answers["Use dir"]) == sorted(BLOCKS)
+
+
+def test_openstreetmaps_ways_are_not_joined_where_they_only_cross():
+    lines = [[(-30, k), (530, k)] for k in STEPS] + [[(k, -30), (k, 530)] for k in STEPS]
+    layer = road_layer(*lines, highway="primary", osm_id=range(len(lines)))
+    assert len(links(layer)) == 2 * len(lines)
+    assert len(links(layer, junctions="crossings")) > len(GRID)
+    assert len(links(layer.drop(columns="osm_id"))) > len(GRID)

@@ -141,6 +141,11 @@ def test_values_decide_where_names_do_not():
     [
         ({"a": list("BFTB"), "b": list("BTFB")}, "a"),
         ({"oneway": [1, 2, 3, 1]}, "1=both,2=forward,3=backward"),
+        ({"trafdir": list("TWXT")}, "t=both,w=forward,x=backward"),
+        (
+            {"sens": ["Deux", "Direct", "Inverse", "Deux"]},
+            "deux=both,direct=forward,inverse=backward",
+        ),
         ({"TrafficDirection": [None, "With", "Against", None]}, "against=backward,with=forward"),
     ],
 )
@@ -301,3 +306,24 @@ def test_osmnx_graphml_is_read(tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match=r"r\.graphml could not be read"):
         read_roads(path)
+
+
+@pytest.mark.parametrize("fields", [{"TWO_WAY": [1, 0]}, {"bidirectional": [True, False]}])
+def test_yes_in_a_two_way_field_means_two_way(fields):
+    layer = road_layer(*STREETS[:2], **fields)
+    assert links(layer) == links(layer, direction=next(iter(fields))) == RIGHT[:3]
+
+
+def test_packed_tags_that_were_cut_short_are_counted():
+    layer = road_layer(
+        *STREETS[:3], highway="primary", other_tags=['"a"=>"b"', None, '"a"=>"b","on']
+    )
+    assert found(layer)["Tags cut short"].value.startswith("On 1 line,")
+    assert "Tags cut short" not in found(layer[:2])
+
+
+def test_a_file_of_several_line_layers_names_the_setting_that_chooses(tmp_path):
+    for name in ("links", "turns"):
+        road_layer([A, B]).to_file(tmp_path / "model.gpkg", layer=name)
+    with pytest.raises(InputError, match=r"\(links, turns\); name the one to read as roads_layer"):
+        read_roads(tmp_path / "model.gpkg")
