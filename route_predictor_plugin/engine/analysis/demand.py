@@ -183,7 +183,7 @@ def read_demand(
     """Read the table, and snap its ends to the roads. `driver` is for the rows that name none."""
     at, driver = read_at(contents, request.at), read_driver(contents, driver)
     request.progress("Reading the pairs", 0.0)
-    pairs = read_pairs(request.pairs, request.zones, request.settings)
+    pairs = read_pairs(request.pairs, request.zones, request.settings, contents)
     origins, destinations = pairs.origins, pairs.destinations
     ends = Ends(*snap_all(contents, origins), *snap_all(contents, destinations))
     departures, departure_finding, notes = _departures(

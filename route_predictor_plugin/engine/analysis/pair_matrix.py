@@ -1,4 +1,4 @@
-"""Reads a square matrix of trips: a row for each origin, a column for each destination."""
+"""Reads a matrix of trips: a row for each origin, a column for each destination."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from ..reading.table import Table, arrow_column, is_text
 from .pair_counts import counts_of
 
 _SHARED_ZONES = 0.8  #: At least this share of a matrix's zones have both a row and a column.
+#: A pivot table has only the zones that occur, so half will do, if they are at least this many.
+_FEWEST_SHARED_IN_PIVOT = 5
+_TOTAL_OR_ALL = f"{TOTAL_WORD}|^all$"  #: pandas calls its totals "All".
 
 
 class Matrix(NamedTuple):
@@ -35,12 +38,11 @@ def matrix_as_pairs(
         header, rows = rows.iloc[0, 1:], rows[1:]
     origins, destinations = texts(rows.iloc[:, 0]), texts(header)
     is_row, is_column = (
-        ~np.asarray(pc.match_substring_regex(zones, TOTAL_WORD))
+        ~np.asarray(pc.match_substring_regex(zones, _TOTAL_OR_ALL))
         for zones in (origins, destinations)
     )
     origins, destinations = ids(origins.filter(is_row)), ids(destinations.filter(is_column))
-    shared = pc.sum(pc.is_in(destinations, origins)).as_py() or 0
-    if shared < _SHARED_ZONES * max(len(origins), len(destinations), 2):
+    if not _are_the_same_zones(origins, destinations):
         return None
     if settings.count is not None:
         raise InputError(f"{table.name} is a matrix, whose cells are the counts; leave count out.")
@@ -80,3 +82,12 @@ def matrix_as_pairs(
     if totals := int((~is_row).sum() + (~is_column).sum()):
         findings.append(Finding("Pairs", "Skipped rows and columns of totals", f"{totals}", True))
     return Matrix(pairs, findings)
+
+
+def _are_the_same_zones(origins: pa.Array, destinations: pa.Array) -> bool:
+    shared = pc.sum(pc.is_in(destinations, origins)).as_py() or 0
+    if shared >= _SHARED_ZONES * max(len(origins), len(destinations), 2):
+        return True
+    are_distinct = all(len(each.unique()) == len(each) for each in (origins, destinations))
+    fewer = min(len(origins), len(destinations))
+    return are_distinct and bool(shared >= max(_FEWEST_SHARED_IN_PIVOT, fewer / 2))

@@ -17,6 +17,7 @@ from ..reading.geometry import crs_of, to_lonlat
 from ..reading.names import ROW_NUMBER
 from ..reading.opening import open_table, split_names
 from ..reading.table import WGS84, Table, file_findings, listed
+from ..storage.contents import Contents
 from .pair_counts import read_counts
 from .pair_departures import departure_column
 from .pair_matrix import matrix_as_pairs
@@ -43,12 +44,16 @@ class Pairs:
     findings: list[Finding]
 
 
-def read_pairs(source: Any, zones: Any, settings: PairsSettings) -> Pairs:
+def read_pairs(
+    source: Any, zones: Any, settings: PairsSettings, contents: Contents | None = None
+) -> Pairs:
+    """`contents` is the study whose roads the zones' trips start on."""
     table = open_table(
         source,
         settings.pairs_layer,
         ("LineString",),
         encoding=settings.encoding,
+        layer_setting="pairs_layer",
         columns=settings.columns,
     )
     if zones is None:
@@ -73,7 +78,9 @@ def read_pairs(source: Any, zones: Any, settings: PairsSettings) -> Pairs:
 
     place_findings: list[Finding] = []
     if zones is not None:
-        places, place_findings = zone_places(columns[ends[0]], columns[ends[1]], zones, settings)
+        places, place_findings = zone_places(
+            columns[ends[0]], columns[ends[1]], zones, settings, contents
+        )
     elif ends:
         places, place_findings = _coordinates(columns, table, ends, settings)
     else:

@@ -1,6 +1,7 @@
 """Finds the field by which a table names its zones, and a point inside each zone."""
 
 import re
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ from ..reading.columns import chosen_field, coded, find_column, ids, numbers, re
 from ..reading.geometry import crs_of, to_lonlat
 from ..reading.opening import open_table
 from ..reading.table import WGS84, Table, arrow_column, file_findings, listed
+from ..roads.projection import to_degrees, to_metres
+from ..storage.contents import Contents
+from .picking import REACH_M, road_geometries, snap_all
 
 _ZONE_WORD = re.compile(r"(?i)zon|taz")
 #: A field rivals the best one if it holds this share of as many of the table's zones. Less is
@@ -39,7 +43,11 @@ class _Join(NamedTuple):
 
 
 def zone_places(
-    origins: pd.Series, destinations: pd.Series, source: Any, settings: PairsSettings
+    origins: pd.Series,
+    destinations: pd.Series,
+    source: Any,
+    settings: PairsSettings,
+    contents: Contents | None,
 ) -> tuple[tuple[Floats, Floats], list[Finding]]:
     """Each row's two places in degrees; NaN for a zone that the layer lacks."""
     table = open_table(
@@ -48,6 +56,7 @@ def zone_places(
         ("Polygon", "Point"),
         encoding=settings.zones_encoding,
         encoding_setting="zones_encoding",
+        layer_setting="zones_layer",
     )
     zones = read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs")
     if table.has_geometry:  # So that the first feature of a zone is its largest.
@@ -57,8 +66,16 @@ def zone_places(
     lonlat = _points(zones, table, settings.pairs_crs)[join.feature]
     unplaced = int((np.isnan(lonlat[:, 0]) & (join.feature >= 0)).sum())
     lonlat[join.feature < 0] = np.nan
-    places = lonlat[codes[: len(origins)]], lonlat[codes[len(origins) :]]
     findings = file_findings("Zones", table, is_crs_given=bool(settings.pairs_crs))
+    if contents is not None and table.has_geometry:
+        shapes = zones.geometry.iloc[join.feature]
+        if moved := _move_onto_roads(lonlat, shapes, contents):
+            value = (
+                f"{moved:,} with no road within {REACH_M:.0f} m of the middle: their trips"
+                " start and end at the nearest road inside them"
+            )
+            findings.append(Finding("Zones", "Large zones", value))
+    places = lonlat[codes[: len(origins)]], lonlat[codes[len(origins) :]]
     if unplaced:
         findings.append(Finding("Zones", "Zones with no position", f"{unplaced:,}", True))
     return places, findings + _findings(join, named)
@@ -77,6 +94,22 @@ def _points(zones: Any, table: Table, given_crs: str | None) -> Floats:
     xy = np.column_stack([numbers(zones[axis], thousands=False) for axis in axes])
     are_degrees = not (np.abs(xy) > 360).any()
     return to_lonlat(crs_of(table, given_crs or (WGS84 if are_degrees else None), "pairs_crs"), xy)
+
+
+def _move_onto_roads(lonlat: Floats, shapes: Any, contents: Contents) -> int:
+    """Move each point that no road is near to the nearest road in its zone, and count them."""
+    is_far = (snap_all(contents, lonlat)[0][:, 0] < 0) & ~np.isnan(lonlat[:, 0])
+    centre, moved = contents.network.centre, 0
+    for row, zone in zip(np.flatnonzero(is_far), shapes[is_far].to_crs(WGS84), strict=True):
+        area = shapely.make_valid(shapely.transform(zone, partial(to_metres, centre)))
+        roads = road_geometries(contents)
+        inside = roads.geometries[roads.query(area, "intersects")]
+        if len(inside):
+            parts = shapely.geometrycollections(shapely.intersection(inside, area))
+            link = shapely.shortest_line(shapely.points(to_metres(centre, lonlat[[row]])), parts)
+            lonlat[row] = to_degrees(centre, shapely.get_coordinates(link))[1]
+            moved += 1
+    return moved
 
 
 def _chosen_join(zones: pd.DataFrame, table: Table, named: pa.Array, given: str | None) -> _Join:

@@ -180,3 +180,22 @@ def test_predicted_routes_in_every_format_are_pairs_again(fork, tmp_path, extens
     again = read_pairs(tmp_path / f"r{extension}", None, PairsSettings())
     assert [*again.origins[0], *again.destinations[0]] == pytest.approx([*ENDS.values()], abs=1e-6)
     assert again.counts.tolist() == [1.234]
+
+
+def test_a_pivot_table_with_only_the_zones_that_occur_is_a_matrix(read):
+    zones = gpd.GeoDataFrame({"zone": range(12)}, geometry=shapely.points(range(12), 50), crs=4326)
+    rows = pd.DataFrame({"o": range(9), "d": range(3, 12), "n": range(1, 10)})
+    pivot = rows.pivot_table("n", "o", "d", "sum", margins=True)
+    assert trips(read(pivot.to_csv(), zones)) == rows.to_numpy().tolist()
+
+
+def test_a_large_zone_starts_at_the_nearest_road_inside_it(fork):
+    def box(west, south, east, north):
+        return shapely.box(*place(west, south), *place(east, north))
+
+    shapes = [box(-100, -9000, 300, 100), box(2100, -100, 2500, 100), box(0, -9000, 300, -8000)]
+    zones = gpd.GeoDataFrame({"zone": ["large", "small", "empty"]}, geometry=shapes, crs=4326)
+    pairs = pd.DataFrame({"origin": ["large", "empty"], "destination": "small", "trips": [5, 2]})
+    flows = fork.flows(pairs, zones=zones)
+    assert (flows.routed, flows.unrouted) == (5, 2)
+    assert found(flows, "Large zones").value.startswith("1 ")
