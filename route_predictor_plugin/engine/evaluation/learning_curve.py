@@ -19,7 +19,9 @@ _PART = "learning-curve"
 _MIN_VALIDATION_TRIPS = 10  #: With fewer, the curve would be noise.
 _MAX_VALIDATION_TRIPS = 500
 _SAMPLE_SIZES = (10, 30, 100, 300, 1000)
-_MAX_FITTED_ROADS = 100_000  #: Over all samples, as a fit takes time in proportion to the network.
+#: A fit takes longer on a larger network, and with more trips. These two keep the curve to seconds.
+_MAX_FITS_TIMES_ROADS = 40_000
+_MAX_TRIPS_TIMES_ROADS = 12_000_000
 
 
 def learning_curve(contents: Contents) -> list[dict[str, Any]]:
@@ -37,7 +39,7 @@ def needs_learning_curve(contents: Contents) -> bool:
 
 
 def draft_learning_curve(writer: Writer, contents: Contents, progress: Progress) -> Part:
-    """The curve runs from no trips, over one or two samples of them, to all."""
+    """The curve runs from no trips, over up to two samples of them, to all."""
     network, validation = contents.network, scored_trips(contents, "validation")
     rows = np.arange(0, len(validation), math.ceil(len(validation) / _MAX_VALIDATION_TRIPS))
     validation = validation.take(rows)
@@ -59,6 +61,7 @@ def draft_learning_curve(writer: Writer, contents: Contents, progress: Progress)
 
 def _sample_sizes(trips: int, roads: int) -> list[int]:
     """0, the largest round number up to half of the trips, and a tenth of that."""
-    largest = max((size for size in _SAMPLE_SIZES if size <= trips / 2), default=0)
+    most = min(trips / 2, _MAX_TRIPS_TIMES_ROADS / roads)
+    largest = max((size for size in _SAMPLE_SIZES if size <= most), default=0)
     sizes = [size for size in (largest, largest // 10) if size in _SAMPLE_SIZES]
-    return sorted([0, *sizes[: _MAX_FITTED_ROADS // roads]])
+    return sorted([0, *sizes[: _MAX_FITS_TIMES_ROADS // roads]])

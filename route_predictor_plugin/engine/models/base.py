@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,14 +23,6 @@ _ROADS_PER_CHUNK = 1_500_000
 _TRAINING_PER_VALIDATION_TRIP = 7
 
 
-class ShortestEnds(NamedTuple):
-    """The first and last road of each query's shortest path, with these roads closed."""
-
-    first: Ints
-    last: Ints
-    closed: Bools
-
-
 @dataclass(frozen=True)
 class Queries:
     """Requests for routes, each from an origin to a destination."""
@@ -38,7 +30,6 @@ class Queries:
     ends: Ends
     stamp: Ints  #: The hour of departure; see `clock.hour_stamp`.
     driver: Array  #: Text; "" if unknown.
-    _shortest: ShortestEnds | None = None
 
     @classmethod
     def of(cls, routes: Routes) -> "Queries":
@@ -66,21 +57,7 @@ class Queries:
     def take(self, rows: slice | Ints) -> "Queries":
         origins, start_m, destinations, end_m = self.ends
         ends = Ends(origins[rows], start_m[rows], destinations[rows], end_m[rows])
-        known = self._shortest
-        if known is not None:
-            known = ShortestEnds(known.first[rows], known.last[rows], known.closed)
-        return Queries(ends, self.stamp[rows], self.driver[rows], known)
-
-    def with_shortest_paths(self, paths: Ragged, closed: Bools) -> "Queries":
-        """The same queries, with non-empty shortest paths that were found with these roads
-        closed. This saves NeuroMLR from searching for them again."""
-        return replace(self, _shortest=ShortestEnds(paths.firsts, paths.lasts, closed.copy()))
-
-    def shortest_ends(self, closed: Bools) -> ShortestEnds | None:
-        """None unless the shortest paths are known for exactly these closed roads."""
-        if self._shortest is None or not np.array_equal(self._shortest.closed, closed):
-            return None
-        return self._shortest
+        return Queries(ends, self.stamp[rows], self.driver[rows])
 
     def starting_on(self, roads: Ints) -> "Queries":
         """The same queries, each with only the given one of its two origin roads."""
