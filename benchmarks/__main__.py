@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from . import accuracy, interfaces, matching, matching_tracks, nearby_trips, planning, training
+from . import accuracy, few_trips, interfaces, matching, matching_tracks, nearby_trips, planning, training
 from .cities import REAL, SCALES, Cities
 from .matching_peers import PEERS
 
@@ -35,6 +35,7 @@ def _parts(peers: Sequence[str] = (), **timing: Any) -> dict[str, Part]:
         "defaults": (interfaces.defaults, REAL),
         "plain": (plain, REAL),
         "accuracy": (accuracy.fixed_routes, REAL),
+        "few-trips": (few_trips.few_trips, REAL),
         "ablations": (accuracy.matched_routes, REAL),
         "nearby-trips": (nearby_trips.nearby_against_expected, REAL),
         "planning": (planning.planning, REAL),

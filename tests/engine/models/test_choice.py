@@ -255,7 +255,6 @@ def test_costs_that_converge_on_each_tile_but_not_on_the_whole_are_corrected_in_
     assert all(factorise(each, flat.combined(network)[0], factors.SAFE_PIVOT) for each in patterns)
     assert spectral_radius(network, flat.roads[0], flat.turns) > 1
     monkeypatch.setattr(Likelihood, "costs", lambda *_: flat)
-    monkeypatch.setattr(Likelihood, "initial_weights", lambda self: np.zeros(sum(self.sizes)))
     monkeypatch.setattr(fitting, "_TEMPERATURES", (1.0,))
 
     weights = Choice.fit(corner_to_corner)

@@ -28,9 +28,7 @@ def make_convergent(network: Network, costs: LearnedCosts, driver_effects: Float
     """Raise all costs until an average driver's sums converge; then shrink the driver effects
     until every driver's do."""
     notes = []
-    factor = 1.0
-    while not converges(network, costs.scaled(factor)):
-        factor *= 1.05
+    factor = convergent_factor(network, costs)
     if factor > 1:
         costs = costs.scaled(factor)
         notes.append(
@@ -49,9 +47,20 @@ def make_convergent(network: Network, costs: LearnedCosts, driver_effects: Float
     return Convergent(costs, share * driver_effects, notes)
 
 
+def convergent_factor(
+    network: Network, costs: LearnedCosts, max_radius: float = _MAX_RADIUS
+) -> float:
+    """The least factor on all costs, from 1 upwards in steps of 5%, with which they converge."""
+    factor = 1.0
+    while not converges(network, costs.scaled(factor), max_radius):
+        factor *= 1.05
+    return factor
+
+
 def converges(network: Network, costs: LearnedCosts, max_radius: float = _MAX_RADIUS) -> bool:
     """Whether the spectral radius of M is provably below `max_radius` in every daypart."""
-    return all(_has_small_radius(network, row, max_radius) for row in costs.combined(network))
+    by_daypart = np.atleast_2d(costs.combined(network))
+    return all(_has_small_radius(network, row, max_radius) for row in by_daypart)
 
 
 def _has_small_radius(network: Network, turn_costs: Floats, max_radius: float) -> bool:

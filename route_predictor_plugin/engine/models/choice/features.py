@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...core.arrays import Ints
+from ...core.arrays import Floats, Ints
 from ...core.clock import period_of_stamp
 from ...roads.network import U_TURN, Network
+from .typical import is_fitted, turn_groups
 
 #: The parts of the week that have their own costs. One more row of costs serves an unknown time.
 DAYPARTS = ("night", "morning peak", "daytime", "evening peak")
@@ -29,7 +30,7 @@ class Terms:
     """A group of weights, each with a ridge penalty of penalty · weight² / 2."""
 
     matrix: sparse.csr_array  #: The design matrix: roads, or turns, × weights.
-    penalty: float
+    penalty: float | Floats  #: For all the weights, or for each.
     rate: float = 0.06  #: Adam's learning rate.
     #: Local terms hold only in this city. Validation tunes one factor on all their penalties.
     is_local: bool = False
@@ -46,37 +47,44 @@ def daypart(stamp: Ints) -> Ints:
     return np.concatenate([working_day, weekend, [_UNKNOWN_TIME]])[period_of_stamp(stamp)]
 
 
-def road_terms(network: Network, trips: Ints, streets: sparse.csr_array) -> list[Terms]:
+def road_terms(
+    network: Network, trips: Ints, streets: sparse.csr_array, mode: str = "car"
+) -> list[Terms]:
     """An intercept, then terms for class, attributes, popularity, street and the road itself."""
+    # A class whose typical cost is only assumed is freer to move from it.
+    class_penalties = np.array(
+        [100.0 if is_fitted(mode, name) else 15.0 for name in network.classes.names]
+    )
     popularity = np.log(10.0 + trips)
-    popularity = popularity - popularity.mean()
+    popularity = (popularity - popularity.mean()) / max(popularity.std(), 1)
     return [
-        Terms(_intercept(network), penalty=10.0, rate=0.03),
-        Terms(_one_hot(network.classes.codes), penalty=20.0),
+        Terms(_intercept(network), penalty=80.0, rate=0.03),
+        Terms(_one_hot(network.classes.codes), penalty=class_penalties),
         *_attribute_terms(network),
-        Terms(sparse.csr_array(popularity[:, None]), penalty=1.0, rate=0.015, is_local=True),
-        Terms(streets, penalty=16.0, rate=0.02, is_local=True),
-        Terms(sparse.eye_array(network.roads, format="csr"), penalty=8.0, is_local=True),
+        Terms(sparse.csr_array(popularity[:, None]), penalty=100.0, rate=0.015, is_local=True),
+        Terms(streets, penalty=12.0, rate=0.02, is_local=True),
+        Terms(sparse.eye_array(network.roads, format="csr"), penalty=16.0, is_local=True),
     ]
 
 
 def turn_terms(network: Network) -> list[Terms]:
-    """Terms for the kind of turn, for the classes of its two roads, and for the turn itself."""
+    """Terms for the turn's group and kind, the classes of its two roads, and the turn itself."""
     turns, (classes, names) = network.turns, network.classes
     each_turn = sparse.eye_array(len(turns.target), format="csr")
     return [
-        Terms(_one_hot(network.turn_kind), penalty=3.0),
-        Terms(_one_hot(classes[turns.source] * len(names) + classes[turns.target]), penalty=2.0),
-        Terms(each_turn, penalty=0.5, rate=0.15, is_local=True),
+        Terms(_one_hot(turn_groups(network)), penalty=15.0),
+        Terms(_one_hot(network.turn_kind), penalty=25.0),
+        Terms(_one_hot(classes[turns.source] * len(names) + classes[turns.target]), penalty=10.0),
+        Terms(each_turn, penalty=1.0, rate=0.15, is_local=True),
     ]
 
 
 def daypart_terms(network: Network, streets: sparse.csr_array) -> list[Terms]:
     """The road terms that each daypart adds: an intercept, class and street."""
     return [
-        Terms(_intercept(network), penalty=1.0, rate=0.015, is_local=True),
-        Terms(_one_hot(network.classes.codes), penalty=20.0, rate=0.015, is_local=True),
-        Terms(streets, penalty=30.0, rate=0.015, is_local=True),
+        Terms(_intercept(network), penalty=100.0, rate=0.015, is_local=True),
+        Terms(_one_hot(network.classes.codes), penalty=150.0, rate=0.015, is_local=True),
+        Terms(streets, penalty=50.0, rate=0.015, is_local=True),
     ]
 
 
@@ -120,7 +128,7 @@ def _attribute_terms(network: Network) -> Iterator[Terms]:
             (np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(levels))
         )
         labels = tuple(f"{name} {level or 'unset'}, not {reference or 'unset'}" for level in levels)
-        yield Terms(matrix, penalty=2.0, labels=labels)
+        yield Terms(matrix, penalty=15.0, labels=labels)
 
 
 def _intercept(network: Network) -> sparse.csr_array:

@@ -5,16 +5,14 @@ from scipy import sparse
 
 from ...core.arrays import Floats, Ints
 from ...roads.network import Network
-from .convergence import converges
 from .costs import LearnedCosts
-from .factors import SAFE_PIVOT, Factors
+from .factors import Factors
 from .features import Terms
 from .pieces import Pieces
 from .solving import Pairs
 
 #: A trip with this negative log-likelihood gets half weight, so that detours count less.
 ROBUST_LOSS_SCALE = 15.0
-_INTERCEPT = 0  #: The weight that all roads share: `features.road_terms` lists it first.
 
 
 def robust_loss(neg_log_likelihood: Floats) -> Floats:
@@ -46,16 +44,6 @@ class Likelihood:
         self._group_ends = np.cumsum([self._road.shape[1], self._turn.shape[1]])
         self._start_roads = start.roads
         self._turn_offset = np.log(np.expm1(start.turns))  # The inverse of softplus.
-
-    def initial_weights(self) -> Floats:
-        """Zeros, but with the cost of all roads raised until the sums over routes converge."""
-        weights = np.zeros(sum(self.sizes))
-        while True:
-            roads, turns = self.costs(weights)
-            # All dayparts still cost the same. No pivot is below 1 − the spectral radius.
-            if converges(self.network, LearnedCosts(roads[:1], turns), 1 - SAFE_PIVOT):
-                return weights
-            weights[_INTERCEPT] += 0.25
 
     def costs(self, weights: Floats) -> LearnedCosts:
         road, turn, daypart = np.split(weights, self._group_ends)

@@ -10,29 +10,30 @@ import pandas as pd
 from ...core.arrays import Floats, grouped
 from ...roads.network import Network
 from ..base import Training, Weights
-from .convergence import make_convergent
+from .convergence import convergent_factor, make_convergent
 from .costs import LearnedCosts
 from .drivers import DriverPieces, fit_driver_effects
+from .factors import SAFE_PIVOT
 from .features import DAYPARTS, daypart_terms, road_terms, street_smoothing, turn_terms
 from .likelihood import Likelihood, robust_loss
 from .pieces import Pieces
 from .similar_trips import TrainingTrips
 from .tiles import Tiles
-from .typical import TypicalCosts, typical_costs
+from .typical import ASSUMED, TypicalCosts, typical_costs
 
 _SHARED_STEPS, _STEPS_PER_SHRINKAGE = 30, 25
-_SHRINKAGES = (1.0, 0.4, 4.0)  #: Factors on the local terms' penalties: the default, less, more.
+_SHRINKAGES = (1.0, 0.3, 4.0)  #: Factors on the local terms' penalties: the default, less, more.
 _TEMPERATURES = (1.0, 0.95, 0.9, 0.85, 0.8)  #: Factors on all costs; see `_calibrate`.
 _DESTINATIONS_PER_STEP = 512
 _VALIDATION_TRIPS = 1000
 #: With fewer validation trips, a choice made on them would follow chance; the defaults are kept.
-_MIN_VALIDATION_TRIPS = 30
+_MIN_VALIDATION_TRIPS = 100
 _FEW_TRIPS = 100  #: Below this, the notes say that the costs are mostly the typical ones.
 _TYPICAL_TURNS = 35  #: A piece with this many turns has weight 1.
 _BETA_1, _BETA_2 = 0.8, 0.97  #: Adam's decay rates.
 
 
-class _Sampler:
+class Sampler:
     """Draws each step's batch. The unit is a destination in one daypart, with all its pieces,
     because they share one solve. Busier destinations are drawn more often."""
 
@@ -100,7 +101,9 @@ def train(training: Training, *, local: bool, typical: TypicalCosts | None = Non
     """Without `local`, costs depend only on classes, attributes and kinds of turn. `typical`
     replaces the typical costs of the study's mode."""
     network, routes = training.network, training.train
-    start = (typical or typical_costs(getattr(training, "mode", "car"))).on(network)
+    start = (typical or typical_costs(training.mode)).on(network)
+    # No pivot is below 1 − the spectral radius, so training can take its first step.
+    start = start.scaled(convergent_factor(network, start, 1 - SAFE_PIVOT))
     if len(routes):
         fit = _fit(training, start, local)
     else:
@@ -113,7 +116,7 @@ def train(training: Training, *, local: bool, typical: TypicalCosts | None = Non
     facts = {
         "attribute_effects": fit.attribute_effects,
         "drivers": fit.drivers if driver_effects.any() else [],
-        "mode": getattr(training, "mode", "car"),
+        "mode": training.mode,
         "notes": notes + _evidence_notes(training, local),
         "shrinkage": fit.shrinkage,
         "temperature": fit.temperature,
@@ -129,9 +132,9 @@ def _fit(training: Training, start: LearnedCosts, local: bool) -> _Fit:
     validation = Pieces.of(network, tiles, validation_routes, likelihood.dayparts)
     can_tune = len(validation_routes) >= _MIN_VALIDATION_TRIPS
 
-    sampler = _Sampler(pieces, np.random.default_rng(training.settings.seed))
+    sampler = Sampler(pieces, np.random.default_rng(training.settings.seed))
     shrinkages = _SHRINKAGES if local and can_tune else (1.0,)
-    fits = _optimise(likelihood, sampler, shrinkages, training.progress)
+    fits = optimise(likelihood, sampler, shrinkages, training.progress)
     shrinkage, weights = _best_on_validation(likelihood, fits, validation)
     costs = likelihood.costs(weights)
 
@@ -162,14 +165,16 @@ def _has_times(training: Training) -> bool:
 
 
 def _evidence_notes(training: Training, local: bool) -> list[str]:
-    trips = len(training.train)
+    trips, notes = len(training.train), []
+    start = "typical ones, from taxis in two other cities"
+    if training.mode in ASSUMED:
+        start = f"assumed ones for the mode {training.mode}, which were not fitted to any trips"
     if not trips:
-        return ["No local evidence: the costs are typical ones. Add GPS to learn this place's own."]
-    notes = []
+        return [f"No local evidence: the costs are {start}. Add GPS to learn this place's own."]
     if trips < _FEW_TRIPS:
         notes.append(
             f"Little local evidence: with {trips} training trip{'s' if trips > 1 else ''}, the"
-            " costs stay close to typical ones. More GPS will improve them."
+            f" costs stay close to {start}. More GPS will improve them."
         )
     if local and not _has_times(training):
         notes.append("Trained without times of day.")
@@ -181,7 +186,7 @@ def _evidence_notes(training: Training, local: bool) -> list[str]:
 def _likelihood(training: Training, start: LearnedCosts, local: bool) -> Likelihood:
     network, streets = training.network, street_smoothing(training.network)
     trips = np.bincount(training.train.roads.values, minlength=network.roads)
-    road, turn = road_terms(network, trips, streets), turn_terms(network)
+    road, turn = road_terms(network, trips, streets, training.mode), turn_terms(network)
     if not local:
         road = [each for each in road if not each.is_local]
         turn = [each for each in turn if not each.is_local]
@@ -189,16 +194,18 @@ def _likelihood(training: Training, start: LearnedCosts, local: bool) -> Likelih
     return Likelihood(network, start, road, turn, daypart_terms(network, streets), dayparts)
 
 
-def _optimise(
+def optimise(
     likelihood: Likelihood,
-    sampler: _Sampler,
+    sampler: Sampler,
     shrinkages: tuple[float, ...],
     progress: Callable[..., None],
 ) -> Iterator[tuple[float, Floats]]:
     """Yield each shrinkage with its fitted weights. Shrinkage matters little in the first steps,
     so all runs share those; each then goes on alone, with a rate that falls to zero."""
     rates = np.repeat([each.rate for each in likelihood.terms], likelihood.sizes)
-    penalties = np.repeat([each.penalty for each in likelihood.terms], likelihood.sizes)
+    penalties = np.concatenate(
+        [np.broadcast_to(each.penalty, each.matrix.shape[1]) for each in likelihood.terms]
+    )
     is_local = np.repeat([each.is_local for each in likelihood.terms], likelihood.sizes)
     total_steps, steps_done = _SHARED_STEPS + _STEPS_PER_SHRINKAGE * len(shrinkages), count()
 
@@ -213,7 +220,7 @@ def _optimise(
                 state = state.step(gradient + penalty * state.weights, rates * factor)
         return state
 
-    initial = likelihood.initial_weights()
+    initial = np.zeros(sum(likelihood.sizes))
     start = _Adam(initial, initial, np.zeros_like(initial), np.zeros_like(initial))
     shared = run(start, shrinkages[0], np.ones(_SHARED_STEPS))
     decay = np.linspace(1, 0, _STEPS_PER_SHRINKAGE, endpoint=False)
