@@ -30,6 +30,7 @@ _VALIDATION_TRIPS = 1000
 _MIN_VALIDATION_TRIPS = 100
 _FEW_TRIPS = 100  #: Below this, the notes say that the costs are mostly the typical ones.
 _TYPICAL_TURNS = 35  #: A piece with this many turns has weight 1.
+_MAX_WEIGHT = 2.0  #: Of a piece with very few turns.
 _BETA_1, _BETA_2 = 0.8, 0.97  #: Adam's decay rates.
 
 
@@ -59,7 +60,7 @@ class Sampler:
         batch = self._pieces.take(rows.values)
         # The scores count each trip once, but the likelihood counts each turn. Weighting long
         # trips down brings the two closer.
-        length_weight = (batch.turns.lengths / _TYPICAL_TURNS) ** -0.5
+        length_weight = np.minimum((batch.turns.lengths / _TYPICAL_TURNS) ** -0.5, _MAX_WEIGHT)
         return batch, length_weight / self._probability[drawn][rows.owners]
 
 
