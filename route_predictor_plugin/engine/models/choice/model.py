@@ -1,9 +1,8 @@
 """The route-choice model's answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +11,7 @@ from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...core.kernels import map_chunks
 from ...core.progress import Progress, silent
 from ...roads.network import Network
-from ...roads.search import Costs, Ends, road_within
+from ...roads.search import Costs, road_within
 from ...routes.observed import Observed
 from ...routes.routes import Routes
 from ..base import Model, Queries, Training, Weights, additive_costs
@@ -31,18 +30,21 @@ from .similar_trips import TrainingTrips
 from .typical import typical_costs
 
 Result = TypeVar("Result")
+#: The roads on which a trip can start, or end, each with the distance along it in metres.
+_Places: TypeAlias = tuple[tuple[int, float], ...]
 
-#: One click needs its solution several times, with and without its closures.
-_CACHED_REQUESTS = 4
+#: A click needs the solution of each of its legs several times, with and without its closures.
+_CACHED_SOLUTIONS = 32
 
 
-@dataclass(frozen=True)
-class _Request:
-    """Queries and their closed roads, hashable by value so that `lru_cache` can take them."""
+class _Request(NamedTuple):
+    """All that one query's solution depends on. It is hashable, so `lru_cache` can take it."""
 
-    key: tuple[str | bytes, ...]
-    queries: Queries = field(compare=False)
-    closed: Bools = field(compare=False)
+    part: int  #: The daypart.
+    driver: str
+    origins: _Places
+    destinations: _Places
+    closed: bytes
 
 
 class _Solution(NamedTuple):
@@ -72,7 +74,7 @@ class Choice(Model):
         self._driver_row = {name: row for row, name in enumerate(weights.facts["drivers"]) if name}
         self._trips = TrainingTrips(*(arrays[name] for name in TrainingTrips._fields))
         self._length_m = network.length_m.astype(np.float32)
-        self._cached_solutions = lru_cache(_CACHED_REQUESTS)(self._solve_request)
+        self._cached_solution = lru_cache(_CACHED_SOLUTIONS)(self._solve)
 
     @classmethod
     def fit(cls, training: Training, *, local: bool = True) -> Weights:
@@ -140,20 +142,15 @@ class Choice(Model):
         distribution = self._solutions(query, closed)[0].distribution
         return Ragged.from_rows([]) if distribution is None else distribution.sample(count, rng)
 
-    def distribution(self, query: Queries, closed: Bools) -> tuple[RouteDistribution | None, None]:
-        return self._solutions(query, closed)[0].distribution, None
-
     def log_probability(
         self, queries: Queries, routes: Ragged, closed: Bools | None = None
     ) -> Floats:
         is_closed = np.zeros(self.network.roads, bool) if closed is None else closed
         result = np.where(routes.lengths > 1, -np.inf, 0.0)  # A route of one road is certain.
-        for row, solution in enumerate(self._solutions(queries, is_closed)):
-            if solution.distribution is not None:
-                road_costs = self.road_costs(daypart(queries.stamp)[row], queries.driver[row])
-                ends = _end_roads(self.network, queries.ends, row)
-                cost = self._route_cost(routes.row(row), road_costs, *ends)
-                result[row] = min(-cost - solution.distribution.log_sum, 0)
+        for row, request in enumerate(_requests(queries, is_closed)):
+            if result[row] < 0 and (distribution := self._cached_solution(request).distribution):
+                cost = self._route_cost(routes.row(row), *self._costs_and_ends(request))
+                result[row] = min(-cost - distribution.log_sum, 0)
         return result
 
     def bulk(self, part: int, closed: Bools) -> BulkSums:
@@ -201,25 +198,29 @@ class Choice(Model):
         return [each for chunk in chunks for each in chunk]
 
     def _solutions(self, queries: Queries, closed: Bools) -> list[_Solution]:
-        key = *queries.driver, *(each.tobytes() for each in (*queries.ends, queries.stamp, closed))
-        return self._cached_solutions(_Request(key, queries, closed))
-
-    def _solve_request(self, request: _Request) -> list[_Solution]:
-        queries, solutions = request.queries, []
-        parts = daypart(queries.stamp)
-        for row, only_road in enumerate(road_within(queries.ends)):
-            if only_road >= 0:
-                route = np.array([only_road], np.int32)
+        solutions = []
+        for request, road in zip(
+            _requests(queries, closed), road_within(queries.ends), strict=True
+        ):
+            if road >= 0:
+                route = np.array([road], np.int32)
                 solutions.append(_Solution(route, 0.0, route, np.ones(1), None))
             else:
-                road_costs = self.road_costs(parts[row], queries.driver[row])
-                ends = _end_roads(self.network, queries.ends, row)
-                solutions.append(self._solve(road_costs, ends, request.closed))
+                solutions.append(self._cached_solution(request))
         return solutions
 
-    def _solve(
-        self, road_costs: Floats, ends: tuple[EndRoads, EndRoads], closed: Bools
-    ) -> _Solution:
+    def _costs_and_ends(self, request: _Request) -> tuple[Floats, tuple[EndRoads, EndRoads]]:
+        def beyond(places: _Places, sign: int) -> EndRoads:
+            """The share of each road that lies beyond its place is charged, or refunded."""
+            shares = [sign * (1 - at_m / self.network.length_m[road]) for road, at_m in places]
+            return EndRoads(np.array([road for road, _ in places], np.int32), np.array(shares))
+
+        ends = beyond(request.origins, 1), beyond(request.destinations, -1)
+        return self.road_costs(request.part, request.driver), ends
+
+    def _solve(self, request: _Request) -> _Solution:
+        road_costs, ends = self._costs_and_ends(request)
+        closed = np.frombuffer(request.closed, bool)
         distribution = route_distribution(self._graph, road_costs, *ends, closed)
         if distribution is None:
             no_roads = np.empty(0, np.int32)
@@ -227,30 +228,32 @@ class Choice(Model):
         use = distribution.road_use(self.network.roads)
         blended = self._trips.blend(self.network, use, ends[0].roads[0], ends[1].roads[0], closed)
         route = central_route(self._graph, self._length_m, road_costs, blended, ends, closed)
-        cost = self._route_cost(route, road_costs, *ends)
+        cost = self._route_cost(route, road_costs, ends)
         used = np.flatnonzero(use > 0)
         return _Solution(route, min(-cost - distribution.log_sum, 0), used, use[used], distribution)
 
     def _route_cost(
-        self, route: Ints, road_costs: Floats, origins: EndRoads, destinations: EndRoads
+        self, route: Ints, road_costs: Floats, ends: tuple[EndRoads, EndRoads]
     ) -> float:
         """Infinite if the route takes a banned turn."""
         turns = self.network.turn_between(route[:-1], route[1:])
         if self.network.is_banned[turns].any():
             return np.inf
+        origins, destinations = ends
         first = origins.shares[origins.roads == route[0]][0] * road_costs[route[0]]
         last = destinations.shares[destinations.roads == route[-1]][0] * road_costs[route[-1]]
         return first + (self._costs.turns[turns] + road_costs[route[1:]]).sum(dtype=float) + last
 
 
-def _end_roads(network: Network, ends: Ends, row: int) -> tuple[EndRoads, EndRoads]:
-    """One query's origins and destinations."""
+def _requests(queries: Queries, closed: Bools) -> list[_Request]:
+    def places(roads: Ints, along_m: Floats) -> list[_Places]:
+        rows = zip(roads.tolist(), along_m.tolist(), strict=True)
+        return [tuple(each for each in zip(*row, strict=True) if each[0] >= 0) for row in rows]
 
-    def beyond(roads: Ints, along_m: Floats) -> EndRoads:
-        """The roads that exist, with the share of each that lies beyond the place."""
-        exists = roads >= 0
-        kept = roads[exists].astype(np.int32)
-        return EndRoads(kept, 1 - along_m[exists] / network.length_m[kept])
-
-    last = beyond(ends.destinations[row], ends.end_m[row])
-    return beyond(ends.origins[row], ends.start_m[row]), EndRoads(last.roads, -last.shares)
+    ends, closed_bytes = queries.ends, closed.tobytes()
+    origins, destinations = (
+        places(ends.origins, ends.start_m),
+        places(ends.destinations, ends.end_m),
+    )
+    rows = zip(daypart(queries.stamp).tolist(), queries.driver, origins, destinations, strict=True)
+    return [_Request(*row, closed_bytes) for row in rows]
