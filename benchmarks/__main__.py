@@ -10,7 +10,16 @@ from typing import Any
 
 import pandas as pd
 
-from . import accuracy, few_trips, interfaces, matching, matching_tracks, nearby_trips, planning, training
+from . import (
+    accuracy,
+    few_trips,
+    interfaces,
+    matching,
+    matching_tracks,
+    nearby_trips,
+    planning,
+    training,
+)
 from .cities import REAL, SCALES, Cities
 from .matching_peers import PEERS
 

@@ -57,7 +57,9 @@ def _descend(
 
 
 @kernel(inline="always")
-def _best_turn(onward: Links, losses: Floats, after: Floats, road: int) -> tuple[np.int32, float]:
+def _best_turn(
+    onward: Links, losses: Floats, after: Floats, road: np.int32
+) -> tuple[np.int32, float]:
     best, least = np.int32(-1), np.inf
     for turn in range(onward.offsets[road], onward.offsets[road + 1]):
         onto = onward.far_end[turn]
