@@ -18,7 +18,9 @@ def pairs_of(*rows):
 
 
 def total_at(study, result, point, column="flow"):
-    return result.layer[result.layer["road"].isin(study.find_roads([[point]]).roads)][column].sum()
+    """In the busier direction: the few trips that turn at a dead end pass in both."""
+    is_there = result.layer["road"].isin(study.find_roads([[point]]).roads)
+    return max(result.layer[is_there][column], default=0)
 
 
 def test_flows_split_as_drivers_do_and_the_totals_add_up(fork):
