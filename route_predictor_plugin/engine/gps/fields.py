@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from functools import partial
-from itertools import combinations
+from itertools import combinations, filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from .movement import TOP_SPEED_MPS, Movement, movement
 from .roles import GpsFields, named_fields
 from .sample import Sample, TimeKind
 from .statuses import are_taxi_statuses
-from .time_parts import with_time_parts
+from .time_parts import is_part_of_time, with_date_parts, with_time_parts
 
 _SLOWEST_MPS = 0.3  #: Numbers that would make the fixes move more slowly are not their times.
 _SAME_TIME_S = 60.0  #: Two time fields that differ by less give the same routes and hours.
@@ -121,9 +121,12 @@ def _with_time(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsF
         of_kind[sample.time_kind(name)].append(name)
     dates = [fields.time] if kind == TimeKind.DATE else of_kind[TimeKind.DATE]
     date = fields.date or (dates[0] if settings.date is None and len(dates) == 1 else None)
+    dated = fields._replace(date=date)
+    if settings.date != "":
+        dated = with_date_parts(dated, sample.table.fields)
     if kind == TimeKind.TIME_OF_DAY:
-        fields = fields._replace(date=date)
-    in_parts = with_time_parts(fields._replace(date=date), sample.table.fields)
+        fields = dated
+    in_parts = with_time_parts(dated, sample.table.fields)
     if settings.time:
         return in_parts if in_parts and in_parts.time == fields.time else fields
     is_whole = fields.date and kind != TimeKind.DATE and not _is_start(sample, fields)
@@ -132,7 +135,7 @@ def _with_time(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsF
 
     fields_at = partial(fields._replace, end_time=None)
     full = [fields_at(time=name) for name in of_kind[TimeKind.DATE_AND_TIME]]
-    clock = [fields_at(time=name, date=date) for name in of_kind[TimeKind.TIME_OF_DAY]]
+    clock = [dated._replace(time=name, end_time=None) for name in of_kind[TimeKind.TIME_OF_DAY]]
     elapsed = [fields_at(time=name) for name in of_kind[TimeKind.ELAPSED]]
     if kind not in (None, TimeKind.DATE):  # These would be no better than the named field.
         clock, elapsed = [], []
@@ -192,7 +195,8 @@ def _vehicles(sample: Sample, fields: GpsFields, lonlat: Floats) -> dict[str | N
     present = movement(lonlat, time_s, sample.groups(fields.trip, fields.driver))
     others: dict[str | None, Movement] = {}
     if present.seems_mixed:
-        for name in sample.spare(fields):
+        # Where times have no dates, the day parts the tracks too, but it is no vehicle.
+        for name in filterfalse(is_part_of_time, sample.spare(fields)):
             other = movement(lonlat, time_s, sample.groups(fields.trip, name))
             if other.mends(present):
                 others[name] = other

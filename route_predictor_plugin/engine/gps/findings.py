@@ -120,7 +120,10 @@ def trip_findings(
         yield gps_finding(
             "Dates", _span(f"{departures.min():{form}}", f"{departures.max():{form}}")
         )
-        yield gps_finding("Hours", _hours(departures.dt.hour))
+        hours = departures.dt.hour
+        lacks_am_pm = scan.seen.on_clock > 0 and set(hours) == set(range(1, 13))
+        doubt = "; the times may be of a 12-hour clock, with no AM or PM" if lacks_am_pm else ""
+        yield gps_finding("Hours", _hours(hours) + doubt, lacks_am_pm)
     if scan.seen.timed_by_interval and timing.has_time_of_day:
         assumed = f"Taken to be {timing.interval_s:g} s apart, as trips have only a start time"
         yield gps_finding("Spacing of fixes", assumed, True, "interval_s")

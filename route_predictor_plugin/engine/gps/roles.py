@@ -27,10 +27,9 @@ class GpsFields(NamedTuple):
     end_time: str | None = None  #: When the trip ended, where each row is a whole line.
     sequence: str | None = None  #: Orders the fixes where there are no times.
     status: str | None = None
-    #: Set if the time is split over several fields. `time` is then the hour, and `date` the day.
-    minute: str | None = None
+    minute: str | None = None  #: If this is set, `time` is the hour.
     second: str | None = None
-    month: str | None = None
+    month: str | None = None  #: If this and `year` are set, `date` is the day.
     year: str | None = None
 
 

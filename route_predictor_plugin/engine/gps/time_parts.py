@@ -7,6 +7,11 @@ from ..reading.columns import find_column, texts
 from .roles import GpsFields
 
 
+def is_part_of_time(name: str) -> bool:
+    parts = ("year", "month", "week", "day", "weekday", "day_of_year", "doy", "hour", "minute")
+    return find_column([name], *parts) is not None
+
+
 def with_time_parts(fields: GpsFields, names: list[str]) -> GpsFields | None:
     """`fields` with the parts among these names as the time; None with no hour and minute."""
     hour = find_column(names, "hour", "hours", "hr", "hh")
@@ -14,7 +19,11 @@ def with_time_parts(fields: GpsFields, names: list[str]) -> GpsFields | None:
     if not (hour and minute):
         return None
     second = find_column(names, "second", "seconds", "sec", "ss")
-    fields = fields._replace(time=hour, minute=minute, second=second, end_time=None)
+    return fields._replace(time=hour, minute=minute, second=second, end_time=None)
+
+
+def with_date_parts(fields: GpsFields, names: list[str]) -> GpsFields:
+    """`fields` with the day, month and year among these names as the date, if it has no other."""
     day, month, year = (find_column(names, name) for name in ("day", "month", "year"))
     if day and month and year and fields.date in (None, day):
         return fields._replace(date=day, month=month, year=year)

@@ -14,15 +14,14 @@ from ..core.arrays import Array, Bools, Floats
 from ..core.errors import InputError, QuestionError
 from .columns import numbers, texts
 from .date_text import parse_dates
+from .spreadsheet_damage import check_not_shortened, check_not_swapped
 from .table import arrow_column, is_text, try_cast
 
 DAY_S = 86_400
 #: Real dates lie from 1980, when GPS time began, to 2100. Smaller times count from some start.
 FIRST_DATE_S, LAST_DATE_S = 315_532_800, 4_102_444_800
 _SPREADSHEET_1970 = 25_569  #: A spreadsheet's day number for 1 January 1970.
-_FIRST_DAY, _LAST_DAY = 30_000, 73_000  #: Its numbers for 1982 and 2099.
-#: How a spreadsheet shows, and so saves, a time that has fractions of a second: 30:15.2.
-_MINUTES_AND_SECONDS = r"^[0-5]\d:[0-5]\d[.,]\d$"
+_LIKELY_DAYS = 36_525, 50_000  #: Its days from 2000 to 2036. Other numbers may be ddmmyy.
 #: Text with a colon, or digits that spell a date: 20240201, 20240201083000, 20240201 083000.
 _TIME_OR_COMPACT_DATE = r":|^(19|20)\d\d[01]\d[0-3]\d($| |\D?[0-2]\d[0-5]\d[0-5]\d($|\D))"
 #: UTC or GMT as a word of a field's name, with any offset: time_utc, "Time (UTC-5)", GMTTime.
@@ -68,8 +67,14 @@ class TimeReader:
         stamps = self._read_column(column, field)
         if dates is None or (np.fmax(stamps.day_first, stamps.month_first) >= FIRST_DATE_S).any():
             return stamps
-        days = self._read_column(arrow_column(dates), field)
+        days = self._read_column(arrow_column(dates), "date")
         day_first, month_first = (_date_s(each) // DAY_S * DAY_S for each in days[:2])
+        is_no_date = (days.day_first > 0) & (day_first < FIRST_DATE_S)
+        if is_no_date.sum() > (day_first >= FIRST_DATE_S).sum():
+            raise InputError(
+                f"'{texts(dates)[is_no_date.argmax()]}' beside the times in '{field}' is not a"
+                " date; write dates as in 2024-02-01, or leave their field out."
+            )
         values = numbers(column, thousands=False)
         is_number = np.isfinite(values)
         time_s = _time_of_day_s(values) if is_number.any() else stamps.day_first
@@ -106,6 +111,7 @@ class TimeReader:
             seconds = column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
             return _unambiguous(seconds, is_clock=False)
         if is_text(column):
+            check_not_shortened(column, field)
             for iso_type in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
                 if (timestamps := try_cast(column, iso_type)) is not None:
                     return _from_timestamps(timestamps)
@@ -119,7 +125,6 @@ class TimeReader:
         """Refuse a column in which most cells are not times. A few such cells become NaN."""
         encoded = pc.dictionary_encode(column)
         cells, rows = encoded.dictionary, encoded.indices.to_numpy()
-        _check_has_hours(cells, field)
         stamps = _from_text(cells, field)
         fits_day_first, fits_month_first = (
             ~np.isnan(stamps.day_first),
@@ -128,6 +133,8 @@ class TimeReader:
         self._evidence["day-first"] += int((fits_day_first & ~fits_month_first).sum())
         self._evidence["month-first"] += int((fits_month_first & ~fits_day_first).sum())
         is_ambiguous = np.abs(stamps.day_first - stamps.month_first) > 0
+        if not is_ambiguous.any() and (fits_day_first != fits_month_first).any():
+            check_not_swapped(cells, field)
         if is_ambiguous.any() and not self._ambiguous_date:
             self._ambiguous_date = str(cells[is_ambiguous.argmax()])
 
@@ -185,17 +192,6 @@ def _from_timestamps(column: pa.Array) -> Stamps:
     return _unambiguous(seconds, is_clock=getattr(column.type, "tz", None) is None)
 
 
-def _check_has_hours(cells: pa.Array, field: str) -> None:
-    first = cells[:100]
-    cut = first.filter(pc.match_substring_regex(first, _MINUTES_AND_SECONDS))
-    if len(cut) > len(first) / 2:
-        raise InputError(
-            f"Times such as '{cut[0]}' in the field '{field}' have lost their date and hour, as"
-            " when a spreadsheet saves them; use the original file, or give that column the"
-            " format yyyy-mm-dd hh:mm:ss before saving."
-        )
-
-
 def _from_text(cells: pa.Array, field: str) -> Stamps:
     """Each cell is a date, a time or both, or else a number."""
     may_be_number = pc.invert(pc.match_substring_regex(cells, _TIME_OR_COMPACT_DATE))
@@ -222,16 +218,17 @@ def _are_compact_dates(values: Floats) -> bool:
 
 
 def _are_day_numbers(values: Floats) -> bool:
-    """Whether these are a spreadsheet's days, too close together to be seconds."""
+    """Whether these are a spreadsheet's days (1982 to 2099), too close together to be seconds."""
     known = values[np.isfinite(values)]
-    if len(known) < 2 or not _FIRST_DAY < known.min() < known.max() < _LAST_DAY:
+    if len(known) < 2 or not 30_000 < known.min() < known.max() < 73_000:
         return False
     return bool(np.median(np.diff(np.unique(known))) < 0.01)
 
 
 def _date_s(values: Floats) -> Floats:
     """A field of dates holds no elapsed seconds, so its small numbers are a spreadsheet's days."""
-    return np.where((values > _FIRST_DAY) & (values < _LAST_DAY), _day_number_s(values), values)
+    is_day = (values > _LIKELY_DAYS[0]) & (values < _LIKELY_DAYS[1])
+    return np.where(is_day, _day_number_s(values), values)
 
 
 def _day_number_s(days: Floats) -> Floats:

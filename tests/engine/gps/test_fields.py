@@ -164,6 +164,10 @@ def day_number_and_clock(time):
     return {"date": 45488, "time": time.dt.strftime("%H:%M:%S")}  # 15 July 2024
 
 
+def date_parts_and_clock(time):
+    return {"year": 2024, "month": 7, "day": 15, "time": time.dt.strftime("%H:%M:%S")}
+
+
 def year_last(time):
     return {"time": time.dt.strftime("%a %b %d %H:%M:%S +0100 %Y")}
 
@@ -173,7 +177,8 @@ def beside_a_scheduled_start(time):
 
 
 @pytest.mark.parametrize(
-    "spell", [parts_of, day_number_and_clock, year_last, beside_a_scheduled_start]
+    "spell",
+    [parts_of, date_parts_and_clock, day_number_and_clock, year_last, beside_a_scheduled_start],
 )
 def test_the_time_is_found_in_other_fields_and_again_by_the_settings_that_are_kept(spell):
     fixes = drive(east(20), driver="a")
@@ -190,10 +195,31 @@ def test_hours_and_minutes_that_were_derived_from_a_time_do_not_replace_it():
     assert_same_fixes(Read(derived.rename(columns={"time": "seen"})), Read(fixes))
 
 
-def test_times_that_a_spreadsheet_cut_to_minutes_and_seconds_are_refused():
-    fixes = drive(east(20))
-    with pytest.raises(InputError, match="lost their date and hour"):
-        Read(fixes.assign(time=fixes["time"].dt.strftime("%M:%S.0")))
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"time": ["30:00.0", "30:10.0"]}, "lost digits"),
+        ({"time": ["1.72103E+12", "1.72104E+12"]}, "lost digits"),
+        ({"time": ["5/31/2024 23:59:55", "2024-01-06 00:00:05"]}, "day and month seem swapped"),
+        ({"time": ["08:30:00", "08:30:10"], "date": 150724}, "'150724' beside the times"),
+    ],
+)
+def test_times_that_would_read_as_other_times_are_refused(fields, cause):
+    with pytest.raises(InputError, match=cause):
+        Read(drive(east(2)).assign(**fields))
+
+
+def test_a_clock_with_no_am_or_pm_needs_attention():
+    def trips(hours):
+        return pd.concat([drive(east(6), after_s=3600 * (each - 8), trip=each) for each in hours])
+
+    assert attention(Read(trips(range(1, 13)))) == ["Hours"]
+    assert attention(Read(trips(range(1, 14)))) == []
+
+
+def test_the_day_is_never_taken_for_the_driver():
+    with pytest.raises(InputError, match="check the time field"):
+        Read(fleet().rename(columns={"wagen": "day"}))
 
 
 def test_degrees_may_have_compass_letters_or_be_scaled():
