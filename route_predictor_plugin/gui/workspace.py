@@ -141,8 +141,16 @@ class Workspace(QObject):
             arguments = {"study": self.folder, **arguments}
             self.engine.ask(verb, arguments, on_result, on_error or self.fail, topic=topic)
 
-    def run(self, title: str, work: Work, on_result: Callable[[Any], None], *, topic: str) -> None:
-        self.jobs.start(title, work, on_result, self.fail, topic=topic)
+    def run(
+        self,
+        title: str,
+        work: Work,
+        on_result: Callable[[Any], None],
+        on_error: Callable[[EngineError], None] | None = None,
+        *,
+        topic: str,
+    ) -> None:
+        self.jobs.start(title, work, on_result, on_error or self.fail, topic=topic)
 
     def save(self, verb: str, arguments: Mapping[str, Any], output: str) -> None:
         """Have the live engine write a small file, and ask before it replaces anything."""

@@ -91,14 +91,14 @@ class Analyst:
         west, south, east, north = self.workspace.summary["extent"]
         return west + across * (east - west), south + up * (north - south)
 
-    def mouse(self, kind, place):
+    def mouse(self, kind, place, button=Qt.MouseButton.LeftButton):
         pixel = self.canvas.getCoordinateTransform().transform(point_of(place, self.canvas))
-        left, none = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+        none = Qt.MouseButton.NoButton
         event = QMouseEvent(
             kind,
             QPointF(round(pixel.x()), round(pixel.y())),
-            none if kind == QEvent.Type.MouseMove else left,
-            none if kind == QEvent.Type.MouseButtonRelease else left,
+            none if kind == QEvent.Type.MouseMove else button,
+            none if kind == QEvent.Type.MouseButtonRelease else button,
             Qt.KeyboardModifier.NoModifier,
         )
         QApplication.sendEvent(self.canvas.viewport(), event)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.answers import Place, PredictedRoute, Prediction, Start
+from ..core.answers import Place, PredictedRoute, Prediction, Reference, Start
 from ..core.arrays import Ragged
 from ..core.errors import InputError, NoRouteError
 from ..core.kernels import map_chunks
@@ -23,7 +23,6 @@ from .held_out import HeldOut
 from .legs import Itinerary, Leg
 from .picking import as_lines, as_place, end_points, snap
 from .references import (
-    Comparison,
     compare_with_line,
     compare_with_nearby,
     compare_with_trip,
@@ -79,14 +78,14 @@ def predict(
     found = _search(plan, models)
     routes = {name: each.itinerary.whole for name, each in found.items()}
     if request.line is not None:
-        comparison = compare_with_line(contents, routes, request.line, closed)
+        reference = compare_with_line(contents, routes, request.line, closed)
     elif closed.any():
-        comparison = without_reference("No trip was driven with these roads closed.")
+        reference = without_reference("No trip was driven with these roads closed.")
     elif plan.has_stops:
-        comparison = without_reference("Nearby trips are not compared with a route that has stops.")
+        reference = without_reference("Nearby trips are not compared with a route that has stops.")
     else:
-        comparison = compare_with_nearby(contents, routes, plan.stages)
-    return _prediction(plan, found, comparison, with_road_use=request.with_road_use)
+        reference = compare_with_nearby(contents, routes, plan.stages)
+    return _prediction(plan, found, reference, with_road_use=request.with_road_use)
 
 
 def predict_trip(
@@ -110,8 +109,8 @@ def predict_trip(
             raise NoRouteError(f"No way leads between the ends of trip {trip}; choose another.")
         log_probability = model.log_probabilities(query, routes[name], closed).item()
         found[name] = _Found(Itinerary(plan.legs, [routes[name]]), log_probability)
-    comparison = compare_with_trip(contents, routes, driven, trip)
-    return _prediction(plan, found, comparison, with_road_use=with_road_use)
+    reference = compare_with_trip(contents, routes, driven, trip)
+    return _prediction(plan, found, reference, with_road_use=with_road_use)
 
 
 def warm(contents: Contents) -> None:
@@ -155,7 +154,7 @@ def _arrives(route: Ragged, leg: Leg) -> bool:
 
 
 def _prediction(
-    plan: TripPlan, found: dict[str, _Found], comparison: Comparison, *, with_road_use: bool
+    plan: TripPlan, found: dict[str, _Found], reference: Reference, *, with_road_use: bool
 ) -> Prediction:
     contents, stages = plan.contents, plan.stages
     notes = [
@@ -169,7 +168,7 @@ def _prediction(
         for name, (itinerary, _) in found.items()
         if not _arrives(itinerary.routes[-1], itinerary.legs[-1])
     ]
-    routes = _predicted_routes(plan, found, comparison)
+    routes = _predicted_routes(plan, found, reference)
     other_routes, used_roads = [], []
     if with_road_use:
         other_routes = alternatives(contents, plan.legs)
@@ -184,7 +183,7 @@ def _prediction(
         at=format_departure(plan.departure),
         driver=stages.driver[0] or None,
         routes=routes,
-        reference=comparison.reference,
+        reference=reference,
         notes=notes,
         road_use=used_roads,
         alternatives=other_routes,
@@ -194,7 +193,7 @@ def _prediction(
 
 
 def _predicted_routes(
-    plan: TripPlan, found: dict[str, _Found], comparison: Comparison
+    plan: TripPlan, found: dict[str, _Found], reference: Reference
 ) -> list[PredictedRoute]:
     contents = plan.contents
     itineraries = {name: each.itinerary for name, each in found.items()}
@@ -203,7 +202,7 @@ def _predicted_routes(
     described = []
     for row, (name, (itinerary, log_probability)) in enumerate(found.items()):
         low_s, high_s = figures.range_s[row].tolist()
-        precision, recall = comparison.scores.get(name, expected[name])
+        precision, recall = (expected if reference.kind == "expected" else reference.scores)[name]
         described.append(
             PredictedRoute(
                 model=name,

@@ -4,13 +4,13 @@ Without one, the expected scores stand in.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ..core.answers import Place, Reference
 from ..core.arrays import Bools, Ragged
 from ..core.errors import InputError
+from ..evaluation.expected import MIN_NEARBY_TRIPS
 from ..models.base import Queries
 from ..roads.drawing import route_lines
 from ..routes.overlap import overlap
@@ -19,32 +19,26 @@ from ..storage.contents import Contents
 from .held_out import HeldOut
 from .picking import as_lines, end_points, road_index
 
-MIN_NEARBY_TRIPS = 5
 _EXPECTED = "Expected scores: how closely each route should match a real trip."
 _MOST_LINES = 40  #: Held-out trips to draw. All of them count in the scores.
 
 
-class Comparison(NamedTuple):
-    reference: Reference
-    scores: dict[str, tuple[float, float]]  #: Precision and recall, unless none were measured.
-
-
-def without_reference(cause: str) -> Comparison:
+def without_reference(cause: str) -> Reference:
     """`cause` says why no real route stands behind the scores."""
-    return Comparison(Reference("expected", f"{_EXPECTED} {cause}"), {})
+    return Reference("expected", f"{_EXPECTED} {cause}")
 
 
 def compare_with_trip(
     contents: Contents, routes: dict[str, Ragged], driven: Routes, trip: str
-) -> Comparison:
+) -> Reference:
     lines = as_lines(route_lines(contents.network, driven.roads, *driven.ends_m))
-    reference = Reference("trip", f"Against held-out test trip {trip}.", lines, 1)
-    return Comparison(reference, _mean_overlaps(contents, routes, driven.roads))
+    scores = _mean_overlaps(contents, routes, driven.roads)
+    return Reference("trip", f"Against held-out test trip {trip}.", lines, 1, scores=scores)
 
 
 def compare_with_line(
     contents: Contents, routes: dict[str, Ragged], line: Sequence[Place], closed: Bools
-) -> Comparison:
+) -> Reference:
     from ..matching.lines import match_line
 
     try:
@@ -58,29 +52,27 @@ def compare_with_line(
         raise InputError("Your line uses a closed road; draw it around, or reopen the road.")
     driven = Ragged.from_rows([roads])
     lines = as_lines(route_lines(contents.network, driven))
-    reference = Reference("line", "Against your line, matched to the roads.", lines, 1)
-    return Comparison(reference, _mean_overlaps(contents, routes, driven))
+    scores = _mean_overlaps(contents, routes, driven)
+    return Reference("line", "Against your line, matched to the roads.", lines, 1, scores=scores)
 
 
-def compare_with_nearby(
-    contents: Contents, routes: dict[str, Ragged], query: Queries
-) -> Comparison:
-    """Against the held-out trips that pass both ends. Too few are only drawn."""
+def compare_with_nearby(contents: Contents, routes: dict[str, Ragged], query: Queries) -> Reference:
+    """Against the held-out trips that pass both ends. Too few of them do not lead."""
     found, radius_m = HeldOut.of(contents).between(*end_points(contents.network, query.ends))
     trips = found.roads.rows
     if trips == 0:
         return without_reference("No held-out trip passes both ends.")
     lines = as_lines(route_lines(contents.network, *found.first(_MOST_LINES)))
+    scores = _mean_overlaps(contents, routes, found.roads)
     if trips < MIN_NEARBY_TRIPS:
-        few = "one held-out trip passes" if trips == 1 else f"{trips} held-out trips pass"
-        description = f"{_EXPECTED} Only {few} both ends, too few to score against."
-        return Comparison(Reference("expected", description, lines, trips, radius_m), {})
+        few = "One held-out trip passes" if trips == 1 else f"{trips} held-out trips pass"
+        description = f"{_EXPECTED} {few} both ends, too few to rely on."
+        return Reference("expected", description, lines, trips, radius_m, scores)
     description = (
         f"Measured against {trips:,} held-out trips that pass within {radius_m:.0f} m of the"
         " origin and then of the destination."
     )
-    reference = Reference("nearby", description, lines, trips, radius_m)
-    return Comparison(reference, _mean_overlaps(contents, routes, found.roads))
+    return Reference("nearby", description, lines, trips, radius_m, scores)
 
 
 def _mean_overlaps(

@@ -78,6 +78,8 @@ class Reference:
     lines: list[Line] = field(default_factory=list)
     trips: int = 0
     radius_m: float | None = None
+    #: Each model's precision and recall against the `trips`, even where they are too few to lead.
+    scores: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from . import answer_styles, project_layers, symbols
 from .places import Line, Place
 from .project_layers import draw
 
-_LANE_MM = 1.0
+_LANE_GAP_MM = 0.15
 _LANE = "route_predictor/lane"
 
 # Layers that only the dock has.
@@ -39,6 +39,9 @@ def draw_routes(prediction: Answer) -> None:
     routes = rows_of(ROUTES, prediction)
     # Found once for all the routes: looking for layers is a large part of a click's time in QGIS.
     layers = {project_layers.role_of(each): each for each in project_layers.find("route")}
+    widths_mm = [
+        answer_styles.route_width_mm(is_best=each["model"] == prediction["best"]) for each in routes
+    ]
     # A new layer goes on top, so draw the last first: the legend then has the table's order.
     for index, route in reversed(list(enumerate(routes))):
         role = f"route/{route['model']}"
@@ -47,7 +50,7 @@ def draw_routes(prediction: Answer) -> None:
             style = partial(answer_styles.style_route, model=route["model"])
             layer = draw(role, ROUTES, [route], style, title=route["title"])
         if layer is not None:
-            _set_lane(layer, index - (len(routes) - 1) / 2)
+            _set_lane(layer, widths_mm, index)
     for unanswered in layers.values():
         project_layers.refill(unanswered, ROUTES, [])
 
@@ -109,13 +112,14 @@ def _label_places(lines: Sequence[Line]) -> list[Place]:
     return labels
 
 
-def _set_lane(layer: QgsVectorLayer, lane: float) -> None:
-    """Offset the line sideways by a number of lanes, so that routes on the same road all show."""
-    if layer.customProperty(_LANE) == str(lane) or project_layers.is_changed(layer):
+def _set_lane(layer: QgsVectorLayer, widths_mm: Sequence[float], lane: int) -> None:
+    """Give the line one of some lanes that lie side by side, so that all routes on a road show."""
+    key = f"{lane} of {list(widths_mm)}"
+    if layer.customProperty(_LANE) == key or project_layers.is_changed(layer):
         return
-    layer.setCustomProperty(_LANE, str(lane))
-    if layer.renderer().type() == "singleSymbol":
-        for stroke in layer.renderer().symbol().symbolLayers():
-            if stroke.layerType() == "SimpleLine":
-                stroke.setOffset(lane * _LANE_MM)
+    layer.setCustomProperty(_LANE, key)
+    spans_mm = [width_mm + _LANE_GAP_MM for width_mm in widths_mm]
+    offset_mm = (sum(spans_mm[:lane]) - sum(spans_mm[lane + 1 :])) / 2
+    answer_styles.fit_route_symbol(layer.renderer().symbol(), widths_mm[lane], offset_mm)
     project_layers.accept_changes(layer)
+    layer.legendChanged.emit()

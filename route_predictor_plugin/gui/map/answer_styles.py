@@ -24,11 +24,24 @@ LEAST_CHANGE = 0.005
 
 _ABOVE_ANY_SHARE = 100.0  #: A share can exceed 1, by rounding or where trips drive a road twice.
 _WIDEST_MM = 8.0
+_CASING_MM = 0.3  #: The white edge of a route, on both sides together.
+
+
+def route_width_mm(*, is_best: bool) -> float:
+    return 2.0 if is_best else 0.7
 
 
 def route_symbol(model: str) -> QgsLineSymbol:
     colour, dash = symbols.model_pen(model)
-    return QgsLineSymbol([symbols.stroke("#ffffff", 1.15), symbols.stroke(colour, 0.85, dash)])
+    symbol = QgsLineSymbol([symbols.stroke("#ffffff", 0), symbols.stroke(colour, 0, dash)])
+    fit_route_symbol(symbol, route_width_mm(is_best=False), 0)
+    return symbol
+
+
+def fit_route_symbol(symbol: QgsLineSymbol, width_mm: float, offset_mm: float) -> None:
+    for stroke, extra_mm in zip(symbol.symbolLayers(), (_CASING_MM, 0), strict=True):
+        stroke.setWidth(width_mm + extra_mm)
+        stroke.setOffset(offset_mm)
 
 
 def style_route(layer: QgsVectorLayer, model: str) -> None:

@@ -9,15 +9,18 @@ from qgis.core import Qgis
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
-from ...bridge.messages import log, tr
+from ...bridge.messages import EngineError, log, tr
 from ...bridge.sources import open_layer
 from ...bridge.tasks import engine_work
+from ...settings import PairsSettings
 from ..map import project_layers, symbols
 from ..map.source_picker import SourcePicker
 from ..map.study_layers import dock_folder
 from ..map.study_styles import style_flows
 from ..widgets import formats
-from ..widgets.builders import Text, button, column, form
+from ..widgets.builders import Text, button, column, form, group
+from ..widgets.findings import FindingsTable, QuestionBox
+from ..widgets.settings_form import SettingsForm
 from ..widgets.table import FiguresTable
 from ..workspace import SHOWING, Workspace
 from . import departure
@@ -25,6 +28,7 @@ from .query import Query
 from .road_picker import RoadPicker
 
 _MOST_LISTED = 200
+_ZONE_SETTINGS = ("zone_id", "zones_layer", "zones_encoding")
 
 
 class FlowsBox(QWidget):
@@ -39,10 +43,18 @@ class FlowsBox(QWidget):
             offered_role="study/matched",
         )
         self.zones = SourcePicker(tr("Zones"), Qgis.LayerFilter.HasGeometry)
+        self.settings = SettingsForm([PairsSettings], self)
+        #: Answers of "no such column". The form cannot hold them: there, blank means "find one".
+        self._no_columns: dict[str, str] = {}
+        self.settings_group = group(
+            tr("How to read the table"), form(*self.settings.rows()), is_collapsed=True
+        )
         self.through = RoadPicker(workspace, "traced", tr("Traced roads"), symbols.BLUE)
         self.run_button = button(tr("Load onto the roads"), self._run, "", "/mActionStart.svg")
         self.obstacle = Text()  #: Why the button is disabled.
+        self.question = QuestionBox()
         self.totals = Text()
+        self.findings = FindingsTable()
         self.notes = Text()
         headers = [tr("Why it was not routed"), tr("Row"), tr("Count")]
         self.unrouted = FiguresTable([(header, "") for header in headers], most_rows=5)
@@ -54,16 +66,22 @@ class FlowsBox(QWidget):
             self,
             Text(about),
             form((tr("Pairs"), self.pairs), (tr("Zones (optional)"), self.zones)),
+            self.settings_group,
             Text(tr("Trace the flows that use some roads (optional):")),
             self.through,
             self.run_button,
             self.obstacle,
+            self.question,
             self.totals,
             self.notes,
+            self.findings,
             self.unrouted,
         ).setContentsMargins(0, 0, 0, 0)
-        for part in (self.pairs, self.zones, self.through):
+        self.pairs.changed.connect(self._forget_table)
+        self.zones.changed.connect(self._forget_zones)
+        for part in (self.pairs, self.zones, self.through, self.settings):
             part.changed.connect(self.changed)
+        self.question.answered.connect(self._take_answer)
         workspace.replaced.connect(self._clear)
         query.asked.connect(self.update_controls)
 
@@ -78,7 +96,38 @@ class FlowsBox(QWidget):
             self.obstacle.say(obstacle)
             self.run_button.setEnabled(not obstacle)
 
+    def settings_state(self) -> dict[str, Any]:
+        return self._no_columns | self.settings.edits()
+
+    def restore_settings(self, state: Mapping[str, Any]) -> None:
+        self._no_columns = _blanks(state)
+        self.settings.restore(state)
+
+    def _forget_table(self) -> None:
+        self._no_columns = {}
+        self.question.clear()
+        self.settings.forget(PairsSettings)
+
+    def _forget_zones(self) -> None:
+        self.question.clear()
+        self.settings.apply(dict.fromkeys(_ZONE_SETTINGS))
+
+    def _take_answer(self, settings: Mapping[str, Any]) -> None:
+        self._no_columns |= _blanks(settings)
+        self.settings.apply(settings)
+        self.run_button.click()
+
+    def _refuse(self, error: EngineError) -> None:
+        if error.kind != "QuestionError":
+            self._workspace.fail(error)
+            return
+        self.question.ask(error)
+        if not error.answers:  # It asks for a setting.
+            self.settings_group.setCollapsed(False)
+
     def _clear(self) -> None:
+        self.question.clear()
+        self.findings.fill([])
         self.totals.say()
         self.notes.say()
         self.unrouted.fill([])
@@ -97,6 +146,8 @@ class FlowsBox(QWidget):
             "closed": self._query.closed,
             "through": self.through.roads,
             "output": output,
+            **self._no_columns,
+            **self.settings.values(PairsSettings),
         }
         inputs = self._describe_inputs()
         load = engine_work("flows", arguments)
@@ -105,6 +156,7 @@ class FlowsBox(QWidget):
             tr("Loading flows"),
             lambda *callbacks: load(*callbacks) | {"largest": _largest(output)},
             lambda result: self._show(result, output, inputs),
+            self._refuse,
             topic=SHOWING,
         )
 
@@ -125,6 +177,7 @@ class FlowsBox(QWidget):
             project_layers.reveal_alone(layer)
         totals = (formats.count(result[key]) for key in ("total", "routed", "unrouted"))
         self.totals.say(tr("Of {} trips, {} were routed and {} were not.").format(*totals))
+        self.findings.fill(result["findings"])
         self._list_unrouted(result)
 
     def _list_unrouted(self, result: Mapping[str, Any]) -> None:
@@ -145,6 +198,10 @@ class FlowsBox(QWidget):
                 by_reason.setdefault(each["reason"], []).append(str(each["row"]))
             for reason, numbers in by_reason.items():
                 log(tr("Not routed, as {}: rows {}").format(reason, ", ".join(numbers)))
+
+
+def _blanks(settings: Mapping[str, Any]) -> dict[str, str]:
+    return {name: value for name, value in settings.items() if value == ""}
 
 
 def _titles() -> dict[str, str]:

@@ -62,12 +62,14 @@ def _create(path: Path) -> None:
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.driverName = "GPKG"
         options.layerName = _TABLE
-        _, message, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(
-            project_layers.scratch_layer(ROUTES),
-            str(draft),
-            QgsCoordinateTransformContext(),
-            options,
+        empty = project_layers.scratch_layer(ROUTES)
+        context = QgsCoordinateTransformContext()
+        # Not `writeAsVectorFormatV3`: it reads the project, which in a job's thread can crash QGIS.
+        writer = QgsVectorFileWriter.create(
+            str(draft), empty.fields(), empty.wkbType(), empty.crs(), context, options
         )
+        message = writer.errorMessage()
+        del writer  # Only this closes its file.
         # The writer commits as it closes, and says nothing if that fails.
         if not _open(draft).isValid():
             raise OSError(message or tr("the new file could not be written whole"))

@@ -1,4 +1,4 @@
-"""The Predict page: two markers, and each model's route between them."""
+"""The Predict page: markers on the map, and each model's route through them."""
 
 from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
 
@@ -6,7 +6,7 @@ from ...bridge.messages import tr
 from ..map import answer_layers, project_layers, symbols
 from ..map.places import Place
 from ..map.study_layers import StudyLayers
-from ..map.tools import MarkerTool
+from ..map.tools import ClickTool, MarkerTool
 from ..widgets import dialogs
 from ..widgets.builders import Text, button, column, form, group, icon_button, narrow, row
 from ..workspace import Workspace
@@ -31,21 +31,27 @@ class PredictPage(QWidget):
         tip = tr("Click the origin and the destination, or press Enter for the map's centre.")
         self.place_button = button(tr("Place markers"), lambda: self.tool.toggle(), tip)
         self.tool = MarkerTool(workspace.iface.mapCanvas(), self.place_button)
-        tip = tr("Swap the origin and the destination")
+        tip = tr(
+            "Add a stop on the way. You can also drag a route. Right-click a stop to remove it."
+        )
+        self.stop_button = QToolButton(text=tr("Add stop"), toolTip=tip, enabled=False)
+        self.stop_tool = ClickTool(workspace.iface.mapCanvas(), self.stop_button)
+        tip = tr("Swap the origin and the destination, and reverse the stops")
         self.swap_button = QToolButton(text=tr("Swap"), toolTip=tip, clicked=query.swap)
         self.hint = Text()
         self.departure = DepartureEditor()
         self.driver = _driver_editor()
-        self.readout = Readout(query)
         self.keep_button = button(
             tr("&Keep"), self._keep, tr("Add these routes to a lasting layer"), "/mActionAdd.svg"
         )
         self.export_button = button(tr("E&xport…"), self._export, "", "/mActionFileSaveAs.svg")
+        self.readout = Readout(query, row(self.keep_button, self.export_button))
         self.reference = ReferenceBox(workspace, query, layers)
         self.road_use = RoadUseBox(workspace, query)
         self.closures = RoadPicker(workspace, "closed", tr("Closed roads"), symbols.CLOSED)
         self.flows = FlowsBox(workspace, query)
         self._tool_hints = {
+            self.stop_tool: tr("Click where the trip stops on its way."),
             self.reference.tool: tr("Click a test trip on the map."),
             self.closures.tool: tr("Click a road to close it, and again to open it."),
             self.flows.through.tool: tr("Click the roads whose flows you want to trace."),
@@ -59,7 +65,7 @@ class PredictPage(QWidget):
         clear = icon_button("/mActionDeleteSelected.svg", tr("Clear the markers"), self.query.clear)
         column(
             self._controls,
-            row(self.place_button, self.swap_button, clear),
+            row(self.place_button, self.stop_button, self.swap_button, clear),
             # Above the readout, whose height varies, so the test-trip arrows never move.
             form(
                 (tr("Dep&arture"), self.departure),
@@ -67,7 +73,6 @@ class PredictPage(QWidget):
                 (tr("Score against"), self.reference),
             ),
             self.readout,
-            row(self.keep_button, self.export_button),
             group(tr("Where drivers go"), self.road_use),
             group(tr("What if it closes"), self.closures),
             group(tr("Flows"), self.flows, is_collapsed=True),
@@ -80,6 +85,11 @@ class PredictPage(QWidget):
         for tool in self.tools:
             tool.button().toggled.connect(self._show_hint)
         self.tool.moved.connect(query.move)
+        self.tool.stop_inserted.connect(query.insert_stop)
+        self.tool.stop_removed.connect(query.remove_stop)
+        self.stop_button.clicked.connect(self._toggle_stop_tool)
+        self.stop_tool.clicked.connect(self._add_stop)
+        self.stop_tool.dismissed.connect(self.tool.start)
         self.tool.dismissed.connect(query.clear)
         self.departure.edited.connect(self._send_departure)
         self.departure.refused.connect(self._workspace.warn)
@@ -107,6 +117,7 @@ class PredictPage(QWidget):
             "road_use": self.query.wants_road_use,
             "pairs": self.flows.pairs.state(),
             "zones": self.flows.zones.state(),
+            "pairs_settings": self.flows.settings_state(),
         }
         self._workspace.remember(_STATE_KEY, state)
 
@@ -131,6 +142,7 @@ class PredictPage(QWidget):
         self.road_use.restore(state.get("road_use", False))
         self.flows.pairs.restore(state.get("pairs"))
         self.flows.zones.restore(state.get("zones"))
+        self.flows.restore_settings(state.get("pairs_settings", {}))
         self.driver.clear()
         self.driver.addItems(["", *summary["drivers"]] if summary else [])
         self._show_departure()
@@ -148,6 +160,13 @@ class PredictPage(QWidget):
             project_layers.remove(x for x in drawn if project_layers.role_of(x) not in roles)
         self.query.ask()
 
+    def _toggle_stop_tool(self) -> None:
+        (self.tool if self.stop_tool.isActive() else self.stop_tool).toggle()
+
+    def _add_stop(self, place: Place) -> None:
+        self.tool.start()
+        self.query.add_stop(place)
+
     def _send_departure(self) -> None:
         self.query.set_departure(self.departure.at, self.driver.currentText().strip() or None)
 
@@ -156,7 +175,7 @@ class PredictPage(QWidget):
         self.driver.setEditText(self.query.driver or "")
 
     def _show_question(self) -> None:
-        self._put_markers(self.query.ends)
+        self.tool.put_markers(self.query.places)
         self._show_hint()
 
     def _draw_answer(self) -> None:
@@ -168,7 +187,9 @@ class PredictPage(QWidget):
                 self.tool.early_routes.start()
             answer_layers.draw_routes(prediction)
             reference = prediction["reference"]
-            answer_layers.draw_reference(reference["kind"], reference["lines"])
+            # Expected scores come with the nearby trips that were too few to score against.
+            kind = "nearby" if reference["kind"] == "expected" else reference["kind"]
+            answer_layers.draw_reference(kind, reference["lines"])
         else:
             project_layers.empty("route", "reference")
         if start is not None:
@@ -178,20 +199,18 @@ class PredictPage(QWidget):
         query = self.query
         prediction = query.prediction
         if not query.is_waiting:
-            self._put_markers(query.snapped_ends())
+            self.tool.put_markers(query.snapped_places())
         if query.trip is not None:  # It has set the markers, the departure and the driver.
             self._show_departure()
             self.flows.update_controls()
             self._remember()
-        self.swap_button.setEnabled(len(query.ends) == 2)
+        for control in (self.stop_button, self.swap_button):
+            control.setEnabled(len(query.places) >= 2)
+        if self.stop_tool.isActive() and not self.stop_button.isEnabled():
+            self.tool.start()
         self.keep_button.setEnabled(prediction is not None)
         self.export_button.setEnabled(prediction is not None)
         self._show_hint()
-
-    def _put_markers(self, places: list[Place]) -> None:
-        for end, marker in enumerate(self.tool.markers):
-            if end != self.tool.dragged:
-                marker.put(places[end] if end < len(places) else None)
 
     def _show_hint(self) -> None:
         workspace, query = self._workspace, self.query
@@ -210,8 +229,10 @@ class PredictPage(QWidget):
             hint = tr("Click the destination. Gold lines: where test trips from here went.")
         elif query.start is not None:
             hint = tr("Click the destination. No test trip passes here.")
-        elif query.ends:
-            hint = tr("Drag a marker, or click to start another trip.")
+        elif len(query.places) > 2:
+            hint = tr("Drag a stop, or right-click to remove it.")
+        elif query.places:
+            hint = tr("Drag a marker or a route, or click anew.")
         else:
             hint = tr("Click the origin on the map.")
         self.hint.say(hint)

@@ -20,7 +20,7 @@ class Query(QObject):
         super().__init__(workspace)
         self._workspace = workspace
         self._latest = 0  #: The number of the last question asked.
-        self.ends: list[Place] = []  #: The origin, then the destination.
+        self.places: list[Place] = []  #: The origin, any stops, then the destination.
         self.trip: str | None = None  #: A test trip, which then sets the ends, time and driver.
         self.line: Line | None = None  #: The user's own route, to score against.
         self.at: str | None = None
@@ -35,7 +35,7 @@ class Query(QObject):
     def state(self) -> dict[str, Any]:
         """The question, as a project saves it."""
         return {
-            "ends": self.ends,
+            "ends": self.places,
             "trip": self.trip,
             "line": self.line,
             "at": self.at,
@@ -46,40 +46,52 @@ class Query(QObject):
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go back to a saved question, without asking it yet."""
         summary = self._workspace.summary
-        self.ends, self.line = state.get("ends", []), state.get("line")
+        self.places, self.line = state.get("ends", []), state.get("line")
         self.at, self.driver = state.get("at"), state.get("driver")
         self.closed = state.get("closed", [])
         # After more GPS is added, it may no longer be a scored test trip. Its markers remain.
         is_test_trip = summary is not None and state.get("trip") in summary["test_trips"]
         self.trip = state["trip"] if is_test_trip else None
 
-    def snapped_ends(self) -> list[Place]:
-        """The ends as the engine moved them onto the roads, if it has answered."""
+    def snapped_places(self) -> list[Place]:
+        """The places as the engine moved them onto the roads, if it has answered."""
         if self.prediction is not None:
-            return [self.prediction["origin"], self.prediction["destination"]]
-        return [self.start["place"]] if self.start is not None else self.ends
+            answer = self.prediction
+            return [answer["origin"], *answer["via"], answer["destination"]]
+        return [self.start["place"]] if self.start is not None else self.places
 
     def click(self, place: Place) -> None:
         """The second click is the destination, and the third starts another trip."""
-        if len(self.ends) != 1:
+        if len(self.places) != 1:
             self._workspace.engine.forget(_TOPIC)
-        self._set_ends([*self.ends, place] if len(self.ends) == 1 else [place])
+        self._set_places([*self.places, place] if len(self.places) == 1 else [place])
 
-    def move(self, end: int, place: Place) -> None:
-        self._set_ends([place if index == end else each for index, each in enumerate(self.ends)])
+    def move(self, index: int, place: Place) -> None:
+        self._set_places([*self.places[:index], place, *self.places[index + 1 :]])
+
+    def insert_stop(self, index: int, place: Place) -> None:
+        self._set_places([*self.places[:index], place, *self.places[index:]])
+
+    def add_stop(self, place: Place) -> None:
+        """As the last stop before the destination."""
+        if len(self.places) >= 2:
+            self.insert_stop(len(self.places) - 1, place)
+
+    def remove_stop(self, index: int) -> None:
+        self._set_places([*self.places[:index], *self.places[index + 1 :]])
 
     def swap(self) -> None:
-        self._set_ends(self.ends[::-1])
+        self._set_places(self.places[::-1])
 
     def clear(self) -> None:
-        self._set_ends([])
+        self._set_places([])
 
     def open_trip(self, trip: str) -> None:
-        self.ends, self.trip, self.line = [], trip, None
+        self.places, self.trip, self.line = [], trip, None
         self.ask()
 
     def use_line(self, line: Line) -> None:
-        self.ends, self.trip, self.line = [line[0], line[-1]], None, line
+        self.places, self.trip, self.line = [line[0], line[-1]], None, line
         self.ask()
 
     def set_departure(self, at: str | None, driver: str | None) -> None:
@@ -94,7 +106,7 @@ class Query(QObject):
     def ask(self) -> None:
         self._latest += 1
         number = self._latest
-        self.is_waiting = self._workspace.summary is not None and bool(self.trip or self.ends)
+        self.is_waiting = self._workspace.summary is not None and bool(self.trip or self.places)
         if not self.is_waiting:
             self.asked.emit()
             self._workspace.engine.forget(_TOPIC)
@@ -112,8 +124,8 @@ class Query(QObject):
         self.asked.emit()
         self.start = None  # Freeing its many lines is slow, so do it while the engine works.
 
-    def _set_ends(self, ends: list[Place]) -> None:
-        self.ends, self.trip, self.line = ends, None, None
+    def _set_places(self, places: list[Place]) -> None:
+        self.places, self.trip, self.line = places, None, None
         self.ask()
 
     def _question(self) -> tuple[str, Mapping[str, Any]]:
@@ -121,13 +133,14 @@ class Query(QObject):
             self.wants_road_use or bool(self.closed)
         )
         # A test trip was driven with every road open. With closures, it only supplies the question.
-        if self.trip is not None and not (self.closed and self.ends):
+        if self.trip is not None and not (self.closed and self.places):
             return "predict_trip", {"trip": self.trip, "spread": needs_road_use and not self.closed}
-        if len(self.ends) == 1:
-            return "start", {"place": self.ends[0]}
+        if len(self.places) == 1:
+            return "start", {"place": self.places[0]}
         return "predict", {
-            "origin": self.ends[0],
-            "destination": self.ends[1],
+            "origin": self.places[0],
+            "via": self.places[1:-1],
+            "destination": self.places[-1],
             "at": self.at,
             "driver": self.driver,
             "closed": self.closed,
@@ -145,9 +158,9 @@ class Query(QObject):
         if number != self._latest and self._workspace.iface.mapCanvas().isDrawing():
             # Each answer restarts the rendering, so during a quick drag none would ever finish.
             return
-        if number == self._latest and prediction is not None and not self.ends:
-            # Only a test trip is asked about without ends. Take them, and the rest, from it.
-            self.ends = [prediction["origin"], prediction["destination"]]
+        if number == self._latest and prediction is not None and not self.places:
+            # Only a test trip is asked about without places. Take them, and the rest, from it.
+            self.places = [prediction["origin"], prediction["destination"]]
             self.at, self.driver = prediction["at"], prediction["driver"]
             if self.closed:
                 self.ask()
@@ -155,6 +168,6 @@ class Query(QObject):
         self.start, self.prediction = start, prediction
         self.problem = error.message if error else ""
         self.is_waiting = number != self._latest
-        if not self.is_waiting and error is not None and len(self.ends) == 1:
-            self.ends = []  # The next click tries another origin.
+        if not self.is_waiting and error is not None and len(self.places) == 1:
+            self.places = []  # The next click tries another origin.
         self.answered.emit()

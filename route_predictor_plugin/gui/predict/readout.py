@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from qgis.PyQt.QtCore import QSignalBlocker, pyqtSignal
-from qgis.PyQt.QtWidgets import QCheckBox, QWidget
+from qgis.PyQt.QtWidgets import QCheckBox, QLayout, QWidget
 
 from ...bridge.messages import tr
+from ...layers import Answer, Row
 from ..map import answer_layers, project_layers, symbols
 from ..map.answer_styles import WELL_BACKED_TRIPS
 from ..map.places import length_m
@@ -15,25 +16,28 @@ from ..widgets.builders import Text, column
 from ..widgets.table import FiguresTable
 from .query import Query
 
-_DEFAULT_MODEL = "choice"
+_BEST_MARK = "★"
 
 
 class Readout(QWidget):
     changed = pyqtSignal()  #: The user has changed its `state`.
 
-    def __init__(self, query: Query) -> None:
+    def __init__(self, query: Query, buttons: QLayout) -> None:
+        """`buttons` go right under the table, where no text can push them off the screen."""
         super().__init__()
         self._query = query
-        self._model = _DEFAULT_MODEL  #: The model whose row is selected.
+        self._model = ""  #: The model whose row the user selected. Until then, the best one's is.
         self.problem = Text(is_bold=True)
         self.table = FiguresTable(
             [
-                (tr("Model"), tr("Select a model for its details")),
+                (
+                    tr("Model"),
+                    tr("Select one for its details. {} marks the best.").format(_BEST_MARK),
+                ),
                 (tr("km"), tr("Length")),
                 (tr("min"), tr("Travel time, and below it the range that holds 80% of trips")),
-                (tr("Prob."), tr("The model's probability of this route")),
-                (tr("Prec."), tr("Precision: the share of the predicted length that was driven")),
-                (tr("Recall"), tr("The share of the driven length that was predicted")),
+                (tr("Precision"), tr("The share of this route that a real trip also drives")),
+                (tr("Recall"), tr("The share of a real trip that this route has")),
             ]
         )
         self.table.setAccessibleName(tr("Predicted routes"))
@@ -44,7 +48,7 @@ class Readout(QWidget):
         self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
         # One parent shows and hides them all: Qt lays the page out again for each widget shown.
         self._results = QWidget()
-        parts = (self.table, self.reference, self.notes, self.details, self.evidence)
+        parts = (self.table, buttons, self.reference, self.notes, self.details, self.evidence)
         column(self._results, *parts).setContentsMargins(0, 0, 0, 0)
         column(self, self.problem, self._results).setContentsMargins(0, 0, 0, 0)
         self.table.currentCellChanged.connect(self._select)
@@ -57,7 +61,7 @@ class Readout(QWidget):
         return {"model": self._model, "evidence": self.evidence.isChecked()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._model = state.get("model", _DEFAULT_MODEL)
+        self._model = state.get("model", "")
         with QSignalBlocker(self.evidence):
             self.evidence.setChecked(state.get("evidence", False))
 
@@ -67,8 +71,10 @@ class Readout(QWidget):
 
     @property
     def _selected(self) -> dict[str, Any] | None:
-        first = next(iter(self._routes), None)
-        return next((each for each in self._routes if each["model"] == self._model), first)
+        if self._query.prediction is None:
+            return None
+        by_model = {each["model"]: each for each in self._routes}
+        return by_model.get(self._model, by_model[self._query.prediction["best"]])
 
     def _show(self) -> None:
         prediction, routes = self._query.prediction, self._routes
@@ -77,11 +83,11 @@ class Readout(QWidget):
         if prediction is None:
             self._results.hide()
             return
-        is_typical = prediction["reference"]["kind"] == "typical"
-        rows = [_cells(route, is_typical=is_typical) for route in routes]
+        rows = [_cells(route, prediction) for route in routes]
+        selected = self._selected
         with QSignalBlocker(self.table):
             self.table.fill(rows, [symbols.swatch(model) for model in models])
-            self.table.selectRow(models.index(self._model) if self._model in models else 0)
+            self.table.selectRow(next(row for row, each in enumerate(routes) if each is selected))
         self.reference.say(prediction["reference"]["description"])
         self.notes.say(*prediction["notes"])
         self._show_details()
@@ -95,8 +101,9 @@ class Readout(QWidget):
             self.changed.emit()
 
     def _show_details(self) -> None:
-        route = self._selected
-        self.details.say(_details(route) if route else "")
+        route, prediction = self._selected, self._query.prediction
+        if route is not None and prediction is not None:
+            self.details.say(_scores(route, prediction), _probability(route), _evidence(route))
 
     def _draw_evidence(self) -> None:
         route = self._selected
@@ -106,26 +113,47 @@ class Readout(QWidget):
             answer_layers.draw_evidence(route["evidence"] if route else [])
 
 
-def _cells(route: Mapping[str, Any], *, is_typical: bool) -> list[str]:
-    """A row of the table. A model's typical scores, as opposed to this route's, are in brackets."""
-    scores = [formats.percent(route[name]) for name in ("precision", "recall")]
+def _is_expected(prediction: Answer) -> bool:
+    return prediction["reference"]["kind"] == "expected"
+
+
+def _cells(route: Row, prediction: Answer) -> list[str]:
+    """A row of the table. An expected score, as opposed to a measured one, has the sign ≈."""
+    is_best = route["model"] == prediction["best"]
+    sign = "≈ " if _is_expected(prediction) else ""
     return [
-        route["title"],
+        f"{route['title']} {_BEST_MARK}" if is_best else route["title"],
         formats.kilometres(route["length_m"]),
         formats.minutes(route["travel_time_s"], route["travel_time_range_s"]),
-        formats.percent(route["probability"]),
-        *(f"({score})" if is_typical else score for score in scores),
+        *(sign + formats.percent(route[name]) for name in ("precision", "recall")),
     ]
 
 
-def _details(route: Mapping[str, Any]) -> str:
+def _scores(route: Row, prediction: Answer) -> str:
+    """The scores that the table does not show: measured beside expected, or the reverse."""
+    if _is_expected(prediction):
+        sentence = tr("Measured on those, {} scores {} and {}.")
+        scores = prediction["reference"]["scores"].get(route["model"])
+    else:
+        sentence = tr("{} was expected to score {} and {}.")
+        scores = route["expected_precision"], route["expected_recall"]
+    return sentence.format(route["title"], *map(formats.percent, scores)) if scores else ""
+
+
+def _probability(route: Row) -> str:
+    if route["probability"] is None:
+        return ""
+    figure = formats.percent(route["probability"])
+    return tr("{}'s probability: {}. {}").format(route["title"], figure, route["probability_means"])
+
+
+def _evidence(route: Row) -> str:
     stretches = [(length_m(each["line"]), each["trips"]) for each in route["evidence"]]
     total_m = sum(length for length, _ in stretches)
-    text = tr("{}'s probability: {}").format(route["title"], route["probability_means"])
     if not total_m:
-        return text
+        return ""
     backed_m = sum(length for length, trips in stretches if trips >= WELL_BACKED_TRIPS)
     unseen_m = sum(length for length, trips in stretches if trips == 0)
     evidence = tr("Evidence: {1} of its length has {0} or more training trips, and {2} has none.")
     shares = formats.percent(backed_m / total_m), formats.percent(unseen_m / total_m)
-    return f"{text}\n{evidence.format(WELL_BACKED_TRIPS, *shares)}"
+    return evidence.format(WELL_BACKED_TRIPS, *shares)

@@ -77,7 +77,7 @@ class ReferenceBox(QWidget):
             self.number.setRange(0, len(trips))
             self.number.setSuffix(" " + tr("of {}").format(len(trips)))
             self.number.setValue(number)
-        self.number.setSpecialValueText(tr("my line") if self._query.line else tr("trips nearby"))
+        self.number.setSpecialValueText(tr("my line") if self._query.line else tr("any trip"))
         for control in (self.previous, self.number, self.next):
             control.setEnabled(bool(trips))
         summary = self._workspace.summary

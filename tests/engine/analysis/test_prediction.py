@@ -2,8 +2,8 @@ import geopandas as gpd
 import numpy as np
 import pytest
 
-from route_predictor_plugin.engine.analysis.references import MIN_NEARBY_TRIPS
 from route_predictor_plugin.engine.core.errors import InputError, NoRouteError
+from route_predictor_plugin.engine.evaluation.expected import MIN_NEARBY_TRIPS
 from route_predictor_plugin.engine.roads.projection import to_metres
 from route_predictor_plugin.engine.routes.routes import Routes
 from tests.engine.analysis.conftest import NORTH, SOUTH
@@ -27,9 +27,13 @@ def test_routes_run_from_marker_to_marker_with_the_scores_to_expect(fork):
     )
     assert (answer.origin, answer.destination) == (choice.line[0], choice.line[-1])
     assert (shortest.length_m, choice.length_m) == pytest.approx((1400 + NORTH_M, 1400 + SOUTH_M))
-    # The one held-out trip is drawn, but is too little to score against.
+    # The one held-out trip is drawn and measured, but is too little to lead.
     reference = answer.reference
     assert (reference.kind, reference.trips, len(reference.lines)) == ("expected", 1, 1)
+    assert reference.scores["shortest"] == (1, 1)
+    assert reference.scores["choice"] == pytest.approx(
+        (1600 / (1600 + SOUTH_M), 1600 / (1600 + NORTH_M))
+    )
     for route, own_m, share in ((shortest, NORTH_M, 0.25), (choice, SOUTH_M, 0.75)):
         shared_m = 1600 + share * own_m
         assert (route.precision, route.recall) == (route.expected_precision, route.expected_recall)

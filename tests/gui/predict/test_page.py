@@ -41,16 +41,20 @@ def test_two_clicks_draw_each_models_route_side_by_side_between_snapped_markers(
     assert len(features("reference")) == len(planner.query.start["onward"])
     planner.click(ends[1])
 
-    direct = Study(planner.workspace.folder).predict(*planner.query.ends)
+    direct = Study(planner.workspace.folder).predict(*planner.query.places)
     assert roads_by_model(planner) == {route.model: route.roads for route in direct.routes}
     assert [tuple(each.place) for each in planner.predict.tool.markers] == [
         direct.origin,
         direct.destination,
     ]
+    is_best = [route.model == direct.best for route in direct.routes]
     assert [row[:2] for row in cells(planner.predict.readout.table)] == [
-        [route.title, f"{route.length_m / 1000:.2f}"] for route in direct.routes
+        [route.title + (" ★" if best else ""), f"{route.length_m / 1000:.2f}"]
+        for route, best in zip(direct.routes, is_best, strict=True)
     ]
+    assert is_best[planner.predict.readout.table.currentRow()]
     strokes = [each.renderer().symbol().symbolLayer(1) for each in project_layers.find("route")]
+    assert [each.width() > 2 * min(x.width() for x in strokes) for each in strokes] == is_best
     assert len({each.offset() for each in strokes}) == len(direct.routes)
     assert len({each.color().name() for each in strokes}) == len(direct.routes)
     assert planner.predict.readout.reference.said == direct.reference.description
@@ -83,7 +87,7 @@ def test_the_routes_follow_a_drag_to_its_last_place(planner, ends):
     before = roads_by_model(planner)
     path = [planner.place(0.7 - step / 100, 0.65) for step in range(1, 30)]
     planner.drag(planner.query.prediction["destination"], *path)
-    assert planner.query.ends[1] == pytest.approx(path[-1], abs=3e-4)
+    assert planner.query.places[1] == pytest.approx(path[-1], abs=3e-4)
     assert roads_by_model(planner) != before
     last = planner.query.prediction
     planner.query.ask()
@@ -101,7 +105,9 @@ def test_in_a_drag_only_the_last_answer_interrupts_the_maps_drawing(planner, end
     planner.query.move(1, planner.place(0.5, 0.65))
     planner.wait()
     assert len(answers) == 1
-    assert planner.query.prediction["destination"] == pytest.approx(planner.query.ends[1], abs=2e-3)
+    assert planner.query.prediction["destination"] == pytest.approx(
+        planner.query.places[1], abs=2e-3
+    )
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3035"])
@@ -236,7 +242,7 @@ def test_a_test_trip_sets_everything_until_a_marker_moves(planner):
     planner.press(reference.next)
     trip = planner.workspace.summary["test_trips"][1]
     direct = Study(planner.workspace.folder).predict_trip(trip)
-    assert [row[4:] for row in cells(planner.predict.readout.table)] == [
+    assert [row[3:] for row in cells(planner.predict.readout.table)] == [
         [formats.percent(route.precision), formats.percent(route.recall)] for route in direct.routes
     ]
     assert planner.predict.driver.currentText() == direct.driver
@@ -490,7 +496,7 @@ def test_the_scores_page_shows_the_engines_scores_and_opens_a_clicked_trip(
 def test_the_keyboard_places_and_clears_markers(planner):
     QTest.keyClick(planner.canvas, Qt.Key.Key_Return)
     planner.wait()
-    assert planner.query.ends[0] == pytest.approx(planner.place(0.5, 0.5), abs=1e-3)
+    assert planner.query.places[0] == pytest.approx(planner.place(0.5, 0.5), abs=1e-3)
     QTest.keyClick(planner.canvas, Qt.Key.Key_Escape)
     assert planner.predict.tool.markers[0].place is None
 

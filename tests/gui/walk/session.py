@@ -148,6 +148,7 @@ class Session:
             query = dock.predict_page.query
             if query.prediction is not None and dock.predict_page.readout.table.isVisible():
                 self.reached["predictions drawn"] += 1
+                self.reached["predictions with stops"] += bool(query.prediction["via"])
             elif query.problem:
                 self.reached["predictions refused"] += 1
 

@@ -1,6 +1,7 @@
 """The kinds of step, and how often each is taken. Few of them wait for the engine."""
 
 import shutil
+import sys
 import time
 
 from qgis import utils
@@ -16,7 +17,7 @@ from qgis.core import (
     QgsRectangle,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QEvent, QPointF, Qt
+from qgis.PyQt.QtCore import QEvent, QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QMouseEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QApplication
@@ -46,7 +47,7 @@ def step(weight):
 def plan(count, random):
     """A fixed opening that draws a prediction, then a shuffle with every kind at least once."""
     opening = [open_study, wait_for_answer, zoom_to_study, predict_test_trip, wait_for_answer]
-    opening += [score, wait_for_jobs]
+    opening += [add_stop, wait_for_answer, score, wait_for_jobs]
     kinds = list(_WEIGHTS)
     kinds += random.choices(kinds, list(_WEIGHTS.values()), k=max(count - len(opening + kinds), 0))
     random.shuffle(kinds)
@@ -178,6 +179,42 @@ def drag_on_map(session):
     is_marker = markers and session.random.random() < 0.8
     start = session.random.choice(markers).pos() if is_marker else _pixel(session)
     session.note("drag a marker" if is_marker else "drag the map")
+    yield from _drag(session, start)
+
+
+@step(20)
+def drag_route(session):
+    """This adds a stop, where the marker tool is active and the route is in view."""
+    prediction = session.dock.predict_page.query.prediction
+    if prediction is not None:
+        session.note("drag a route")
+        place = session.random.choice(session.random.choice(prediction["routes"])["line"])
+        point = sys.modules[f"{PLUGIN}.gui.map.places"].point_of(place, session.canvas)
+        if point is not None:
+            pixel = session.canvas.getCoordinateTransform().transform(point).toQPointF()
+            if QRectF(session.canvas.viewport().rect()).contains(pixel):
+                yield from _drag(session, pixel)
+
+
+@step(12)
+def add_stop(session):
+    session.note("press Add stop")
+    session.dock.predict_page.stop_button.click()
+    click_map(session)
+    if session.random.random() < 0.5:
+        yield from wait_for_answer(session)
+
+
+@step(6)
+def remove_stop(session):
+    if stops := session.dock.predict_page.tool.markers[1:-1]:
+        session.note("right-click a stop")
+        pixel = session.random.choice(stops).pos()
+        _mouse(session, QEvent.Type.MouseButtonPress, pixel, RIGHT, RIGHT)
+        _mouse(session, QEvent.Type.MouseButtonRelease, pixel, RIGHT, NONE)
+
+
+def _drag(session, start):
     _mouse(session, QEvent.Type.MouseButtonPress, start, LEFT, LEFT)
     end = _pixel(session)
     for share in (0.3, 0.6, 1.0):
