@@ -14,7 +14,7 @@ Row: TypeAlias = Mapping[str, Any]
 
 _QGIS_TYPES = {
     "text": "string(0)",
-    "integer": "integer",
+    "integer": "long",
     "number": "double",
     "boolean": "boolean",
     "time": "datetime",

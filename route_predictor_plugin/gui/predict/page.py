@@ -34,7 +34,8 @@ class PredictPage(QWidget):
         tip = tr(
             "Add a stop on the way. You can also drag a route. Right-click a stop to remove it."
         )
-        self.stop_button = QToolButton(text=tr("Add stop"), toolTip=tip, enabled=False)
+        self.stop_button = QToolButton(text=tr("+ Stop"), toolTip=tip, enabled=False)
+        self.stop_button.setAccessibleName(tr("Add a stop"))
         self.stop_tool = ClickTool(workspace.iface.mapCanvas(), self.stop_button)
         tip = tr("Swap the origin and the destination, and reverse the stops")
         self.swap_button = QToolButton(text=tr("Swap"), toolTip=tip, clicked=query.swap)

@@ -498,7 +498,7 @@ def test_the_keyboard_places_and_clears_markers(planner):
     planner.wait()
     assert planner.query.places[0] == pytest.approx(planner.place(0.5, 0.5), abs=1e-3)
     QTest.keyClick(planner.canvas, Qt.Key.Key_Escape)
-    assert planner.predict.tool.markers[0].place is None
+    assert not planner.predict.tool.markers
 
 
 def test_tab_reaches_the_buttons_of_the_predict_page(planner, ends):

@@ -1,7 +1,6 @@
 import pytest
 from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QEvent, Qt
-from qgis.PyQt.QtTest import QTest
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.map import project_layers
@@ -67,13 +66,13 @@ def test_stops_are_added_dragged_reversed_saved_and_removed(planner, page, tmp_p
     assert planner.query.places[1:-1] == near(first)
 
 
-def test_escape_ends_the_drag_of_a_route_and_a_click_on_one_starts_another_trip(
+def test_clearing_ends_the_drag_of_a_route_and_a_click_on_one_starts_another_trip(
     planner, page, ends
 ):
     spot = on_route(planner, 0.5)
     planner.mouse(QEvent.Type.MouseButtonPress, spot)
     planner.mouse(QEvent.Type.MouseMove, planner.place(0.3, 0.8))
-    QTest.keyClick(planner.canvas, Qt.Key.Key_Escape)
+    planner.query.clear()
     planner.mouse(QEvent.Type.MouseMove, planner.place(0.4, 0.8))
     planner.mouse(QEvent.Type.MouseButtonRelease, planner.place(0.4, 0.8))
     planner.wait()

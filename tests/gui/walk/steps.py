@@ -198,7 +198,7 @@ def drag_route(session):
 
 @step(12)
 def add_stop(session):
-    session.note("press Add stop")
+    session.note("press + Stop")
     session.dock.predict_page.stop_button.click()
     click_map(session)
     if session.random.random() < 0.5:
