@@ -34,12 +34,13 @@ def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
     if not root.is_dir() or root.suffix.lower() == ".gdb":
         is_ride = extension(root) in _RIDES
         return [(root, Origin(name=root.stem if is_ride else "", is_ride=is_ride))]
+    inside = {path: Path(*path.parts[len(root.parts) :]) for path in sorted(root.rglob("*"))}
     files = [
-        (path, _origin(path.relative_to(root), settings.driver_from))
-        for path in sorted(root.rglob("*"))
+        (path, _origin(relative, settings.driver_from))
+        for path, relative in inside.items()
         if extension(path) in _EXTENSIONS
         and path.is_file()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(root).parts)
+        and not any(part.startswith((".", "~$")) for part in relative.parts)
     ]
     if not files:
         raise InputError(

@@ -94,6 +94,7 @@ class Scan:
         #: Each chunk's tracks, where each track's fixes start, and the columns of `RawFixes`.
         self._chunks: list[tuple[Ints, Ints, list[Stored]]] = []
         self._track_sizes: Ints = np.zeros(0, np.int64)  #: Fixes per track, in the chunks.
+        self._chunked_fixes = 0  #: Their sum.
 
     def add(self, table: Table, origin: Origin, on_batch: Callable[[], None]) -> None:
         """Read a table. If it fails, none of its fixes are kept."""
@@ -121,7 +122,7 @@ class Scan:
                 )
         except InputError:
             self._pending, self._chunks, self._track_sizes = pending, chunks, sizes
-            self.seen = before
+            self.seen, self._chunked_fixes = before, int(sizes.sum())
             raise
         self._choices[header] = choice
         self.first_table = self.first_table or table
@@ -164,7 +165,7 @@ class Scan:
 
     def _flush(self, least: int) -> None:
         """Store the pending fixes as one chunk, grouped by track, if there are at least so many."""
-        if sum(len(track) for track, _ in self._pending) < least:
+        if self.seen.fixes - self._chunked_fixes < least:
             return
         track = np.concatenate([track for track, _ in self._pending])
         columns = map(np.concatenate, zip(*(fixes for _, fixes in self._pending), strict=True))
@@ -172,7 +173,7 @@ class Scan:
         order = grouped(codes, len(held))
         stored = self._store.put([column.take(order.values, axis=0) for column in columns])
         self._chunks.append((held, order.offsets, stored))
-        self._pending = []
+        self._pending, self._chunked_fixes = [], self.seen.fixes
         self._track_sizes = self._padded_sizes()
         self._track_sizes[held] += order.lengths
         if self._track_sizes.max() > MAX_TRACK_FIXES:
