@@ -118,7 +118,8 @@ class Chart(QWidget):
     def _legend_boxes(self, width: int) -> list[QRect]:
         """Where each series' title goes, with room on its left for its colour. Titles flow like
         words, and one that is wider than the chart wraps."""
-        line, boxes = self._line_height, []
+        line = self._line_height
+        boxes: list[QRect] = []
         x, y = 0, self._title_box(width).height() + line // 5
         for series in self.series:
             room = QRect(0, 0, width - line, 0)
