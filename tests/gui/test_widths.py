@@ -76,4 +76,4 @@ def test_each_page_settles_and_stays_readable_at_every_width(planner, theme):
             assert max(counter.counts.values(), default=0) <= MOST_RESIZES, (page, width)
             for table in tables:
                 check_readable(table)
-    assert len(tables_seen) == 4
+    assert len(tables_seen) == 8
