@@ -120,9 +120,12 @@ def _separated(head: str) -> tuple[str, _Head]:
     separator = max(splits, key=lambda each: _regularity(splits[each].rows))
     # Spaces also occur inside cells, so they separate only where nothing else does.
     lines = head.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    to_beat = 2 * _regularity(splits[separator].rows)
+    if to_beat >= len(lines):
+        return separator, splits[separator]
     spaced = _split(_single_spaced(lines), _SPACES)
     first_row = next((row for row in spaced.rows if any(row) and row != ["#"]), [])
-    if len(first_row) > 1 and _regularity(spaced.rows) > 2 * _regularity(splits[separator].rows):
+    if len(first_row) > 1 and _regularity(spaced.rows) > to_beat:
         return _SPACES, spaced
     return separator, splits[separator]
 
