@@ -47,8 +47,8 @@ def test_a_correction_finds_a_bias_in_many_trips_and_stays_small_with_few():
 def test_an_untrained_study_answers_by_typical_costs_under_a_closure_too(tmp_path):
     study = study_with(tmp_path, [STRAIGHT])
     assert expected_of(study, STRAIGHT).precision > 0.8 > expected_of(study, DETOUR).precision
-    closed = STRAIGHT[1:2]
-    assert expected_of(study, DETOUR, closed).precision > expected_of(study, DETOUR).precision
+    # No trip can share the closed road, which is a quarter of the route.
+    assert 0 < expected_of(study, STRAIGHT, closed=STRAIGHT[1:2]).precision <= 3 / 4
 
 
 def test_validation_trips_correct_the_expected_scores(tmp_path):
