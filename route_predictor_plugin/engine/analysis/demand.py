@@ -103,8 +103,10 @@ class Demand:
         moved = move_off_closed(contents, self.queries.ends, closed)
         self.queries = replace(self.queries, ends=moved.ends)
         self.is_moved = moved.origin_moved | moved.destination_moved
-        is_collapsed = self.is_moved & is_same_place(contents.network, moved.ends)
-        self.rule_out(moved.is_blocked | is_collapsed, Reason.CUT_OFF)
+        self.rule_out(moved.is_blocked, Reason.CUT_OFF)
+        rows = self.routable  # The other rows may have an end on no road.
+        is_collapsed = is_same_place(contents.network, self.queries.take(rows).ends)
+        self.rule_out(rows[self.is_moved[rows] & is_collapsed], Reason.CUT_OFF)
         self.notes.append(f"Closed {describe_roads(contents.network, closed)}.")
 
     def open_queries(self, rows: Ints, closed: Bools) -> Queries:
