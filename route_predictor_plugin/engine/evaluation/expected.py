@@ -13,6 +13,7 @@ from ..models.base import Queries
 from ..models.choice.model import Choice
 from ..roads.search import road_within
 from ..routes.overlap import Overlap
+from ..routes.routes import TRAIN
 from ..storage.contents import Contents
 from ..storage.folder import Part, Writer
 from .scoring import has_place_scores, place_scores, scored_trips
@@ -24,6 +25,10 @@ _PART = "expected"
 #: The ridge penalty of a correction. A trip's score varies by about 0.2 around the expected one,
 #: and a correction by about 0.05 around zero: (0.2 / 0.05)² = 16.
 _RIDGE = 16.0
+#: Typical costs are too sure of a city that they have not seen. This is the mean correction that
+#: they need on the validation trips of Porto and San Francisco; see `fit_correction`.
+_TYPICAL_CORRECTION = np.array([[0.015, -0.11, 0.075], [0.045, -0.14, 0.12]])
+_FEW_TRIPS = 100  #: With fewer training trips, route choice has mostly its typical costs.
 
 
 class Expected(NamedTuple):
@@ -61,24 +66,26 @@ def expected_overlap(routes: Ragged, use: sparse.csr_array, length_m: Floats) ->
 
 
 def corrected(contents: Contents, name: str, expected: Overlap) -> Overlap:
-    """With a model's stored correction, if it has one for today's route choice."""
+    """With a model's stored correction, if it has one for today's route choice; or the default."""
     facts = contents.parts[_PART].facts if _PART in contents.parts else {}
-    if facts.get("road_use") != _road_use_version(contents) or name not in facts["models"]:
-        return expected
-    shifts = list(map(np.matmul, _features(expected), facts["models"][name]))
+    if facts.get("road_use") == _road_use_version(contents) and name in facts["models"]:
+        weights = facts["models"][name]
+    else:
+        weights = _default_correction(contents)
+    shifts = list(map(np.matmul, _features(expected), weights))
     return Overlap(*np.clip(np.array(expected) + shifts, 0, 1))
 
 
-def fit_correction(expected: Overlap, real: Overlap) -> Floats:
+def fit_correction(expected: Overlap, real: Overlap, default: Floats | float = 0.0) -> Floats:
     """For precision and for recall, the weights of `_features` that best give real − expected.
 
-    Ridge regression keeps them near zero where there are few trips.
+    Ridge regression keeps them near `default` where there are few trips.
     """
-    weights = []
-    for features, gaps in zip(_features(expected), np.subtract(real, expected), strict=True):
-        penalty = _RIDGE * np.eye(features.shape[1])
-        weights.append(np.linalg.solve(features.T @ features + penalty, features.T @ gaps))
-    return np.array(weights)
+    features, gaps = np.array(_features(expected)), np.subtract(real, expected)
+    transposed = features.transpose(0, 2, 1)
+    left = transposed @ features + _RIDGE * np.eye(features.shape[2])
+    right = (transposed @ gaps[..., None])[..., 0] + _RIDGE * default
+    return np.linalg.solve(left, right[..., None])[..., 0]
 
 
 def draft_corrections(writer: Writer, contents: Contents) -> Part:
@@ -94,12 +101,13 @@ def draft_corrections(writer: Writer, contents: Contents) -> Part:
         each for each in registry.trained_searches(contents) if has_place_scores(contents, each)
     ]
     part = writer.draft(_PART, *(registry.source_part(contents, name) for name in names))
+    default = _default_correction(contents)
     part.facts.update(road_use=version, models={})
     for name in names:
         scored = place_scores(contents, name)
         expected = expected_overlap(scored.validation_routes, use, network.length_m)
         real = Overlap(*(scored.validation[measure].to_numpy() for measure in Overlap._fields))
-        part.facts["models"][name] = fit_correction(expected, real).tolist()
+        part.facts["models"][name] = fit_correction(expected, real, default).tolist()
     return part
 
 
@@ -113,6 +121,13 @@ def road_use_model(contents: Contents) -> Choice:
         return Choice(contents.network, contents.observed, Choice.fit(training))
 
     return contents.once("typical route choice", with_typical_costs)
+
+
+def _default_correction(contents: Contents) -> Floats:
+    trips = contents.once("training trips", lambda: int((contents.journeys.side == TRAIN).sum()))
+    if trips < _FEW_TRIPS or "choice" not in registry.trained(contents):
+        return _TYPICAL_CORRECTION
+    return np.zeros_like(_TYPICAL_CORRECTION)
 
 
 def _road_use_version(contents: Contents) -> str:

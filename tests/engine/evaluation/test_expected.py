@@ -42,6 +42,8 @@ def test_a_correction_finds_a_bias_in_many_trips_and_stays_small_with_few():
     weights = fit_correction(Overlap(*stated), Overlap(*real))
     assert weights == pytest.approx(np.array([[0.1, -0.2, 0], [0, 0, 0]]), abs=0.005)
     assert np.abs(fit_correction(Overlap(*stated[:, :2]), Overlap(*real[:, :2]))).max() < 0.02
+    none = Overlap(np.empty(0), np.empty(0))
+    assert fit_correction(none, none, weights) == pytest.approx(weights)
 
 
 def test_an_untrained_study_answers_by_typical_costs_under_a_closure_too(tmp_path):
