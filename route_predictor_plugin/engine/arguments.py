@@ -122,7 +122,6 @@ def _add_outputs(command: argparse.ArgumentParser, verb: Verb) -> None:
 
 
 def _type_of(each: Input) -> Callable[[str], Any]:
-    types: dict[str, Callable[[str], Any]]
     if each.kind in ("places", "roads"):
         return _place_or_file
     types: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "place": _place}

@@ -30,7 +30,8 @@ def predict_pairs(
     demand.notes += driver_notes(contents, demand.queries.driver, loaded.values())
     demand.close(contents, closed)
 
-    lines, tables = [], []
+    lines: list[Ragged] = []
+    tables: list[pd.DataFrame] = []
     for name, model in loaded.items():
         rows, stage = demand.routable, f"Routing by {registry.title(name)}"
         queries = demand.open_queries(rows, closed)

@@ -19,7 +19,7 @@ def read_stops(via: Any) -> list[Place]:
         return []
     if isinstance(via, _LAYER) or not isinstance(via, Iterable):
         via = [via]
-    stops = []
+    stops: list[Place] = []
     for each in via:
         stops += _points_of(each) if isinstance(each, _LAYER) else [each]
     if len(stops) > MAX_STOPS:

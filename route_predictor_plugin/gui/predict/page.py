@@ -233,7 +233,7 @@ class PredictPage(QWidget):
         elif len(query.places) > 2:
             hint = tr("Drag a stop, or right-click to remove it.")
         elif query.places:
-            hint = tr("Drag a marker or a route, or click anew.")
+            hint = tr("Drag a marker or route, or click a new origin.")
         else:
             hint = tr("Click the origin on the map.")
         self.hint.say(hint)
