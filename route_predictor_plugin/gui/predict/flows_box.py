@@ -47,7 +47,9 @@ class FlowsBox(QWidget):
         #: Answers of "no such column". The form cannot hold them: there, blank means "find one".
         self._no_columns: dict[str, str] = {}
         self.settings_group = group(
-            tr("How to read the table"), form(*self.settings.rows()), is_collapsed=True
+            tr("How to read the table"),
+            form(*self.settings.rows("count", "zone_id", "ends"), *self.settings.rows()),
+            is_collapsed=True,
         )
         self.through = RoadPicker(workspace, "traced", tr("Traced roads"), symbols.BLUE)
         self.run_button = button(tr("Load onto the roads"), self._run, "", "/mActionStart.svg")

@@ -42,14 +42,15 @@ class Readout(QWidget):
         )
         self.table.setAccessibleName(tr("Predicted routes"))
         self.reference = Text(is_bold=True)
+        self.other_scores = Text()
         self.notes = Text()
         self.details = Text()
         self.evidence = QCheckBox(tr("Show this route's evide&nce"))
         self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
         # One parent shows and hides them all: Qt lays the page out again for each widget shown.
         self._results = QWidget()
-        parts = (self.table, buttons, self.reference, self.notes, self.details, self.evidence)
-        column(self._results, *parts).setContentsMargins(0, 0, 0, 0)
+        parts = (self.table, buttons, self.reference, self.other_scores, self.notes, self.details)
+        column(self._results, *parts, self.evidence).setContentsMargins(0, 0, 0, 0)
         column(self, self.problem, self._results).setContentsMargins(0, 0, 0, 0)
         self.table.currentCellChanged.connect(self._select)
         self.evidence.toggled.connect(self._draw_evidence)
@@ -103,7 +104,8 @@ class Readout(QWidget):
     def _show_details(self) -> None:
         route, prediction = self._selected, self._query.prediction
         if route is not None and prediction is not None:
-            self.details.say(_scores(route, prediction), _probability(route), _evidence(route))
+            self.other_scores.say(_other_scores(route, prediction))
+            self.details.say(_probability(route), _evidence(route))
 
     def _draw_evidence(self) -> None:
         route = self._selected
@@ -129,7 +131,7 @@ def _cells(route: Row, prediction: Answer) -> list[str]:
     ]
 
 
-def _scores(route: Row, prediction: Answer) -> str:
+def _other_scores(route: Row, prediction: Answer) -> str:
     """The scores that the table does not show: measured beside expected, or the reverse."""
     if _is_expected(prediction):
         sentence = tr("Measured on those, {} scores {} and {}.")
