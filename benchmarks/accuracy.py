@@ -1,7 +1,7 @@
 """Route accuracy on the test trips, with the ablations of both papers.
 
-`python -m benchmarks.accuracy STUDY` trains the default models that a study lacks, and prints their
-figures as JSON. It needs no geometry library, so it runs on a bare GPU server.
+`python -m benchmarks.accuracy STUDY` trains the default models anew, and prints their figures as
+JSON. It needs no geometry library, so it runs on a bare GPU server.
 """
 
 import json
@@ -125,5 +125,5 @@ def _parent(name: str) -> str:
 
 
 if __name__ == "__main__":
-    figures = _table(with_models(Study(sys.argv[1]), TrainSettings().models))
+    figures = _table(Study(sys.argv[1]).train())
     print(json.dumps(figures, indent=1))
