@@ -13,9 +13,8 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from qgis.core import QgsNetworkAccessManager
+from qgis.core import QgsSettings
 from qgis.PyQt.QtCore import QLockFile
-from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from route_predictor_plugin.bridge.installer import builds, commands, job, location, needs
 from route_predictor_plugin.bridge.installer.builds import PYPI, Build
@@ -241,15 +240,17 @@ def proxy(qgis_app):
             server.requests.append(self.request.recv(65536).decode())
             self.request.sendall(b"HTTP/1.1 503 No\r\nContent-Length: 0\r\n\r\n")
 
-    manager = QgsNetworkAccessManager.instance()
+    settings = QgsSettings()
     with socketserver.TCPServer(("127.0.0.1", 0), Refuser) as server:
         server.requests = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        kind = QNetworkProxy.ProxyType.HttpProxy
-        chosen = QNetworkProxy(kind, *server.server_address, "ana", PASSWORD)
-        manager.setFallbackProxyAndExcludes(chosen, [], ["https://intranet.example/maps"])
+        host, port = server.server_address
+        options = {"proxyEnabled": True, "proxyType": "HttpProxy", "proxyHost": host}
+        options |= {"proxyPort": port, "proxyUser": "ana", "proxyPassword": PASSWORD}
+        for name, value in (options | {"noProxyUrls": ["https://intranet.example/maps"]}).items():
+            settings.setValue(f"proxy/{name}", value)
         yield server
-        manager.setFallbackProxyAndExcludes(QNetworkProxy(), [], [])
+        settings.remove("proxy")
         server.shutdown()
 
 

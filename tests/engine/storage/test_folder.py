@@ -119,7 +119,7 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, damage):
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
-        ('{"format": 2, "layout": "unknown"}', "newer Route Predictor"),
+        ('{"format": 99, "layout": "unknown"}', "newer Route Predictor"),
         ('{"format": 1, "par', "damaged"),
         ("[]", "damaged"),
         (

@@ -16,7 +16,7 @@ USE_NEW_FOLDER, REPLACE = range(2)
 
 
 def other_value(setting):
-    if setting.kind == "list":
+    if setting.name in ("models", "attributes"):
         return ["br2"]
     if setting.choices:
         return next(each for each in setting.choices if each != setting.default)
@@ -34,7 +34,7 @@ def desk(analyst, matched_study, tmp_path, monkeypatch):
         def work(*hooks):
             if seen.errors:
                 raise seen.errors.pop()
-            return {"version": "recorded"}
+            return {"version": "recorded", "skipped": []}
 
         seen.jobs.append((verb, arguments))
         return work

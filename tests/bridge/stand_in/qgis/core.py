@@ -32,17 +32,24 @@ class QgsSettings:
     def setValue(self, key, value):
         self._values[key] = value
 
+    def remove(self, group):
+        for key in [each for each in self._values if each.startswith(f"{group}/")]:
+            del self._values[key]
+
 
 class QgsNetworkAccessManager:
-    _proxy, _direct = QNetworkProxy(), ()
-
     @classmethod
     @cache
     def instance(cls):
         return cls()
 
-    def setFallbackProxyAndExcludes(self, proxy, excludes, direct):
-        self._proxy, self._direct = proxy, direct
+    def setupDefaultProxyAndCache(self):
+        names = ("proxyHost", "proxyPort", "proxyUser", "proxyPassword", "noProxyUrls")
+        *address, direct = (QgsSettings().value(f"proxy/{name}") for name in names)
+        if QgsSettings().value("proxy/proxyEnabled"):
+            self._proxy, self._direct = QNetworkProxy(QNetworkProxy.HttpProxy, *address), direct
+        else:
+            self._proxy, self._direct = QNetworkProxy(), ()
 
     def fallbackProxy(self):
         return self._proxy
