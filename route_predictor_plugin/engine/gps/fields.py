@@ -50,13 +50,8 @@ def choose_fields(table: Table, settings: GpsSettings) -> FieldChoice:
     return FieldChoice(fields if has_own_date else fields._replace(date=None), by_name, None)
 
 
-def gps_fields(table: Table, settings: GpsSettings) -> GpsFields:
-    return choose_fields(table, settings).fields
-
-
-def gps_columns(table: Table, settings: GpsSettings) -> list[str]:
+def gps_columns(table: Table, choice: FieldChoice, settings: GpsSettings) -> list[str]:
     """The fields that reading may need, where `table` holds only the first rows of a layer."""
-    choice = choose_fields(table, settings)
     if choice.problem or (settings.driver is None and not choice.by_name.driver):
         return table.fields  # Later rows may show that any of them tells the vehicles apart.
     return [name for name in table.fields if name in (*choice.fields, *choice.by_name)]

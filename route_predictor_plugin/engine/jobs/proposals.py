@@ -4,7 +4,7 @@ from typing import Any
 
 from ...settings import MatchSettings
 from ..core.errors import InputError
-from ..gps.fields import gps_columns, gps_fields
+from ..gps.fields import choose_fields, gps_columns
 from ..gps.files import gps_files, open_gps_table
 from ..reading.columns import texts
 from ..reading.table import Table
@@ -30,15 +30,16 @@ def propose_fields(roads: Any, gps: Any, settings: MatchSettings) -> dict[str, A
         table = open_roads(roads, settings)
         found = road_fields(table, settings)
         answer |= {name: getattr(found, name) for name in _ROAD_SETTINGS}
-        answer |= {"road_fields": table.fields, "road_columns": road_columns(table, settings)}
+        answer |= {
+            "road_fields": table.fields,
+            "road_columns": road_columns(table, found, settings),
+        }
     if gps is not None:
         table = _first_table(gps, settings)
-        fields = gps_fields(table, settings)
+        choice = choose_fields(table, settings)
+        fields = choice.fields
         answer |= {name: getattr(fields, name) for name in _GPS_SETTINGS}
-        answer |= {
-            "gps_fields": table.fields,
-            "gps_columns": gps_columns(table, settings),
-        }
+        answer |= {"gps_fields": table.fields, "gps_columns": gps_columns(table, choice, settings)}
         if fields.status and (batch := next(table.batches([fields.status]), None)):
             values = texts(batch[fields.status]).unique()[:_MOST_STATUSES]
             answer["status_values"] = sorted(values.to_pylist())

@@ -23,7 +23,7 @@ from ..reading.opening import CSV, extension, local_path, open_table
 from ..reading.table import FEATURE_ID, GEOMETRY, MAX_FEATURES, Bounds, Table, too_many_roads
 from . import classes, overture, restrictions, rules
 from .access import access_tags
-from .fields import OSM_TAGS, RoadFields, find_field, road_fields
+from .fields import OSM_TAGS, RoadFields, find_field
 from .layouts import LAYOUTS, OVERTURE
 from .osm import is_osm_file, open_osm
 
@@ -87,9 +87,8 @@ def _osm_keys(settings: RoadSettings) -> list[str]:
     return [*rules.tags_for(settings.mode), *labels, *named, *settings.attributes]
 
 
-def road_columns(table: Table, settings: RoadSettings) -> list[str]:
+def road_columns(table: Table, fields: RoadFields, settings: RoadSettings) -> list[str]:
     """Every field that a copy of the table needs, in order to be read the same."""
-    fields = road_fields(table, settings)
     signs = (find_field(table.fields, name) for sign in fields.layout.signs for name in sign)
     needed = {*_fields_read(table, fields, settings), *signs, *fields.likely_directions}
     if fields.layout is OVERTURE:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine.core.errors import InputError, QuestionError
-from route_predictor_plugin.engine.gps.fields import gps_columns
+from route_predictor_plugin.engine.gps.fields import choose_fields, gps_columns
 from route_predictor_plugin.engine.reading.opening import open_table
 from route_predictor_plugin.settings import MatchSettings
 from tests.engine.inputs import START_S, Read, assert_same_fixes, drive, east
@@ -66,8 +66,13 @@ def test_a_flag_on_spikes_is_not_a_vehicle():
 
 def test_a_copy_of_a_layer_keeps_every_field_that_may_name_the_vehicle():
     first_rows = fleet()[:30]
-    assert "wagen" in gps_columns(open_table(first_rows), MatchSettings())
-    assert "wagen" not in gps_columns(open_table(first_rows.assign(cab=1)), MatchSettings())
+
+    def needed(rows):
+        table, settings = open_table(rows), MatchSettings()
+        return gps_columns(table, choose_fields(table, settings), settings)
+
+    assert "wagen" in needed(first_rows)
+    assert "wagen" not in needed(first_rows.assign(cab=1))
 
 
 def test_a_trip_field_that_numbers_the_fixes_is_passed_over():

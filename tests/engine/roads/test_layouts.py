@@ -14,6 +14,7 @@ import shapely
 from route_predictor_plugin.engine.core.errors import InputError, QuestionError
 from route_predictor_plugin.engine.roads.classes import osm_class
 from route_predictor_plugin.engine.roads.features import open_roads, road_columns
+from route_predictor_plugin.engine.roads.fields import road_fields
 from route_predictor_plugin.engine.roads.layouts import LAYOUTS
 from route_predictor_plugin.engine.roads.reading import read_road_layer
 from route_predictor_plugin.settings import RoadSettings, describe
@@ -99,7 +100,8 @@ def found(source, **settings):
 def test_each_layout_is_read_also_from_a_shapefile_and_from_its_needed_columns(vendor, tmp_path):
     layer = road_layer(*STREETS, **VENDORS[vendor], unused="x")
     layer.to_file(tmp_path / "r.shp")
-    needed = road_columns(open_roads(layer, RoadSettings()), RoadSettings())
+    table = open_roads(layer, RoadSettings())
+    needed = road_columns(table, road_fields(table, RoadSettings()), RoadSettings())
     assert "unused" not in needed
     for source in (layer, tmp_path / "r.shp", layer[[*needed, "geometry"]]):
         assert links(source) == (TWO_WAY if vendor in ("OS Open Roads", "TIGER") else RIGHT)
