@@ -16,7 +16,7 @@ from ..core.findings import Finding
 from ..core.progress import Progress
 from ..gps.trips import LONGEST_NIGHT_STOP_S
 from ..reading import names
-from ..reading.columns import chosen_field, coded, ids, numbers, texts
+from ..reading.columns import all_rows, chosen_field, coded, ids, numbers, texts
 from ..reading.id_lists import index_among, read_id_lists
 from ..reading.opening import open_table
 from ..reading.table import Table, arrow_column, counted, file_findings, listed
@@ -72,7 +72,8 @@ def import_routes(
         columns=settings.columns,
     )
     fields = _fields(source, settings)
-    columns = _read_columns(source, fields)
+    rows = all_rows(source, list(fields.values()))
+    columns = {role: arrow_column(rows[field]) for role, field in fields.items()}
     paths, dropped = _route_roads(network, columns["road_list"], source.name)
     kept = np.flatnonzero(paths.lengths)
     paths = paths.take(kept)
@@ -121,14 +122,6 @@ def _fields(source: Table, settings: ImportSettings) -> dict[str, str]:
     if not found["departure"] or found["date"] == found["departure"]:
         found["date"] = None
     return {role: field for role, field in found.items() if field}
-
-
-def _read_columns(source: Table, fields: dict[str, str]) -> dict[str, pa.Array]:
-    batches = list(source.batches(list(fields.values())))
-    if not batches:
-        raise InputError(f"{source.name} has no rows; choose a table of routes.")
-    rows = pa.concat_tables(batches, promote_options="permissive")
-    return {role: arrow_column(rows[field]) for role, field in fields.items()}
 
 
 def _field_findings(fields: dict[str, str], table: pd.DataFrame) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,9 @@ _ROUNDED_ID = r"^\d([.,]\d+)?[eE]\+0?(1[1-9]|[2-9]\d)$"
 _UNIT = re.compile(r"\s*[(\[].*[)\]]\s*$")
 
 
-def read_table(
-    source: Any, *, layer: str | None = None, crs: str | None = None, max_rows: int | None = None
-) -> pd.DataFrame:
+def read_table(source: Any) -> pd.DataFrame:
     """Open any table or layer, and read it whole: see `read_rows`."""
-    return read_rows(open_table(source, layer), crs=crs, max_rows=max_rows)
+    return read_rows(open_table(source))
 
 
 def read_rows(
@@ -38,17 +36,8 @@ def read_rows(
     """All the rows. CSV and spreadsheet cells are text: see `numbers`.
 
     A layer with geometry gives a GeoDataFrame. `crs` overrides the layer's own CRS.
-    A table of more than `max_rows` rows is refused without being read to its end.
     """
-    _check_size(table, table.row_count or 0, max_rows)
-    batches, row_count = [], 0
-    for batch in table.batches(table.fields):
-        batches.append(batch)
-        row_count += len(batch)
-        _check_size(table, row_count, max_rows)
-    if not batches:
-        raise InputError(f"{table.name} has no rows; choose a table that has some.")
-    rows = pa.concat_tables(batches, promote_options="permissive")
+    rows = all_rows(table, table.fields, max_rows)
     frame = rows.select(table.fields).to_pandas(integer_object_nulls=True, ignore_metadata=True)
     if not table.has_geometry:
         return frame
@@ -58,6 +47,19 @@ def read_rows(
 
     geometry = geopandas.GeoSeries(shapes_of(rows[GEOMETRY]), crs=crs_of(table, crs, crs_setting))
     return geopandas.GeoDataFrame(frame, geometry=geometry)
+
+
+def all_rows(table: Table, fields: Sequence[str], max_rows: int | None = None) -> pa.Table:
+    """These fields and any geometry. Too many rows are refused without being read to their end."""
+    _check_size(table, table.row_count or 0, max_rows)
+    batches, row_count = [], 0
+    for batch in table.batches(fields):
+        batches.append(batch)
+        row_count += len(batch)
+        _check_size(table, row_count, max_rows)
+    if not batches:
+        raise InputError(f"{table.name} has no rows; choose a table that has some.")
+    return pa.concat_tables(batches, promote_options="permissive")
 
 
 def _check_size(table: Table, row_count: int, max_rows: int | None) -> None:

@@ -11,7 +11,7 @@ import shapely
 
 from ..core.arrays import Array
 from ..core.errors import InputError
-from ..reading.columns import find_column, ids, numbers, read_table
+from ..reading.columns import all_rows, find_column, ids, numbers, read_table
 from ..reading.geometry import shapes_of
 from ..reading.opening import open_table
 from ..reading.table import GEOMETRY, WGS84, Table
@@ -55,15 +55,9 @@ def _stated_crs(path: Path) -> str | None:
 
 def _rows(table: Table) -> tuple[pd.DataFrame, Array]:
     """A table's cells, and each row's geometry or None."""
-    batches = list(table.batches(table.fields))
-    if not batches:
-        raise InputError(f"{table.name} has no rows; choose a table that has some.")
-    frame = pd.concat(
-        [each.select(table.fields).to_pandas() for each in batches], ignore_index=True
-    )
-    if not table.has_geometry:
-        return frame, np.full(len(frame), None)
-    return frame, np.concatenate([shapes_of(each[GEOMETRY]) for each in batches])
+    rows = all_rows(table, table.fields)
+    shapes = shapes_of(rows[GEOMETRY]) if table.has_geometry else np.full(len(rows), None)
+    return rows.select(table.fields).to_pandas(), shapes
 
 
 def _column(frame: pd.DataFrame, name: str) -> pd.Series:

@@ -9,8 +9,8 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError
-from route_predictor_plugin.engine.reading import columns, opening
-from route_predictor_plugin.engine.reading.columns import read_table
+from route_predictor_plugin.engine.reading import opening
+from route_predictor_plugin.engine.reading.columns import read_rows, read_table
 from route_predictor_plugin.engine.reading.gdal_paths import gdal_path
 from route_predictor_plugin.engine.reading.table import Table
 from tests.engine.inputs import Read, as_points, drive, east, read_roads, road_layer
@@ -68,7 +68,7 @@ def test_any_name_of_a_file_or_folder_is_only_a_name(layers, tmp_path, monkeypat
         file.rename(folder / file.name.replace("lines", name))
     monkeypatch.chdir(tmp_path)
     for extension in FORMATS:
-        table = read_table(f"{name}/{name}{extension}", crs="EPSG:4326")
+        table = read_rows(opening.open_table(f"{name}/{name}{extension}"), crs="EPSG:4326")
         assert sorted(table["name"]) == ["a", "b", "c"], extension
 
 
@@ -115,25 +115,24 @@ def test_geoarrow_coordinates_are_read(layers):
 @pytest.mark.parametrize("extension", FORMATS)
 def test_a_table_over_the_limit_is_refused(layers, extension):
     path = layers / f"lines{extension}"
-    assert len(read_table(path, crs="EPSG:4326", max_rows=3)) == 3
+    assert len(read_rows(opening.open_table(path), crs="EPSG:4326", max_rows=3)) == 3
     with pytest.raises(InputError, match="more than the limit of 2 rows"):
-        read_table(path, max_rows=2)
+        read_rows(opening.open_table(path), max_rows=2)
 
 
 @pytest.mark.parametrize("extension", [".gpkg", ".shp", ".parquet", ".geoarrow.parquet"])
 def test_a_stated_row_count_is_refused_before_any_row_is_read(layers, monkeypatch, extension):
     monkeypatch.delattr(Table, "batches")
     with pytest.raises(InputError, match="limit of 2 rows"):
-        read_table(layers / f"lines{extension}", max_rows=2)
+        read_rows(opening.open_table(layers / f"lines{extension}"), max_rows=2)
 
 
-def test_reading_stops_at_the_limit(layers, monkeypatch):
+def test_reading_stops_at_the_limit(layers):
     batch = next(opening.open_table(layers / "lines.csv").batches(["name"]))
     batches = iter([batch] * 10)
     table = Table("pairs", ["name"], lambda *_: batches)
-    monkeypatch.setattr(columns, "open_table", lambda *_: table)
     with pytest.raises(InputError, match="limit of 5 rows"):
-        read_table("pairs", max_rows=5)
+        read_rows(table, max_rows=5)
     assert len(list(batches)) == 8
 
 

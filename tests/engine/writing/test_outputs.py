@@ -17,7 +17,8 @@ import shapely
 
 from route_predictor_plugin.engine.core.arrays import Ragged
 from route_predictor_plugin.engine.core.errors import InputError, OutputExistsError
-from route_predictor_plugin.engine.reading.columns import numbers, read_table
+from route_predictor_plugin.engine.reading.columns import numbers, read_rows
+from route_predictor_plugin.engine.reading.opening import open_table
 from route_predictor_plugin.engine.writing import disk, geopackage
 from route_predictor_plugin.engine.writing.delimited import write_csv
 from route_predictor_plugin.engine.writing.frames import frame_of
@@ -46,7 +47,7 @@ def fixes(*batches):
 
 
 def read_back(path):
-    return read_table(path, layer="tracks" if path.suffix == ".gpx" else None, crs="EPSG:4326")
+    return read_rows(open_table(path, "tracks" if path.suffix == ".gpx" else None), crs="EPSG:4326")
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
