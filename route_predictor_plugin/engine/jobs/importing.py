@@ -26,7 +26,7 @@ from ..roads.network import Network
 from ..roads.reading import read_road_layer
 from ..routes.routes import Routes
 from ..routes.split import assign_sides, check_seed
-from ..storage.contents import draft_network, draft_routes
+from ..storage.contents import draft_network, draft_routes, stored_settings
 from ..storage.folder import creating
 
 #: The names of the field for each role. `ImportSettings` has a setting for some of the roles.
@@ -95,7 +95,7 @@ def import_routes(
         *trip_findings,
     ]
     counts = {"roads": road_counts, "routes": {"read": read, "used": len(kept), **dropped}}
-    stored = asdict(replace(settings, area=None))  # The area's path may name its user.
+    stored = stored_settings(settings)
     facts = {"settings": stored, "findings": list(map(asdict, findings)), "counts": counts}
     progress("Saving the study", 0.0)
     with creating(folder, overwrite=overwrite) as writer:

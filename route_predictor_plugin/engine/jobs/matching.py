@@ -33,7 +33,7 @@ from ..roads.reading import check_reach, read_road_layer
 from ..roads.snapping import RoadIndex
 from ..routes.routes import Routes
 from ..routes.split import check_seed
-from ..storage.contents import Contents, draft_network, draft_routes
+from ..storage.contents import Contents, draft_network, draft_routes, stored_settings
 from ..storage.folder import Part, Writer, creating, read_parts, writing
 
 _MARGIN_DEG = 0.027  #: Roads are read at least 3 km beyond the GPS.
@@ -74,7 +74,7 @@ def match(
         read = read_road_layer(roads, settings, _with_margin(source.extent))
         network, index = read.network, RoadIndex(read.network)
         findings = _gps_findings(source, settings) + check_gps(source, network.centre, index)
-        facts = _stored_settings(source, settings) | {
+        facts = _settings_facts(source, settings) | {
             "counts": {"roads": read.counts},
             "findings": list(map(asdict, read.findings)),
         }
@@ -122,7 +122,7 @@ def add(gps: Any, folder: Path, settings: Mapping[str, Any], progress: Progress)
             findings = _gps_findings(source, checked(MatchSettings, settings))
             findings += check_gps(source, network.centre, index)
             if is_first:
-                facts, routes = facts | _stored_settings(source, chosen), []
+                facts, routes = facts | _settings_facts(source, chosen), []
             base = _Base(network, index, writer.parts["network"], facts, routes, trip_tables)
             _extend(writer, base, source, chosen, findings, None, progress)
 
@@ -145,12 +145,9 @@ def _with_margin(extent: Bounds) -> Bounds:
     return max(west, -180), max(south, -90), min(east, 180), min(north, 90)
 
 
-def _stored_settings(source: Gps, given: MatchSettings) -> dict[str, Any]:
-    """The settings as recognised, and as given. `area` is left out: a path can reveal its user."""
-    return {
-        "settings": asdict(replace(source.settings, area=None)),
-        "given_settings": asdict(replace(given, area=None)),
-    }
+def _settings_facts(source: Gps, given: MatchSettings) -> dict[str, Any]:
+    """The settings as recognised, and as given."""
+    return {"settings": stored_settings(source.settings), "given_settings": stored_settings(given)}
 
 
 def _settings_for_adding(

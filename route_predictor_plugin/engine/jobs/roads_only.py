@@ -1,6 +1,6 @@
 """Makes a study from roads alone. It answers by typical costs, until GPS is added to it."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..core.findings import Finding
 from ..core.progress import Progress
 from ..roads.reading import read_road_layer
 from ..routes.routes import Routes
-from ..storage.contents import draft_network, draft_routes
+from ..storage.contents import draft_network, draft_routes, stored_settings
 from ..storage.folder import creating
 from .training import train
 
@@ -31,8 +31,8 @@ def import_roads(
     with creating(folder, overwrite=overwrite) as writer:
         progress("Reading roads", 0.0)
         read = read_road_layer(roads, settings)
-        # `add` takes its settings from these. The area is left out, as a path can reveal its user.
-        stored = asdict(MatchSettings(**asdict(replace(settings, area=None))))
+        # `add` takes its settings from these.
+        stored = stored_settings(MatchSettings(**asdict(settings)))
         facts = {
             "settings": stored,
             "given_settings": stored,

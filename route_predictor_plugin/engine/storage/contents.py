@@ -1,6 +1,7 @@
 """A study's network and routes: written to their parts, and read back when first needed."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from ...settings import RoadSettings
 from ..core.arrays import Ints, Ragged
 from ..core.findings import Finding, by_attention
 from ..roads.lifted_bans import describe_lifted_bans, lifted_bans
@@ -19,6 +21,11 @@ from .folder import MANIFEST, Part, Writer, damaged, read_parts
 
 Derived = TypeVar("Derived")
 _STORED_QUANTILES = "spread"  #: The name of `Observed.error_quantiles` in a study.
+
+
+def stored_settings(settings: RoadSettings) -> dict[str, Any]:
+    """Settings as a study keeps them. `area` is left out, as a path can reveal its user."""
+    return asdict(replace(settings, area=None))
 
 
 def draft_network(writer: Writer, network: Network) -> Part:
