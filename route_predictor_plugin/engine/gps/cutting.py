@@ -17,13 +17,13 @@ from .scanning import content_names
 from .trips import LONGEST_NIGHT_STOP_S, Fate, Trips
 
 MAX_TRIP_FIXES = 1_000_000
-SIDES = ["west", "south", "east", "north"]
+BOX_EDGES = ["west", "south", "east", "north"]
 _ELSEWHERE_M = 1000.0  #: An id that comes back this far from where it stopped may be a new trip.
 
 
 class CutTrips(NamedTuple):
     trips: Trips
-    #: For each trip: the number of its `used` fixes and the `SIDES` of their box, its `driver` and
+    #: For each trip: the number of its `used` fixes and their `BOX_EDGES`, its `driver` and
     #: `departure`, and `step_s`, the usual time between the fixes of its track.
     summary: pd.DataFrame
 
@@ -66,7 +66,7 @@ def cut_trips(
     table = _trip_table(fixes, offsets, used, tracks.iloc[track[offsets[:-1]]], zone)
     step_s = np.where(np.isnan(time_s[offsets[:-1]]), np.nan, usual[track[offsets[:-1]]])
     summary = table[["driver", "departure"]].assign(used=used, step_s=step_s)
-    summary[SIDES] = bounds
+    summary[BOX_EDGES] = bounds
     return CutTrips(Trips(Ragged(lonlat, offsets), time_s, fate, table), summary)
 
 

@@ -49,9 +49,9 @@ def gps_files(source: Any, settings: GpsSettings) -> list[tuple[Any, Origin]]:
     return files
 
 
-def open_gps_table(source: Any, settings: GpsSettings, origin: Origin | None = None) -> Table:
+def open_gps_table(source: Any, settings: GpsSettings, origin: Origin) -> Table:
     """In a folder, each setting applies to the files whose format can take it."""
-    is_alone = origin is None or not origin.is_in_folder
+    is_alone = not origin.is_in_folder
     return open_table(
         source,
         settings.gps_layer if is_alone or has_layers(source) else None,

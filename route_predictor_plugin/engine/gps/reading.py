@@ -22,12 +22,12 @@ from ..reading.opening import has_layers, takes_columns, takes_encoding
 from ..reading.table import Bounds
 from ..reading.times import checked_zone, zone_at
 from . import findings
-from .cutting import SIDES, CutTrips, cut_trips
+from .cutting import BOX_EDGES, CutTrips, cut_trips
 from .files import gps_files, open_gps_table
 from .ordering import Timing, in_order
 from .scanning import Origin, Scan
 from .store import NoRoomError, Store, Stored, fetch
-from .trips import Fate, Trips
+from .trips import Fate, Trips, count_fates
 
 BATCH_FIXES = 2_000_000
 _SAMPLE_FIXES = 5000  #: Of each batch.
@@ -73,7 +73,7 @@ class Gps:
             keeping = replace(settings, other_modes="keep")
             fates, trips = self._clean(scan, tracks, timing, keeping, store, progress)
         _check_fates(fates, settings.mode)
-        self.extent = _extent(trips[SIDES].to_numpy(), trips["used"].to_numpy())
+        self.extent = _extent(trips[BOX_EDGES].to_numpy(), trips["used"].to_numpy())
         self.unused_settings = _unused_settings(scan, timing, files)
         is_anonymous = settings.anonymise_m > 0
         self.findings = [
@@ -105,7 +105,7 @@ class Gps:
         """Store the trips. Returns the count of each fate, and the summaries of usable trips."""
         self._batches: list[tuple[list[Stored], pd.DataFrame]] = []
         dropped: Counter[Fate] = Counter()
-        fates = np.zeros(len(Fate), np.int64)
+        fates: Counter[Fate] = Counter()
         summaries, samples = [], [np.zeros((0, 2))]
         for start, stop in batch_bounds(offsets_of(tracks["fixes"].to_numpy()), BATCH_FIXES):
             progress("Cleaning GPS", start / len(tracks))
@@ -117,13 +117,12 @@ class Gps:
             dropped.update(left_out | {Fate.OTHER_STATUS: int((ordered.status == 0).sum())})
             if cut := cut_trips(ordered, some, settings, timing.zone):
                 self._store_in_batches(cut, store)
-                fates += np.bincount(cut.trips.fate, minlength=len(Fate))
+                fates += count_fates(cut.trips.fate)
                 summaries.append(cut.summary[cut.summary["used"] > 0])
                 used = np.flatnonzero(cut.trips.fate == Fate.USED)
                 samples.append(cut.trips.lonlat.values[used[:: len(used) // _SAMPLE_FIXES + 1]])
         self.dropped, self.sample_lonlat = dict(+dropped), np.concatenate(samples)
-        counts = Counter(dict(zip(Fate, fates.tolist(), strict=True))) + dropped
-        return counts, pd.concat(summaries or [pd.DataFrame()])
+        return fates + dropped, pd.concat(summaries or [pd.DataFrame()])
 
     def _store_in_batches(self, cut: CutTrips, store: Store) -> None:
         trips, offsets = cut.trips, cut.trips.lonlat.offsets

@@ -1,8 +1,10 @@
 """Trips: cleaned fixes, ready to match."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 
+import numpy as np
 import pandas as pd
 
 from ..core.arrays import Floats, Ints, Ragged
@@ -49,3 +51,7 @@ class Trips:
     #: `driver`: text, "" if unknown.
     #: `departure`: the city's clock time at the first USED fix (datetime64[s]), NaT if unknown.
     table: pd.DataFrame
+
+
+def count_fates(fates: Ints) -> Counter[Fate]:
+    return +Counter(dict(zip(Fate, np.bincount(fates, minlength=len(Fate)).tolist(), strict=True)))

@@ -10,13 +10,13 @@ import pandas as pd
 
 from ..core.arrays import Array, Bools, Floats, Ints, Ragged, offsets_of
 from ..core.progress import Progress
-from ..gps.trips import Fate, Trips
+from ..gps.trips import Fate, Trips, count_fates
 from ..routes.routes import Routes
 from ..routes.split import hash_to_unit_interval
 from ..storage.folder import Part
 from .assembly import Matches
 from .fixes import save_fixes
-from .report import count_fates, fate_of_trips
+from .report import fate_of_trips
 
 Match: TypeAlias = Callable[[Ragged, Floats, Progress], Matches]
 

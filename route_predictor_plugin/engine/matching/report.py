@@ -43,10 +43,6 @@ def fate_of_trips(fates: Ragged) -> Ints:
     return np.where(counts[:, Fate.USED] > 0, Fate.USED, fate).astype(np.uint8)
 
 
-def count_fates(fates: Ints) -> Counter[Fate]:
-    return +Counter(dict(zip(Fate, np.bincount(fates, minlength=len(Fate)).tolist(), strict=True)))
-
-
 def account(fates: Counter[Fate], earlier: Mapping[str, Any] | None) -> dict[str, Any]:
     """The counts `read`, `used` and `dropped` (by reason, commonest first), added to `earlier`."""
     dropped = Counter({fate.reason: int(count) for fate, count in fates.items()})

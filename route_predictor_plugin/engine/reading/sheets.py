@@ -49,7 +49,7 @@ class _Head(NamedTuple):
     start_lines: list[int]  #: The number of lines before each row. A quoted cell may span lines.
 
 
-def open_text(file: TextFile, columns: Sequence[str] = ()) -> Table:
+def open_text(file: TextFile, columns: Sequence[str]) -> Table:
     """Open delimited text, finding its separator and its header from the first rows."""
     with file.open() as stream, io.TextIOWrapper(stream, file.codec) as text:
         head = text.read(_HEAD_CHARACTERS)
@@ -74,7 +74,7 @@ def open_plt(file: TextFile) -> Table:
     return _delimited(file, Layout(_PLT_FIELDS, 0, True, Counter()), ",", _PLT_HEADER_LINES)
 
 
-def open_spreadsheet(path: Path, sheet: str | None, columns: Sequence[str] = ()) -> Table:
+def open_spreadsheet(path: Path, sheet: str | None, columns: Sequence[str]) -> Table:
     """The named sheet, or else the one with the most rows."""
     from python_calamine import CalamineError, CalamineWorkbook
 

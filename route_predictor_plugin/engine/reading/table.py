@@ -3,7 +3,7 @@
 import csv
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -61,13 +61,9 @@ def file_findings(source: Any, table: Table, *, is_crs_given: bool = False) -> l
         findings.append(Finding(source, "Header", "None: the columns are numbered"))
     if table.is_crs_assumed and not is_crs_given:
         findings.append(Finding(source, "CRS", "None stated: taken as WGS 84, which fits"))
-    return findings + skipped_findings(source, table.skipped)
-
-
-def skipped_findings(source: Any, skipped: Mapping[str, int]) -> list[Finding]:
-    return [
+    return findings + [
         Finding(source, f"Skipped rows {reason}", f"{count:,}", needs_attention=True)
-        for reason, count in skipped.items()
+        for reason, count in table.skipped.items()
         if count
     ]
 

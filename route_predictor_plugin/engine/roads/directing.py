@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Bools, Floats, Ints, Ragged
+from .network import steps_m
 from .rules import BACKWARD, FORWARD
 from .topology import Pieces, flipped, position_keys
 
 _MORTON_CELL_M = 64.0
-_HASH_MULTIPLIER = np.uint64(
-    0x9E3779B97F4A7C15
-)  #: 2⁶⁴ / the golden ratio, as in Fibonacci hashing.
+#: 2⁶⁴ / the golden ratio, as in Fibonacci hashing.
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class DirectedRoads(NamedTuple):
@@ -58,7 +58,7 @@ def directed_roads(
     shapes = flipped(pieces.shapes.take(piece[kept]), is_back[kept])
 
     starts, ends = shapes.firsts, shapes.lasts
-    length_mm = shapes.sums(_steps_mm(shapes))
+    length_mm = shapes.sums(np.rint(1000 * steps_m(shapes)))
     tie_breakers = (
         rank[pieces.line[piece[kept]]],
         length_mm,
@@ -75,13 +75,6 @@ def directed_roads(
     tail, head = junction.reshape(-1, 2).T.copy()
     opposite = _opposites(own[kept], reverse[kept])
     return DirectedRoads(shapes.take(order), pieces.line[piece], tail, head, opposite, is_back)
-
-
-def _steps_mm(shapes: Ragged) -> Floats:
-    """Each vertex's distance from the one before it on its line, in whole millimetres."""
-    steps = np.rint(1000 * np.hypot(*np.diff(shapes.values, axis=0, prepend=0.0).T))
-    steps[shapes.offsets[:-1]] = 0
-    return steps
 
 
 def _hash_pairs(values: Ints, salt: Ints) -> Ints:

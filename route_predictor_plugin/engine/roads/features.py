@@ -21,11 +21,12 @@ from ..reading.columns import chosen_field, find_column, ids, texts
 from ..reading.geometry import bounds_in, crs_of, shapes_of, to_lonlat
 from ..reading.opening import CSV, extension, local_path, open_table
 from ..reading.table import FEATURE_ID, GEOMETRY, MAX_FEATURES, Bounds, Table, too_many_roads
-from . import classes, overture, restrictions, rules
+from . import classes, overture, rules
 from .access import access_tags
 from .fields import OSM_TAGS, RoadFields, find_field
 from .layouts import LAYOUTS, OVERTURE
 from .osm import is_osm_file, open_osm
+from .overture_restrictions import RESTRICTION_FIELDS
 
 _LINE_TYPES = (1, 2, 5, 7)  # Lines, rings, multi-lines and collections, in shapely's numbers.
 #: Columns of tags that are read otherwise than as one code in lower case.
@@ -92,7 +93,7 @@ def road_columns(table: Table, fields: RoadFields, settings: RoadSettings) -> li
     signs = (find_field(table.fields, name) for sign in fields.layout.signs for name in sign)
     needed = {*_fields_read(table, fields, settings), *signs, *fields.likely_directions}
     if fields.layout is OVERTURE:
-        needed.update(restrictions.FIELDS)
+        needed.update(RESTRICTION_FIELDS)
     return [field for field in table.fields if field in needed]
 
 

@@ -9,15 +9,14 @@ from ..reading.geometry import crs_of
 from ..reading.table import Table, counted, file_findings, listed
 from . import rules
 from .fields import RoadFields
-from .joining import Joined
+from .joining import WELL_CONNECTED, Joined
 from .network import Network
 from .topology import part_sizes
 
 #: The key under which the counts give those features closed to cars that taxis or buses may use.
 BUS_GATES = "open to taxis or buses only"
 _FAULTS = ("with no line", "of no length")  #: The reasons to skip a feature that are not routine.
-_WELL_CONNECTED = 0.9
-_READINGS = {"vertices": "Where lines share a vertex", "crossings": "Wherever lines cross"}
+_JUNCTION_TEXTS = {"vertices": "Where lines share a vertex", "crossings": "Wherever lines cross"}
 
 
 def field_findings(
@@ -83,7 +82,7 @@ def network_findings(network: Network, fields: RoadFields, joined: Joined) -> li
     one_way = np.count_nonzero(network.opposite < 0)
     streets = one_way + (network.roads - one_way) / 2
     ids = f"{fields.tail} and {fields.head}" if fields.tail else "connectors"
-    junctions = _READINGS.get(joined.reading, f"By the ids in {ids}")
+    junctions = _JUNCTION_TEXTS.get(joined.reading, f"By the ids in {ids}")
     if joined.rejected_share is not None:
         rejected = f"the ids in {ids}" if joined.reading == "vertices" else "shared vertices"
         share = _percent(joined.rejected_share)
@@ -98,7 +97,7 @@ def network_findings(network: Network, fields: RoadFields, joined: Joined) -> li
             "Roads",
             "Connected",
             f"{_percent(connected)} of {network.roads:,} roads can reach each other",
-            needs_attention=bool(connected < _WELL_CONNECTED),
+            needs_attention=bool(connected < WELL_CONNECTED),
         ),
     ]
 

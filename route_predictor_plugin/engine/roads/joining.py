@@ -21,7 +21,8 @@ from .topology import (
 
 #: The values of the setting `junctions`, from the strictest reading to the loosest.
 _READINGS = ("ids", "vertices", "crossings")
-_WELL_CONNECTED = 0.9  #: No looser reading is tried once the largest part has this share.
+#: A network is well connected if its largest part has this share. No looser reading is then tried.
+WELL_CONNECTED = 0.9
 #: A looser reading wins if it adds this share to the largest part, and joins this many parts.
 _MIN_GAIN, _MIN_PARTS_JOINED = 0.1, 3
 #: A network is one of islands if it has this many parts, and most roads lie in parts that each
@@ -116,7 +117,7 @@ def _is_unsplit(pieces: Pieces) -> bool:
 
 
 def _has_parts_to_join(joined: Joined) -> bool:
-    return joined.share < _WELL_CONNECTED and len(joined.sizes) > _MIN_PARTS_JOINED
+    return joined.share < WELL_CONNECTED and len(joined.sizes) > _MIN_PARTS_JOINED
 
 
 def _is_better(looser: Joined, stricter: Joined) -> bool:
@@ -136,7 +137,7 @@ def _islands_question(
     remedy = "repair the layer"
     for join_m in _WIDER_JOINS_M:
         wider = _joined("vertices", lines, tags, owner, join_m)
-        if wider and wider.share >= _WELL_CONNECTED:
+        if wider and wider.share >= WELL_CONNECTED:
             answers[f"Join gaps of up to {join_m:g} m"] = {
                 "junctions": "vertices",
                 "join_m": join_m,

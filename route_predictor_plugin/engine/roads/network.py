@@ -99,9 +99,7 @@ class Network:
     @cached_property
     def chainage_m(self) -> Floats:
         """Distance to each vertex along all the roads laid end to end."""
-        steps = np.hypot(*np.diff(self.shapes.values, axis=0, prepend=0.0).T)
-        steps[self.shapes.offsets[:-1]] = 0
-        return np.cumsum(steps)
+        return np.cumsum(steps_m(self.shapes))
 
     @cached_property
     def length_m(self) -> Floats:
@@ -199,3 +197,10 @@ class Network:
         span = np.maximum(chainage[after] - chainage[after - 1], 1e-9)
         share = np.clip((wanted - chainage[after - 1]) / span, 0, 1)[:, None]
         return xy[after - 1] + share * (xy[after] - xy[after - 1])
+
+
+def steps_m(lines: Ragged) -> Floats:
+    """Each vertex's distance from the one before it on its line; 0 for a line's first."""
+    steps = np.hypot(*np.diff(lines.values, axis=0, prepend=0.0).T)
+    steps[lines.offsets[:-1]] = 0
+    return steps

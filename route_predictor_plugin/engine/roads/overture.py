@@ -126,7 +126,7 @@ def _rules_at(segment_rules: list[_Rule], mode: str, at: float) -> list[tuple[_R
     return found
 
 
-def _access(access: list[_Rule], mode: str, at: float, heading: str | None) -> str:
+def _access(access: list[_Rule], mode: str, at: float, heading: str) -> str:
     """One of "no", "yes" where a rule names the mode, and "" where the class decides.
 
     The last rule wins, but one for the heading beats one for both. A road that is closed only at

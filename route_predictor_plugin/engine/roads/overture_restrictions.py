@@ -20,7 +20,7 @@ from .overture import VEHICLES, nested
 from .turn_bans import Outcome, Restriction
 
 TRANSITIONS = "prohibited_transitions"
-FIELDS = ("id", "connectors", TRANSITIONS)
+RESTRICTION_FIELDS = ("id", "connectors", TRANSITIONS)
 
 _CONDITIONS = ("during", "using", "recognized", "vehicle")
 _HEADINGS = {"forward": (1,), "backward": (-1,), None: (1, -1)}
@@ -55,7 +55,9 @@ def overture_restrictions(
     """The restrictions of the segments that reach into an extent in degrees."""
     bounds = bounds_in(crs, extent) if extent else None
     batches, rules = [], []
-    for batch in table.batches([each for each in FIELDS if each in table.fields], bounds):
+    for batch in table.batches(
+        [each for each in RESTRICTION_FIELDS if each in table.fields], bounds
+    ):
         if bounds:
             boxes = shapely.bounds(shapes_of(batch[GEOMETRY]))
             batch = batch.filter(
@@ -65,7 +67,7 @@ def overture_restrictions(
         with_rules = batch.filter(batch[TRANSITIONS].is_valid())
         ids = texts(with_rules["id"]).to_pylist()
         for source, own in zip(ids, nested(with_rules[TRANSITIONS]), strict=True):
-            rules += [(source, rule) for rule in own or ()]
+            rules += [(source, rule) for rule in own]
     named = {step.get("segment_id") for _, rule in rules for step in rule.get("sequence") or ()}
     named |= {source for source, _ in rules}
     segments: dict[str, _Segment] = {}
@@ -77,14 +79,14 @@ def overture_restrictions(
 
 def _segments(rows: pa.Table, crs: CRS) -> dict[str, _Segment]:
     has_connectors = "connectors" in rows.column_names
-    connectors = nested(rows["connectors"]) if has_connectors else [None] * len(rows)
+    connectors = nested(rows["connectors"]) if has_connectors else [[]] * len(rows)
     ids, segments = texts(rows["id"]).to_pylist(), {}
     for name, shape, own in zip(ids, shapes_of(rows[GEOMETRY]), connectors, strict=True):
         lonlat = to_lonlat(crs, shapely.get_coordinates(shape))
         if len(lonlat) > 1:
             along_m = np.cumsum([0, *_ELLIPSOID.line_lengths(*lonlat.T)])
             segments[name] = _Segment(lonlat, along_m, {})
-            for each in own or ():
+            for each in own:
                 places = segments[name].connectors.setdefault(each["connector_id"], [])
                 places.append(each["at"] * along_m[-1])
     return segments

@@ -11,10 +11,8 @@ from ..reading.table import Bounds, Table
 from .network import Network
 from .osm import OsmTable
 from .osm_restrictions import osm_restrictions
-from .overture_restrictions import FIELDS, TRANSITIONS, overture_restrictions
+from .overture_restrictions import TRANSITIONS, overture_restrictions
 from .turn_bans import Outcome, ban_turns
-
-__all__ = ["FIELDS", "with_restrictions"]
 
 _ITEM = "Turn restrictions"
 #: These forbid a turn that routes can still take. The other unused ones forbid nothing here.

@@ -8,6 +8,7 @@ import scipy  # Each of its parts loads when it is first used.
 import shapely
 
 from ..core.arrays import Bools, Floats, Ints, Ragged, offsets_of, spans
+from .network import steps_m
 
 MAX_REACH_M = 2_000_000  #: Beyond this, millimetres from the centre overflow `position_keys`.
 _NOISE_M = 0.02  #: Line ends this close are always joined, even if neither is a dead end.
@@ -93,7 +94,7 @@ def pieces_by_position(lines: Ragged, levels: Ints, join_m: float) -> Pieces:
 
 def stretches_of(lines: Ragged, line: Ints, start: Floats, end: Floats) -> Ragged:
     """The part of each named line between two shares of its length."""
-    steps = np.hypot(*np.diff(lines.values, axis=0, prepend=0.0).T)
+    steps = steps_m(lines)
     steps[lines.offsets[:-1]] = 10 * _CUT_SNAP_M  # No cut snaps onto the next line.
     chainage = Ragged(np.cumsum(steps), lines.offsets)
     along, origin = chainage.values, chainage.firsts[line]
