@@ -148,7 +148,7 @@ def _with_time(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsF
 
 
 def _is_start(sample: Sample, fields: GpsFields) -> bool:
-    """Whether each trip has but one time, or many fixes share a time that is named as a start."""
+    """Whether each trip has only one time, or many fixes share a time that is named as a start."""
     is_named = find_column([fields.time or ""], *names.START)
     if is_named and 2 * sample.distinct(fields.driver, fields.time) < len(sample):
         return True
@@ -171,7 +171,7 @@ def _only_time(sample: Sample, readings: list[GpsFields]) -> GpsFields:
 
 
 def _with_vehicle(sample: Sample, fields: GpsFields, lonlat: Floats | None) -> GpsFields:
-    """If the tracks hop between vehicles, the field that parts them is the driver."""
+    """If the tracks hop between vehicles, the field that separates them is the driver."""
     if lonlat is None or not fields.time or sample.settings.driver is not None:
         return fields
     if not sample.spare(fields):
@@ -190,10 +190,10 @@ def _vehicles(sample: Sample, fields: GpsFields, lonlat: Floats) -> dict[str | N
     present = movement(lonlat, time_s, sample.groups(fields.trip, fields.driver))
     others: dict[str | None, Movement] = {}
     if present.seems_mixed:
-        # Where times have no dates, the day parts the tracks too, but it is no vehicle.
+        # Where times have no dates, the day separates the tracks too, but it is not a vehicle.
         for name in filterfalse(is_part_of_time, sample.spare(fields)):
             other = movement(lonlat, time_s, sample.groups(fields.trip, name))
-            if other.mends(present):
+            if other.improves_on(present):
                 others[name] = other
     return others or {fields.driver: present}
 

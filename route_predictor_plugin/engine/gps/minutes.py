@@ -21,7 +21,7 @@ def spread_over_minutes(time_s: Floats, track: Ints, row_order: Floats, lonlat: 
     same_track = np.diff(track[rows]) == 0
     same_minute = same_track & (np.diff(time_s[rows]) == 0)
     moves = same_minute & (np.abs(np.diff(lonlat[rows], axis=0)).sum(axis=1) > 0)
-    # If each track has but one time, that is the start of a trip.
+    # If each track has only one time, that is the start of a trip.
     if not moves.any() or same_minute[same_track].all():
         return 0
     rows = rows[np.isin(track[rows], track[rows[1:][moves]])]

@@ -19,7 +19,7 @@ class Movement(NamedTuple):
     """The steps from each fix to the next in its track."""
 
     jumps: float  #: The share of steps that are too fast for any vehicle.
-    reversals: float  #: The share that turn back, in the track at the upper quartile.
+    reversals: float  #: The share of steps that turn back: its upper quartile over the tracks.
     step_m: float  #: Their mean length.
     speed_mps: float  #: The median speed of the longer half of them.
 
@@ -28,7 +28,7 @@ class Movement(NamedTuple):
         """Whether the tracks seem to hop between vehicles."""
         return self.jumps > _MANY_JUMPS or self.reversals > _MANY_REVERSALS
 
-    def mends(self, mixed: "Movement") -> bool:
+    def improves_on(self, mixed: "Movement") -> bool:
         """Whether these tracks are plausible, and much better than the `mixed` ones.
 
         Splitting a track at random also leaves fewer jumps, but it makes the steps longer.
@@ -41,7 +41,7 @@ class Movement(NamedTuple):
 
 
 def movement(lonlat: Floats, time_s: Floats, track: Ints) -> Movement:
-    """All NaN if most tracks have but a fix or two."""
+    """All NaN if most tracks have only one or two fixes."""
     rows = np.flatnonzero(~np.isnan(time_s + lonlat[:, 0]))
     rows = rows[np.lexsort((time_s[rows], track[rows]))]
     time_s, track, (lon, lat) = time_s[rows], track[rows], lonlat[rows].T

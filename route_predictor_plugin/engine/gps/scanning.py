@@ -100,7 +100,8 @@ class Scan:
         """Read a table. If it fails, none of its fixes are kept."""
         header = (table.has_geometry, *table.fields)
         choice = self._choices.get(header)
-        if choice is None or not choice.fields.time:  # A parked vehicle's file cannot show it.
+        # Choose again if no time was found: a parked vehicle's file has no speeds to find it by.
+        if choice is None or not choice.fields.time:
             choice = choose_fields(table, self.settings)
         if choice.problem:
             raise choice.problem
@@ -298,11 +299,8 @@ class Scan:
         first, last = lines.offsets[rows], lines.offsets[rows + 1] - 1
         for name in content_names(lines.values[first], lines.values[last], stamps.day_first[first]):
             self._line_name_counts[name] += 1
-            yield (
-                name
-                if self._line_name_counts[name] == 1
-                else f"{name}-{self._line_name_counts[name]}"
-            )
+            copy = self._line_name_counts[name]
+            yield name if copy == 1 else f"{name}-{copy}"
 
 
 def content_names(first: Floats, last: Floats, start_s: Floats) -> list[str]:

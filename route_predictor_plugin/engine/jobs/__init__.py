@@ -1,1 +1,1 @@
-"""The jobs that change a study: matching, importing routes and training."""
+"""The jobs that make or change a study, and those that inspect or download its inputs."""

@@ -144,7 +144,7 @@ def _steady_shifts(xy: Floats, index: RoadIndex) -> Iterator[_Shift]:
         is_new = all(np.hypot(*(metres - each)) > _MISS_M for each in found)
         if is_new and max(missed) < (1 - _MISS_LOSS) * fit:
             found.append(metres)
-            metres = (metres / 5).round() * 5 + 0.0  # It is no surer than this; + 0.0 mends -0.0.
+            metres = (metres / 5).round() * 5 + 0.0  # Good to about 5 m. + 0.0 turns -0 into 0.
             setting = f"{metres[0]:.0f},{metres[1]:.0f}"
             yield _Shift(setting, metres, _distances_m(index, xy - metres))
 

@@ -23,7 +23,7 @@ class Ferries:
         self._land = scipy.spatial.KDTree(points[~on_ferry], balanced_tree=False)
 
     def snap(self, xy: Floats, offsets: Ints) -> None:
-        """Move each run of fixes that is afloat between two landings. `offsets` part the trips."""
+        """Move each run of fixes that is afloat between two landings. `offsets` bound the trips."""
         astray_m, nearest = self._lines.query(xy, distance_upper_bound=_ASTRAY_M)
         is_afloat = np.isfinite(astray_m)
         is_afloat[is_afloat] = self._land.query(xy[is_afloat])[0] > _AFLOAT_M

@@ -95,7 +95,7 @@ def _breaks(routes: pd.DataFrame, *, has_bus_gates: bool) -> Finding:
 
 
 def stored_findings(facts: Mapping[str, Any]) -> list[Finding]:
-    """A study of format 1 has sentences: the first of its `report` on the roads, and `notes`."""
+    """For a study of format 1: the first sentence of its `report` (the roads), and its `notes`."""
     if "findings" in facts:
         return [Finding(**each) for each in facts["findings"]]
     return [Finding("Study", "", each) for each in facts["report"][:1] + facts["notes"]]

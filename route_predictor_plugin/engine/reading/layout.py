@@ -30,15 +30,15 @@ _UNIT = re.compile(
 )
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     fields: list[str]
     first_data_row: int
     has_header: bool  #: False if the fields are only numbered.
     skipped: Counter[str]  #: The rows above the data that hold something, by reason.
 
 
-def find_layout(rows: list[list[str]], name: str, columns: Sequence[str]) -> Layout:
-    """`columns` are the user's names for the columns, if she gave any."""
+def find_layout(rows: list[list[str]], name: str, columns: Sequence[str]) -> TableLayout:
+    """`columns` are the user's names for the columns, if any were given."""
     if not any(map(any, rows)):
         raise InputError(f"{name} is empty; choose a file with a header and rows.")
     top, is_header = _top_row(rows)
@@ -57,7 +57,7 @@ def find_layout(rows: list[list[str]], name: str, columns: Sequence[str]) -> Lay
             " name for each, in order."
         )
     header = list(columns) or (rows[top] if is_header else [])
-    return Layout(field_names(header, width), first, bool(header), +skipped)
+    return TableLayout(field_names(header, width), first, bool(header), +skipped)
 
 
 def commonest(counts: Sequence[int]) -> int:

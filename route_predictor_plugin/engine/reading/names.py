@@ -34,5 +34,5 @@ COUNT = (
     *("count", "trips", "trip_count", "trips_count", "num_trips", "n_trips", "number_of_trips"),
     *("total_trips", "flow", "demand", "volume", "weight", "total", "n"),
 )
-#: A GeoPackage's own numbering of its rows: the usual one, and that of a layer copied from QGIS.
+#: Fields that only number the rows: a GeoPackage's `fid`, and ours in a layer copied from QGIS.
 ROW_NUMBER = ("fid", "route_predictor_row")

@@ -37,13 +37,8 @@ from .table import (
 CSV = (".csv", ".tsv", ".txt", ".dat", ".prn")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
-TO_CONVERT = (
-    ".tcx",
-    ".fit",
-    ".nmea",
-    ".nma",
-    ".nme",
-)  #: Formats of GPS receivers that are not read.
+#: Formats of GPS receivers that are not read.
+TO_CONVERT = (".tcx", ".fit", ".nmea", ".nma", ".nme")
 _COMPRESSED = (".gz", ".bz2", ".zst")
 _EXTENSION_NAME = "ARROW:extension:name"
 _GEOMETRY_NAME = re.compile(r"geom|wk[tb]|^shape$", re.IGNORECASE)
@@ -77,7 +72,7 @@ def split_names(setting: str | None) -> list[str]:
 
 
 def local_path(source: str | os.PathLike[str]) -> Path:
-    """The absolute path of a file. A database's address is refused."""
+    """`full_path` for an input, which refuses a database's address."""
     if str(source).lower().startswith(("pg:", "postgres:", "postgresql:")):
         # The message leaves the address out, as it may hold a password.
         raise InputError(

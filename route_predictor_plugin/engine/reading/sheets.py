@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..core.errors import InputError
-from .layout import HEAD_ROWS, Layout, commonest, data_rows, field_names, find_layout
+from .layout import HEAD_ROWS, TableLayout, commonest, data_rows, field_names, find_layout
 from .table import BATCH_ROWS, Bounds, Table, listed, needs_converting
 
 MAX_ROW_BYTES = 16 * 2**20
@@ -71,7 +71,7 @@ def open_text(file: TextFile, columns: Sequence[str]) -> Table:
 
 def open_plt(file: TextFile) -> Table:
     """A GeoLife track."""
-    return _delimited(file, Layout(_PLT_FIELDS, 0, True, Counter()), ",", _PLT_HEADER_LINES)
+    return _delimited(file, TableLayout(_PLT_FIELDS, 0, True, Counter()), ",", _PLT_HEADER_LINES)
 
 
 def open_spreadsheet(path: Path, sheet: str | None, columns: Sequence[str]) -> Table:
@@ -114,7 +114,7 @@ def _cell_text(cell: Any) -> str:
 
 def _separated(head: str) -> tuple[str, _Head]:
     """The separator that gives the most regular rows, and those rows."""
-    # The first also stands for those that the text lacks, which all give the same rows.
+    # A separator that the text lacks leaves each line whole. Trying the first one covers that case.
     tried = [each for each in _SEPARATORS if each == _SEPARATORS[0] or each in head]
     splits = {separator: _split(head, separator) for separator in tried}
     separator = max(splits, key=lambda each: _regularity(splits[each].rows))
@@ -164,7 +164,7 @@ def _spaced_fields(fields: list[str], named: int, data: list[list[str]], name: s
     )
 
 
-def _delimited(file: TextFile, layout: Layout, separator: str, skipped_lines: int) -> Table:
+def _delimited(file: TextFile, layout: TableLayout, separator: str, skipped_lines: int) -> Table:
     fields = layout.fields
 
     def read(wanted: list[str], _: Bounds | None) -> Iterator[pa.Table]:

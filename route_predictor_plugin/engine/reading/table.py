@@ -36,7 +36,7 @@ class Table:
     row_count: int | None = None  #: Given where the format tells it without reading the rows.
     is_crs_assumed: bool = False  #: The file states no CRS, and its coordinates fit degrees.
     has_header: bool = True  #: If not, the fields are "column 1", "column 2" and so on.
-    #: False of text that commas separate, and of sheets, whose numbers are given a point.
+    #: False for comma-separated text, and for spreadsheets, whose numbers we write with a point.
     may_have_decimal_commas: bool = True
     chosen_sheet: str | None = None  #: Set if it was chosen among several for its length.
     #: The rows that are no data, counted by reason. It is filled when a reading reaches the end.

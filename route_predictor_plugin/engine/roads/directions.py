@@ -58,18 +58,18 @@ def read_directions(
     has_osm_classes = (fields.road_class or "").lower() == "highway"
     is_implied = rules.is_implied_one_way(tags, has_osm_classes=has_osm_classes)
 
-    def general(unstated: int) -> Ints:
+    def with_default(unstated: int) -> Ints:
         return np.where(stated == UNSTATED, np.where(is_implied, FORWARD, unstated), stated)
 
-    directions, source, is_doubtful = general(BOTH), fields.direction or "oneway", False
+    directions, source, is_doubtful = with_default(BOTH), fields.direction or "oneway", False
     if fields.others["reverse_cost"] not in (None, source):
         source += f" and {fields.others['reverse_cost']}"
     if (stated == UNSTATED).all():
         source = f"{fields.direction} is empty" if fields.direction else "No field"
         is_graph = (fields.tail or "").lower() == "u" and not fields.direction
         is_stored_twice = share_stored_twice(joined.pieces) >= _STORED_TWICE
-        if is_stored_twice or (is_graph and _can_be_driven(joined, general(FORWARD))):
-            directions, source = general(FORWARD), f"{source}, so each line is one direction"
+        if is_stored_twice or (is_graph and _can_be_driven(joined, with_default(FORWARD))):
+            directions, source = with_default(FORWARD), f"{source}, so each line is one direction"
         else:
             source, is_doubtful = f"{source}, so streets are two-way", settings.direction != ""
     elif fields.likely_directions and not _can_be_driven(joined, directions):
@@ -125,7 +125,8 @@ def _given_codes(text: str | None, fields: RoadFields) -> dict[str, int]:
                 f" {listed(list(_MEANINGS))}, as in 1=both,2=forward."
             )
         codes[code] = _MEANINGS[meaning]
-    if any(codes) and fields.direction is None:
+    # With no field every value is empty, so only the code "" (as in "=forward") can apply.
+    if codes.keys() - {""} and fields.direction is None:
         raise InputError("direction_values has no field to act on; name that field as direction.")
     return codes
 

@@ -65,7 +65,7 @@ def open_roads(source: Any, settings: RoadSettings) -> Table:
     table = opener(
         source, settings.roads_layer, ("LineString", "Curve"), layer_setting="roads_layer"
     )
-    is_gmns = all(find_column(table.fields, name) for name in LAYOUTS["gmns"].signs[0])
+    is_gmns = all(find_column(table.fields, name) for name in LAYOUTS["gmns"].signatures[0])
     if is_gmns and path and extension(path) in CSV:
         from .gmns import with_lines
 
@@ -90,8 +90,9 @@ def _osm_keys(settings: RoadSettings) -> list[str]:
 
 def road_columns(table: Table, fields: RoadFields, settings: RoadSettings) -> list[str]:
     """Every field that a copy of the table needs, in order to be read the same."""
-    signs = (find_field(table.fields, name) for sign in fields.layout.signs for name in sign)
-    needed = {*_fields_read(table, fields, settings), *signs, *fields.likely_directions}
+    signatures = fields.layout.signatures
+    of_layout = (find_field(table.fields, name) for names in signatures for name in names)
+    needed = {*_fields_read(table, fields, settings), *of_layout, *fields.likely_directions}
     if fields.layout is OVERTURE:
         needed.update(RESTRICTION_FIELDS)
     return [field for field in table.fields if field in needed]

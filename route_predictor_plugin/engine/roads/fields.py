@@ -93,7 +93,9 @@ def _layout(table: Table, settings: RoadSettings) -> Layout:
     if settings.layout != "auto":
         return LAYOUTS[settings.layout]
     for layout in LAYOUTS.values():
-        if any(all(find_field(table.fields, name) for name in sign) for sign in layout.signs):
+        if any(
+            all(find_field(table.fields, name) for name in names) for names in layout.signatures
+        ):
             return layout
     return PLAIN
 

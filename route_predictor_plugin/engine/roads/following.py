@@ -86,11 +86,8 @@ def _search(steps: Ints, features: _Features, turns: Turns, queue: Ints) -> int:
             state = first_state[reached] + features.rank[onward]
             if features.of_road[onward] == steps[reached] and not seen[state]:
                 seen[state] = True
-                queue[size, _STEP], queue[size, _ROAD], queue[size, _PARENT] = (
-                    reached,
-                    onward,
-                    entry,
-                )
+                queue[size, _STEP], queue[size, _ROAD] = reached, onward
+                queue[size, _PARENT] = entry
                 size += 1
         entry += 1
     return -1
@@ -111,13 +108,11 @@ def _extend(route: Ints, size: int, features: _Features, turns: Turns, backward:
         grew = False
         for road in own:
             before, after = (road, route[size - 1]) if backward else (route[size - 1], road)
-            if not _contains(
-                turns.target[turns.offsets[before] : turns.offsets[before + 1]], after
-            ):
+            onward = turns.target[turns.offsets[before] : turns.offsets[before + 1]]
+            if not _contains(onward, after):
                 continue
-            if not _contains(route[:size], road) and not _contains(
-                route[:size], features.opposite[road]
-            ):
+            so_far = route[:size]
+            if not _contains(so_far, road) and not _contains(so_far, features.opposite[road]):
                 route[size], grew = road, True
                 size += 1
     return size

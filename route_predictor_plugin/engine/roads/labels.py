@@ -20,9 +20,9 @@ _MPH_COUNTRIES = ("US", "GB", "PR", "GU", "VI", "IM", "JE", "GG")
 
 
 def speed_unit(fields: RoadFields, given: str | None, centre: tuple[float, float]) -> str:
-    """The unit of bare numbers: the one that is named, or else that of the country's signs.
+    """The unit of speed limits that state none: that in the field's name, or else the country's.
 
-    `given` is the setting, which may name a unit in brackets after the field.
+    `given` is the setting `speed_limit`, which may add a unit, as in "LIMIT (mph)".
     """
     names = re.findall("mph|km|kph", (given or fields.speed_limit or "km").lower())
     if names:

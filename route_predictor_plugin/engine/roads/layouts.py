@@ -21,7 +21,7 @@ class Layout(NamedTuple):
 
     title: str
     #: A layer has this layout if it has every field of one of these groups.
-    signs: tuple[Names, ...] = ()
+    signatures: tuple[Names, ...] = ()
     road_id: Names = ()
     road_class: Names = ()
     direction: Names = ()
@@ -68,7 +68,7 @@ PLAIN = Layout(
 
 OVERTURE = Layout(
     "Overture",
-    signs=(("access_restrictions",), ("class", "connectors"), ("prohibited_transitions",)),
+    signatures=(("access_restrictions",), ("class", "connectors"), ("prohibited_transitions",)),
     road_id=("id",),
     road_class=("class",),
     direction=("access_restrictions",),
@@ -83,7 +83,7 @@ LAYOUTS = {
     "overture": OVERTURE,
     "pgrouting": Layout(
         "pgRouting",
-        signs=(("cost", "reverse_cost"), ("source", "target", "tag_id")),
+        signatures=(("cost", "reverse_cost"), ("source", "target", "tag_id")),
         road_id=("id", "gid"),
         road_class=("highway", "tag_id", "class_id", "clazz"),
         road_name=("osm_name",),
@@ -95,14 +95,14 @@ LAYOUTS = {
     ),
     "aequilibrae": Layout(
         "AequilibraE",
-        signs=(("a_node", "b_node", "modes"), ("link_type", "modes")),
+        signatures=(("a_node", "b_node", "modes"), ("link_type", "modes")),
         road_id=("link_id",),
         road_class=("link_type",),
         direction=("direction",),
     ),
     "gmns": Layout(
         "GMNS",
-        signs=(("link_id", "from_node_id", "to_node_id"), ("allowed_uses",)),
+        signatures=(("link_id", "from_node_id", "to_node_id"), ("allowed_uses",)),
         road_id=("link_id",),
         road_class=("facility_type", "link_type_name", "link_type"),
         direction=("directed", "dir_flag"),
@@ -112,7 +112,7 @@ LAYOUTS = {
     ),
     "here": Layout(
         "HERE",
-        signs=(("ar_auto",), ("ref_in_id", "nref_in_id"), ("dir_travel", "func_class")),
+        signatures=(("ar_auto",), ("ref_in_id", "nref_in_id"), ("dir_travel", "func_class")),
         road_id=("link_id",),
         road_class=("func_class",),
         direction=("dir_travel",),
@@ -132,7 +132,7 @@ LAYOUTS = {
     ),
     "tomtom": Layout(
         "TomTom",
-        signs=(("f_jnctid", "t_jnctid"), ("frc", "fow")),
+        signatures=(("f_jnctid", "t_jnctid"), ("frc", "fow")),
         road_id=("id",),
         road_class=("frc",),
         junctions=(("f_jnctid", "t_jnctid"),),
@@ -146,14 +146,14 @@ LAYOUTS = {
     ),
     "os-open-roads": Layout(
         "OS Open Roads",
-        signs=(("form_of_way", "start_node"), ("formOfWay", "startNode")),
+        signatures=(("form_of_way", "start_node"), ("formOfWay", "startNode")),
         road_id=("id", "identifier", "gml_id"),
         road_class=("road_function", "function", "road_classification"),
         road_name=("name_1",),
     ),
     "tiger": Layout(
         "TIGER",
-        signs=(("mtfcc",),),
+        signatures=(("mtfcc",),),
         road_id=("tlid", "linearid"),
         road_class=("mtfcc",),
         junctions=(("tnidf", "tnidt"),),
@@ -162,17 +162,17 @@ LAYOUTS = {
     ),
     "osmnx": Layout(
         "OSMnx",
-        signs=(("u", "v", "highway"), ("u", "v", "osmid")),
+        signatures=(("u", "v", "highway"), ("u", "v", "osmid")),
         # In an undirected graph, u and v are in any order, but `from` and `to` follow the line.
         junctions=(("from", "to"),),
         is_from_osm=True,
     ),
     "osm": Layout(
         "OpenStreetMap",
-        signs=(("highway",), ("other_tags",)),
+        signatures=(("highway",), ("other_tags",)),
         speed_limit_backward=("maxspeed:backward",),
         is_from_osm=True,
     ),
-    "geofabrik": Layout("Geofabrik", signs=(("fclass",),), is_from_osm=True),
+    "geofabrik": Layout("Geofabrik", signatures=(("fclass",),), is_from_osm=True),
     "plain": PLAIN,
 }

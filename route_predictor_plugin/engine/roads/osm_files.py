@@ -172,7 +172,7 @@ def _tags(each: Any) -> dict[str, str]:
 
 
 def _is_road(tags: dict[str, str]) -> bool:
-    """The outline of a square or a platform is none."""
+    """The outline of a square or a platform (area=yes) is not a road."""
     return ("highway" in tags or tags.get("route") == "ferry") and tags.get("area") != "yes"
 
 
