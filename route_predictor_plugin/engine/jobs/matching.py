@@ -21,15 +21,16 @@ from ..gps.reading import Gps, open_gps
 from ..gps.trips import Trips
 from ..matching import report
 from ..matching.batches import match_batches, training_sample
-from ..matching.checks import check_gps
 from ..matching.estimates import Estimates, estimate
 from ..matching.fixes import draft_fixes, fixes_parts
 from ..matching.privacy import anonymised, pseudonym, secret_key
+from ..matching.shift_detection import check_gps
 from ..matching.trimming import far_from_ends, far_from_first_and_last
 from ..matching.trip_table import already_known, describe_trips, with_ids_and_sides
 from ..reading.table import Bounds
+from ..roads.area import check_reach
 from ..roads.network import Network
-from ..roads.reading import check_reach, read_road_layer
+from ..roads.reading import read_road_layer
 from ..roads.snapping import RoadIndex
 from ..routes.routes import Routes
 from ..routes.split import check_seed

@@ -8,8 +8,9 @@ from ..gps.fields import choose_fields, gps_columns
 from ..gps.files import gps_files, open_gps_table
 from ..reading.columns import texts
 from ..reading.table import Table
-from ..roads.features import open_roads, road_columns
+from ..roads.features import road_columns
 from ..roads.fields import road_fields
+from ..roads.opening import open_roads
 
 _ROAD_SETTINGS = ("road_id", "road_class", "direction", "access", "road_name", "speed_limit")
 _GPS_SETTINGS = ("trip", "driver", "time", "date", "status", "x", "y")

@@ -13,7 +13,7 @@ from ..core.findings import Finding
 from ..reading.columns import numbers
 from ..reading.table import listed
 from . import rules
-from .directing import share_stored_twice
+from .directed_roads import share_stored_twice
 from .fields import TWO_WAY_NAME, RoadFields
 from .joining import Joined
 from .rules import BACKWARD, BOTH, CLOSED, FORWARD, UNSTATED

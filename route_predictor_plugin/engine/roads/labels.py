@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.arrays import Floats
 from ..reading.times import zone_at
 from . import rules
-from .directing import DirectedRoads
+from .directed_roads import DirectedRoads
 from .fields import RoadFields
 from .layouts import OVERTURE
 

@@ -1,7 +1,5 @@
 """Reads a road layer into a `Network`."""
 
-from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +8,15 @@ import shapely
 
 from ...settings import RoadSettings
 from ..core.arrays import Bools, Ints, Ragged, offsets_of
-from ..core.errors import InputError, QuestionError
+from ..core.errors import InputError
 from ..core.findings import Finding
-from ..reading.columns import numbers, read_table
-from ..reading.table import WGS84, Bounds, Table
+from ..reading.columns import numbers
+from ..reading.table import Bounds, Table
 from . import rules
-from .directing import directed_roads
+from .area import features_in_area, read_area
+from .directed_roads import directed_roads
 from .directions import read_directions
-from .features import Features, feature_batches, is_raw_osm, open_roads, read_features
+from .features import Features, is_raw_osm
 from .fields import RoadFields, road_fields
 from .findings import (
     count_bus_gates,
@@ -31,12 +30,12 @@ from .joining import join_lines, whole_lines
 from .labels import road_labels, speed_unit
 from .layouts import OVERTURE
 from .network import Network
+from .opening import open_roads
 from .overture import cut_segments
-from .projection import to_degrees, to_metres
+from .projection import to_metres
 from .restrictions import with_restrictions
 from .topology import MAX_REACH_M, to_millimetres, without_repeats
 
-_BOX_STEP_M = 10_000.0  #: A box in metres gets a vertex this often, as its sides bend in degrees.
 #: Cells that count as missing values, and so do not make a numeric attribute a textual one.
 _NO_NUMBER = (*rules.BLANKS, "-", "inf", "-inf", "infinity", "#n/a", "#div/0!", "#value!", "#ref!")
 
@@ -65,8 +64,8 @@ def read_road_layer(
     table = open_roads(source, settings)
     fields = road_fields(table, settings)
     _check_attributes(fields, settings)
-    area = _area(settings.area) if settings.area else None
-    features = _features_in_area(table, fields, settings, area, extent)
+    area = read_area(settings.area) if settings.area else None
+    features = features_in_area(table, fields, settings, area, extent)
     skipped = {"with no line": ~(shapely.length(features.shapes) >= 0)}
     if not as_given:
         skipped["not roads"] = rules.is_no_road(features.tags, is_raw_osm=is_raw_osm(table, fields))
@@ -126,85 +125,12 @@ def read_road_layer(
     return RoadReading(network, counts, findings)
 
 
-def check_reach(network: Network, extent: Bounds) -> None:
-    """Refuse GPS whose extent in degrees lies wholly outside that of a study's roads."""
-    xy = network.shapes.values
-    box = shapely.box(*xy.min(axis=0), *xy.max(axis=0)).segmentize(_BOX_STEP_M)
-    roads = shapely.transform(box, partial(to_degrees, network.centre)).envelope
-    if not roads.intersects(shapely.box(*extent)):
-        is_swapped = roads.intersects(shapely.box(*_swapped(extent)))
-        raise _far_apart_error(extent, network.centre, is_swapped, "match the GPS into a new study")
-
-
 def _check_attributes(fields: RoadFields, settings: RoadSettings) -> None:
     """Refuse an attribute whose name the network's own `id` or `class` column would hide."""
     for name in settings.attributes:
         is_class = name == "class" and (fields.road_class or "").lower() == name
         if name in ("id", "class") and not is_class:
             raise InputError(f"An attribute cannot be called '{name}'; rename that field.")
-
-
-def _features_in_area(
-    table: Table, fields: RoadFields, settings: RoadSettings, area: Any, extent: Bounds | None
-) -> Features:
-    """The features in the user's area, or else in the extent. If there are none, say why."""
-    features = read_features(table, fields, settings, extent if area is None else area.bounds)
-    if features and area is not None:
-        inside = shapely.intersects(area, features.shapes)
-        features = Features(*(column[inside] for column in features))
-        if not inside.any():
-            features = None
-        elif extent and not area.intersects(shapely.box(*extent)):
-            raise InputError("The GPS lies outside the area that was given; choose another area.")
-    if features and not np.isnan(shapely.bounds(features.shapes)).all():
-        return features
-    batches = (
-        shapely.bounds(each.shapes) for each in feature_batches(table, fields, settings, None)
-    )
-    bounds = next((each for each in batches if not np.isnan(each).all()), None)
-    if bounds is None:
-        raise InputError(f"{table.name} has no lines; choose a layer that holds the roads.")
-    if area is not None or extent is None:
-        raise InputError(f"No road of {table.name} lies in the area given; choose another area.")
-    swapped = feature_batches(table, fields, settings, _swapped(extent))
-    is_swapped = any(shapely.is_geometry(batch.shapes).any() for batch in swapped)
-    remedy = "choose roads that cover the trips"
-    raise _far_apart_error(extent, tuple(np.nanmedian(bounds[:, :2], axis=0)), is_swapped, remedy)
-
-
-def _area(source: str) -> Any:
-    layer = read_table(source)
-    shapes = layer.to_crs(WGS84).geometry.make_valid() if hasattr(layer, "to_crs") else []
-    area = shapely.union_all(shapes)
-    if not area.area > 0:
-        raise InputError(f"The area {source} holds no polygon; choose a polygon layer.")
-    shapely.prepare(area)
-    return area
-
-
-def _swapped(extent: Bounds) -> Bounds:
-    west, south, east, north = extent
-    return south, west, north, east
-
-
-def _far_apart_error(
-    extent: Bounds, roads: Sequence[float], is_swapped: bool, remedy: str
-) -> InputError:
-    west, south, east, north = extent
-    lon, lat = (west + east) / 2, (south + north) / 2
-    places = (
-        f"The GPS lies around longitude {lon:.2f}, latitude {lat:.2f} and the roads around"
-        f" {roads[0]:.2f}, {roads[1]:.2f}"
-    )
-    if is_swapped:
-        return QuestionError(
-            f"{places}, so latitude and longitude seem swapped; to swap the GPS's back, set"
-            " gps_shift to swapped.",
-            {"Swap them back": {"gps_shift": "swapped"}},
-        )
-    return InputError(
-        f"{places}, so they seem to be from another city; {remedy}, or check each layer's CRS."
-    )
 
 
 def _no_roads_error(table: Table, settings: RoadSettings) -> InputError:

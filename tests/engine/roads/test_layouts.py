@@ -13,9 +13,10 @@ import shapely
 
 from route_predictor_plugin.engine.core.errors import InputError, QuestionError
 from route_predictor_plugin.engine.roads.classes import osm_class
-from route_predictor_plugin.engine.roads.features import open_roads, road_columns
+from route_predictor_plugin.engine.roads.features import road_columns
 from route_predictor_plugin.engine.roads.fields import road_fields
 from route_predictor_plugin.engine.roads.layouts import LAYOUTS
+from route_predictor_plugin.engine.roads.opening import open_roads
 from route_predictor_plugin.engine.roads.reading import read_road_layer
 from route_predictor_plugin.settings import RoadSettings, describe
 from tests.engine.inputs import degrees, links, read_roads, road_layer

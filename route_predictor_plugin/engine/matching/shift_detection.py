@@ -1,4 +1,4 @@
-"""Checks that the GPS lies on the roads, before any trip is matched."""
+"""Measures how near the GPS lies to the roads, and detects a shift that `gps.shifts` can undo."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
