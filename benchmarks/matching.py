@@ -21,7 +21,7 @@ from route_predictor_plugin.engine.matching.estimates import estimate
 from route_predictor_plugin.engine.matching.matcher import Matcher
 from route_predictor_plugin.engine.roads.network import U_TURN, Network
 from route_predictor_plugin.engine.roads.projection import to_degrees
-from route_predictor_plugin.engine.roads.reading import read_network
+from route_predictor_plugin.engine.roads.reading import read_road_layer
 from route_predictor_plugin.engine.roads.snapping import RoadIndex
 from route_predictor_plugin.settings import RoadSettings
 
@@ -100,7 +100,7 @@ def thinned_porto(data: Path) -> dict[str, float]:
 
 def _porto(data: Path) -> tuple[Network, Ragged]:
     """The trips that stay inside the network's bounds."""
-    network, _ = read_network(data / "porto" / "roads.gpkg", RoadSettings())
+    network = read_road_layer(data / "porto" / "roads.gpkg", RoadSettings()).network
     corners = to_degrees(network.centre, network.junction_xy)
     lines = map(json.loads, pd.read_csv(data / "porto" / "trips.csv.gz")["POLYLINE"])
     trips = Ragged.from_rows([line for line in lines if len(line) > 1], float)

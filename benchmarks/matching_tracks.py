@@ -18,7 +18,7 @@ from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.core.arrays import Floats, Ints
 from route_predictor_plugin.engine.roads.network import Network
 from route_predictor_plugin.engine.roads.projection import to_metres
-from route_predictor_plugin.engine.roads.reading import read_network
+from route_predictor_plugin.engine.roads.reading import read_road_layer
 from route_predictor_plugin.settings import RoadSettings
 
 from .matching_peers import PEERS
@@ -105,7 +105,9 @@ def _peer_mismatches(
     name: str, track: Track, trips: dict[int, Floats]
 ) -> Iterator[tuple[int, float]]:
     roads, line = track.roads(), shapely.linestrings(track.fixes[:, :2]).simplify(1e-3)
-    network, _ = read_network(roads[roads.intersects(line.buffer(_PEER_REACH_DEG))], RoadSettings())
+    network = read_road_layer(
+        roads[roads.intersects(line.buffer(_PEER_REACH_DEG))], RoadSettings()
+    ).network
     with TemporaryDirectory() as folder:
         peer = PEERS[name](network, Path(folder))
         for step_s, fixes in trips.items():

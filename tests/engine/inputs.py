@@ -8,7 +8,7 @@ import shapely
 from route_predictor_plugin.engine.gps.reading import open_gps
 from route_predictor_plugin.engine.gps.trips import Fate
 from route_predictor_plugin.engine.roads.projection import to_degrees, to_metres
-from route_predictor_plugin.engine.roads.reading import read_network
+from route_predictor_plugin.engine.roads.reading import read_road_layer
 from route_predictor_plugin.settings import MatchSettings, RoadSettings
 
 PLACE = (-8.6, 41.15)
@@ -27,7 +27,7 @@ def road_layer(*lines, **fields):
 
 
 def read_roads(source, extent=None, **settings):
-    return read_network(source, RoadSettings(**settings), extent)
+    return read_road_layer(source, RoadSettings(**settings), extent)[:2]
 
 
 def links(source, **settings):

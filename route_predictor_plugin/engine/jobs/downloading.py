@@ -137,7 +137,8 @@ def _read_gps(gps: Any, settings: MatchSettings, progress: Progress) -> tuple[Bo
             used = (each.lonlat.values[each.fate == Fate.USED] for each in source.batches())
             return source.extent, np.concatenate([each[::step].copy() for each in used])
     except QuestionError as question:
-        # Who drove, and on which day, does not move the fixes: any answer gives the same area.
+        # Take the first answer: who drove, and when, does not change the area. A swap of longitude
+        # and latitude is offered only where it is the one reading that fits.
         answer = next(iter(question.answers.values()), {})
         answered = replace(settings, **answer)
         if answered == settings or _POSITION_SETTINGS & answer.keys():

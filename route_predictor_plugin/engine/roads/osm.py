@@ -40,7 +40,7 @@ def is_osm_file(source: Any) -> bool:
     return path.name.lower().endswith(_ENDINGS)
 
 
-def open_osm(source: Any, keys: Sequence[str], layer: str | None) -> OsmTable:
+def open_osm(source: Any, keys: Sequence[str], layer: str | None = None) -> OsmTable:
     """The roads and ferries, with the fields `osm_id`, `highway` and one for each tag in `keys`."""
     path = local_path(source)
     if layer and layer.lower() != "lines":  # GDAL's and QGIS's name for the ways.

@@ -47,13 +47,6 @@ class RoadReading(NamedTuple):
     findings: list[Finding]
 
 
-def read_network(
-    source: Any, settings: RoadSettings, extent: Bounds | None = None, *, as_given: bool = False
-) -> tuple[Network, dict[str, int]]:
-    """`read_road_layer` without the findings."""
-    return read_road_layer(source, settings, extent, as_given=as_given)[:2]
-
-
 def read_road_layer(
     source: Any, settings: RoadSettings, extent: Bounds | None = None, *, as_given: bool = False
 ) -> RoadReading:

@@ -20,7 +20,7 @@ from ..core.clock import period_of
 from ..core.kernels import map_chunks
 from ..roads.network import TURN_KINDS
 from ..roads.projection import to_degrees
-from ..roads.reading import read_network
+from ..roads.reading import read_road_layer
 from .driving import TrueCosts, choose_routes
 from .streets import RING_ROAD, make_streets
 
@@ -55,7 +55,7 @@ class City:
         #: The road layer: one row per street.
         self.streets = make_streets(scale, rng)
         attributes = ("name", "maxspeed", "toll")
-        self.network = read_network(self.streets, RoadSettings(attributes=attributes))[0]
+        self.network = read_road_layer(self.streets, RoadSettings(attributes=attributes)).network
         drivers = max(round(_DRIVERS * scale), 10)
         habit = np.resize(_HABIT_CYCLE, drivers)
         #: Each driver's habit: one of `HABITS`.
