@@ -285,6 +285,8 @@ class Town:
 
 def _made(verb, output):
     """What a verb computed. A study's settings are left out, as they change even if ignored."""
+    if verb.name == "flows":  # The last digits of a sum depend on the order of its terms.
+        return pd.read_csv(output).round(4).to_csv().encode()
     if verb.outputs or verb.name == "get_roads":
         return output.read_bytes()
     if verb.study == "none":
