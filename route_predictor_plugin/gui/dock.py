@@ -9,10 +9,10 @@ from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
 from ..bridge.messages import TITLE, tr
 from .data.page import DataPage
 from .map.source_picker import SourcePicker
-from .map.study_layers import StudyLayers
 from .predict.page import PredictPage
 from .scores.page import ScoresPage
 from .setup_panel import SetupPanel
+from .study_layers import StudyLayers
 from .widgets.builders import column
 from .widgets.job_list import JobList
 from .workspace import Workspace

@@ -22,12 +22,7 @@ from .departure import departure_notes, driver_notes, format_departure, read_at,
 from .held_out import HeldOut
 from .legs import Itinerary, Leg
 from .picking import as_lines, as_place, end_points, snap
-from .references import (
-    compare_with_line,
-    compare_with_nearby,
-    compare_with_trip,
-    without_reference,
-)
+from .references import compare_with_line, compare_with_nearby, compare_with_trip, without_reference
 from .road_lists import road_mask
 from .road_use import alternatives, road_use
 from .route_figures import ItineraryFigures, finite_or_none

@@ -13,7 +13,7 @@ from ...bridge.messages import tr
 from ...layers import STUDY_LAYERS
 from ...paths import full_path
 from ..map.places import bring_into_view
-from ..map.study_layers import StudyLayers
+from ..study_layers import StudyLayers
 from ..widgets.builders import button, column, form, row
 from ..workspace import Workspace
 from .inputs_box import InputsBox

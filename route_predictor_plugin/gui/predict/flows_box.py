@@ -15,8 +15,8 @@ from ...bridge.tasks import engine_work
 from ...settings import PairsSettings
 from ..map import project_layers, symbols
 from ..map.source_picker import SourcePicker
-from ..map.study_layers import dock_folder
 from ..map.study_styles import style_flows
+from ..study_layers import dock_folder
 from ..widgets import formats
 from ..widgets.builders import Text, button, column, form, group
 from ..widgets.findings import FindingsTable, QuestionBox

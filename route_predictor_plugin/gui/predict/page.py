@@ -5,8 +5,8 @@ from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
 from ...bridge.messages import tr
 from ..map import answer_layers, project_layers, symbols
 from ..map.places import Place
-from ..map.study_layers import StudyLayers
 from ..map.tools import ClickTool, MarkerTool
+from ..study_layers import StudyLayers
 from ..widgets import dialogs
 from ..widgets.builders import Text, button, column, form, group, icon_button, narrow, row
 from ..workspace import Workspace

@@ -7,8 +7,8 @@ from qgis.PyQt.QtWidgets import QSizePolicy, QSpinBox, QWidget
 from ...bridge.messages import tr
 from ..map import project_layers
 from ..map.places import Place, bring_into_view, features_near, first_selected, line_of
-from ..map.study_layers import StudyLayers
 from ..map.tools import ClickTool
+from ..study_layers import StudyLayers
 from ..widgets.builders import button, column, icon_button, row
 from ..workspace import Workspace
 from .query import Query

@@ -8,13 +8,13 @@ from pathlib import Path
 from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QObject
 
-from ...bridge.messages import tr
-from ...bridge.sources import open_layer
-from ...bridge.tasks import engine_work
-from ...layers import STUDY_LAYERS
-from ..workspace import SHOWING, Workspace
-from . import project_layers
-from .study_styles import style_study_layer
+from ..bridge.messages import tr
+from ..bridge.sources import open_layer
+from ..bridge.tasks import engine_work
+from ..layers import STUDY_LAYERS
+from .map import project_layers
+from .map.study_styles import style_study_layer
+from .workspace import SHOWING, Workspace
 
 #: The layer's name, the study's network (which older files lack), and the version of the contents.
 _FILE_NAME = re.compile(r"([a-z_]+)(?:-([0-9a-f]{8}))?-([0-9a-f]{8})\.gpkg")
