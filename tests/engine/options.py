@@ -24,8 +24,9 @@ REFUSED = "refused"
 SHIFTED_DATUM = "+proj=longlat +ellps=WGS84 +towgs84=6,6,0 +type=crs"
 #: The verb and the name of every input.
 INPUTS = [(verb.name, each.name) for verb in VERBS.values() for each in verb.inputs]
-#: No other value of these works on every machine.
-MAY_BE_REFUSED = {"scheduler", "device"}
+#: No other scheduler or device works on every machine, and imported routes may use any road.
+MAY_BE_REFUSED = {(verb, name) for verb, name in INPUTS if name in ("scheduler", "device")}
+MAY_BE_REFUSED.add(("import_routes", "access"))
 
 
 def degrees(xy):

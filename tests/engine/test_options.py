@@ -40,5 +40,5 @@ def test_an_input_changes_the_answer_alike_in_python_and_on_the_command_line(
     usual, other = option_town.case(verb, name)
     expected = option_town.outcome(in_python, verb, other)
     assert option_town.outcome(in_python, verb, usual) not in (REFUSED, expected)
-    assert expected != REFUSED or name in MAY_BE_REFUSED
+    assert expected != REFUSED or (verb, name) in MAY_BE_REFUSED
     assert option_town.outcome(on_the_command_line, verb, other) == expected

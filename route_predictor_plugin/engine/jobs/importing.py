@@ -61,6 +61,10 @@ def import_routes(
 ) -> None:
     """Routes that name an unknown road, or do not connect, are dropped and counted."""
     check_seed(settings)
+    if settings.access:
+        raise InputError(
+            "Imported routes may use any road, so access would do nothing; leave that setting out."
+        )
     progress("Reading roads", 0.0)
     network, road_counts, road_findings = read_road_layer(roads, settings, as_given=True)
     progress("Reading routes", 0.0)

@@ -221,3 +221,9 @@ def test_the_fields_are_reported_and_can_be_chosen(tmp_path):
     fields = {"road_list": "Weg", "driver": "Fahrer", "departure": "Zeit"}
     study = Study.import_routes(ROADS, tmp_path / "r.csv", tmp_path / "chosen", **fields)
     assert study.contents.matched.table.loc[0, ["driver", "departure"]].tolist() == ["Al", START]
+
+
+def test_an_access_field_is_refused_as_every_road_is_kept(tmp_path):
+    routes = pd.DataFrame({"roads": ["a long"]})
+    with pytest.raises(InputError, match="access would do nothing"):
+        Study.import_routes(ROADS.assign(is_public="yes"), routes, tmp_path, access="is_public")
