@@ -87,9 +87,9 @@ class StudyJobs(QObject):
             self._make_study(title, "import_roads", arguments, then_train=False)
 
     def import_routes(self) -> None:
-        """The page's Trip and Driver name fields of the GPS, not of the routes."""
+        """Trip and Driver name fields of the GPS, and Access has no use: every road is kept."""
         title = tr("Importing routes")
-        used = _names(ImportSettings) - {"trip", "driver"} | {"roads", "gps"}
+        used = _names(ImportSettings) - {"trip", "driver", "access"} | {"roads", "gps"}
         if not (self._inputs.require("roads") and self._confirm_unused(title, used, {})):
             return
         question = tr("A table with a list of road ids for each trip")
