@@ -79,12 +79,13 @@ def main() -> None:
     parser.add_argument("--through", nargs="+", choices=through, default=through)
     slow = "a job that takes longer is timed through the first interface only"
     parser.add_argument("--once-above", type=float, default=math.inf, metavar="SECONDS", help=slow)
+    picked = "of the interfaces' jobs, time only those with one of these in their name"
+    parser.add_argument("--jobs", nargs="+", default=(), metavar="WORDS", help=picked)
     parser.add_argument("--only", nargs="+", choices=_parts())
     given = parser.parse_args()
-    cities, parts = (
-        Cities(given.data.resolve(), given.work.resolve()),
-        _parts(given.peers, through=given.through, once_above_s=given.once_above),
-    )
+    cities = Cities(given.data.resolve(), given.work.resolve())
+    timing = {"through": given.through, "once_above_s": given.once_above, "words": given.jobs}
+    parts = _parts(given.peers, **timing)
     cities.work.mkdir(parents=True, exist_ok=True)
     for name in given.only or parts:
         measure, where = parts[name]

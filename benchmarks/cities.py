@@ -18,6 +18,16 @@ class Inputs:
     gps: Path
     settings: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def flags(self) -> list[str]:
+        """The settings for the command line."""
+        return [f"--{name}={value}" for name, value in self.settings.items()]
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """The settings for Processing."""
+        return {name.upper(): value for name, value in self.settings.items()}
+
 
 @dataclass(frozen=True)
 class Cities:

@@ -37,7 +37,8 @@ def main(verb: str, arguments: str) -> None:
     if verb == "clicks":
         print(json.dumps(clicks(Study("study"))))
         return
-    owner = Study if verb in ("match", "import_routes") else Study("study")
+    needs_study = verb not in ("inspect", "match", "import_routes", "import_roads")
+    owner = Study("study") if needs_study else Study
     getattr(owner, verb)(**json.loads(arguments))
     print(time.perf_counter() - began_s)
 

@@ -22,7 +22,7 @@ import psutil
 from route_predictor_plugin.engine import Study
 
 from .cities import Cities
-from .jobs import EFFORT, Job, asking_jobs, making_jobs
+from .jobs import EFFORT, Job, asking_jobs, making_jobs, reading_jobs
 
 INTERFACES = ("command", "python", "processing", "dock")
 _HERE = Path(__file__).resolve().parent
@@ -51,9 +51,16 @@ def run(command: Sequence[str], folder: Path, **variables: str) -> Run:
 
 
 def interfaces(
-    cities: Cities, city: str, through: Sequence[str] = INTERFACES, once_above_s: float = math.inf
+    cities: Cities,
+    city: str,
+    through: Sequence[str] = INTERFACES,
+    once_above_s: float = math.inf,
+    words: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """A job that takes longer than `once_above_s` runs through the first interface only."""
+    """A job that takes longer than `once_above_s` runs through the first interface only.
+
+    With `words`, the study is made once, and then only the jobs with one in their name are timed.
+    """
     inputs, figures = cities.inputs(city), {}
     seconds: dict[str, dict[str, float]] = defaultdict(dict)
     with TemporaryDirectory(dir=cities.work) as scratch:
@@ -76,19 +83,23 @@ def interfaces(
 
         making = making_jobs(inputs)
         time_all(making, first)
-        is_made_again = all(map(is_quick, making))
-        for interface in others * is_made_again:
-            shutil.rmtree(folder / "study")
-            time_all(making, interface)
-        asking = asking_jobs(Study(folder / "study"), folder)
+        is_made_again = not words and all(map(is_quick, making))
+        if is_made_again:
+            for interface in others:
+                shutil.rmtree(folder / "study")
+                time_all(making, interface)
+        asking = reading_jobs(inputs) | asking_jobs(Study(folder / "study"), folder)
+        if words:
+            asking = {name: job for name, job in asking.items() if any(w in name for w in words)}
         time_all(asking, first)
         for interface in others:
             time_all({name: job for name, job in asking.items() if is_quick(name)}, interface)
         figures["seconds"] = dict(seconds)
+        if words:
+            return figures
         figures["clicks, ms"] = json.loads(run([*_IN_PYTHON, "clicks", ""], folder).printed)
         if "dock" in through:
-            given = ["--gps", str(inputs.gps), f"--effort={EFFORT}"]
-            given += [f"--{name}={value}" for name, value in inputs.settings.items()]
+            given = ["--gps", str(inputs.gps), f"--effort={EFFORT}", *inputs.flags]
             given = ["--roads", str(inputs.roads), *(given if is_made_again else ["--study=study"])]
             dock = run([sys.executable, str(_HERE / "dock.py"), *given], folder)
             figures["dock"] = json.loads(dock.printed)
@@ -112,9 +123,9 @@ def first_use(cities: Cities, city: str) -> dict[str, float]:
     """Seconds from the command line with nothing compiled, and then again."""
     figures = {}
     with TemporaryDirectory(dir=cities.work) as scratch:
-        jobs = list(making_jobs(cities.inputs(city)).items())[::2]
+        match, _, train = making_jobs(cities.inputs(city)).items()
         for when in ("first", "again"):
-            for name, job in jobs:
+            for name, job in (match, train):
                 command = ["route-predictor", *job.command]
                 done = run(command, Path(scratch), ROUTE_PREDICTOR_CACHE=f"{scratch}/kernels")
                 figures[f"{name}, {when}"] = done.wall_s

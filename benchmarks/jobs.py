@@ -9,6 +9,7 @@ import pandas as pd
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.roads.drawing import road_lines
+from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.engine.writing.frames import frame_of
 from route_predictor_plugin.engine.writing.streams import layer_of_lines
 from route_predictor_plugin.layers import STUDY_LAYERS
@@ -17,7 +18,7 @@ from .cities import Inputs
 from .planning import pairs_of
 
 EFFORT = 0.1  #: NeuroMLR's steps are the same through every interface, so a few will do.
-_ROUTED_PAIRS, _LOADED_PAIRS, _IMPORTED_ROUTES = 200, 100_000, 10_000
+_ROUTED_PAIRS, _RANDOM_PAIRS, _LOADED_PAIRS, _IMPORTED_ROUTES = 200, 5000, 100_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,11 @@ class Job:
 
 def making_jobs(inputs: Inputs) -> dict[str, Job]:
     roads, gps, settings = str(inputs.roads), str(inputs.gps), inputs.settings
-    flags = [f"--{name}={value}" for name, value in settings.items()]
-    parameters = {"STUDY": "study", "GPS": gps} | {k.upper(): v for k, v in settings.items()}
+    parameters = {"STUDY": "study", "GPS": gps, **inputs.parameters}
     return {
         "match": Job(
             ("match", {"roads": roads, "gps": gps, "folder": "study", **settings}),
-            ["match", roads, gps, "-o", "study", *flags],
+            ["match", roads, gps, "-o", "study", *inputs.flags],
             ("match", {"ROADS": roads, **parameters}),
         ),
         "add GPS that it has": Job(
@@ -46,6 +46,23 @@ def making_jobs(inputs: Inputs) -> dict[str, Job]:
             ("train", {"effort": EFFORT}),
             ["train", "study", f"--effort={EFFORT}"],
             ("train", {"STUDY": "study", "EFFORT": EFFORT}),
+        ),
+    }
+
+
+def reading_jobs(inputs: Inputs) -> dict[str, Job]:
+    """Jobs that need no study."""
+    roads, gps = str(inputs.roads), str(inputs.gps)
+    return {
+        "inspect": Job(
+            ("inspect", {"roads": roads, "gps": gps, **inputs.settings}),
+            ["inspect", roads, gps, *inputs.flags],
+            ("inspect", {"ROADS": roads, "GPS": gps, "OUTPUT": "out.gpkg", **inputs.parameters}),
+        ),
+        "import roads": Job(
+            ("import_roads", {"roads": roads, "folder": "out"}),
+            ["import-roads", roads, "-o", "out"],
+            ("importroads", {"ROADS": roads, "STUDY": "out"}),
         ),
     }
 
@@ -87,6 +104,11 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             ["predict-pairs", "study", "few.csv", "-o", "out.gpkg"],
             ("predictpairs", shared | {"PAIRS": "few.csv"}),
         ),
+        f"route choice for {_RANDOM_PAIRS:,} random pairs": Job(
+            ("predict_pairs", {"pairs": "random.csv", "models": ["choice"], "output": "out.gpkg"}),
+            ["predict-pairs", "study", "random.csv", "--models", "choice", "-o", "out.gpkg"],
+            ("predictpairs", shared | {"PAIRS": "random.csv", "MODELS": "choice"}),
+        ),
         f"flows of {_LOADED_PAIRS:,} pairs": Job(
             ("flows", {"pairs": "many.csv", "output": "out.gpkg"}),
             ["flows", "study", "many.csv", "-o", "out.gpkg"],
@@ -118,3 +140,7 @@ def _write_tables(study: Study, folder: Path) -> None:
     many = pairs.drop(columns="departure").sample(_LOADED_PAIRS, replace=True, random_state=0)
     many += rng.uniform(-0.003, 0.003, many.shape)
     many.to_csv(folder / "many.csv", index=False)
+    ends = rng.integers(network.roads, size=2 * _RANDOM_PAIRS)
+    lonlat = to_degrees(network.centre, network.point_at(ends, network.length_m[ends] / 2))
+    random = pd.DataFrame(lonlat.reshape(-1, 4), columns=many.columns)
+    random.to_csv(folder / "random.csv", index=False)
