@@ -6,7 +6,6 @@ JSON. It needs no geometry library, so it runs on a bare GPU server.
 
 import json
 import sys
-import time
 from typing import Any
 
 import numpy as np
@@ -23,13 +22,11 @@ from route_predictor_plugin.engine.evaluation.scoring import (
 )
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries
-from route_predictor_plugin.engine.routes.overlap import overlap
 from route_predictor_plugin.engine.storage.contents import Contents
 from route_predictor_plugin.settings import MODELS, TrainSettings
 
 from .cities import Cities, with_models
 
-_TIMED_CLICKS = 200
 _NEUROMLR = [name for name in MODELS if name.startswith("neuromlr")]
 _COUNTING = ("pooled", "br2-no-time", "map2r", "item-based")
 
@@ -69,8 +66,6 @@ def _table(study: Study) -> dict[str, Any]:
     }
     tables = {"models": rows, "f1 from places by group": groups}
     tables["expected against real"] = _expected_against_real(contents)
-    if "neuromlr" in card.models:
-        tables["NeuroMLR's side of the destination"] = _destination_sides(contents)
     curve = {str(point["trips"]): 100 * point["f1"] for point in card.learning_curve}
     return tables | {"majority route": card.majority_route, "learning curve": curve}
 
@@ -96,27 +91,6 @@ def _expected_against_real(contents: Contents) -> dict[str, Any]:
 def _decile_gap(stated: Floats, real: Floats) -> float:
     deciles = np.array_split(np.argsort(stated, kind="stable"), 10)
     return 100 * float(np.mean([abs((stated - real)[rows].mean()) for rows in deciles]))
-
-
-def _destination_sides(contents: Contents) -> dict[str, Any]:
-    """F1 from two places, and the time of one search, with NeuroMLR's own side of the destination
-    street and with the side on which the shortest path arrives."""
-    network, model = contents.network, registry.load(contents, "neuromlr")
-    rows: dict[str, dict[str, float]] = {"own": {}, "the shortest path's": {}}
-    for side in ("validation", "test"):
-        trips = scored_trips(contents, side)
-        own = Queries.between_places(network, trips)
-        given = own.ending_on(registry.load(contents, "shortest").routes(own).lasts)
-        for row, queries in zip(rows.values(), (own, given), strict=True):
-            f1 = overlap(model.routes(queries), trips.roads, network.length_m).f1
-            row[f"f1 on {side}"] = 100 * float(f1.mean())
-            times_s = []
-            for click in range(min(_TIMED_CLICKS, len(trips))):
-                began_s = time.perf_counter()
-                model.routes(queries.take(slice(click, click + 1)))
-                times_s.append(time.perf_counter() - began_s)
-            row[f"median ms on {side}"] = 1000 * float(np.median(times_s))
-    return rows
 
 
 def _parent(name: str) -> str:

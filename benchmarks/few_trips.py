@@ -1,11 +1,19 @@
 """Fits route choice's typical costs, and scores it with few training trips or none."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from route_predictor_plugin.engine.models.base import Model, Queries, Training, Weights
+from route_predictor_plugin.engine.models import registry
+from route_predictor_plugin.engine.models.base import (
+    TRAINING_PER_VALIDATION_TRIP,
+    Model,
+    Queries,
+    Training,
+    Weights,
+)
 from route_predictor_plugin.engine.models.choice import typical
 from route_predictor_plugin.engine.models.choice.features import Terms
 from route_predictor_plugin.engine.models.choice.likelihood import Likelihood
@@ -20,9 +28,8 @@ from route_predictor_plugin.settings import TrainSettings
 
 from .cities import REAL, Cities
 
-SIZES = (0, 1, 3, 5, 20, 100, 300)
+_SIZES = (0, 1, 3, 5, 20, 100, 300)
 _SAMPLES = 5  #: Of each size.
-_TRAINING_PER_VALIDATION_TRIP = 7
 _FITTED_TRIPS = 4000  #: Of a city, for its typical costs.
 #: Where the fit of the typical costs starts: no class is preferred.
 _FLAT = typical.TypicalCosts((5.0,) * len(typical.ROAD_GROUPS), (0.3, 1.0, 1.5, 2.5, 5.0, 0.2))
@@ -39,8 +46,8 @@ def few_trips(cities: Cities, city: str) -> dict[str, Any]:
         return 100 * float(overlap(routes, test.roads, network.length_m).f1.mean())
 
     rows = {"shortest path": {"mean": f1(Shortest(network, observed, Weights()))}}
-    for size in SIZES:
-        samples = [sample(contents, size, seed) for seed in range(_SAMPLES if size else 1)]
+    for size in _SIZES:
+        samples = [_sample(contents, size, seed) for seed in range(_SAMPLES if size else 1)]
         fits = [train(each, local=True, typical=start) for each in samples]
         scores = [f1(Choice(network, observed, weights)) for weights in fits]
         rows[f"{size} trips"] = {"mean": np.mean(scores), "worst": min(scores), "best": max(scores)}
@@ -49,12 +56,17 @@ def few_trips(cities: Cities, city: str) -> dict[str, Any]:
     return {"f1": rows, f"typical costs of {other}, per km and per turn": costs}
 
 
-def sample(contents: Contents, size: int, seed: int) -> Training:
-    rng, sides = np.random.default_rng([size, seed]), []
-    for side, count in (("train", size), ("validation", size // _TRAINING_PER_VALIDATION_TRIP)):
-        routes = contents.side(side)
-        sides.append(routes.take(rng.choice(len(routes), count, replace=False)))
-    return Training(contents.network, contents.observed, *sides, TrainSettings(), lambda *_: None)
+def _sample(contents: Contents, size: int, seed: int) -> Training:
+    """As `Training.sample`, with another draw for each seed."""
+    rng, whole = (
+        np.random.default_rng([size, seed]),
+        registry.training_of(contents, TrainSettings()),
+    )
+    trips = rng.choice(len(whole.train), size, replace=False)
+    held_out = rng.choice(
+        len(whole.validation), size // TRAINING_PER_VALIDATION_TRIP, replace=False
+    )
+    return replace(whole, train=whole.train.take(trips), validation=whole.validation.take(held_out))
 
 
 def fit_typical(contents: Contents) -> typical.TypicalCosts:

@@ -50,9 +50,8 @@ def nearby_against_expected(cities: Cities, city: str) -> dict[str, Any]:
                 draws = [rng.choice(each, count, replace=False).mean(0) for _ in range(_DRAWS)]
                 squares = (np.mean((estimate - real) ** 2) for estimate in (draws, expected))
                 errors.append((count, click, *squares))
-    by_count = pd.DataFrame(errors, columns=["trips", "click", "nearby", "expected"]).groupby(
-        "trips"
-    )
+    squared = pd.DataFrame(errors, columns=["trips", "click", "nearby", "expected"])
+    by_count = squared.groupby("trips")
     table = 100 * np.sqrt(by_count[["nearby", "expected"]].mean())
     return table.assign(clicks=by_count["click"].nunique()).rename(index=str).to_dict("index")
 

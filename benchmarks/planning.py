@@ -29,10 +29,10 @@ _DETOUR_ADDS = (0.25, 0.75)  #: As shares of the trip's length.
 _DETOUR_TRIES = 8
 
 
-def planning(cities: Cities, city: str, side: str = "test") -> dict[str, float]:
+def planning(cities: Cities, city: str) -> dict[str, float]:
     study = with_models(cities.matched(city), ["choice"])
     contents = study.contents
-    every, sampled = contents.side(side), scored_trips(contents, side)
+    every, sampled = contents.side("test"), scored_trips(contents, "test")
     figures = _calibration(contents, sampled) | _flows(study, every)
     return figures | _travel_times(contents, every) | _detours(contents, sampled)
 
@@ -108,14 +108,14 @@ def _travel_times(contents: Contents, routes: Routes) -> dict[str, float]:
 
 def _detours(contents: Contents, routes: Routes) -> dict[str, float]:
     """How well the score tells trips with an added detour from the same trips as driven."""
-    rows, roads = with_detours(contents, routes)
+    rows, roads = _with_detours(contents, routes)
     driven = routes.take(rows)
     injected = replace(driven, roads=roads, entered_s=np.zeros(len(roads.values)))
     plain, odd = (unusualness(contents, each)["score"] for each in (driven, injected))
     return {"detour AUC": mannwhitneyu(odd, plain).statistic / len(rows) ** 2, "detours": len(rows)}
 
 
-def with_detours(contents: Contents, routes: Routes) -> tuple[Ints, Ragged]:
+def _with_detours(contents: Contents, routes: Routes) -> tuple[Ints, Ragged]:
     """Replace the middle half of each route by the shortest way over a random road to one side."""
     network, rng = contents.network, np.random.default_rng(0)
     roads, length_m = routes.roads, routes.length_m(network)

@@ -17,13 +17,14 @@ import numba
 import torch
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.engine.evaluation.scoring import score_routes, scored_trips
+from route_predictor_plugin.engine.evaluation.scoring import scored_trips
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Model, Queries, Training
 from route_predictor_plugin.engine.models.devices import choose_device, device_name, torch_threads
 from route_predictor_plugin.engine.models.neuromlr.model import NeuroMLR
 from route_predictor_plugin.engine.models.neuromlr.net import Variant
 from route_predictor_plugin.engine.models.neuromlr.trainer import Dataset, Trainer
+from route_predictor_plugin.engine.routes.overlap import overlap
 from route_predictor_plugin.settings import TrainSettings
 
 from .plain_neuromlr import PlainNeuroMLR
@@ -33,9 +34,7 @@ _WARM_STEPS, _TIMED_STEPS = 5, 40
 
 def against_plain(study: Study, *, to_the_end: bool) -> dict[str, float | str]:
     """On one core, or on the GPU. `to_the_end` also trains the plain method for all its epochs."""
-    contents, device = study.contents, choose_device()
-    sides = contents.side("train"), contents.side("validation")
-    training = Training(contents.network, contents.observed, *sides, TrainSettings(), _ignore)
+    training, device = registry.training_of(study.contents, TrainSettings()), choose_device()
     with torch_threads(1), patch.object(numba.config, "NUMBA_NUM_THREADS", 1):
         torch.manual_seed(0)
         trainer = Trainer(Dataset.of(training, Variant()), training.settings, Variant(), device)
@@ -69,7 +68,7 @@ def _race(study: Study, training: Training, device: torch.device) -> dict[str, f
 
     def f1(model: Model) -> float:
         routes = model.routes(Queries.of(validation))
-        return 100 * float(score_routes(training.network, routes, validation.roads)["f1"].mean())
+        return 100 * float(overlap(routes, validation.roads, training.network.length_m).f1.mean())
 
     began_s, plain = _now_s(), PlainNeuroMLR(training, device)
     sum(plain.batches())
@@ -100,10 +99,6 @@ def _now_s() -> float:
         return time.process_time()
     torch.accelerator.synchronize()
     return time.perf_counter()
-
-
-def _ignore(*_: object) -> None:
-    pass
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class Scored:
     """One model's answers to the test trips of `scored_trips`, from two roads."""
 
     routes: Ragged
-    test: pd.DataFrame  #: From `score_routes`.
+    test: pd.DataFrame  #: From `_score_routes`.
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def test_trip_names(contents: Contents) -> list[str]:
     return list(trip.where(~trip.duplicated(keep=False), numbered))
 
 
-def score_routes(network: Network, predicted: Ragged, driven: Ragged) -> pd.DataFrame:
+def _score_routes(network: Network, predicted: Ragged, driven: Ragged) -> pd.DataFrame:
     """One row per trip: each measure in three variants, `arrived` and `distance_left_m`."""
     variants = {
         "": overlap(predicted, driven, network.length_m),
@@ -92,7 +92,7 @@ def scores(contents: Contents, name: str, progress: Progress = silent) -> Scored
             return Scored(Ragged(**part.arrays()), part.table("test"))
         routes = _routes_from_roads(contents, name, progress)
         driven = scored_trips(contents, "test").roads
-        return Scored(routes, score_routes(contents.network, routes, driven))
+        return Scored(routes, _score_routes(contents.network, routes, driven))
 
     return contents.once(("scores", name), make, registry.source_part(contents, name).version)
 

@@ -20,7 +20,7 @@ from ..routes.routes import Routes
 MAX_CHUNK_SIZE = 64  #: The most queries that are searched together.
 #: The most roads × queries in a chunk. Each search holds arrays as long as the network.
 _ROADS_PER_CHUNK = 1_500_000
-_TRAINING_PER_VALIDATION_TRIP = 7
+TRAINING_PER_VALIDATION_TRIP = 7  #: The split is 70% to 10%.
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Training:
 
     def sample(self, trips: int) -> "Training":
         """The same with fewer training trips, and with validation trips in the split's ratio."""
-        validation = self.validation.sample(trips // _TRAINING_PER_VALIDATION_TRIP)
+        validation = self.validation.sample(trips // TRAINING_PER_VALIDATION_TRIP)
         return replace(self, train=self.train.sample(trips), validation=validation)
 
 
