@@ -18,9 +18,10 @@ from route_predictor_plugin.engine.models.choice import typical
 from route_predictor_plugin.engine.models.choice.features import Terms
 from route_predictor_plugin.engine.models.choice.likelihood import Likelihood
 from route_predictor_plugin.engine.models.choice.model import Choice
+from route_predictor_plugin.engine.models.choice.optimiser import Sampler, optimise
 from route_predictor_plugin.engine.models.choice.pieces import Pieces
 from route_predictor_plugin.engine.models.choice.tiles import Tiles
-from route_predictor_plugin.engine.models.choice.training import Sampler, optimise, train
+from route_predictor_plugin.engine.models.choice.training import train
 from route_predictor_plugin.engine.models.shortest import Shortest
 from route_predictor_plugin.engine.routes.overlap import overlap
 from route_predictor_plugin.engine.storage.contents import Contents

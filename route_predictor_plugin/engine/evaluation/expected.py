@@ -11,6 +11,7 @@ from ..core.arrays import Bools, Floats, Ragged
 from ..models import registry
 from ..models.base import Queries
 from ..models.choice.model import Choice
+from ..models.choice.typical import FEW_TRIPS
 from ..roads.search import road_within
 from ..routes.overlap import Overlap
 from ..routes.routes import TRAIN
@@ -28,7 +29,6 @@ _RIDGE = 16.0
 #: Typical costs are too sure of a city that they have not seen. This is the mean correction that
 #: they need on the validation trips of Porto and San Francisco; see `fit_correction`.
 _TYPICAL_CORRECTION = np.array([[0.015, -0.11, 0.075], [0.045, -0.14, 0.12]])
-_FEW_TRIPS = 100  #: With fewer training trips, route choice has mostly its typical costs.
 
 
 class Expected(NamedTuple):
@@ -125,7 +125,7 @@ def road_use_model(contents: Contents) -> Choice:
 
 def _default_correction(contents: Contents) -> Floats:
     trips = contents.once("training trips", lambda: int((contents.journeys.side == TRAIN).sum()))
-    if trips < _FEW_TRIPS or "choice" not in registry.trained(contents):
+    if trips < FEW_TRIPS or "choice" not in registry.trained(contents):
         return _TYPICAL_CORRECTION
     return np.zeros_like(_TYPICAL_CORRECTION)
 

@@ -7,6 +7,6 @@ e^(−cost) for each turn. The sum of e^(−cost) over all routes between two ro
 - `model` answers queries. For one trip it finds a `corridor`, the `distribution` over its routes
   and their `central_route`. `bulk` sums over many trips at once.
 - `training` starts from `typical` costs, and fits the weights of the terms in `features` to the
-  `likelihood` of the driven routes.
+  `likelihood` of the driven routes, with the `optimiser`.
 - `pattern`, `factors` and `solving` are the sparse solver for I − M.
 """

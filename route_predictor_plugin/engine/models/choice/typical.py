@@ -12,6 +12,7 @@ from ...roads.classes import osm_class
 from ...roads.network import TURN_KINDS, U_TURN, Network
 from .costs import LearnedCosts
 
+FEW_TRIPS = 100  #: With fewer training trips, the fitted costs are mostly the typical ones.
 #: OpenStreetMap's classes in each group. Any other class, or none, counts as "tertiary".
 ROAD_GROUPS = {
     "motorway": ("motorway",),
