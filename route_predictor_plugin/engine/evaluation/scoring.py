@@ -81,6 +81,7 @@ def _score_routes(network: Network, predicted: Ragged, driven: Ragged) -> pd.Dat
 
 
 def is_scored(contents: Contents, name: str) -> bool:
+    """Whether a model's scores from two roads are stored."""
     return f"scores-{name}" in contents.parts
 
 

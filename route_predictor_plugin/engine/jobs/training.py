@@ -16,7 +16,8 @@ from ..storage.folder import Writer, writing
 
 
 def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
-    if not set(settings.models) - {"shortest"}:
+    chosen = set(settings.models) - {"shortest"}
+    if not chosen:
         raise InputError(
             "There is no model to train, as the shortest path needs no training and is always"
             " scored; name another model, such as choice."
@@ -24,7 +25,7 @@ def train(folder: Path, settings: TrainSettings, progress: Progress) -> None:
     with writing(folder) as writer:
         contents = Contents(writer.parts)
         skipped = _skipped(settings, len(contents.side("train")))
-        waiting = set(settings.models) - {"shortest", *skipped}
+        waiting = chosen - skipped.keys()
         if not waiting:
             raise InputError(" ".join(skipped.values()))
         if settings.device not in ("auto", "cpu"):

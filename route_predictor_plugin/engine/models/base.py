@@ -108,7 +108,7 @@ class Weights:
 
 
 class Model(ABC):
-    """Gives each turn a cost, and predicts the cheapest route.
+    """Gives each turn a cost. Unless it has its own `search`, it predicts the cheapest route.
 
     A model is made from `Weights`, whether they are fresh from `fit` or read from a study.
     """

@@ -97,7 +97,7 @@ class Choice(Model):
         """Each road's cost in one daypart. A model trained without times has one row for all."""
         return self._costs.roads[min(part, len(self._costs.roads) - 1)]
 
-    def road_costs(self, part: int, driver: str) -> Floats:
+    def _road_costs(self, part: int, driver: str) -> Floats:
         """Each road's cost in one daypart, for a driver who may be unknown."""
         roads = self.daypart_costs(part)
         if driver not in self._driver_row:
@@ -105,13 +105,10 @@ class Choice(Model):
         factors = np.exp(self._driver_effects[self._driver_row[driver]])
         return roads * factors.take(self.network.classes.codes)
 
-    def turn_costs(self, roads: Floats) -> Floats:
-        """The cost of each turn plus that of the road it enters, given the roads' costs."""
-        return self._costs._replace(roads=roads).combined(self.network)
-
     def costs(self, queries: Queries) -> Costs:
-        roads = np.array(list(map(self.road_costs, daypart(queries.stamp), queries.driver)))
-        return additive_costs(self.network, queries.ends, self.turn_costs(roads), roads)
+        roads = np.array(list(map(self._road_costs, daypart(queries.stamp), queries.driver)))
+        turns = LearnedCosts(roads, self._costs.turns).combined(self.network)
+        return additive_costs(self.network, queries.ends, turns, roads)
 
     def search(self, queries: Queries, closed: Bools) -> Ragged:
         return Ragged.from_rows([each.route for each in self._solutions(queries, closed)])
@@ -216,7 +213,7 @@ class Choice(Model):
             return EndRoads(np.array([road for road, _ in places], np.int32), np.array(shares))
 
         ends = beyond(request.origins, 1), beyond(request.destinations, -1)
-        return self.road_costs(request.part, request.driver), ends
+        return self._road_costs(request.part, request.driver), ends
 
     def _solve(self, request: _Request) -> _Solution:
         road_costs, ends = self._costs_and_ends(request)
