@@ -125,8 +125,9 @@ def _prepared(network: Network, trips: Ragged) -> Matcher:
 
 def _cost_by_speed(network: Network, matches: Matches) -> Floats:
     """Roads that were driven slower than the mean cost more."""
-    inner = np.flatnonzero(np.diff(matches.roads.owners) == 0)
-    road, took_s = matches.roads.values[inner], np.diff(matches.entered_s)[inner]
+    took_s = np.diff(matches.entered_s)
+    timed = np.flatnonzero((np.diff(matches.roads.owners) == 0) & np.isfinite(took_s))
+    road, took_s = matches.roads.values[timed], took_s[timed]
     pace = took_s.sum() / network.length_m[road].sum()
     usual_s = pace * network.length_m
     passes, total_s = (np.bincount(road, each, network.roads) for each in (None, took_s))
