@@ -2,6 +2,7 @@
 
 import pytest
 from qgis.core import QgsApplication
+from qgis.gui import QgsCollapsibleGroupBoxBasic
 from qgis.PyQt.QtCore import QEvent, QObject
 from qgis.PyQt.QtWidgets import QApplication, QWidget
 
@@ -60,6 +61,9 @@ def test_each_page_settles_and_stays_readable_at_every_width(planner, theme):
     dock = planner.dock
     planner.predict.road_use.switch.setChecked(True)
     planner.press(planner.predict.reference.next)
+    for group in dock.findChildren(QgsCollapsibleGroupBoxBasic):
+        group.setCollapsed(False)
+    planner.predict.flows.unrouted.fill([["No way leads to the destination", "12,345", "1,250"]])
     dock.resize(WIDTHS[0], 640)
     tables_seen = set()
     for page in range(dock.pages.count()):
@@ -76,4 +80,5 @@ def test_each_page_settles_and_stays_readable_at_every_width(planner, theme):
             assert max(counter.counts.values(), default=0) <= MOST_RESIZES, (page, width)
             for table in tables:
                 check_readable(table)
-    assert len(tables_seen) == 8
+    assert tables_seen == set(dock.findChildren(FiguresTable))
+    assert len(tables_seen) == 9
