@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..core.findings import Finding
 from ..reading.columns import ids, texts
 from ..reading.layout import TOTAL_WORD
+from ..reading.names import ROW_NUMBER
 from ..reading.table import Table, arrow_column, is_text
 from .pair_counts import counts_of
 
@@ -30,6 +31,7 @@ def matrix_as_pairs(
     rows: pd.DataFrame, table: Table, settings: PairsSettings, max_pairs: int
 ) -> Matrix | None:
     """None unless the first column and the header name the same zones."""
+    rows = rows.drop(columns=list(ROW_NUMBER), errors="ignore")
     if table.has_geometry or len(rows.columns) < 3:
         return None
     header = pd.Series(rows.columns[1:])

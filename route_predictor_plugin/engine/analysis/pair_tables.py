@@ -14,7 +14,6 @@ from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..reading.columns import chosen_field, find_column, numbers, read_rows
 from ..reading.geometry import crs_of, to_lonlat
-from ..reading.names import ROW_NUMBER
 from ..reading.opening import open_table, split_names
 from ..reading.table import WGS84, Table, file_findings, listed
 from ..storage.contents import Contents
@@ -61,7 +60,7 @@ def read_pairs(
     ends = _end_columns(table, settings, has_zones=zones is not None)
     rows = read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs", max_rows=MAX_PAIRS)
     findings = file_findings("Pairs", table, is_crs_given=bool(settings.pairs_crs))
-    columns = pd.DataFrame(rows[[name for name in table.fields if name not in ROW_NUMBER]])
+    columns = pd.DataFrame(rows[table.fields])
 
     if not ends and (matrix := matrix_as_pairs(columns, table, settings, MAX_PAIRS)):
         if zones is None:

@@ -9,6 +9,7 @@ from ..core.answers import PairsResult
 from ..core.arrays import Bools, Ints, Ragged
 from ..models import registry
 from ..models.base import Queries
+from ..reading.names import ROW_NUMBER
 from ..storage.contents import Contents
 from .demand import Demand, PairsRequest, Reason, read_demand
 from .departure import driver_notes
@@ -91,8 +92,11 @@ def _own_columns(demand: Demand, fields: Iterable[str]) -> tuple[pd.DataFrame, l
     A name that is taken, in any case, gets the prefix `pair_`, and a note says so.
     """
     columns = demand.columns
-    if "count" in columns and (pd.to_numeric(columns["count"], "coerce") == demand.count).all():
-        columns = columns.drop(columns="count")  # The field of that name repeats it.
+    # Leave out a column that only repeats the field `row` or `count`.
+    row = np.arange(len(columns)) + 1
+    for name, numbers in [("count", demand.count), *((each, row) for each in ROW_NUMBER)]:
+        if name in columns and (pd.to_numeric(columns[name], "coerce") == numbers).all():
+            columns = columns.drop(columns=name)
     taken = {*fields, *_RESERVED_NAMES}
     given = {str(name).lower() for name in columns}
     own, renamed = {}, []

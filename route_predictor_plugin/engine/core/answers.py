@@ -154,12 +154,17 @@ class PairsResult:
     extra_km: float | None
     notes: list[str]  #: What was closed, moved or assumed, in sentences to show with the layer.
     findings: list[Finding]  #: What was made of the table and the zones.
-    #: Makes `layer` on first use. The server's JSON leaves out names with a leading underscore.
+    #: Builds `layer`, which is slow and often not needed.
     _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
 
-    @cached_property
+    @property
     def layer(self) -> pd.DataFrame:
         """A GeoDataFrame with one row per route, or per road for flows."""
+        return self._frame
+
+    @cached_property
+    def _frame(self) -> pd.DataFrame:
+        """Cached under a private name, because `to_json` writes every public attribute."""
         return self._make_frame()
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine import Study
+from route_predictor_plugin.engine.core.serialising import to_plain
 from route_predictor_plugin.engine.writing.outputs import EXTENSIONS
 from tests.engine.analysis.test_prediction import EAST, WEST
 from tests.engine.studies import place
@@ -30,6 +31,20 @@ def test_each_route_carries_its_pairs_columns_and_a_clash_loses_neither(fork):
     assert list(result.layer.filter(like="count")) == ["count"]
     assert "'Model' is pair_pair_Model" in result.notes[-1]
     assert [each["reason"] for each in result.unrouted_pairs] == ["no way leads there"]
+
+
+def test_a_column_fid_is_kept_unless_it_only_numbers_the_rows(fork):
+    kept = fork.predict_pairs(pairs_with(fid=[7, 8, 9]), models="shortest")
+    assert list(kept.layer["pair_fid"]) == [7, 9]
+    numbered = fork.predict_pairs(pairs_with(fid=[1, 2, 3]), models="shortest")
+    assert list(numbered.layer.filter(like="fid")) == []
+
+
+def test_a_result_gives_the_same_json_after_its_layer_was_read(fork):
+    result = fork.predict_pairs(pairs_with(), models="shortest")
+    before = to_plain(result)
+    assert result.layer is result.layer
+    assert to_plain(result) == before
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
