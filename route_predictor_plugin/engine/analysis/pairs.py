@@ -8,13 +8,12 @@ import pandas as pd
 from ..core.answers import PairsResult
 from ..core.arrays import Bools, Ints, Ragged
 from ..models import registry
-from ..models.base import Queries
 from ..reading.names import ROW_NUMBER
 from ..storage.contents import Contents
 from .demand import Demand, PairsRequest, Reason, read_demand
 from .departure import driver_notes
 from .road_lists import road_mask
-from .route_figures import RouteFigures
+from .route_figures import RouteFigures, arrives
 from .routing import evidence_notes, load_models
 
 #: Some format gives each of these names to its geometry or its row number.
@@ -40,7 +39,7 @@ def predict_pairs(
             queries, closed, stage=stage, progress=request.progress
         )
         if not tables:  # Where one model finds no way, none does.
-            _rule_out_without_way(contents, demand, rows[~_arrives(queries, routes)], closed)
+            _rule_out_without_way(contents, demand, rows[~arrives(queries, routes)], closed)
         kept = np.flatnonzero((demand.reason[rows] == Reason.NONE) & (routes.lengths > 0))
         rows, queries, routes = rows[kept], queries.take(kept), routes.take(kept)
         figures = RouteFigures(contents, queries, routes)
@@ -68,12 +67,6 @@ def predict_pairs(
     demand.notes += notes
     table = table.join(own.iloc[table["row"] - 1].reset_index(drop=True))
     return demand.result(Ragged.concatenate(lines), table, request)
-
-
-def _arrives(queries: Queries, routes: Ragged) -> Bools:
-    found, arrives = np.flatnonzero(routes.lengths), np.zeros(routes.rows, bool)
-    arrives[found] = (queries.ends.destinations[found] == routes.take(found).lasts[:, None]).any(1)
-    return arrives
 
 
 def _rule_out_without_way(contents: Contents, demand: Demand, rows: Ints, closed: Bools) -> None:

@@ -71,6 +71,16 @@ def too_far_error(contents: Contents, lonlat: Floats, what: str) -> InputError:
     )
 
 
+def read_geometries(source: Any, what: str) -> Any:
+    """A layer's geometries in longitude and latitude. `what` names its features in errors."""
+    from ..reading.columns import read_table
+
+    layer = read_table(source)
+    if getattr(layer, "crs", None) is None:
+        raise InputError(f"The layer of {what} has no geometry or no CRS; give it both.")
+    return layer.geometry.to_crs(4326)
+
+
 def as_place(network: Network, xy: Floats) -> Place:
     """One (x, y) as a place, rounded to a millimetre as the lines are."""
     [[lon, lat]] = to_degrees(network.centre, xy).round(8).tolist()

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.answers import Place, PredictedRoute, Prediction, Reference, Start
-from ..core.arrays import Ragged
 from ..core.errors import InputError, NoRouteError
 from ..core.kernels import map_chunks
 from ..evaluation.expected import Expected, expected_scores, road_use_model
@@ -25,7 +24,7 @@ from .picking import as_lines, as_place, end_points, snap
 from .references import compare_with_line, compare_with_nearby, compare_with_trip, without_reference
 from .road_lists import road_mask
 from .road_use import alternatives, road_use
-from .route_figures import ItineraryFigures, finite_or_none
+from .route_figures import ItineraryFigures, arrives, finite_or_none
 from .routing import best_model, evidence_notes, load_models
 from .stops import read_stops
 from .trip_plan import TripPlan, plan_trip
@@ -139,13 +138,9 @@ def _follow(model: Model, legs: Sequence[Leg]) -> _Found:
         route, of_leg = model.routes_and_log_probabilities(*leg)
         routes.append(route)
         log_probability += of_leg.item()
-        if not _arrives(route, leg):
+        if not arrives(leg.query, route).item():
             break
     return _Found(Itinerary(legs[: len(routes)], routes), log_probability)
-
-
-def _arrives(route: Ragged, leg: Leg) -> bool:
-    return route.lasts.item() in leg.query.ends.destinations
 
 
 def _prediction(
@@ -161,7 +156,7 @@ def _prediction(
     notes += [
         f"{registry.title(name)} did not arrive; its route ends where it came nearest."
         for name, (itinerary, _) in found.items()
-        if not _arrives(itinerary.routes[-1], itinerary.legs[-1])
+        if not arrives(itinerary.legs[-1].query, itinerary.routes[-1]).item()
     ]
     routes = _predicted_routes(plan, found, reference)
     other_routes, used_roads = [], []

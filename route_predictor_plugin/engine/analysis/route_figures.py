@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from ..core.answers import Line, Stretch
-from ..core.arrays import Floats, Ints, Ragged, offsets_of
+from ..core.arrays import Bools, Floats, Ints, Ragged, offsets_of
 from ..core.clock import period_of_stamp
 from ..models.base import Queries
 from ..roads.drawing import route_lines
@@ -26,7 +26,7 @@ class RouteFigures:
         self._network, self._observed = contents.network, contents.observed
         self._stamp, self._routes = queries.stamp, routes
         #: False where a greedy search stopped short. Such a route runs to the end of its last road.
-        self.has_arrived = (queries.ends.destinations == routes.lasts[:, None]).any(axis=1)
+        self.has_arrived = arrives(queries, routes)
         ends = queries.starting_on(routes.firsts).ending_on(routes.lasts).ends
         whole_m = self._network.length_m[routes.lasts]
         self._start_m = ends.start_m[:, 0]
@@ -108,6 +108,14 @@ class ItineraryFigures:
     def evidence(self) -> list[list[Stretch]]:
         by_leg = self._legs.evidence
         return [list(chain(*by_leg[start:stop])) for start, stop in pairwise(self._offsets)]
+
+
+def arrives(queries: Queries, routes: Ragged) -> Bools:
+    """Whether each route ends on its query's destination. An empty route does not."""
+    found, has_arrived = np.flatnonzero(routes.lengths), np.zeros(routes.rows, bool)
+    last_road = routes.values[routes.offsets[found + 1] - 1]
+    has_arrived[found] = (queries.ends.destinations[found] == last_road[:, None]).any(axis=1)
+    return has_arrived
 
 
 def finite_or_none(value: float) -> float | None:

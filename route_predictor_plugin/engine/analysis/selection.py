@@ -11,11 +11,10 @@ import shapely
 from ..core.answers import Roads
 from ..core.arrays import Array, Floats, Ints
 from ..core.errors import InputError
-from ..reading.columns import read_table
 from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
 from ..storage.contents import Contents
-from .picking import REACH_M, road_geometries, road_index, too_far_error
+from .picking import REACH_M, read_geometries, road_geometries, road_index, too_far_error
 from .road_lists import listed_roads, short_list
 
 #: Two headings are parallel if they differ by less than 25°.
@@ -76,10 +75,7 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
 def _read_features(shapes: Any) -> list[Any]:
     """Each feature's shapely geometry in longitude and latitude, or None if it has none."""
     if isinstance(shapes, str | os.PathLike | pd.DataFrame):
-        layer = read_table(shapes)
-        if getattr(layer, "crs", None) is None:
-            raise InputError("The layer of chosen roads has no geometry or no CRS; give it both.")
-        return list(layer.geometry.to_crs(4326))
+        return list(read_geometries(shapes, "chosen roads"))
     if getattr(shapes, "crs", None) is not None:  # A GeoSeries.
         return list(shapes.to_crs(4326))
     if isinstance(shapes, shapely.Geometry | dict):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..core.answers import Place
 from ..core.errors import InputError
+from .picking import read_geometries
 
 MAX_STOPS = 25
 _LAYER = str | os.PathLike | pd.DataFrame
@@ -30,12 +31,7 @@ def read_stops(via: Any) -> list[Place]:
 def _points_of(source: Any) -> list[Place]:
     import shapely
 
-    from ..reading.columns import read_table
-
-    layer = read_table(source)
-    if getattr(layer, "crs", None) is None:
-        raise InputError("The layer of stops has no geometry or no CRS; give it both.")
-    points = layer.geometry.to_crs(4326)
+    points = read_geometries(source, "stops")
     if points.empty or points.is_empty.any() or (shapely.get_dimensions(points) != 0).any():
         raise InputError(
             "The layer of stops is empty, or has a feature that is not a point; give it one point"

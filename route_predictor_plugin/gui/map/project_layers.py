@@ -185,8 +185,6 @@ def features_of(layer_type: LayerType, rows: Iterable[Row], fields: QgsFields) -
 
 
 def _geometry(layer_type: LayerType, row: Row) -> QgsGeometry:
-    if layer_type.geometry == "Point":
-        return QgsGeometry.fromPointXY(QgsPointXY(*row["place"]))
     if layer_type.geometry == "Polygon":
         rings = [[QgsPointXY(*place) for place in ring] for ring in row["polygon"]]
         return QgsGeometry.fromPolygonXY(rings)
