@@ -4,7 +4,7 @@ from typing import Any
 
 
 def classFactory(iface: Any) -> Any:
-    """QGIS's way in. The import is in here because the engine's Python has no QGIS."""
+    """QGIS's entry point. The import is local, because the engine's Python has no QGIS."""
     from .plugin import RoutePredictorPlugin
 
     return RoutePredictorPlugin(iface)

@@ -30,7 +30,7 @@ class LayerType:
     fields: Mapping[str, FieldKind]
     #: What the study must have: "routes", GPS "fixes", scored "test trips" or the "choice" model.
     needs: Literal["routes", "fixes", "test trips", "choice"] | None = None
-    #: For a layer that is small enough to travel inside an answer: its rows in that answer.
+    #: Extracts the layer's rows from an answer. None for a large layer, which goes to a file.
     rows: Callable[[Answer], Iterable[Row]] | None = None
 
     @property

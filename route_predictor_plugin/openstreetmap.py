@@ -1,4 +1,4 @@
-"""What the dock and the engine both know of OpenStreetMap."""
+"""OpenStreetMap's credit and server, shared by the dock and the engine."""
 
 OSM_CREDIT = "© OpenStreetMap contributors, under the Open Database Licence"
 OSM_COPYRIGHT_URL = "https://www.openstreetmap.org/copyright"

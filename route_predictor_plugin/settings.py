@@ -63,7 +63,7 @@ class RoadSettings:
         "auto",
         "choice",
         "Road layout",
-        "Whose fields and codes the roads have.",
+        "The data source whose field names and codes the roads follow.",
         choices=(
             *("auto", "osm", "geofabrik", "osmnx", "overture", "pgrouting", "gmns"),
             *("aequilibrae", "here", "tomtom", "os-open-roads", "tiger", "plain"),

@@ -27,8 +27,8 @@ class Input:
     limits: tuple[float, float] | None = None
     is_required: bool = False
     is_advanced: bool = False
-    option: str = ""  #: On the command line, where that is not `name`.
-    parameter: str = ""  #: In Processing, where that is not `name` in capitals.
+    option: str = ""  #: Its name on the command line, if that differs from `name`.
+    parameter: str = ""  #: Its name in Processing, if that differs from `name` in capitals.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Verb:
 
     name: str
     title: str
-    help: str  #: Its first sentence also stands in the list of commands.
+    help: str  #: Its first sentence is also the summary in the list of commands.
     inputs: tuple[Input, ...] = ()
     outputs: tuple[Output, ...] = ()
     #: Fields of the answer that are single numbers, with their labels.
@@ -236,7 +236,7 @@ PREDICT = Verb(
     "Predict a route",
     "Predict each model's route between two places. It comes with its length, probability,"
     " precision and recall, and with the trips that it was scored against. With route choice"
-    " trained, you can also have each road's probability of use, and up to five different routes.",
+    " trained, you can also have each road's probability of use, and up to five alternatives.",
     (ORIGIN, DESTINATION, VIA, AT, DRIVER, MODELS, CLOSED),
     (
         Output(layers.ROUTES, "One line for each model."),
@@ -248,7 +248,7 @@ PREDICT = Verb(
         ),
         Output(
             layers.ALTERNATIVES,
-            "The really different routes, with their shares.",
+            "The main alternative routes, with their shares of trips.",
             "alternatives",
             {"spread": True},
         ),

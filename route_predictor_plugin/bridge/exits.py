@@ -12,7 +12,7 @@ _FIRST_NTSTATUS_ERROR = 0xC0000000
 
 
 def died(status: int, last_line: str) -> EngineError:
-    """`last_line` is the last that the process printed since its last answer, or empty."""
+    """The error for an exit status. `last_line` is the last line printed since the last answer."""
     if status == _SIGKILL or status in _NO_MEMORY:
         sentence = tr(
             "The engine was killed (status {status}), most likely for lack of memory; nothing saved"

@@ -27,7 +27,7 @@ class EngineError(Exception):
 
 
 def tr(text: str) -> str:
-    """Translate, in the context that pylupdate gives to a plain `tr`."""
+    """Translate a string. pylupdate files the strings of a plain `tr` under "@default"."""
     return QCoreApplication.translate("@default", text)
 
 

@@ -33,7 +33,7 @@ from qgis.PyQt.QtCore import Qt
 from .messages import EngineError, cancelled, tr
 
 _BATCH_ROWS = 500  #: Small, as writing a batch holds the GIL, which the window needs too.
-_TROUBLE = (Qgis.MessageLevel.Warning, Qgis.MessageLevel.Critical)
+_WARNING_LEVELS = (Qgis.MessageLevel.Warning, Qgis.MessageLevel.Critical)
 #: A layer whose URI has only these parts shows the file just as the engine would read it.
 _PLAIN_PARTS = {"path", "layerName", "vsiPrefix", "databaseName"}
 #: Formats whose text QGIS decodes as the layer's properties say. The others are always UTF-8.
@@ -64,7 +64,7 @@ class LayerSource:
         ids = sorted(layer.selectedFeatureIds()) if selected_only else None
         features = QgsVectorLayerFeatureSource(layer)
         if layer.providerType() == "memory":
-            # On the first request its filter reads the project, which is safe only on this thread.
+            # Its first request reads the project, which is safe only on this thread, so make one.
             features.getFeatures().close()
         source = cls(layer, features, ids)
         if not selected_only and _is_as_saved(layer):
@@ -155,7 +155,7 @@ class LayerSource:
         reader, warnings = threading.get_ident(), []
 
         def note(message: str, tag: str, level: Qgis.MessageLevel, *_: object) -> None:
-            if threading.get_ident() == reader and level in _TROUBLE:
+            if threading.get_ident() == reader and level in _WARNING_LEVELS:
                 warnings.append(message)
 
         logged = _log_signal()

@@ -36,7 +36,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _StoreOnce(argparse.Action):
-    """By itself, argparse keeps the last value of a repeated option and ignores the others."""
+    """Refuses a repeated option, of which argparse would silently keep the last value."""
 
     def __call__(
         self, parser: argparse.ArgumentParser, given: argparse.Namespace, value: Any, *_: Any
@@ -74,7 +74,7 @@ def option_of(each: Input) -> str:
 
 
 def file_outputs(verb: Verb) -> list[Output]:
-    """A table with no geometry is printed instead."""
+    """The outputs that can be written to a file. A table with no geometry is printed instead."""
     return [each for each in verb.outputs if each.layer.geometry is not None]
 
 

@@ -28,7 +28,7 @@ from .core.serialising import to_plain
 from .study import Study
 
 _OBJECTS_PER_COLLECTION = 50_000
-#: The reader of a pipe, such as `head`, has read enough. Windows reports that as EINVAL.
+#: The errors from writing to a pipe that its reader, such as `head`, closed. Windows gives EINVAL.
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)
 
 
@@ -52,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit with 0; with 2 and one sentence for bad input; with 130 when interrupted."""
     is_own_process = arguments is None
     if is_own_process:
-        _collect_less()
+        _collect_garbage_rarely()
         _redirect_in_utf8()
     try:
         given = make_parser().parse_args(arguments)
@@ -72,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return _print(text)
 
 
-def _collect_less() -> None:
+def _collect_garbage_rarely() -> None:
     """Run the garbage collector rarely: the libraries' many objects live to the end anyway."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
@@ -148,7 +148,7 @@ def _check_outputs(verb: Verb, given: Namespace) -> None:
 
 
 def _require_places(verb: Verb, arguments: dict[str, Any]) -> None:
-    """The parser has already required every input that is not a place."""
+    """Check for a missing place. The parser cannot, since --test-trip needs no places."""
     for each in verb.inputs:
         if each.is_required and each.name not in arguments:
             raise InputError(f"No {each.name} is given; add {option_of(each)}=LON,LAT.")
@@ -173,7 +173,7 @@ def _find_roads(study: Study, shapes: list[Place | Path], warnings: list[str]) -
 def _call_and_write(
     method: Callable[..., Any], arguments: dict[str, Any], verb: Verb, given: Namespace
 ) -> Any:
-    """Every output file is checked before the work, so a refusal leaves none half done."""
+    """Call the method, and write its layers. Each output is checked before the work starts."""
     wanted = [each for each in file_outputs(verb) if getattr(given, each.name) is not None]
     if not wanted:
         return method(**arguments)

@@ -22,7 +22,7 @@ _ROUTE_FORMATS = {
 
 
 def describe(verb: Verb, answer: object, given: Namespace) -> str:
-    """A kind of answer that has no wording here prints its notes and its verb's figures."""
+    """The text to print. An answer of any other type gives its notes and its verb's figures."""
     match answer:
         case Study() if verb is verbs.TRAIN:
             lines = _trained(answer)
@@ -69,7 +69,7 @@ def _trained(study: Study) -> list[str]:
 
 
 def training_notes(study: Study) -> list[str]:
-    """What each trained model went without, and which models were skipped."""
+    """Each trained model's notes on what its data lacked, and which models were skipped."""
     from .models import registry
 
     notes = [

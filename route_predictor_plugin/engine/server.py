@@ -82,7 +82,7 @@ def _warm(study: str) -> None:
     """Load the models, then hide all that is loaded from Python's garbage collector.
 
     A full collection over torch's objects would hold up a click for 200 ms. `Study.warm` does not
-    do this itself, because it affects the whole process, which there belongs to the caller.
+    do this itself, because a library should not change the collector of its caller's process.
     """
     _open(study).warm()
     if gc.get_freeze_count():  # Objects that were frozen earlier may be garbage by now.

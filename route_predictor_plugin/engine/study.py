@@ -97,7 +97,7 @@ class Study:
 
         Args:
             output: The .osm.pbf or .osm file to write.
-            gps: As for `match`. The roads of its area are wanted.
+            gps: As for `match`. The roads of the area that it covers are downloaded.
             box: In place of `gps`: west, south, east and north, in degrees.
             server: The address of an Overpass server. By default, the public one.
             settings: `mode`, and how to read the GPS, as for `match`.

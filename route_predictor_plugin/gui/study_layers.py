@@ -16,7 +16,7 @@ from .map import project_layers
 from .map.study_styles import style_study_layer
 from .workspace import SHOWING, Workspace
 
-#: The layer's name, the study's network (which older files lack), and the version of the contents.
+#: NAME-NETWORK-VERSION.gpkg, where the last two are hashes. Files from 0.1.0 have no NETWORK.
 _FILE_NAME = re.compile(r"([a-z_]+)(?:-([0-9a-f]{8}))?-([0-9a-f]{8})\.gpkg")
 #: An empty file with this suffix marks a file that a saved project shows as the user's own layer.
 _IN_USE = ".in-use"
@@ -109,7 +109,10 @@ class StudyLayers(QObject):
                 _delete(file)
 
     def _has_trips_of_another_match(self, file: Path) -> bool:
-        """Anonymising is fixed when a study is matched, and each match makes a new network."""
+        """Whether the file holds trips from an earlier matching, which may not be anonymised.
+
+        Each matching makes a new network, so the network in the file's name tells them apart.
+        """
         parts = _FILE_NAME.fullmatch(file.name)
         if parts is None or self._is_current(file):
             return False

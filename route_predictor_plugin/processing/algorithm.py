@@ -29,7 +29,7 @@ from .run import Run
 
 
 class Algorithm(QgsProcessingAlgorithm):
-    """For outputs other than layers and figures, override `add_outputs` and `work`."""
+    """Runs one verb. For outputs besides layers and figures, override `add_outputs` and `work`."""
 
     def __init__(self, verb: Verb) -> None:
         super().__init__()
@@ -100,7 +100,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def checkParameterValues(
         self, parameters: Mapping[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
-        """QGIS would open each file as a layer, and refuse those that only the engine reads."""
+        """Check with a dummy layer for each file, or QGIS would refuse formats it cannot open."""
         files = [name for name in self._source_names() if _is_file(parameters.get(name), context)]
         stand_ins = {name: QgsVectorLayer("LineString", name, "memory") for name in files}
         return super().checkParameterValues({**parameters, **stand_ins}, context)
@@ -108,7 +108,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, parameters: Mapping[str, Any], context: QgsProcessingContext, feedback: Any
     ) -> bool:
-        """Layers may be touched only here, in the thread that owns them."""
+        """Take a snapshot of each input layer. Only this method runs in the layers' own thread."""
         self._sources = {
             name: str(Path(parameters[name]).absolute())
             if _is_file(parameters.get(name), context)

@@ -34,7 +34,7 @@ from .reloading import reload_layers_of
 from .run import Run
 
 _BATCH_ROWS = 2000
-#: The engine writes these itself: faster than a copy, and whole or not at all.
+#: The engine writes these formats directly, which is atomic, and faster than a copy by QGIS.
 _ENGINE_FORMATS = {".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv"}
 _SINK_TYPES = {
     "Point": Qgis.ProcessingSourceType.VectorPoint,
@@ -61,14 +61,14 @@ def add_layer(
 
 
 def refuse_to_replace(run: Run, what: str) -> None:
-    """For something that exists: stop, unless OVERWRITE is on."""
+    """Raise the error that `what` already exists, unless OVERWRITE is on."""
     if not run.overwrite:
         sentence = tr("{} exists; choose another name, or turn on 'Replace existing outputs'.")
         raise QgsProcessingException(sentence.format(what))
 
 
 class Destination:
-    """A layer parameter, checked before any long work. `layer` is its name in a GeoPackage."""
+    """Where an output layer goes, checked before any work. `layer` is its name in a GeoPackage."""
 
     def __init__(self, run: Run, name: str, layer: str) -> None:
         self._run, self._name, self._layer = run, name, layer
@@ -88,15 +88,17 @@ class Destination:
             draft = self._run.engine.scratch / f"{self._name}.gpkg"
             answer = write(output=draft, overwrite=True)
             return self.from_file(draft), answer
-        is_shared = self._is_package and self._path.exists()
+        is_existing_package = self._is_package and self._path.exists()
         try:
             answer = write(output=self._path, overwrite=self._run.overwrite)
         except EngineError as error:
-            if is_shared and error.kind in ("Cancelled", "Died"):
+            if is_existing_package and error.kind in ("Cancelled", "Died"):
                 self._run.engine.close()  # The write must be over before the layers reopen.
                 reload_layers_of(self._path)
             raise
-        address = f"{self._path}|layername={self._layer}" if is_shared else str(self._path)
+        address = (
+            f"{self._path}|layername={self._layer}" if is_existing_package else str(self._path)
+        )
         if (project := self._definition.destinationProject) is not None:
             label = self._run.algorithm.parameterDefinition(self._name).description()
             title = self._definition.destinationName or label
@@ -113,7 +115,7 @@ class Destination:
         return self._fill(layer.fields(), layer.wkbType(), layer.crs(), layer.getFeatures())
 
     def from_answer(self, verb: Verb, output: Output, answer: Answer) -> dict[str, str]:
-        """For a layer that travels inside the verb's answer."""
+        """Write a layer whose rows are part of the verb's answer."""
         layer = output.layer
         if layer.geometry is not None or layer.rows is None:
             asked = {"of_verb": verb.name, "name": output.name, "answer": answer}
@@ -124,12 +126,12 @@ class Destination:
 
     @property
     def _is_file(self) -> bool:
-        """Any other address starts with a provider's name and a colon."""
-        is_provided = len(self._address.partition(":")[0]) > 1 and ":" in self._address
+        """Whether the address is a file's path, and not a provider's, such as "memory:"."""
+        has_provider = len(self._address.partition(":")[0]) > 1 and ":" in self._address
         is_plain = (
             self._address not in ("", "TEMPORARY_OUTPUT") and not self._definition.useRemapping()
         )
-        return is_plain and (not is_provided or Path(self._address).is_absolute())
+        return is_plain and (not has_provider or Path(self._address).is_absolute())
 
     @property
     def _is_package(self) -> bool:

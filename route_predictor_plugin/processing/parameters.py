@@ -89,7 +89,7 @@ def read_input(run: Run, each: Input) -> Any:
     if each.kind == "road fields" or isinstance(run.parameters[name], list):
         return run.value("Strings", name) or None
     if each.limits is not None:
-        return run.value("Double", name)  # The engine refuses a fraction where it needs none.
+        return run.value("Double", name)  # Not rounded, so the engine can refuse 1.5 as a seed.
     return run.value("String", name) or None
 
 

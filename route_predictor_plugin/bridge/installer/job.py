@@ -110,7 +110,7 @@ class _Installation:
         if self.build.backend != PYPI:
             add += ["--torch-backend", self.build.backend]
         if is_update:
-            # A dry run first: offline, it fails before the receipt of a working engine is deleted.
+            # Try a dry run first, so that being offline does not cost a working engine its receipt.
             self._install_libraries(tr("Looking for updates"), [*add, "--dry-run"])
         Receipt.path().unlink(missing_ok=True)
         if not is_update:
@@ -165,7 +165,7 @@ class _Installation:
             self.on_progress(stage, min(done, 0.99))
             return self.is_cancelled()
 
-        # uv splits the path of a requirements file at its spaces, so name its folder apart.
+        # uv splits the path of a requirements file at its spaces, so pass its folder separately.
         named: Command = ["--directory", REQUIREMENTS.parent, "--requirements", REQUIREMENTS.name]
         _raise_on_failure(run_command([*command, *named], _uv_variables(), should_stop))
 

@@ -55,7 +55,7 @@ def move_off_closed(contents: Contents, ends: Ends, closed: Bools) -> MovedEnds:
 def open_directions(queries: Queries, closed: Bools) -> Queries:
     """The same queries, without the closed direction of a street that is open the other way.
 
-    The searches avoid entering a closed road, but would start on one if it were offered.
+    The searches never turn into a closed road, but they do not check the road that they start on.
     """
     if not closed.any():
         return queries
@@ -65,6 +65,7 @@ def open_directions(queries: Queries, closed: Bools) -> Queries:
 
 
 def _open_first(roads: Ints, along_m: Floats, closed: Bools) -> tuple[Ints, Floats]:
+    """Replace each closed road by −1, and put the open road of each row in its first column."""
     roads = np.where(closed[roads], -1, roads)
     order = np.argsort(roads < 0, axis=1, kind="stable")
     return np.take_along_axis(roads, order, 1), np.take_along_axis(along_m, order, 1)
@@ -87,6 +88,7 @@ def _nearest_usable(contents: Contents, xy: Floats, closed: Bools) -> tuple[Ints
 
 
 def _is_usable(network: Network, closed: Bools) -> Bools:
+    """True for each road that is open and not stranded."""
     turns = network.turns
     is_open = ~closed[turns.source] & ~closed[turns.target]
     links = turns.source[is_open], turns.target[is_open]

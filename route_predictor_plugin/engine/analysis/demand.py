@@ -48,7 +48,7 @@ class Reason(IntEnum):
     CUT_OFF = auto()
 
 
-_WORDING = {
+_REASON_TEXT = {
     Reason.NO_ORIGIN: "the origin has no position",
     Reason.NO_DESTINATION: "the destination has no position",
     Reason.UNKNOWN_ORIGIN_ZONE: "the origin is not among the zones",
@@ -80,9 +80,9 @@ class Demand:
 
     queries: Queries
     count: Floats
-    reason: Ints  #: A `Reason`; routing fills in more of them.
+    reason: Ints  #: Why the row is not routed, or `Reason.NONE`. Routing can add reasons.
     is_moved: Bools  #: One of the row's ends has moved off a closed road.
-    columns: pd.DataFrame  #: The table's own, without its geometry.
+    columns: pd.DataFrame  #: The user's table, without its geometry.
     findings: list[Finding]
     notes: list[str] = field(default_factory=list)
 
@@ -97,7 +97,7 @@ class Demand:
         self.reason[rows] = np.where(earlier == Reason.NONE, reason, earlier)
 
     def close(self, contents: Contents, closed: Bools) -> None:
-        """Move the ends off closed roads, and rule out the trips that this leaves nowhere to go."""
+        """Move the ends off closed roads, and rule out the trips that the closures cut off."""
         if not closed.any():
             return
         moved = move_off_closed(contents, self.queries.ends, closed)
@@ -110,7 +110,7 @@ class Demand:
         self.notes.append(f"Closed {describe_roads(contents.network, closed)}.")
 
     def open_queries(self, rows: Ints, closed: Bools) -> Queries:
-        """The queries of some rows, held to the open directions of their end streets."""
+        """The queries of some rows, without any closed direction of their end streets."""
         return open_directions(self.queries.take(rows), closed)
 
     def result(
@@ -128,7 +128,7 @@ class Demand:
             {
                 "row": failed + 1,
                 "count": self.count[failed],
-                "reason": pd.Series(self.reason[failed]).map(_WORDING),
+                "reason": pd.Series(self.reason[failed]).map(_REASON_TEXT),
             }
         )
         total, unrouted = float(self.count.sum()), float(self.count[failed].sum())
@@ -211,7 +211,7 @@ def read_demand(
     demand.rule_out(ends.destinations[:, 0] < 0, Reason.DESTINATION_TOO_FAR)
     if not len(demand.routable):
         raise InputError(
-            f"No pair can be routed (in the first, {_WORDING[demand.reason[0]]}); check that the"
+            f"No pair can be routed (in the first, {_REASON_TEXT[demand.reason[0]]}); check that the"
             " table fits this study, and that longitude and latitude are not swapped."
         )
     demand.rule_out((origins == destinations).all(axis=1), Reason.SAME_PLACE)
@@ -228,7 +228,7 @@ def _departures(
         own = own_departures(contents, pairs.columns, column, date_order)
         has_own = ~np.isnat(own)
         departures[has_own] = own[has_own]
-        value = _filled(column, has_own)
+        value = _describe_column(column, has_own)
         if not np.isnat(at):
             notes += _own_values_notes(has_own, column, "departure")
         if has_own.any() and is_midnight(own[has_own]).all():
@@ -254,7 +254,8 @@ def _drivers(
     own = ids(table[column]).to_pandas()
     has_own = (own != "").to_numpy()
     drivers[has_own] = own[has_own]
-    value, unknown = _filled(column, has_own), own[has_own & ~own.isin(contents.drivers)]
+    value = _describe_column(column, has_own)
+    unknown = own[has_own & ~own.isin(contents.drivers)]
     if len(unknown):
         value += (
             f". Drivers who are not in the study: {unknown.nunique():,}, such as"
@@ -264,12 +265,12 @@ def _drivers(
     return drivers, Finding("Pairs", "Driver", value, len(unknown) > 0), notes
 
 
-def _filled(column: str, has_own: Bools) -> str:
+def _describe_column(column: str, has_own: Bools) -> str:
     return column if has_own.all() else f"{column}, in {has_own.sum():,} of {len(has_own):,} rows"
 
 
 def _own_values_notes(has_own: Bools, column: str, option: str) -> list[str]:
-    """A column takes precedence over an option. Say so, or refuse an option left with no row."""
+    """A note that the column overrides the option in some rows. If it does in all, an error."""
     if has_own.all():
         raise InputError(
             f"Every row has its own {option} in the column '{column}', so the {option} that you"

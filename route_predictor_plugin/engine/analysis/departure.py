@@ -21,7 +21,7 @@ from ..storage.contents import Contents
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday")
 _WORKING_DAYS = ("", "working day", "weekday", *_WEEKDAYS, "mon", "tue", "wed", "thu", "fri")
 _WEEKEND_DAYS = ("weekend", "sat", "sun", "saturday", "sunday")
-#: The words that may stand before a time of day, and the date that stands in for each.
+#: Each word that may precede a time of day, with the placeholder date of that kind of day.
 _DATE_OF_DAY = dict.fromkeys(_WORKING_DAYS, str(WORKING_DAY))
 _DATE_OF_DAY |= dict.fromkeys(_WEEKEND_DAYS, str(WEEKEND_DAY))
 
@@ -30,7 +30,7 @@ _DAY_AND_TIME = (
     rf"^(?P<day>{'|'.join(_DATE_OF_DAY)}),?\s*"
     r"(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:[ap]m)?)$"
 )
-_DATE = r"\d{4}|[-/.]\w+[-/.]\d"  #: A whole year, or two separators as in 18/03/24.
+_DATE = r"\d{4}|[-/.]\w+[-/.]\d"  #: A four-digit year, or two separators as in 18/03/24.
 _TIME = r"\d:\d\d|t\d{4}|\d{9}"  #: 00:00, T0000, or a long number such as 20240318000000.
 _HOUR_PAST_23 = r"[ t](?:2[4-9]|[3-9]\d|\d{3}):\d\d"
 _REMEDY = "write it as 08:30, weekend 08:30 or 2024-03-18T08:30."
@@ -79,7 +79,7 @@ def parse_departures(contents: Contents, column: pd.Series) -> Array:
 
 
 def _parse_texts(contents: Contents, cells: pa.Array) -> Array:
-    """In pyarrow, since pandas' string methods would add milliseconds to every click."""
+    """Parse departures with pyarrow: pandas' string methods would add milliseconds to a click."""
     lower = pc.utf8_lower(cells)
 
     def matches(pattern: str) -> Bools:
@@ -107,7 +107,7 @@ def _parse_texts(contents: Contents, cells: pa.Array) -> Array:
 
 
 def _on_city_clock(contents: Contents, column: pd.Series | pa.Array) -> Array:
-    """Dates with times, in any spelling that GPS files may use; NaT for anything else."""
+    """Parse dates with times, in any format that GPS files may use; NaT for anything else."""
     zone = contents.facts["settings"].get("time_zone")
     return read_departures(column, contents.network.centre, zone)
 

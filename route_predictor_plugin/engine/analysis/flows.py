@@ -42,7 +42,7 @@ def flows(contents: Contents, request: PairsRequest, through: Sequence[int]) -> 
     table = pd.DataFrame({"flow": after.flow})
     extra_km = None
     if closed.any():
-        # Trips that are cut off get no weight, so that both sides hold the same trips.
+        # Trips that are cut off count 0 here too, so that before and after have the same trips.
         no_roads = np.zeros_like(closed)
         before = _load(
             model,
@@ -67,8 +67,8 @@ def flows(contents: Contents, request: PairsRequest, through: Sequence[int]) -> 
 
 class _Loaded(NamedTuple):
     flow: Floats  #: Trips on each road.
-    flow_through: Floats  #: Those of them that also use a traced road.
-    has_way: Bools  #: For each pair.
+    flow_through: Floats  #: The part of that flow that also uses a traced road.
+    has_way: Bools  #: For each pair, whether any route joins its ends.
 
 
 def _load(
@@ -130,7 +130,8 @@ class _Loading:
     def flow_avoiding(self, roads: Bools) -> Floats:
         """The flow of the trips that use none of these roads.
 
-        Under the logit formula, those trips choose among their routes as if the roads were closed.
+        In a logit model, removing routes leaves the odds among the others unchanged. So those
+        trips share out as if the roads were closed.
         """
         bulk = self._model.bulk(self._part, self._closed | roads)
         log_sum = bulk.log_sums(self._first, self._last, self._progress)

@@ -8,7 +8,7 @@ from ..core.arrays import Bools, Floats, Ints, Ragged, grouped, offsets_of, span
 from ..storage.contents import Contents
 from .picking import road_index
 
-_RADII_M = (50.0, 100.0, 150.0)  #: How near a trip must pass. The first that finds one is used.
+_RADII_M = (50.0, 100.0, 150.0)  #: Search radii, tried in turn until one finds a trip.
 _MOST_NEARBY_ROADS = 200
 
 
@@ -28,7 +28,7 @@ class _Passes(NamedTuple):
     """Points on held-out routes."""
 
     route: Ints
-    position: Ints  #: Of the point's road, among all the routes' roads laid end to end.
+    position: Ints  #: The index of the point's road in the routes' flat array of roads.
     along_m: Floats
 
     def take(self, rows: Ints | Bools) -> "_Passes":
@@ -82,7 +82,7 @@ class HeldOut:
         return _Passes(self._route_at[positions.values], positions.values, along_m)
 
     def _cut(self, start: _Passes, end: _Passes) -> RouteParts:
-        """Each route from its start to its end, unless the end comes first."""
+        """The part of each route from `start` to `end`. A route whose end comes first is dropped."""
         is_forward = (end.position > start.position) | (end.along_m > start.along_m)
         start, end = start.take(is_forward), end.take(is_forward)
         lengths = end.position - start.position + 1

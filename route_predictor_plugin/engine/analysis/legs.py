@@ -14,9 +14,9 @@ from ..roads.search import find_routes
 from .closures import open_directions
 from .picking import both_directions
 
-#: A stop this near to a junction is the junction, which a route may cross by any of its roads.
+#: A stop this near to a junction is moved onto it, so a route may arrive by any of its roads.
 _AT_JUNCTION_M = 10.0
-#: A route turns back at a stop only where driving on would cost as much as this detour.
+#: The penalty for a U-turn at a stop, as the length of a detour that costs the same.
 _U_TURN_DETOUR_M = 1000.0
 
 
@@ -24,7 +24,7 @@ class Leg(NamedTuple):
     """The part of a trip from one of its places to the next. A trip with no stops has one leg."""
 
     query: Queries  #: One query, whose end roads are all open.
-    closed: Bools  #: With the roads by which the leg would double back past a stop.
+    closed: Bools  #: The closed roads, plus the opposite direction of each stop's street.
 
 
 class Itinerary(NamedTuple):
@@ -39,7 +39,7 @@ class Itinerary(NamedTuple):
 
 
 def joined(by_leg: Sequence[Ragged]) -> Ragged:
-    """Row i of each leg's routes, end to end. The road through a stop is listed once."""
+    """Join row i of every leg into one route. The road through a stop is listed once."""
     if len(by_leg) == 1:
         return by_leg[0]
     rows = by_leg[0].rows
@@ -63,7 +63,7 @@ class _Passage(NamedTuple):
     departure: _Position | None
 
 
-_TRIP_END = _Passage(None, None)  #: The origin or the destination, where each model is free.
+_TRIP_END = _Passage(None, None)  #: The origin or the destination: either direction will do.
 
 
 class _Priced(NamedTuple):
@@ -73,10 +73,10 @@ class _Priced(NamedTuple):
 
 
 def plan_legs(guide: Model, stages: Queries, closed: Bools) -> list[Leg]:
-    """The legs that cost the guide least in all, by dynamic programming over the stops.
+    """Choose the direction at each stop that minimises the total cost, by dynamic programming.
 
-    `stages` has a query from each place of the trip to the next. `guide` is a model whose costs
-    add up along a route, as lengths and times do. There are no legs if there is no way.
+    `stages` has a query from each place of the trip to the next. `guide` supplies the costs,
+    which must add up along a route. Returns the legs, or an empty list if there is no way.
     """
     ends = stages.ends
     stops = zip(ends.origins[1:], ends.start_m[1:], strict=True)
@@ -89,7 +89,7 @@ def plan_legs(guide: Model, stages: Queries, closed: Bools) -> list[Leg]:
     found = [each for stage in priced for each in stage.values() if np.isfinite(each.cost)]
     cost_per_m = sum(each.cost for each in found) / max(sum(each.length_m for each in found), 1)
 
-    # The cheapest legs so far, with their cost, for each position at which they can go on.
+    # For each way of leaving the current stop: the least cost so far, and the legs that give it.
     best: dict[_Position | None, tuple[float, list[Leg]]] = {None: (0.0, [])}
     for stage, options in zip(priced, passages[1:], strict=True):
         before, best = best, {}
@@ -105,7 +105,7 @@ def plan_legs(guide: Model, stages: Queries, closed: Bools) -> list[Leg]:
 
 
 def _passages(network: Network, roads: Ints, along_m: Floats, closed: Bools) -> list[_Passage]:
-    """Each way through a stop that lies on these directions of a street."""
+    """Each way to arrive at a stop and leave it. `roads` are the directions of its street."""
     road, road_m, length_m = roads[0], along_m[0], network.length_m[roads[0]]
     if min(road_m, length_m - road_m) <= _AT_JUNCTION_M:
         junction = network.tail[road] if road_m < length_m / 2 else network.head[road]
@@ -129,7 +129,7 @@ def _price_all(
     before: Sequence[_Passage],
     after: Sequence[_Passage],
 ) -> dict[tuple[_Position | None, _Position | None], _Priced]:
-    """Every leg from a passage of one place to one of the next."""
+    """Price a leg for each way of leaving one place and each way of arriving at the next."""
     starts = {each.departure for each in before}
     arrivals = {each.arrival for each in after}
     return {
@@ -145,7 +145,11 @@ def _leg(
     start: _Position | None,
     arrival: _Position | None,
 ) -> Leg:
-    """The other side of a stop's street is barred, or the route would turn at the next junction."""
+    """A leg that leaves and reaches its stops in the given directions.
+
+    The opposite direction of a stop's street is closed to the leg. Otherwise its route could avoid
+    the U-turn penalty by turning at the next junction.
+    """
     ends, barred = stage.ends, closed.copy()
     if start is not None:
         roads, along_m = _as_end(start)

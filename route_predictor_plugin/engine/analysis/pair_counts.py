@@ -18,14 +18,17 @@ from ..reading.table import Table, arrow_column, counted, is_text, listed
 
 _SAMPLE_ROWS = 1000
 _COUNT_WORD = re.compile(r"(?i)(?<![a-z])(count|trips|flow|demand|volume)(?![a-z])")
-#: Numbers that count no trips: ids, a row index, measures, and some fields of our own exports.
+#: Names of numeric columns that are not counts: ids, row numbers, measures, and our own fields.
 _NOT_A_COUNT = re.compile(
     r"(?i)(^|[\W_])(f?id|oid|objectid|no|row|index|leng(th)?|dist(ance)?|area|fewest)($|[\W_])"
     r"|^column 1$|_(m|s|kmh)$|(^|_)(part|roads)$"
 )
 _MARKS = {"point": ".", "comma": ","}
-#: Numbers which prove that {0} is the decimal mark, and {1} that of thousands.
-_PROOF = r"[{0}](\d\d?|\d{{4,}})$|^[-+]?(0?|\d{{4,}})[{0}]\d+$|[{1}]\d{{3}}([{0}]\d+|[{1}]\d{{3}})$"
+#: Matches a number that makes sense only if {0} is the decimal mark and {1} separates thousands.
+#: With a point as {0}: 1.5, 1.2345, 0.125, 1234.567, 1,200.5 and 1,200,000.
+_UNAMBIGUOUS = (
+    r"[{0}](\d\d?|\d{{4,}})$|^[-+]?(0?|\d{{4,}})[{0}]\d+$|[{1}]\d{{3}}([{0}]\d+|[{1}]\d{{3}})$"
+)
 
 
 def read_counts(
@@ -35,7 +38,10 @@ def read_counts(
     departure: str | None,
     settings: PairsSettings,
 ) -> tuple[Floats, list[Finding]]:
-    """1 for each row if the table has no counts. `ends` and `departure` are the columns in use."""
+    """Each row's number of trips, which is 1 if the table has no column of counts.
+
+    `ends` and `departure` name the columns that already have another role.
+    """
     column = chosen_field(table, settings.count, *names.COUNT)
     others = _numeric_columns(rows, [*ends, column, departure])
     if column is None and settings.count is None:
@@ -66,7 +72,7 @@ def read_counts(
 def counts_of(
     cells: pa.Array, table: Table, settings: PairsSettings, coordinates: Sequence[pa.Array] = ()
 ) -> Floats:
-    """0 for an empty cell, and NaN for one that is no count."""
+    """Parse cells as counts: 0 for an empty cell, NaN for a negative or unreadable one."""
     mark = _MARKS.get(settings.decimal_mark)
     if mark is None and is_text(cells):
         mark = _decimal_mark(texts(cells).unique(), table, coordinates)
@@ -75,20 +81,23 @@ def counts_of(
 
 
 def _decimal_mark(cells: pa.Array, table: Table, coordinates: Sequence[pa.Array]) -> str | None:
-    """Settle whether 1.200 and 1,200 are a fraction or thousands; None if no cell is like them."""
-    doubtful = cells.filter(pc.match_substring_regex(cells, r"^[1-9]\d{0,2}([.,]\d{3})+$"))
-    if not len(doubtful):
+    """The decimal mark of counts such as 1.200 or 1,200; None if no count is that ambiguous.
+
+    The other counts decide first, then the coordinates, then the file's format. Otherwise, ask.
+    """
+    ambiguous = cells.filter(pc.match_substring_regex(cells, r"^[1-9]\d{0,2}([.,]\d{3})+$"))
+    if not len(ambiguous):
         return None
     for mark, other in (".,", ",."):
-        if _has(cells, _PROOF.format(mark, other)):
+        if _has(cells, _UNAMBIGUOUS.format(mark, other)):
             return mark
     for mark in ",.":
         if any(is_text(each) and _has(each, rf"^[^.,]*[{mark}]\d+\s*$") for each in coordinates):
             return mark
-    if not table.may_have_decimal_commas and not _has(doubtful, ","):
+    if not table.may_have_decimal_commas and not _has(ambiguous, ","):
         return "."
     raise QuestionError(
-        f"In the count '{doubtful[0]}' the mark could set off decimals or thousands; set"
+        f"In the count '{ambiguous[0]}' the mark could set off decimals or thousands; set"
         " decimal_mark to point or comma.",
         {
             "Decimal points: 1,200.5": {"decimal_mark": "point"},

@@ -1,4 +1,4 @@
-"""The departures that the rows of an origin–destination table give themselves."""
+"""Finds and reads the column of departures in an origin–destination table."""
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,10 @@ _DATE_AND_TIME = r"[-/. ]\w+[-/., ]+\d+,?[ T]+([01]?\d|2[0-3]):\d\d|^\d{9}"
 
 
 def departure_column(rows: pd.DataFrame, table: Table, given: str | None) -> str | None:
-    """A column called just "time" may hold minutes of travel, so its values must bear it out."""
+    """The column of departures, if there is one.
+
+    A vague name such as "time" may mean minutes of travel, so it counts only if it holds times.
+    """
     if column := chosen_field(table, given, *names.START):
         return column
     column = find_column(rows, *names.DEPARTURE, *names.DATE) if given is None else None
@@ -31,7 +34,10 @@ def departure_column(rows: pd.DataFrame, table: Table, given: str | None) -> str
 
 
 def own_departures(contents: Contents, rows: pd.DataFrame, column: str, date_order: str) -> Array:
-    """On the city's clock; NaT for an empty cell. A time of day takes its date from `date`."""
+    """Each row's departure on the city's clock; NaT for an empty cell.
+
+    A cell with only a time of day takes its date from the table's date column, if there is one.
+    """
     cells = texts(rows[column])
     if (date := find_column(rows, *names.DATE)) and date != column:
         days = pc.replace_substring_regex(texts(rows[date]), r"[ T]00:00:00.*", "")
@@ -51,7 +57,7 @@ def own_departures(contents: Contents, rows: pd.DataFrame, column: str, date_ord
             field=column,
             date_order=date_order,
         )
-    is_other = np.isnat(departures)  # Such as "weekend 08:30", or a cell to refuse.
+    is_other = np.isnat(departures)  # Empty, unreadable, or such as "weekend 08:30".
     departures[is_other] = parse_departures(contents, cells.filter(is_other).to_pandas())
     if stated_offset_s(column) is not None and not np.isnat(departures[is_other]).all():
         raise InputError(

@@ -17,7 +17,8 @@ from ..reading.table import Table, arrow_column, is_text
 from .pair_counts import counts_of
 
 _SHARED_ZONES = 0.8  #: At least this share of a matrix's zones have both a row and a column.
-#: A pivot table has only the zones that occur, so half will do, if they are at least this many.
+#: A pivot table omits zones with no trips, so its rows and columns differ more. It still counts as
+#: a matrix if half of the shorter side's zones, and at least this many, are on both sides.
 _FEWEST_SHARED_IN_PIVOT = 5
 _TOTAL_OR_ALL = f"{TOTAL_WORD}|^all$"  #: pandas calls its totals "All".
 
@@ -30,12 +31,12 @@ class Matrix(NamedTuple):
 def matrix_as_pairs(
     rows: pd.DataFrame, table: Table, settings: PairsSettings, max_pairs: int
 ) -> Matrix | None:
-    """None unless the first column and the header name the same zones."""
+    """The table as pairs, if its first column and its header name the same zones; else None."""
     rows = rows.drop(columns=list(ROW_NUMBER), errors="ignore")
     if table.has_geometry or len(rows.columns) < 3:
         return None
     header = pd.Series(rows.columns[1:])
-    # A header of numbered zones looks like any other row. QGIS then names the columns field_1...
+    # A header of zone numbers is read as the first data row, under names such as QGIS's field_1.
     if not table.has_header or list(rows.columns[:2]) == ["field_1", "field_2"]:
         header, rows = rows.iloc[0, 1:], rows[1:]
     origins, destinations = texts(rows.iloc[:, 0]), texts(header)

@@ -38,15 +38,15 @@ class Pairs:
     origins: Floats  #: Longitude and latitude; NaN where the row has no such place.
     destinations: Floats
     counts: Floats
-    columns: pd.DataFrame  #: The table's own, as they were read, without the geometry.
-    departure: str | None  #: The one of them that holds the departures.
+    columns: pd.DataFrame  #: The user's table as it was read, without the geometry.
+    departure: str | None  #: The name of the column of departures.
     findings: list[Finding]
 
 
 def read_pairs(
     source: Any, zones: Any, settings: PairsSettings, contents: Contents | None = None
 ) -> Pairs:
-    """`contents` is the study whose roads the zones' trips start on."""
+    """Read a table of pairs. Given `contents`, a large zone's point moves to a road inside it."""
     table = open_table(
         source,
         settings.pairs_layer,
@@ -142,7 +142,7 @@ def _check_has_ends(table: Table, rows: Any, ends: list[str], *, has_zones: bool
 def _coordinates(
     columns: pd.DataFrame, table: Table, ends: list[str], settings: PairsSettings
 ) -> tuple[tuple[Floats, Floats], list[Finding]]:
-    """Coordinates that do not fit degrees are in the CRS of the table's geometry, if it has one."""
+    """The ends in degrees. Values too large for degrees are taken to be in the table's own CRS."""
     xy = np.column_stack([numbers(columns[name], thousands=False) for name in ends]).reshape(-1, 2)
     too_large = xy[(np.abs(xy) > 360).any(axis=1)]
     are_degrees = len(too_large) <= np.isfinite(xy).all(axis=1).sum() / 2

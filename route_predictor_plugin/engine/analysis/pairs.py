@@ -16,7 +16,7 @@ from .road_lists import road_mask
 from .route_figures import RouteFigures, arrives
 from .routing import evidence_notes, load_models
 
-#: Some format gives each of these names to its geometry or its row number.
+#: Output formats use these names for their geometry or their row number.
 _RESERVED_NAMES = ("geometry", "geom", "wkt", "fid")
 
 
@@ -38,7 +38,7 @@ def predict_pairs(
         routes, log_probability = model.routes_and_log_probabilities(
             queries, closed, stage=stage, progress=request.progress
         )
-        if not tables:  # Where one model finds no way, none does.
+        if not tables:  # Whether a way exists does not depend on the model, so check once.
             _rule_out_without_way(contents, demand, rows[~arrives(queries, routes)], closed)
         kept = np.flatnonzero((demand.reason[rows] == Reason.NONE) & (routes.lengths > 0))
         rows, queries, routes = rows[kept], queries.take(kept), routes.take(kept)
@@ -70,7 +70,7 @@ def predict_pairs(
 
 
 def _rule_out_without_way(contents: Contents, demand: Demand, rows: Ints, closed: Bools) -> None:
-    """Check these rows by the shortest path, as a greedy search can fail where there is a way."""
+    """Rule out the rows with no shortest path. A model's own search may fail where one exists."""
     shortest = registry.load(contents, "shortest")
     failed = rows[shortest.routes(demand.open_queries(rows, closed), closed).lengths == 0]
     if closed.any():
@@ -80,9 +80,9 @@ def _rule_out_without_way(contents: Contents, demand: Demand, rows: Ints, closed
 
 
 def _own_columns(demand: Demand, fields: Iterable[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The pairs' own columns, as every format can hold them beside these fields.
+    """The user's columns, with names and types that every format can write beside `fields`.
 
-    A name that is taken, in any case, gets the prefix `pair_`, and a note says so.
+    A name that is taken, ignoring case, gets the prefix `pair_`, and a note says so.
     """
     columns = demand.columns
     # Leave out a column that only repeats the field `row` or `count`.

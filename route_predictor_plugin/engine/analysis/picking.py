@@ -41,15 +41,14 @@ def snap_all(contents: Contents, lonlat: Floats) -> tuple[Ints, Floats]:
 
 
 def both_directions(network: Network, road: Ints, along_m: Floats) -> tuple[Ints, Floats]:
-    """Each place on a road, beside the same place on the opposite road (−1 if there is none)."""
+    """Two columns for each place: its road, and the opposite road (or −1), with their distances."""
     opposite = np.where(road >= 0, network.opposite[road], -1)
     back_m = (1 - along_m / network.length_m[road]) * network.length_m[opposite]
     return np.column_stack([road, opposite]), np.column_stack([along_m, back_m])
 
 
 def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
-    """As `snap_all`, for one place that must be near a road. `what` names it in errors,
-    such as "the origin"."""
+    """Snap one place, or raise if no road is near. `what` names it, such as "the origin"."""
     try:
         lonlat = np.array(place, float).reshape(1, 2)
     except (TypeError, ValueError) as error:
@@ -63,7 +62,7 @@ def snap(contents: Contents, place: Place, what: str) -> tuple[Ints, Floats]:
 
 
 def too_far_error(contents: Contents, lonlat: Floats, what: str) -> InputError:
-    """For one place with no road near it. The remedy depends on whether its axes are swapped."""
+    """The error for a place with no road near it. It says so if the coordinates seem swapped."""
     swapped, _ = snap_all(contents, lonlat[:, ::-1])
     remedy = "give its longitude first" if swapped[0, 0] >= 0 else "choose a place nearer to one"
     return InputError(

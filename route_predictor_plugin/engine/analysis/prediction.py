@@ -126,13 +126,14 @@ def warm(contents: Contents) -> None:
 
 def _search(plan: TripPlan, models: dict[str, Model]) -> dict[str, _Found]:
     """Each model's route, searched in parallel."""
-    # By default, the models are listed from the simplest.
+    # The default order ends with the slowest models, and those should start first.
     slowest_first = [(model, plan.legs_for(name)) for name, model in reversed(models.items())]
-    found = map_chunks(lambda index, _: _follow(*slowest_first[index]), len(models), 1)
+    found = map_chunks(lambda index, _: _route_legs(*slowest_first[index]), len(models), 1)
     return dict(zip(models, reversed(found), strict=True))
 
 
-def _follow(model: Model, legs: Sequence[Leg]) -> _Found:
+def _route_legs(model: Model, legs: Sequence[Leg]) -> _Found:
+    """Route each leg in turn, stopping after one whose route does not arrive."""
     routes, log_probability = [], 0.0
     for leg in legs:
         route, of_leg = model.routes_and_log_probabilities(*leg)
@@ -215,10 +216,13 @@ def _predicted_routes(
 
 
 def _expected(plan: TripPlan, itineraries: dict[str, Itinerary]) -> dict[str, Expected]:
-    """Means over the legs. A leg weighs in precision by the route's length there, and in recall by
-    that of route choice's, which stands in for a real trip's."""
-    length_m, drivers = plan.contents.network.length_m, road_use_model(plan.contents)
-    trip_m = [length_m[drivers.routes(*leg).values].sum() for leg in plan.legs]
+    """Each model's expected precision and recall, as means over the legs, weighted by length.
+
+    Precision is weighted by the length of the model's own route. Recall is weighted by the length
+    of route choice's route, as an estimate of the real trip's.
+    """
+    length_m, choice = plan.contents.network.length_m, road_use_model(plan.contents)
+    trip_m = [length_m[choice.routes(*leg).values].sum() for leg in plan.legs]
     # Models × legs. A leg that a greedy search never reached keeps its zeros.
     precision, recall, route_m = np.zeros((3, len(itineraries), len(plan.legs)))
     for index, leg in enumerate(plan.legs):

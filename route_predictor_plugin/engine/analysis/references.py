@@ -1,6 +1,6 @@
 """Scores a click's routes against a reference: a test trip, a drawn line or nearby trips.
 
-Without one, the expected scores stand in.
+With no reference, the expected scores are reported instead.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _MOST_LINES = 40  #: Held-out trips to draw. All of them count in the scores.
 
 
 def without_reference(cause: str) -> Reference:
-    """`cause` says why no real route stands behind the scores."""
+    """The reference for expected scores. `cause` says why there is no real route to compare."""
     return Reference("expected", f"{_EXPECTED} {cause}")
 
 
@@ -57,7 +57,7 @@ def compare_with_line(
 
 
 def compare_with_nearby(contents: Contents, routes: dict[str, Ragged], query: Queries) -> Reference:
-    """Against the held-out trips that pass both ends. Too few of them do not lead."""
+    """Score against the held-out trips that pass both ends. If few do, expected scores are used."""
     found, radius_m = HeldOut.of(contents).between(*end_points(contents.network, query.ends))
     trips = found.roads.rows
     if trips == 0:

@@ -17,7 +17,7 @@ from .routing import choice_model
 
 _LEAST_USE = 0.01  #: Roads with a lower probability of use are not listed.
 _SAMPLES = 600  #: Routes drawn from the model.
-_CANDIDATES = 150  #: Only the first of them can become alternatives.
+_CANDIDATES = 150  #: Alternatives are chosen among this many of the samples, for speed.
 _MOST_ALTERNATIVES = 5
 _MOST_OVERLAP = 0.7  #: An alternative's F1 by length with each earlier one is below this.
 _LEAST_SHARE = 0.03  #: An alternative is the closest one for at least this share of the samples.
@@ -53,12 +53,12 @@ def alternatives(contents: Contents, legs: Sequence[Leg]) -> list[Alternative]:
 
 
 def _use_by_any_leg(model: Choice, legs: Sequence[Leg]) -> Floats:
-    """Drivers choose each leg's route independently."""
+    """The probability that at least one leg uses each road, if the legs are independent."""
     return 1 - np.prod([1 - model.road_use(*leg) for leg in legs], axis=0)
 
 
 def _overlaps(routes: Ragged, length_m: Floats) -> Floats:
-    """F1 by length, with a row for each of the first `_CANDIDATES` routes and a column for all."""
+    """The F1 by length of each of the first `_CANDIDATES` routes (rows) with every route."""
     roads, column = np.unique(routes.values, return_inverse=True)
     uses = sparse.csr_array((np.ones(len(column), bool), column, routes.offsets)).toarray()
     used_m = uses * length_m[roads].astype(np.float32)

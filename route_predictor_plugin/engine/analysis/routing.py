@@ -1,4 +1,4 @@
-"""Loads the models that a request names, and says which is best and what they lack."""
+"""Loads the models that a request names, and picks the best of them."""
 
 from collections.abc import Collection, Sequence
 
@@ -34,7 +34,7 @@ def choice_model(contents: Contents) -> Choice:
 
 
 def best_model(contents: Contents, names: Collection[str]) -> str:
-    """The best of these on the validation trips; with none to go by, route choice."""
+    """The model with the highest validation F1; route choice if there are no validation scores."""
     f1 = {name: _validation_f1(contents, name) for name in names if is_scored(contents, name)}
     if any(f1.values()):
         return max(f1, key=f1.__getitem__)
@@ -42,7 +42,7 @@ def best_model(contents: Contents, names: Collection[str]) -> str:
 
 
 def _validation_f1(contents: Contents, name: str) -> float:
-    """The sum over the trips. A study of format 1 has stored only the scores from two roads."""
+    """The summed F1 of the validation trips: from two places, or from two roads in format 1."""
     part = contents.parts[f"scores-{name}"]
 
     def total() -> float:

@@ -161,7 +161,7 @@ def _roads_followed(contents: Contents, line: Any) -> Ints:
     least_m = distance_m.min(axis=1, keepdims=True)
     is_nearest = np.isclose(distance_m, least_m, atol=_ROUNDING_M)
     votes = near.road[steps][is_nearest]
-    if np.median(least_m) > _COPIED_M:  # A hand cannot tell the sides of a dual carriageway apart.
+    if np.median(least_m) > _COPIED_M:  # Drawn by hand, so pick both sides of a dual carriageway.
         other = _other_carriageway(contents, votes, near.along_m[steps][is_nearest])
         votes = np.append(votes, other[other >= 0])
     roads, counts = np.unique(votes, return_counts=True)
@@ -183,9 +183,9 @@ def _steps_along(line: Any) -> tuple[Floats, Floats]:
 def _other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
     """For each place on a road, the road on the other side of its dual carriageway, or −1.
 
-    That is a one-way road of the same class that runs the opposite way, nearer than the next
-    street of a one-way grid would be. It must still do so some way ahead or behind, which the far
-    side of a small roundabout does not.
+    That is a one-way road of the same class that runs the opposite way within
+    `_CARRIAGEWAY_GAP_M`. There must also be one `_CARRIAGEWAY_RUN_M` ahead or behind, which rules
+    out the far side of a small roundabout.
     """
     network = contents.network
     xy, heading = network.point_at(road, along_m), _headings(network, road, along_m)

@@ -39,7 +39,7 @@ def summary(contents: Contents) -> Summary:
 
 def unmet_need(contents: Contents, layer: LayerType) -> str | None:
     """Why the study cannot make a layer now, as a sentence; None if it can."""
-    # Unusual trips need both a model and routes.
+    # UNUSUAL declares only its need of route choice, but it needs routes too.
     if (layer.needs in ("routes", "fixes") or layer is UNUSUAL) and not len(contents.matched):
         return f"This study has only roads, so it has no layer {layer.name}; add GPS to it."
     if layer.needs == "fixes" and not any(name.startswith("fixes") for name in contents.parts):

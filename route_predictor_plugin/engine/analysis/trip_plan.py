@@ -19,8 +19,8 @@ from .legs import Leg, plan_legs
 from .picking import REACH_M, end_points, is_same_place, snap
 from .road_lists import describe_roads
 
-#: These pass each stop in the direction that their own costs favour, or they would not be the
-#: shortest or the quickest. The other models pass it as drivers would, by route choice's costs.
+#: These models choose the direction at each stop by their own costs, so that their routes stay
+#: the shortest and the quickest. For the other models, route choice's costs choose it.
 _SELF_GUIDED = ("shortest", "quickest")
 
 
@@ -30,7 +30,7 @@ class TripPlan:
     stages: Queries  #: A query from each place to the next. The places are off closed streets.
     departure: np.datetime64
     closed: Bools
-    legs: Sequence[Leg]  #: As drivers would pass the stops.
+    legs: Sequence[Leg]  #: With the direction at each stop chosen by route choice's costs.
     closure_notes: Sequence[str] = ()
 
     @property
@@ -45,7 +45,7 @@ class TripPlan:
     def legs_with_all_open(self) -> Sequence[Leg]:
         if not self.closed.any():
             return self.legs
-        return _drivers_legs(self.contents, self.stages, np.zeros_like(self.closed))
+        return _likeliest_legs(self.contents, self.stages, np.zeros_like(self.closed))
 
 
 def plan_trip(
@@ -67,22 +67,25 @@ def plan_trip(
         )
     ends, notes = _apply_closures(contents, ends, closed, names)
     stages = Queries(ends, hour_stamp([departure] * count), np.full(count, driver, object))
-    legs = _drivers_legs(contents, stages, closed)
+    legs = _likeliest_legs(contents, stages, closed)
     if not legs:
         raise _no_way(contents, stages, closed, names)
     return TripPlan(contents, stages, departure, closed, legs, notes)
 
 
-def _drivers_legs(contents: Contents, stages: Queries, closed: Bools) -> list[Leg]:
-    """With no stop there is nothing to choose, and the cheapest search tells if there is a way."""
+def _likeliest_legs(contents: Contents, stages: Queries, closed: Bools) -> list[Leg]:
+    """Plan the legs by route choice's costs.
+
+    With no stops, planning only checks that a way exists, which the shortest path does fastest.
+    """
     guide = road_use_model(contents) if len(stages) > 1 else registry.load(contents, "shortest")
     return plan_legs(guide, stages, closed)
 
 
-def _first_pair(names: Sequence[str], is_at_fault: Bools) -> Sequence[str]:
-    """The names of the two places of the first stage that is at fault; none if no stage is."""
-    stage = int(is_at_fault.argmax())
-    return names[stage : stage + 2] if is_at_fault.any() else []
+def _first_pair(names: Sequence[str], is_marked: Bools) -> Sequence[str]:
+    """The names of the start and end of the first stage that is marked; empty if none is."""
+    stage = int(is_marked.argmax())
+    return names[stage : stage + 2] if is_marked.any() else []
 
 
 def _apply_closures(
@@ -121,7 +124,7 @@ def _no_way(
     shortest = registry.load(contents, "shortest")
     has_no_way = shortest.routes(open_directions(stages, closed), closed).lengths == 0
     start, end = _first_pair(names, has_no_way) or (names[0], "the destination by these stops")
-    if closed.any() and _drivers_legs(contents, stages, np.zeros_like(closed)):
+    if closed.any() and _likeliest_legs(contents, stages, np.zeros_like(closed)):
         return NoRouteError(f"The closures cut {start} off from {end}; reopen a road.")
     return NoRouteError(
         f"No way leads from {start} to {end}, as one of them is on an island or behind a one-way"

@@ -24,18 +24,18 @@ from ..storage.contents import Contents
 from .picking import REACH_M, road_geometries, snap_all
 
 _ZONE_WORD = re.compile(r"(?i)zon|taz")
-#: A field rivals the best one if it holds this share of as many of the table's zones. Less is
-#: enough if its name says "zone" and that of the best does not.
+#: A second field makes the join ambiguous if it matches at least this fraction of the number of
+#: zones that the best field matches. The lower one applies if only its name says "zone".
 _RIVAL_SHARE, _NAMED_RIVAL_SHARE = 0.9, 0.5
 
 
 class _Join(NamedTuple):
-    """How one field of the zones fits the zones that the table names."""
+    """The result of looking up the table's zone ids in one field of the zone layer."""
 
     field: str
-    feature: Ints  #: For each zone named, its first feature, or -1.
-    repeated: int  #: How many of them have several features.
-    loose: int  #: How many were found only by `_loosely`.
+    feature: Ints  #: For each id, the first feature that has it, or −1.
+    repeated: int  #: How many ids belong to several features.
+    loose: int  #: How many ids were found only after `_normalised`.
 
     @property
     def found(self) -> int:
@@ -59,7 +59,7 @@ def zone_places(
         layer_setting="zones_layer",
     )
     zones = read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs")
-    if table.has_geometry:  # So that the first feature of a zone is its largest.
+    if table.has_geometry:  # Sort by area, so that a zone's largest feature is found first.
         zones = zones.iloc[np.argsort(-shapely.area(zones.geometry.to_numpy()), kind="stable")]
     codes, named = coded(pa.concat_arrays([texts(origins), texts(destinations)]))
     join = _chosen_join(zones, table, named, settings.zone_id)
@@ -129,7 +129,7 @@ def _chosen_join(zones: pd.DataFrame, table: Table, named: pa.Array, given: str 
             f"{where} of the table's zones, such as '{named[0]}'; give each zone the id that the"
             " table uses, and name that field as zone_id."
         )
-    # A row number names the zones only if nothing else does as well.
+    # Join on a row number, such as fid, only if no other field matches as many zones.
     if any(join.found == most and join.field not in names.ROW_NUMBER for join in joins):
         joins = [join for join in joins if join.field not in names.ROW_NUMBER]
     best = max(joins, key=lambda join: (join.found, bool(_ZONE_WORD.search(join.field))))
@@ -145,7 +145,7 @@ def _chosen_join(zones: pd.DataFrame, table: Table, named: pa.Array, given: str 
 
 
 def _id_fields(zones: pd.DataFrame, table: Table) -> dict[str, pa.Array]:
-    """The fields, as ids, in which most features have a value of their own."""
+    """The fields that could be ids, as text: those in which most values are distinct."""
     fields = {}
     for name in table.fields:
         column = arrow_column(zones[name])
@@ -153,7 +153,7 @@ def _id_fields(zones: pd.DataFrame, table: Table) -> dict[str, pa.Array]:
             continue
         try:
             cells = ids(column)
-        except InputError:  # Rounded numbers, such as areas, are no ids.
+        except InputError:  # Numbers with an exponent, such as large areas, cannot be ids.
             continue
         filled = cells.filter(pc.not_equal(cells, ""))
         if len(filled.unique()) > len(filled) / 2:
@@ -162,11 +162,11 @@ def _id_fields(zones: pd.DataFrame, table: Table) -> dict[str, pa.Array]:
 
 
 def _join(field: str, cells: pa.Array, named: pa.Array) -> _Join:
-    """A spreadsheet drops leading zeros, so 7 finds 007 if no zone is 7."""
+    """Match ids exactly, or else normalised: 7 finds 007, as spreadsheets drop leading zeros."""
     exact = _index_in(named, cells)
     feature = exact
-    if len(_loosely(cells).unique()) == len(cells.unique()):
-        feature = np.where(exact >= 0, exact, _index_in(_loosely(named), _loosely(cells)))
+    if len(_normalised(cells).unique()) == len(cells.unique()):
+        feature = np.where(exact >= 0, exact, _index_in(_normalised(named), _normalised(cells)))
     is_repeated = cells.to_pandas().duplicated(keep=False).to_numpy()
     repeated = int(is_repeated[feature[feature >= 0]].sum())
     return _Join(field, feature, repeated, int((feature != exact).sum()))
@@ -177,7 +177,7 @@ def _index_in(named: pa.Array, cells: pa.Array) -> Ints:
     return np.where(pc.equal(named, ""), -1, pc.index_in(named, cells).fill_null(-1))
 
 
-def _loosely(cells: pa.Array) -> pa.Array:
+def _normalised(cells: pa.Array) -> pa.Array:
     """In lower case, and with each whole number in its shortest form: 7 for 007, 7.00 or 7e0."""
     values = numbers(cells, decimal_mark=".")
     is_whole = values % 1 == 0

@@ -1,1 +1,1 @@
-"""What every other package uses: arrays, kernels, errors, settings and the answers' types."""
+"""What every other package uses: arrays, kernels, errors, options and the answers' types."""

@@ -19,7 +19,7 @@ class Summary:
 
     folder: str
     version: str  #: Changes whenever the routes do.
-    network: str  #: Changes whenever the roads do. Road numbers hold until then.
+    network: str  #: Changes whenever the roads do. Road numbers stay valid until then.
     roads: int
     extent: tuple[float, float, float, float]  #: West, south, east, north.
     routes: dict[str, int]  #: The usable routes in "train", "validation" and "test".
@@ -56,12 +56,13 @@ class PredictedRoute:
     probability_means: str  #: A sentence, since each model defines its probability differently.
     travel_time_s: float | None
     travel_time_range_s: tuple[float, float] | None  #: Holds 80% of trips.
-    #: By length, as is the recall: against `Prediction.reference`, or else the expected value.
+    #: Precision and recall are by length, against `Prediction.reference`. If that has the kind
+    #: "expected", they equal the expected values below.
     precision: float
     recall: float
-    expected_precision: float  #: Against a real trip of which only the places are known.
+    expected_precision: float  #: The estimate for an unseen real trip between these places.
     expected_recall: float
-    evidence: list[Stretch]  #: The route, cut where its number of training trips changes much.
+    evidence: list[Stretch]  #: The route, in stretches with similar numbers of training trips.
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class Reference:
     """What precision and recall were measured against.
 
     "trip" is one held-out trip; "nearby", the held-out trips that pass both markers; "line", the
-    user's own; "expected", nothing, so the expected scores stand in. That kind still has the
-    `lines` of any nearby trips, which were too few.
+    user's own line. "expected" means that there is no real route, or too few nearby trips, so the
+    expected scores are reported. `lines` then still has those few trips.
     """
 
     kind: Literal["trip", "nearby", "line", "expected"]
@@ -78,7 +79,7 @@ class Reference:
     lines: list[Line] = field(default_factory=list)
     trips: int = 0
     radius_m: float | None = None
-    #: Each model's precision and recall against the `trips`, even where they are too few to lead.
+    #: Each model's precision and recall against the `trips`, even if the kind is "expected".
     scores: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
@@ -118,7 +119,7 @@ class Prediction:
     road_use: list[RoadUse] = field(default_factory=list)
     alternatives: list[Alternative] = field(default_factory=list)
     via: list[Place] = field(default_factory=list)  #: The stops, snapped as the ends are.
-    #: The model of the route to go by: the best on validation, or else route choice.
+    #: The recommended model: the best on the validation trips, or else route choice.
     best: str = ""
 
 
@@ -204,7 +205,7 @@ class ModelScores:
     training_s: float
     device: str
     curve: list[dict[str, float]]  #: Each has `step`, and the loss on `train` and `validation`.
-    notes: list[str]  #: Sentences on the data that training lacked.
+    notes: list[str]  #: Sentences on what the training data lacked, such as times or drivers.
     #: Route choice's costs. Each has `group`, `label`, `value`, `unit` and `typical` (or None).
     learned: list[dict[str, Any]]
 

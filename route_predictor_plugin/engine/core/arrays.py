@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# Of any width: the field or function that needs a particular one, such as int32, says so.
+# These allow any bit width. A field or function that needs one, such as int32, says so.
 Array: TypeAlias = NDArray[Any]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -27,7 +27,7 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 
 class Ragged(NamedTuple):
-    """Row i is `values[offsets[i]:offsets[i + 1]]`. Kernels can take it whole."""
+    """Row i is `values[offsets[i]:offsets[i + 1]]`. It can be passed to a numba kernel."""
 
     values: Array
     offsets: Ints

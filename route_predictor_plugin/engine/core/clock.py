@@ -12,8 +12,8 @@ PERIODS = 48
 UNKNOWN_HOUR = -1
 
 #: The dates given to a departure that has only a kind of day and a time: a Wednesday and a Sunday.
-#: No trip is that old, so a model sees the typical traffic of the hour and not a real date's. The
-#: day before each is of the same kind, as NeuroMLR looks at the hour before the departure.
+#: No trip is that old, so a model uses the typical traffic of that hour. NeuroMLR looks at the
+#: hour before a departure, so each date follows a day of the same kind (Tuesday and Saturday).
 WORKING_DAY = np.datetime64("1970-01-07")
 WEEKEND_DAY = np.datetime64("1970-01-11")
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 
 class Mode(NamedTuple):
-    max_speed_mps: float  #: A fix that needs more than this is a spike.
+    max_speed_mps: float  #: A fix that implies a higher speed is dropped as an outlier.
     usual_speed_mps: float  #: A typical mean speed in town.
     gap_s: float  #: A longer time without fixes ends a trip that has no id.
     stop_s: float  #: Staying this long within `stop_m` of one spot ends any trip.
     stop_m: float
-    #: A trip with a motor never keeps to a walking pace; one without never sustains this speed.
-    is_motorised: bool = True
-    sustained_speed_mps: float = math.inf
+    is_motorised: bool = True  #: If so, a long stretch at walking pace is taken for another mode.
+    sustained_speed_mps: float = math.inf  #: A long stretch above this is taken for another mode.
 
 
 MODES = {

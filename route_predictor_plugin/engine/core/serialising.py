@@ -19,5 +19,5 @@ def to_plain(answer: Any) -> Any:
 
 
 def _unknown_to_orjson(value: Any) -> Any:
-    """A path, or an array that is not contiguous."""
+    """Convert what orjson cannot write: a path, or an array that is not contiguous."""
     return str(value) if isinstance(value, Path) else value.tolist()

@@ -113,7 +113,7 @@ def _label_places(lines: Sequence[Line]) -> list[Place]:
 
 
 def _set_lane(layer: QgsVectorLayer, widths_mm: Sequence[float], lane: int) -> None:
-    """Give the line one of some lanes that lie side by side, so that all routes on a road show."""
+    """Offset the line sideways into its own lane, so that routes on the same road all show."""
     key = f"{lane} of {list(widths_mm)}"
     if layer.customProperty(_LANE) == key or project_layers.is_changed(layer):
         return

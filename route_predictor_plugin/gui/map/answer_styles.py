@@ -17,7 +17,7 @@ from ..widgets import formats
 from . import symbols
 from .symbols import PURPLE, ValueClass, line, use_classes, use_rules
 
-#: A stretch that fewer training trips drove is little more than a guess.
+#: A stretch with fewer training trips than this is shown as weakly supported.
 WELL_BACKED_TRIPS = 5
 #: A closure's effect on a road is drawn if it reaches this share of the trips.
 LEAST_CHANGE = 0.005

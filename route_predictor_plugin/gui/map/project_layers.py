@@ -60,7 +60,7 @@ def find(*roles: str) -> list[QgsVectorLayer]:
     project, found = QgsProject.instance(), []
     for layer_id in dict.fromkeys(project.layerTreeRoot().findLayerIds()):
         if layer_id.startswith(_ID_PREFIX) and (layer := project.mapLayer(layer_id)) is not None:
-            # Each click comes here many times, and `role_of` is slower than this first test.
+            # Test the stored role first: `role_of` is slower, and a click calls `find` many times.
             stored = layer.customProperty(_ROLE, "")
             if (stored in roles or _kind(stored) in roles) and role_of(layer):
                 found.append(layer)
@@ -80,7 +80,7 @@ def add(layer: QgsVectorLayer, role: str) -> None:
 
 
 def remove(layers: Iterable[QgsVectorLayer]) -> None:
-    """Remove the unchanged layers. A changed one is released, or just left if it is empty."""
+    """Remove the unchanged layers. Release a changed one, unless it is an empty scratch layer."""
     for layer in list(layers):
         if not is_changed(layer):
             QgsProject.instance().removeMapLayer(layer)
@@ -96,7 +96,7 @@ def is_changed(layer: QgsVectorLayer) -> bool:
     if not role_of(layer):
         return True
     accepted = layer.customProperty(_FINGERPRINT)
-    if accepted is None:  # From an older project, whose scratch layers have nothing to lose.
+    if accepted is None:  # Saved by 0.1.0. Its scratch layers come back empty, so can be reused.
         return not _is_scratch(layer)
     return accepted != _fingerprint(layer)
 
@@ -140,7 +140,7 @@ def draw(
 ) -> QgsVectorLayer | None:
     """Replace the features of a scratch layer. `style` is called once, when the layer is made.
 
-    No layer is made for no rows. Adding one to a project that is closing would crash QGIS.
+    With no rows, no new layer is made: adding one while the project closes would crash QGIS.
     """
     for layer in find(role):
         if refill(layer, layer_type, rows):

@@ -60,7 +60,7 @@ def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
 def _flow_breaks(largest: float) -> list[float]:
     """Round numbers (1, 2 or 5 times a power of ten), rising to just above the largest flow.
 
-    The first class reaches down to between 1/250 and 1/1000 of it. Smaller flows are not drawn.
+    The lowest break is between 1/1000 and 1/400 of that flow. Smaller flows are not drawn.
     """
     power = math.floor(math.log10(largest))
     round_numbers = [digit * 10.0**n for n in range(power - 3, power + 1) for digit in (1, 2, 5)]

@@ -13,7 +13,8 @@ from . import project_layers
 from .early_routes import EarlyRoutes
 from .places import Place, features_near, place_of, point_of
 
-#: How near a route the mouse takes hold of it, in QGIS's search radii. Routes lie side by side.
+#: How near the mouse must be to drag a route, as a multiple of QGIS's search radius. It is above 1
+#: because routes are drawn offset from their road.
 _ROUTE_RADII = 1.5
 
 
@@ -30,7 +31,7 @@ class Marker(QgsMapCanvasItem):
         self.hide()
 
     def put(self, place: Place, label: str = "") -> None:
-        """Without a label, it keeps the one that it has."""
+        """Move the marker. If no label is given, it keeps its current one."""
         self.place, self._label = place, label or self._label
         self.update()
         self.updatePosition()
@@ -151,7 +152,7 @@ class MarkerTool(ClickTool):
         self._has_moved = False
 
     def put_markers(self, places: Sequence[Place]) -> None:
-        """A marker that is being dragged stays under the mouse, unless markers come or go."""
+        """Show a marker at each place. One being dragged is left alone, unless the count changes."""
         if len(places) != len(self.markers):
             self._dragged = None
         while len(self.markers) > len(places):
@@ -212,7 +213,7 @@ class MarkerTool(ClickTool):
         return next((index for index in top_down if self.markers[index].is_under(pixel)), None)
 
     def _leg_under(self, pixel: QPoint) -> int | None:
-        """How many stops come before this pixel on the route that is drawn there, if one is."""
+        """The index of the leg of the route drawn at this pixel; None if no route is there."""
         canvas = self.canvas()
         place = place_of(self.toMapCoordinates(pixel), canvas)
         if place is None or len(self.markers) < 2:
