@@ -211,8 +211,8 @@ def read_demand(
     demand.rule_out(ends.destinations[:, 0] < 0, Reason.DESTINATION_TOO_FAR)
     if not len(demand.routable):
         raise InputError(
-            f"No pair can be routed (in the first, {_REASON_TEXT[demand.reason[0]]}); check that the"
-            " table fits this study, and that longitude and latitude are not swapped."
+            f"No pair can be routed (in the first, {_REASON_TEXT[demand.reason[0]]}); check that"
+            " the table fits this study, and that longitude and latitude are not swapped."
         )
     demand.rule_out((origins == destinations).all(axis=1), Reason.SAME_PLACE)
     return demand

@@ -82,7 +82,7 @@ class HeldOut:
         return _Passes(self._route_at[positions.values], positions.values, along_m)
 
     def _cut(self, start: _Passes, end: _Passes) -> RouteParts:
-        """The part of each route from `start` to `end`. A route whose end comes first is dropped."""
+        """The part of each route from `start` to `end`. It is dropped if `end` comes first."""
         is_forward = (end.position > start.position) | (end.along_m > start.along_m)
         start, end = start.take(is_forward), end.take(is_forward)
         lengths = end.position - start.position + 1

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-OUT_OF_MEMORY = (
-    "The job ran out of memory; close other programs, or use less data."
-)
+OUT_OF_MEMORY = "The job ran out of memory; close other programs, or use less data."
 
 
 class InputError(ValueError):

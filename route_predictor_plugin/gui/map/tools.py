@@ -152,7 +152,7 @@ class MarkerTool(ClickTool):
         self._has_moved = False
 
     def put_markers(self, places: Sequence[Place]) -> None:
-        """Show a marker at each place. One being dragged is left alone, unless the count changes."""
+        """Show a marker at each place. A dragged one is left alone, unless their number changes."""
         if len(places) != len(self.markers):
             self._dragged = None
         while len(self.markers) > len(places):
