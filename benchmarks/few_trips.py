@@ -24,6 +24,7 @@ from route_predictor_plugin.engine.models.choice.tiles import Tiles
 from route_predictor_plugin.engine.models.choice.training import train
 from route_predictor_plugin.engine.models.shortest import Shortest
 from route_predictor_plugin.engine.routes.overlap import overlap
+from route_predictor_plugin.engine.routes.routes import Routes
 from route_predictor_plugin.engine.storage.contents import Contents
 from route_predictor_plugin.settings import TrainSettings
 
@@ -59,15 +60,15 @@ def few_trips(cities: Cities, city: str) -> dict[str, Any]:
 
 def _sample(contents: Contents, size: int, seed: int) -> Training:
     """As `Training.sample`, with another draw for each seed."""
-    rng, whole = (
-        np.random.default_rng([size, seed]),
-        registry.training_of(contents, TrainSettings()),
-    )
-    trips = rng.choice(len(whole.train), size, replace=False)
-    held_out = rng.choice(
-        len(whole.validation), size // TRAINING_PER_VALIDATION_TRIP, replace=False
-    )
-    return replace(whole, train=whole.train.take(trips), validation=whole.validation.take(held_out))
+    rng = np.random.default_rng([size, seed])
+    whole = registry.training_of(contents, TrainSettings())
+
+    def draw(routes: Routes, count: int) -> Routes:
+        return routes.take(rng.choice(len(routes), count, replace=False))
+
+    trips = draw(whole.train, size)
+    validation = draw(whole.validation, size // TRAINING_PER_VALIDATION_TRIP)
+    return replace(whole, train=trips, validation=validation)
 
 
 def fit_typical(contents: Contents) -> typical.TypicalCosts:

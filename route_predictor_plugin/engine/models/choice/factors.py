@@ -75,10 +75,8 @@ class Factors(NamedTuple):
         all_rows = wants_use and size <= SMALL_NETWORK_ROWS
 
         def solve_blocks(first: int, last: int) -> Floats:
-            use, buffers = (
-                np.zeros(len(self.turn_weights)),
-                _aligned(2 * size * lanes).reshape(2, -1),
-            )
+            use = np.zeros(len(self.turn_weights))
+            buffers = _aligned(2 * size * lanes).reshape(2, -1)
             for rows in blocks[first:last]:
                 result = Sums(use, np.empty(len(rows)), np.empty(len(rows)))
                 block = pairs.take(rows)
