@@ -26,8 +26,9 @@ _PART = "expected"
 #: The ridge penalty of a correction. A trip's score varies by about 0.2 around the expected one,
 #: and a correction by about 0.05 around zero: (0.2 / 0.05)² = 16.
 _RIDGE = 16.0
-#: Typical costs are too sure of a city that they have not seen. This is the mean correction that
-#: they need on the validation trips of Porto and San Francisco; see `fit_correction`.
+#: Typical costs are too sure of a city that they have not seen. This is the mean of four results
+#: of `fit_correction`: route choice and the shortest path, on the validation trips of Porto and
+#: San Francisco.
 _TYPICAL_CORRECTION = np.array([[0.015, -0.11, 0.075], [0.045, -0.14, 0.12]])
 
 
