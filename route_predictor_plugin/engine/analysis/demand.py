@@ -1,6 +1,6 @@
 """The trips of an origin–destination table, and why some of them cannot be routed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, auto
@@ -14,7 +14,7 @@ from ...settings import PairsSettings
 from ..core.answers import PairsResult
 from ..core.arrays import Array, Bools, Floats, Ints, Ragged
 from ..core.clock import hour_stamp
-from ..core.errors import InputError
+from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..core.progress import Progress
 from ..models.base import Queries
@@ -230,7 +230,11 @@ def _departures(
         departures[has_own] = own[has_own]
         value = _describe_column(column, has_own)
         if not np.isnat(at):
-            notes += _own_values_notes(has_own, column, "departure")
+            answers: dict[str, dict[str, Any]] = {
+                "Use each row's own departure": {"at": None},
+                "Use my departure for every row": {"departure": ""},
+            }
+            notes += _own_values_notes(has_own, column, "departure", answers)
         if has_own.any() and is_midnight(own[has_own]).all():
             notes.append(
                 f"Every departure in the column '{column}' is at 00:00, and is routed as a night"
@@ -269,12 +273,15 @@ def _describe_column(column: str, has_own: Bools) -> str:
     return column if has_own.all() else f"{column}, in {has_own.sum():,} of {len(has_own):,} rows"
 
 
-def _own_values_notes(has_own: Bools, column: str, option: str) -> list[str]:
+def _own_values_notes(
+    has_own: Bools, column: str, option: str, answers: Mapping[str, Mapping[str, Any]] = {}
+) -> list[str]:
     """A note that the column overrides the option in some rows. If it does in all, an error."""
     if has_own.all():
-        raise InputError(
+        raise QuestionError(
             f"Every row has its own {option} in the column '{column}', so the {option} that you"
-            " gave would change nothing; leave it out, or remove the column."
+            " gave would change nothing; leave it out, or remove the column.",
+            answers,
         )
     if not has_own.any():
         return []

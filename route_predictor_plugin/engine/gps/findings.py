@@ -113,7 +113,7 @@ def trip_findings(
     if len(per_driver) > 1:
         count += f", by {len(per_driver):,} drivers"
         count += f" ({_span(f'{per_driver.min():,}', f'{per_driver.max():,}')} each)"
-    yield gps_finding("Trips", count)
+    yield gps_finding("Trips", f"{count}, after cleaning and cutting at long stops")
     departures = trips["departure"].dropna()
     if len(departures):
         form = "%Y-%m" if is_anonymous else "%Y-%m-%d"
@@ -121,8 +121,13 @@ def trip_findings(
             "Dates", _span(f"{departures.min():{form}}", f"{departures.max():{form}}")
         )
         hours = departures.dt.hour
-        lacks_am_pm = scan.seen.on_clock > 0 and set(hours) == set(range(1, 13))
-        doubt = "; the times may be of a 12-hour clock, with no AM or PM" if lacks_am_pm else ""
+        may_be_12_hour = scan.seen.on_clock > 0 and not scan.seen.has_24_hour_clock
+        lacks_am_pm = may_be_12_hour and set(hours) == set(range(1, 13))
+        doubt = (
+            "; the times may be of a 12-hour clock, with no AM or PM: export them with it"
+            if lacks_am_pm
+            else ""
+        )
         yield gps_finding("Hours", _hours(hours) + doubt, lacks_am_pm)
     if scan.seen.timed_by_interval and timing.has_time_of_day:
         assumed = f"Taken to be {timing.interval_s:g} s apart, as trips have only a start time"

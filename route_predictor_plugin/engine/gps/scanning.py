@@ -66,6 +66,7 @@ class Seen:
     with_date: int = 0
     with_time_of_day: int = 0  #: Fixes whose time is not midnight.
     on_clock: int = 0  #: Fixes whose time states no zone.
+    has_24_hour_clock: bool = False  #: Whether some clock time is 13:00 or later.
     timed_by_interval: int = 0
     timed_within_minute: int = 0
     empty_rows: int = 0
@@ -202,6 +203,8 @@ class Scan:
         self.seen.fixes += len(track)
         self.seen.with_position += len(placed)
         self.seen.on_clock += int(stamps.is_clock.sum())
+        clock_s = stamps.day_first[stamps.is_clock] % DAY_S
+        self.seen.has_24_hour_clock |= bool((clock_s >= 13 * 3600).any())
         self.seen.empty_rows += int((counts == 0).sum())
 
     def _stamps(self, batch: pa.Table, fields: GpsFields, found: Positions) -> Stamps:

@@ -19,6 +19,7 @@ from .estimates import Estimates
 
 _UNMATCHED = (Fate.FAR_FROM_ROADS, Fate.NO_ROUTE)
 #: The reasons that arise after reading. The GPS's own findings give the others.
+_WHY_SCORES_DIFFER = "Scores counts their stretches from A to B, and tests only whole ones"
 _MATCHING_FATES = (Fate.TRIMMED, Fate.ALREADY_IN_STUDY, *_UNMATCHED)
 #: It needs attention if more of the trips fail or break, or of the routes are poor.
 _NOTABLE_SHARE = 0.2
@@ -65,6 +66,7 @@ def matching_findings(
     finding = partial(Finding, "Matching")
     trips, poor = routes[routes["part"] == 0], int(routes["poor"].sum())
     failed = sum(counts["trips"]["dropped"].get(fate.reason, 0) for fate in _UNMATCHED)
+    sides = _listed(trips["split"].value_counts().to_dict())
     return [
         finding("Fixes", _accounted(counts["fixes"], _MATCHING_FATES)),
         finding("Trips", _accounted(counts["trips"], Fate), failed > _NOTABLE_SHARE * len(trips)),
@@ -74,7 +76,7 @@ def matching_findings(
             poor > _NOTABLE_SHARE * len(routes),
         ),
         _breaks(routes, has_bus_gates=mode == "car" and BUS_GATES in counts["roads"]),
-        finding("Split", _listed(trips["split"].value_counts().to_dict()), setting="split"),
+        finding("Split", f"{sides}. {_WHY_SCORES_DIFFER}", setting="split"),
         finding("GPS noise", f"{estimates.noise_m:g} m"),
     ]
 
@@ -123,6 +125,8 @@ def ignored_settings(given: MatchSettings, unused_settings: Mapping[str, str]) -
 def _accounted(counts: Mapping[str, Any], fates: Iterable[Fate]) -> str:
     reasons = [fate.reason for fate in fates]
     dropped = {reason: count for reason, count in counts["dropped"].items() if reason in reasons}
+    if earlier := sum(counts["dropped"].values()) - sum(dropped.values()):
+        dropped["set aside before matching"] = earlier
     used = f"{counts['used']:,} of {counts['read']:,} used"
     return f"{used}; dropped: {_listed(dropped)}" if dropped else used
 

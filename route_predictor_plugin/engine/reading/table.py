@@ -48,7 +48,9 @@ class Table:
     ) -> Iterator[pa.Table]:
         """The rows, with these fields and any geometry. No batch is empty."""
         with explaining_errors(self.name, self.encoding_setting):
-            batches = self.read([name for name in dict.fromkeys(fields) if name], bounds)
+            batches = self.read(
+                [name for name in dict.fromkeys(fields) if name or name in self.fields], bounds
+            )
             yield from (batch for batch in batches if batch.num_rows)
 
 

@@ -51,6 +51,7 @@ class DepartureEditor(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.at: str | None = None
+        self._last_time = _DEFAULT_TIME
         self.day = narrow(QComboBox())
         self.day.setAccessibleName(tr("Kind of day"))
         self.day.addItem(tr("Any time"), None)
@@ -80,6 +81,7 @@ class DepartureEditor(QWidget):
     def show_departure(self, at: str | None) -> None:
         self.at = at
         prefix, time = _split(at) if at else (None, "")
+        self._last_time = time or self._last_time
         self.day.removeItem(_DATE)
         if prefix not in (None, "", _WEEKEND):
             self.day.addItem(_day_name(prefix), prefix)
@@ -91,9 +93,7 @@ class DepartureEditor(QWidget):
         if index == _ANY_TIME:
             self._edit(None)
         else:
-            self._edit(
-                self.day.itemData(index) + (_split(self.at)[1] if self.at else _DEFAULT_TIME)
-            )
+            self._edit(self.day.itemData(index) + self._last_time)
 
     def _time_entered(self) -> None:
         typed = self.time.currentText().strip()

@@ -18,7 +18,7 @@ from ..map.source_picker import SourcePicker
 from ..map.study_styles import style_flows
 from ..study_layers import dock_folder
 from ..widgets import formats
-from ..widgets.builders import Text, button, column, form, group
+from ..widgets.builders import Text, button, column, form, group, scroll_to
 from ..widgets.findings import FindingsTable, QuestionBox
 from ..widgets.settings_form import SettingsForm
 from ..widgets.table import FiguresTable
@@ -32,7 +32,7 @@ _ZONE_SETTINGS = ("zone_id", "zones_layer", "zones_encoding")
 
 
 class FlowsBox(QWidget):
-    changed = pyqtSignal()  #: The user has changed one of its inputs.
+    changed = pyqtSignal()  #: One of its inputs, or its result, has changed.
 
     def __init__(self, workspace: Workspace, query: Query) -> None:
         super().__init__()
@@ -46,6 +46,8 @@ class FlowsBox(QWidget):
         self.settings = SettingsForm([PairsSettings], self)
         #: Answers of "no such column". The form cannot hold them: there, blank means "find one".
         self._no_columns: dict[str, str] = {}
+        self._uses_departure = True  #: False once she has chosen the table's own departures.
+        self.result: dict[str, Any] | None = None  #: What is shown of the last run.
         self.settings_group = group(
             tr("How to read the table"),
             form(*self.settings.rows("count", "zone_id", "ends"), *self.settings.rows()),
@@ -84,7 +86,6 @@ class FlowsBox(QWidget):
         for part in (self.pairs, self.zones, self.through, self.settings):
             part.changed.connect(self.changed)
         self.question.answered.connect(self._take_answer)
-        workspace.replaced.connect(self._clear)
         query.asked.connect(self.update_controls)
 
     def update_controls(self) -> None:
@@ -105,8 +106,17 @@ class FlowsBox(QWidget):
         self._no_columns = _blanks(state)
         self.settings.restore(state)
 
+    def show_result(self, result: dict[str, Any] | None) -> None:
+        """Show the figures of a run, as `_summarise` gives them and the project saves them."""
+        self.result = result
+        self.question.clear()
+        self.totals.say(result["totals"] if result else "")
+        self.notes.say(*result["notes"] if result else ())
+        self.findings.fill(result["findings"] if result else [])
+        self.unrouted.fill(result["unrouted"] if result else [])
+
     def _forget_table(self) -> None:
-        self._no_columns = {}
+        self._no_columns, self._uses_departure = {}, True
         self.question.clear()
         self.settings.forget(PairsSettings)
 
@@ -115,8 +125,11 @@ class FlowsBox(QWidget):
         self.settings.apply(dict.fromkeys(_ZONE_SETTINGS))
 
     def _take_answer(self, settings: Mapping[str, Any]) -> None:
-        self._no_columns |= _blanks(settings)
-        self.settings.apply(settings)
+        if "at" in settings:
+            self._uses_departure = False
+        else:
+            self._no_columns |= _blanks(settings)
+            self.settings.apply(settings)
         self.run_button.click()
 
     def _refuse(self, error: EngineError) -> None:
@@ -124,15 +137,13 @@ class FlowsBox(QWidget):
             self._workspace.fail(error)
             return
         self.question.ask(error)
+        scroll_to(self.question)
         if not error.answers:  # It asks for a setting.
             self.settings_group.setCollapsed(False)
 
-    def _clear(self) -> None:
-        self.question.clear()
-        self.findings.fill([])
-        self.totals.say()
-        self.notes.say()
-        self.unrouted.fill([])
+    @property
+    def _departure(self) -> str | None:
+        return self._query.at if self._uses_departure else None
 
     def _run(self) -> None:
         name, study = self.pairs.name, self._workspace.folder
@@ -144,7 +155,7 @@ class FlowsBox(QWidget):
             "study": study,
             "pairs": self.pairs.source(),
             "zones": self.zones.source(),
-            "at": self._query.at,
+            "at": self._departure,
             "closed": self._query.closed,
             "through": self.through.roads,
             "output": output,
@@ -153,7 +164,7 @@ class FlowsBox(QWidget):
         }
         inputs = self._describe_inputs()
         load = engine_work("flows", arguments)
-        self._clear()
+        self.show_result(None)
         self._workspace.run(
             tr("Loading flows"),
             lambda *callbacks: load(*callbacks) | {"largest": _largest(output)},
@@ -164,8 +175,8 @@ class FlowsBox(QWidget):
 
     def _describe_inputs(self) -> str:
         parts = [self.pairs.name]
-        if self._query.at is not None:
-            parts.append(departure.describe(self._query.at))
+        if self._departure is not None:
+            parts.append(departure.describe(self._departure))
         if self._query.closed:
             parts.append(tr("roads closed: {}").format(len(self._query.closed)))
         return ", ".join(parts)
@@ -177,29 +188,34 @@ class FlowsBox(QWidget):
             style_flows(layer, field, largest)
             project_layers.add(layer, f"flows/{run}")
             project_layers.reveal_alone(layer)
-        totals = (formats.count(result[key]) for key in ("total", "routed", "unrouted"))
-        self.totals.say(tr("Of {} trips, {} were routed and {} were not.").format(*totals))
-        self.findings.fill(result["findings"])
-        self._list_unrouted(result)
-
-    def _list_unrouted(self, result: Mapping[str, Any]) -> None:
-        unrouted = result["unrouted_pairs"]
-        more = tr("The first {} of {} unrouted pairs are below, and all are in the log.")
-        self.notes.say(
-            *result["notes"],
-            more.format(_MOST_LISTED, len(unrouted)) if len(unrouted) > _MOST_LISTED else "",
+        self.show_result(
+            _summarise(result, tr("These figures are of run {} ({}).").format(run, inputs))
         )
-        rows = [
+        scroll_to(self.notes)
+        self.changed.emit()
+
+
+def _summarise(result: Mapping[str, Any], title: str) -> dict[str, Any]:
+    """The texts to show. Unrouted pairs that are too many to list go to the log."""
+    counts = (formats.count(result[key]) for key in ("total", "routed", "unrouted"))
+    notes, unrouted = [title, *result["notes"]], result["unrouted_pairs"]
+    if len(unrouted) > _MOST_LISTED:
+        more = tr("The first {} of {} unrouted pairs are below, and all are in the log.")
+        notes.append(more.format(_MOST_LISTED, len(unrouted)))
+        by_reason: dict[str, list[str]] = {}
+        for each in unrouted:
+            by_reason.setdefault(each["reason"], []).append(str(each["row"]))
+        for reason, numbers in by_reason.items():
+            log(tr("Not routed, as {}: rows {}").format(reason, ", ".join(numbers)))
+    return {
+        "totals": tr("Of {} trips, {} were routed and {} were not.").format(*counts),
+        "notes": notes,
+        "findings": result["findings"],
+        "unrouted": [
             [each["reason"], str(each["row"]), formats.count(each["count"])]
             for each in unrouted[:_MOST_LISTED]
-        ]
-        self.unrouted.fill(rows)
-        if len(unrouted) > _MOST_LISTED:
-            by_reason: dict[str, list[str]] = {}
-            for each in unrouted:
-                by_reason.setdefault(each["reason"], []).append(str(each["row"]))
-            for reason, numbers in by_reason.items():
-                log(tr("Not routed, as {}: rows {}").format(reason, ", ".join(numbers)))
+        ],
+    }
 
 
 def _blanks(settings: Mapping[str, Any]) -> dict[str, str]:

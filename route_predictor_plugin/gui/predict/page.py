@@ -119,6 +119,7 @@ class PredictPage(QWidget):
             "pairs": self.flows.pairs.state(),
             "zones": self.flows.zones.state(),
             "pairs_settings": self.flows.settings_state(),
+            "flows": self.flows.result,
         }
         self._workspace.remember(_STATE_KEY, state)
 
@@ -127,6 +128,7 @@ class PredictPage(QWidget):
         summary = self._workspace.summary
         state = self._workspace.remembered(_STATE_KEY) or {}
         question, traced = state.get("question", {}), state.get("traced", [])
+        flows = state.get("flows")
         if state.get("network") != self._workspace.network:
             if summary is not None and (question.get("closed") or traced):
                 sentence = tr(
@@ -134,7 +136,7 @@ class PredictPage(QWidget):
                     " was matched again, so they were cleared; pick them again."
                 )
                 self._workspace.warn(sentence)
-            question, traced = {}, []
+            question, traced, flows = {}, [], None
         self.query.restore(question)
         self.reference.restore()
         self.closures.show_roads(self.query.closed)
@@ -144,6 +146,7 @@ class PredictPage(QWidget):
         self.flows.pairs.restore(state.get("pairs"))
         self.flows.zones.restore(state.get("zones"))
         self.flows.restore_settings(state.get("pairs_settings", {}))
+        self.flows.show_result(flows)
         self.driver.clear()
         self.driver.addItems(["", *summary["drivers"]] if summary else [])
         self._show_departure()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from qgis.core import Qgis, QgsApplication
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMessageBarItem
-from qgis.PyQt.QtCore import QSize, Qt
+from qgis.PyQt.QtCore import QSize, Qt, QTimer
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import (
     QComboBox,
@@ -14,6 +14,7 @@ from qgis.PyQt.QtWidgets import (
     QLabel,
     QLayout,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QTextBrowser,
     QToolButton,
@@ -22,6 +23,8 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ...bridge.messages import TITLE
+
+_LAYOUT_MS = 100
 
 
 class Text(QLabel):
@@ -89,6 +92,19 @@ def icon_button(icon: str, tip: str, on_click: Callable[[], object]) -> QToolBut
     made.setAccessibleName(tip)
     made.clicked.connect(lambda: on_click())
     return made
+
+
+def scroll_to(widget: QWidget) -> None:
+    """Scroll the widget's page to it, once Qt has laid out whatever has just changed."""
+    area = widget.parentWidget()
+    while area is not None and not isinstance(area, QScrollArea):
+        area = area.parentWidget()
+    if area is not None:
+        # The widget owns the timer, so that it never fires for a widget that is gone.
+        timer = QTimer(widget, singleShot=True, interval=_LAYOUT_MS)
+        timer.timeout.connect(lambda: area.ensureWidgetVisible(widget))
+        timer.timeout.connect(timer.deleteLater)
+        timer.start()
 
 
 def narrow(combo: QComboBox) -> QComboBox:

@@ -365,3 +365,13 @@ def test_gps_from_elsewhere_is_refused_before_it_is_matched(study):
         with pytest.raises(InputError, match=cause):
             study.add(source, progress=lambda stage, _: stages.add(stage))
     assert stages == {"Reading GPS", "Cleaning GPS"}
+
+
+@pytest.mark.parametrize(("last_start", "is_doubted"), [("12:00", True), ("12:59:55", False)])
+def test_hours_from_1_to_12_are_doubted_unless_a_fix_is_later(last_start, is_doubted):
+    starts = [*(f"{hour}:00" for hour in range(1, 12)), last_start]
+    trips = [gps_table([[(0, 0), (400, 0)]], each, f"2024-05-06 {each}") for each in starts]
+    [hours] = (
+        each for each in Study.inspect(gps=pd.concat(trips)).findings if each.item == "Hours"
+    )
+    assert hours.needs_attention == is_doubted

@@ -394,6 +394,30 @@ def test_flows_follow_the_departure_and_the_closures_and_refuse_a_driver(planner
     assert not flows.run_button.isEnabled()
     assert "clear Driver" in flows.obstacle.said
 
+    figures = flows.totals.said, flows.notes.said
+    project = QgsProject.instance()
+    assert project.write(str(tmp_path / "flows.qgz"))
+    project.clear()
+    assert flows.notes.said == ""
+    assert project.read(str(tmp_path / "flows.qgz"))
+    planner.wait()
+    assert (flows.totals.said, flows.notes.said) == figures
+
+
+@pytest.mark.parametrize(("choice", "run"), [(0, "(od.csv)"), (1, "(od.csv, Working day 08:30)")])
+def test_flows_ask_whose_departure_to_use_when_every_row_has_one(
+    planner, ends, tmp_path, choice, run
+):
+    page, flows = planner.predict, planner.predict.flows
+    row = ",".join(str(degrees) for place in ends for degrees in place)
+    table = f"from_lon,from_lat,to_lon,to_lat,departure\n{row},23:00\n"
+    (tmp_path / "od.csv").write_text(table, encoding="utf-8")
+    flows.pairs.set_path(str(tmp_path / "od.csv"))
+    type_into(planner, page.departure.time, "8:30")
+    planner.press(flows.run_button)
+    planner.press(flows.question.buttons[choice])
+    assert (run in flows.notes.said, flows.question.buttons) == (True, [])
+
 
 def test_keep_and_export_write_the_same_fields_and_values(planner, ends, answer, tmp_path):
     planner.press(planner.predict.reference.next)
