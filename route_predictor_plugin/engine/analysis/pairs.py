@@ -102,7 +102,9 @@ def _own_columns(demand: Demand, fields: Iterable[str]) -> tuple[pd.DataFrame, l
         taken.add(field.lower())
         if field != str(name):
             renamed.append(f"'{name}' is {field}")
-        # Lists, bytes, durations and mixed values become text.
-        own[field] = values if values.dtype.kind in "biufM" else values.astype("string")
+        # Lists, bytes, durations and mixed values become text. So do times with a zone, which
+        # Arrow cannot write as text on Windows, for want of a time zone database.
+        is_kept = values.dtype.kind in "biufM" and not isinstance(values.dtype, pd.DatetimeTZDtype)
+        own[field] = values if is_kept else values.astype("string")
     note = f"Columns of the pairs were renamed, as their names are taken: {', '.join(renamed)}."
     return pd.DataFrame(own, index=columns.index), [note] if renamed else []

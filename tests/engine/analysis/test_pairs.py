@@ -56,7 +56,7 @@ def test_every_format_takes_any_column(fork, tmp_path, extension):
         tags=[[1], [2], {"a": 1}],
         day=datetime.date(2024, 3, 1),
         seen=pd.Timestamp("2024-03-01 08:00", tz="Europe/Lisbon"),
-        **{"a b": [True, False, True], "a_b": 1.5},
+        **{"a b": [True, False, True], "a_b": 1.5, "": "unnamed"},
     )
     path = tmp_path / f"routes{extension}"
     fork.predict_pairs(pairs, models="shortest", output=path)

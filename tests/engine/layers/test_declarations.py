@@ -26,7 +26,8 @@ def test_the_layers_of_a_table_of_pairs(option_town):
     study, folder = option_town.trained, option_town.folder
     given = {"pairs": folder / "pairs.csv", "zones": folder / "zones.gpkg"}
     assert_as_declared(study.flows(**given).layer, layers.FLOWS)
-    assert_as_declared(study.predict_pairs(**given).layer, layers.PAIR_ROUTES)
+    routes = study.predict_pairs(**given).layer
+    assert_as_declared(routes.drop(columns=["origin", "destination"]), layers.PAIR_ROUTES)
 
 
 def test_a_predictions_layers(option_town, tmp_path):

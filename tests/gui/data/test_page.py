@@ -42,7 +42,7 @@ def test_from_nothing_to_exported_routes(analyst, answer, tmp_path, monkeypatch)
 
     analyst.look("EPSG:3857")
     analyst.click(analyst.place(0.3, 0.3), analyst.place(0.7, 0.7))
-    titles = {row[0] for row in cells(analyst.predict.readout.table)}
+    titles = {row[0].removesuffix(" ★") for row in cells(analyst.predict.readout.table)}
     assert titles >= {"Shortest path", "Route choice", "BR²", "NeuroMLR"}
 
     answer("file_to_write", str(tmp_path / "routes.gpkg"))
