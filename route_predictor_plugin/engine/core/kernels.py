@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-import sys
+import shutil
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,6 +18,10 @@ from .progress import Progress, silent
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
+_ENGINE = Path(__file__).resolve().parents[1]
+_LAST_USED = "route-predictor-last-used"
+_UNUSED_S = 7 * 86_400
+
 
 @overload
 def kernel(function: Function, /) -> Function: ...
@@ -26,26 +31,48 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the machine code for the next process."""
     if function is None:
         return lambda function: kernel(function, **options)
-    root = os.environ.get("ROUTE_PREDICTOR_CACHE") or user_cache_path("route-predictor")
-    theirs = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(root, _fingerprint(function.__module__)))
+    folder = _cache_folder()
+    compile = numba.njit(nogil=True, cache=folder is not None, error_model="numpy", **options)
+    # numba reads this global as it wraps the function. The caller's own kernels keep theirs.
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function)
+        return compile(function)
     finally:
-        numba.config.CACHE_DIR = theirs
+        numba.config.CACHE_DIR = previous
+
+
+def _source_hash() -> str:
+    """A hash of all the engine's source, and of the package's own modules, such as the settings.
+
+    numba's cache notices an edit only in the file that defines a kernel. But a kernel compiles in
+    the constants and the functions of other files too.
+    """
+    digest = hashlib.sha256()
+    for file in sorted([*_ENGINE.rglob("*.py"), *_ENGINE.parent.glob("*.py")]):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
 
 
 @cache
-def _fingerprint(name: str) -> str:
-    """Hash a module with those whose kernels it imports: numba's cache misses edits to them."""
-    module = sys.modules[name]
-    kernels = [each for each in vars(module).values() if numba.extending.is_jitted(each)]
-    tuples = [each for each in vars(module).values() if hasattr(each, "_fields")]
-    digest = hashlib.sha256(Path(module.__file__ or "").read_bytes())
-    for imported in sorted({each.__module__ for each in kernels} - {name}):
-        digest.update(_fingerprint(imported).encode())
-    digest.update(repr([each._fields for each in tuples]).encode())
-    return digest.hexdigest()[:16]
+def _cache_folder() -> Path | None:
+    """None if it cannot be written: numba would then cache beside the source, under no hash."""
+    root = Path(os.environ.get("ROUTE_PREDICTOR_CACHE") or user_cache_path("route-predictor"))
+    folder = root / _source_hash()
+    try:
+        if not folder.exists():
+            _remove_unused(root)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _LAST_USED).touch()
+    except OSError:
+        return None
+    return folder
+
+
+def _remove_unused(root: Path) -> None:
+    """Each update of the plugin leaves the cache of the version before it."""
+    for mark in root.glob(f"*/{_LAST_USED}"):
+        if time.time() - mark.stat().st_mtime > _UNUSED_S:
+            shutil.rmtree(mark.parent, ignore_errors=True)
 
 
 def threads() -> int:
