@@ -108,9 +108,11 @@ def _split_groups(trips: pd.DataFrame) -> Array:
 def _free_names(names: pd.Series, taken: pd.Series, is_new: Bools) -> pd.Series:
     """Add " (2)", " (3)" and so on to the ids of new trips, where the study already has them."""
     free, copy = names, 1
-    while (clashes := is_new & (free.isin(taken) | (free != names) & free.isin(names))).any():
+    clashes = is_new & names.isin(taken)
+    while clashes.any():
         copy += 1
         free = free.mask(clashes, names + f" ({copy})")
+        clashes &= free.isin(taken) | free.isin(names)
     return free
 
 
