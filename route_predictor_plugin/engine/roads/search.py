@@ -1,8 +1,9 @@
 """The cheapest route on the turn graph. Every model uses this one search.
 
-Some models cannot afford to compute every turn's cost for every query. They give a `Pricer`, and
-the search is lazy: it pauses and hands back the roads whose turn costs it needs. Many searches run
-side by side, so that one call to the pricer serves them all. SciPy's Dijkstra cannot pause.
+Some models cannot afford to compute every turn's cost for every query. They give a
+`TurnCostFunction`, and the search is lazy: it pauses and hands back the roads whose turn costs it
+needs. Many searches run side by side, so that one call to that function serves them all. SciPy's
+Dijkstra cannot pause.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from .heap import pop, push
 from .network import Network, Turns
 
 #: Given (query, road) pairs, the costs of all the turns that leave those roads, end to end.
-Pricer: TypeAlias = Callable[[Ints, Ints], Floats]
+TurnCostFunction: TypeAlias = Callable[[Ints, Ints], Floats]
 
 _MAX_DEFERRED = 16  #: A search pauses once it has set aside this many roads with unknown costs.
 _EXTRA_NODES = 3  #: After the roads come a node for each of the two origins, and one for the goal.
@@ -37,7 +38,7 @@ class Costs:
     """What a batch of queries costs. A turn's cost covers the road that it enters."""
 
     #: Never negative. One row shared by all queries, or one row per query, or a pricer.
-    turns: Floats | Pricer
+    turns: Floats | TurnCostFunction
     first: Floats | float = 0.0  #: The cost of starting on each of `Ends.origins`.
     last: Floats | float = 0.0  #: The cost of ending on each of `Ends.destinations`.
     batch_roads: int = 0  #: The preferred number of roads in one call to the pricer.

@@ -16,7 +16,7 @@ from scipy.sparse.linalg import svds
 from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...core.clock import hour_stamp
 from ...roads.network import Network
-from ...roads.search import Costs, Pricer
+from ...roads.search import Costs, TurnCostFunction
 from ...routes.observed import Observed
 from ...routes.routes import Routes
 from ..base import Model, Queries, Training, Weights, obeying_bans, turn_costs_along
@@ -112,7 +112,7 @@ class FrequencyModel(Model):
             return costs
 
         def turn_costs(query: Ints, road: Ints) -> Floats:
-            unbound = cast(Pricer, costs.turns)(query, road)
+            unbound = cast(TurnCostFunction, costs.turns)(query, road)
             return obeying_bans(network, network.turns.leaving(road), unbound)
 
         return replace(costs, turns=turn_costs)

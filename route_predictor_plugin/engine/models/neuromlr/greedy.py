@@ -4,14 +4,16 @@ import numpy as np
 
 from ...core.arrays import Bools, Ragged, grouped
 from ...roads.network import Network
-from ...roads.search import Ends, Pricer, road_within
+from ...roads.search import Ends, TurnCostFunction, road_within
 
 #: A search gives up when its distance to the destination is above Δ · its nearest approach + slack.
 #: The paper has no slack, and so gives up while a route circles the destination's block.
 _DELTA, _SLACK_M = 2.0, 500.0
 
 
-def greedy_routes(network: Network, ends: Ends, turn_costs: Pricer, closed: Bools) -> Ragged:
+def greedy_routes(
+    network: Network, ends: Ends, turn_costs: TurnCostFunction, closed: Bools
+) -> Ragged:
     """A route for each query, which has one origin road and one destination road.
 
     All queries take their steps together. No junction is visited twice, so a search that reaches

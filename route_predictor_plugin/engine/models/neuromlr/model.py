@@ -8,7 +8,7 @@ import torch
 
 from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...roads.network import Network
-from ...roads.search import Costs, Pricer, find_routes
+from ...roads.search import Costs, TurnCostFunction, find_routes
 from ...routes.observed import Observed
 from ..base import MAX_CHUNK_SIZE, Model, Queries, Training, Weights, obeying_bans, turn_costs_along
 from ..devices import torch_threads
@@ -61,7 +61,7 @@ class NeuroMLR(Model):
         first = self._start_costs(queries)
         return Costs(self.cost_function(queries), first, batch_roads=_BATCH_ROADS)
 
-    def cost_function(self, queries: Queries) -> Pricer:
+    def cost_function(self, queries: Queries) -> TurnCostFunction:
         """Gives the negative log-probabilities of the turns that leave some roads, on the CPU."""
         network, near, far = self.network, self.junctions.near, self.junctions.far
         ends, traffic_row = self._inputs(queries)
