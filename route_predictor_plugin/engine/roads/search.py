@@ -37,11 +37,11 @@ class Ends(NamedTuple):
 class Costs:
     """What a batch of queries costs. A turn's cost covers the road that it enters."""
 
-    #: Never negative. One row shared by all queries, or one row per query, or a pricer.
+    #: Never negative. One row shared by all queries, or one row per query, or a function.
     turns: Floats | TurnCostFunction
     first: Floats | float = 0.0  #: The cost of starting on each of `Ends.origins`.
     last: Floats | float = 0.0  #: The cost of ending on each of `Ends.destinations`.
-    batch_roads: int = 0  #: The preferred number of roads in one call to the pricer.
+    batch_roads: int = 0  #: The preferred number of roads in one call to that function.
 
 
 class _Barred(NamedTuple):
@@ -201,7 +201,7 @@ def _look_ahead(turns: Turns, unpriced: Bools, wanted: Ints, count: int, budget:
 
 @kernel
 def _fill(turns: Turns, table: Floats, queries: Ints, roads: Ints, prices: Floats) -> None:
-    """Copy the pricer's answer into the table of costs."""
+    """Copy the cost function's answer into the table of costs."""
     index = 0
     for pair in range(len(roads)):
         for turn in range(turns.offsets[roads[pair]], turns.offsets[roads[pair] + 1]):
