@@ -1,0 +1,1 @@
+"""What a change to the network does to all trips."""
