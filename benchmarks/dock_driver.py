@@ -117,7 +117,7 @@ class Driver:
         self.phase = "closing a road"
         self.figures["closure_ms"] = self.closures()
         self.phase = "showing the scores"
-        self.dock.pages.setCurrentIndex(2)
+        self.dock.turn_to(self.dock.scores_page)
         self.figures["scores_s"] = self.until(self.is_idle)
         self.figures["longest_stall_ms"] = max(each["wall"] for each in self.stalls_ms.values())
         self.figures["stalls_ms"] = self.stalls_ms

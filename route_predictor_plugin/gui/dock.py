@@ -1,14 +1,17 @@
-"""The dock: the engine's status, three pages in the order of the work, and the running jobs."""
+"""The dock: the engine's status, its pages in the order of the work, and the running jobs."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
-from qgis.gui import QgsDockWidget, QgsScrollArea
+from qgis.gui import QgsDockWidget, QgsMapToolPan, QgsScrollArea
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
 
 from ..bridge.messages import TITLE, tr
 from .data.page import DataPage
 from .map.source_picker import SourcePicker
+from .map.tools import ClickTool
 from .predict.page import PredictPage
 from .scores.page import ScoresPage
 from .setup_panel import SetupPanel
@@ -17,7 +20,9 @@ from .widgets.builders import column
 from .widgets.job_list import JobList
 from .workspace import Workspace
 
-DATA, PREDICT, SCORES = range(3)
+DATA, PREDICT = range(2)
+#: Narrower than Qt's own tabs, so that five fit side by side.
+_TAB_STYLE = "QTabBar::tab { min-width: 0; padding: 0.25em 0.35em }"
 
 
 class Dock(QgsDockWidget):
@@ -32,21 +37,22 @@ class Dock(QgsDockWidget):
         self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
         self.job_list = JobList(workspace.jobs)
         self.pages = QTabWidget()
+        self.pages.tabBar().setStyleSheet(_TAB_STYLE)
+        self._tools: dict[QWidget, Sequence[ClickTool]] = {}  #: Each page's map tools.
+        self._pan_tool = QgsMapToolPan(iface.mapCanvas())
         # Nest the widgets from the outside in, since Qt restyles all that gets a new ancestor.
         self.setWidget(QWidget())
         column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
         self._add_page(self.data_page, tr("Data"))
-        self._add_page(self.predict_page, tr("Predict"))
+        self._add_page(self.predict_page, tr("Predict"), self.predict_page.tools)
         self._add_page(self.scores_page, tr("Scores"))
         # Otherwise the scroll bar would come and go with the readout, and move the controls.
         self.pages.widget(PREDICT).setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setup.ready.connect(self._use_engine)
         self.setup.busy.connect(lambda: workspace.set_ready(False))
         self.data_page.first_model_trained.connect(self._turn_to_predict)
-        self.predict_page.reference.tool.clicked.connect(
-            lambda: self.pages.setCurrentIndex(PREDICT)
-        )
-        self.pages.currentChanged.connect(self._update_map_tool)
+        self.predict_page.reference.tool.clicked.connect(lambda: self.turn_to(self.predict_page))
+        self.pages.currentChanged.connect(self._hand_over_map)
         workspace.replaced.connect(self._update_map_tool)
         self.closed.connect(self._unset_map_tools)
         workspace.recall()
@@ -56,10 +62,16 @@ class Dock(QgsDockWidget):
         self.setup.shut_down()
         self.workspace.shut_down()
         self.data_page.shut_down()
-        for part in (*self.findChildren(SourcePicker), *self.predict_page.tools):
+        for part in (*self.findChildren(SourcePicker), *chain(*self._tools.values())):
             part.shut_down()
+        self._pan_tool.canvas().unsetMapTool(self._pan_tool)
+        self._pan_tool.deleteLater()
 
-    def _add_page(self, page: QWidget, title: str) -> None:
+    def turn_to(self, page: QWidget) -> None:
+        self.pages.setCurrentIndex(list(self._tools).index(page))
+
+    def _add_page(self, page: QWidget, title: str, tools: Sequence[ClickTool] = ()) -> None:
+        self._tools[page] = tools
         area = QgsScrollArea()
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
@@ -74,6 +86,13 @@ class Dock(QgsDockWidget):
         if self.pages.currentIndex() == DATA:
             self.pages.setCurrentIndex(PREDICT)
 
+    def _hand_over_map(self, shown: int) -> None:
+        """Stop the other pages' tools, so that no click goes to a page that is hidden."""
+        for index, tools in enumerate(self._tools.values()):
+            if index != shown and any(tool.isActive() for tool in tools):
+                self.workspace.iface.mapCanvas().setMapTool(self._pan_tool)
+        self._update_map_tool()
+
     def _update_map_tool(self) -> None:
         """While the Predict page shows a study, a click on the map places a marker."""
         is_shown = self.pages.currentIndex() == PREDICT and self.isVisible()
@@ -83,5 +102,5 @@ class Dock(QgsDockWidget):
             self.predict_page.tool.start()
 
     def _unset_map_tools(self) -> None:
-        for tool in self.predict_page.tools:
+        for tool in chain(*self._tools.values()):
             tool.canvas().unsetMapTool(tool)

@@ -13,7 +13,7 @@ from qgis.PyQt.QtTest import QSignalSpy, QTest
 from qgis.PyQt.QtXml import QDomDocument
 
 from route_predictor_plugin.engine import Study
-from route_predictor_plugin.gui.dock import PREDICT, SCORES
+from route_predictor_plugin.gui.dock import PREDICT
 from route_predictor_plugin.gui.map import project_layers, symbols
 from route_predictor_plugin.gui.predict.departure import read_time
 from route_predictor_plugin.gui.widgets import formats
@@ -493,7 +493,7 @@ def test_the_scores_page_shows_the_engines_scores_and_opens_a_clicked_trip(
     planner, answer, tmp_path
 ):
     page = planner.dock.scores_page
-    planner.dock.pages.setCurrentIndex(SCORES)
+    planner.dock.turn_to(planner.dock.scores_page)
     planner.wait()
     card = Study(planner.workspace.folder).evaluate()
     assert page.verdict.said == card.verdict
