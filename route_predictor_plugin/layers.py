@@ -8,8 +8,8 @@ Geometry: TypeAlias = Literal["Point", "LineString", "Polygon", "Any"]
 FieldKind: TypeAlias = Literal["text", "integer", "number", "boolean", "time"]
 #: An answer of the engine, as a mapping of its dataclass's fields.
 Answer: TypeAlias = Mapping[str, Any]
-#: A value for each field, and a geometry in (longitude, latitude): a "line" of places, or a
-#: "polygon", which is a list of rings with the outer one first.
+#: A value for each field, and a geometry in (longitude, latitude): a "place", a "line" of places,
+#: or a "polygon", which is a list of rings with the outer one first.
 Row: TypeAlias = Mapping[str, Any]
 
 _QGIS_TYPES = {

@@ -12,8 +12,12 @@ from .settings import Kind
 #: "lines" and "table" are a file or a layer, and "gps" can also be a folder of files;
 #: "place" is a longitude and a latitude, and "box" is west, south, east and north in degrees;
 #: "places" is any number of places and layers of points, in order;
-#: "roads" is any number of places and layers, which `Study.find_roads` turns into road numbers.
-InputKind = Kind | Literal["lines", "table", "gps", "place", "places", "box", "roads"]
+#: "roads" is any number of places and layers, which `Study.find_roads` turns into road numbers;
+#: "scenario" is a file or a layer of changes, and "scenarios" is any number of them.
+InputKind = (
+    Kind
+    | Literal["lines", "table", "gps", "place", "places", "box", "roads", "scenario", "scenarios"]
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,19 @@ class Output:
     name: str = "output"
     #: Arguments that the method needs to compute this layer.
     switches: dict[str, Any] = field(default_factory=dict)
+    #: Whether a command needs no file for it, although the method writes it.
+    is_optional: bool = False
+
+
+@dataclass(frozen=True)
+class File:
+    """A file that is no layer, such as a report. The method writes it, and takes `overwrite`."""
+
+    name: str  #: The parameter of the `Study` method.
+    label: str
+    help: str
+    formats: str  #: As a file dialog takes them: "HTML files (*.html)".
+    is_required: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,7 @@ class Verb:
     outputs: tuple[Output, ...] = ()
     #: Fields of the answer that are single numbers, with their labels.
     figures: dict[str, str] = field(default_factory=dict)
+    files: tuple[File, ...] = field(default=(), kw_only=True)
     #: Whether it works on an existing study, makes one in `folder`, or needs none.
     study: Literal["opens", "makes", "none"] = "opens"
     algorithm: str = ""  #: Its id in Processing, where that is not `name` without underscores.
@@ -156,6 +174,15 @@ GET_ROADS = Verb(
             if each.name in ("mode", "x", "y", "gps_layer", "gps_crs")
         ),
         Input("server", "text", "Overpass server", f"By default, {PUBLIC_SERVER}"),
+    ),
+    files=(
+        File(
+            "output",
+            "Roads",
+            "The .osm.pbf or .osm file to write, which matching takes as its roads.",
+            "OpenStreetMap (*.pbf);;OpenStreetMap XML (*.osm)",
+            is_required=True,
+        ),
     ),
     study="none",
 )

@@ -1,6 +1,7 @@
 """Passes a QGIS layer to the engine as a file: the layer's own file, or a temporary copy."""
 
 import codecs
+import json
 import re
 import threading
 from collections.abc import Callable, Collection, Generator, Mapping
@@ -17,6 +18,7 @@ from qgis.core import (
     QgsFeature,
     QgsFeatureRequest,
     QgsFields,
+    QgsJsonExporter,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
@@ -39,6 +41,7 @@ _PLAIN_PARTS = {"path", "layerName", "vsiPrefix", "databaseName"}
 #: Formats whose text QGIS decodes as the layer's properties say. The others are always UTF-8.
 _DECODED_FORMATS = ("ESRI Shapefile", "CSV")
 _UNKNOWN = "unknown"
+_DEGREE_DECIMALS = 8  #: About a millimetre.
 
 
 class LayerSource:
@@ -102,6 +105,13 @@ class LayerSource:
         found["roads_encoding" if argument == "roads" else "encoding"] = self._encoding
         return {name: value for name, value in found.items() if value}
 
+    def feature_collection(self) -> dict[str, Any]:
+        """The layer as GeoJSON in WGS 84, with its name. This is how a scenario is sent."""
+        exporter = QgsJsonExporter(precision=_DEGREE_DECIMALS)
+        exporter.setSourceCrs(self._crs)
+        text = exporter.exportFeatures(list(self._read(self._request())))
+        return json.loads(text) | {"name": self.name}
+
     def write(
         self,
         folder: Path,
@@ -118,9 +128,7 @@ class LayerSource:
         for field in self._fields:
             if columns is None or field.name() in columns:
                 fields.append(field)
-        request = QgsFeatureRequest().setSubsetOfAttributes(fields.names(), self._fields)
-        if self._ids is not None:
-            request.setFilterFids(self._ids)
+        request = self._request().setSubsetOfAttributes(fields.names(), self._fields)
         features = self._read(request.setLimit(rows))
         writer = self._writer(path, fields)
         sink = QgsRemappingProxyFeatureSink(self._mapping(fields), writer)
@@ -145,6 +153,12 @@ class LayerSource:
         if open_layer(path, self.name).featureCount() != written:
             raise self._failure(tr("the copy is incomplete"))
         return path
+
+    def _request(self) -> QgsFeatureRequest:
+        request = QgsFeatureRequest()
+        if self._ids is not None:
+            request.setFilterFids(self._ids)
+        return request
 
     def _read(self, request: QgsFeatureRequest) -> Generator[QgsFeature, None, None]:
         """Yield the features, and raise if the source broke off.

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from .. import verbs
 from ..paths import full_path
-from ..verbs import Input, Output, Verb
+from ..verbs import Input, Verb
 from .core.answers import Place
 from .core.errors import InputError
 
@@ -27,6 +27,8 @@ _METAVARS = {
     "places": "LON,LAT|FILE",
     "box": "WEST,SOUTH,EAST,NORTH",
     "roads": "LON,LAT|FILE",
+    "scenario": "FILE",
+    "scenarios": "FILE",
 }
 
 
@@ -73,11 +75,6 @@ def option_of(each: Input) -> str:
     return f"--{_hyphenated(each.option or each.name)}"
 
 
-def file_outputs(verb: Verb) -> list[Output]:
-    """The outputs that can be written to a file. A table with no geometry is printed instead."""
-    return [each for each in verb.outputs if each.layer.geometry is not None]
-
-
 def _add_input(command: argparse.ArgumentParser, each: Input) -> None:
     help = each.help
     if each.choices:
@@ -93,7 +90,7 @@ def _add_input(command: argparse.ArgumentParser, each: Input) -> None:
         option_of(each),
         dest=each.name,
         type=_type_of(each),
-        action="append" if each.kind in ("places", "roads") else _StoreOnce,
+        action="append" if each.kind in ("places", "roads", "scenarios") else _StoreOnce,
         metavar=_METAVARS[each.kind],
         help=help,
     )
@@ -109,15 +106,16 @@ def _add_outputs(command: argparse.ArgumentParser, verb: Verb) -> None:
     is_evaluate = verb is verbs.EVALUATE
     if verb.study == "makes":
         add("output", "STUDY", "The new study's folder.", is_required=True)
-    if verb is verbs.GET_ROADS:
-        add("output", "FILE", "The .osm.pbf or .osm file to write.", is_required=True)
     if is_evaluate:
         add("output", "FILE", "Also write a .csv table or an .html report.", is_required=False)
-    for each in file_outputs(verb):
-        add(each.name, "FILE", each.help, is_required=each.layer.rows is None)
-    if file_outputs(verb) or verb.study == "makes" or is_evaluate or verb is verbs.GET_ROADS:
+    for each in verb.outputs:
+        is_required = each.layer.rows is None and not each.is_optional
+        add(each.name, "FILE", each.help, is_required=is_required)
+    for file in verb.files:
+        add(file.name, "FILE", file.help, is_required=file.is_required)
+    if verb.outputs or verb.files or verb.study == "makes" or is_evaluate:
         command.add_argument("--overwrite", action="store_true", help="Replace what is there.")
-    if is_evaluate or any(each.layer.rows for each in verb.outputs):
+    if is_evaluate or verb.figures or any(each.layer.rows for each in verb.outputs):
         command.add_argument("--json", action="store_true", help="Print everything, as JSON.")
 
 

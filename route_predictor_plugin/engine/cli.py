@@ -20,7 +20,7 @@ from .. import verbs
 from ..paths import full_path
 from ..verbs import Verb
 from . import printing
-from .arguments import file_outputs, make_parser, option_of
+from .arguments import make_parser, option_of
 from .core.answers import Place
 from .core.errors import OUT_OF_MEMORY, InputError, OutputExistsError
 from .core.progress import Progress
@@ -121,7 +121,9 @@ def _run(verb: Verb, given: Namespace, progress: Progress) -> str:
         request = Study.roads_request(**arguments, progress=progress)
         print(request.notice, file=sys.stderr)
         arguments = {"box": request.box, "server": request.server, "mode": given.mode}
-        arguments |= {"output": given.output, "overwrite": given.overwrite}
+    for file in verb.files:
+        if (path := getattr(given, file.name)) is not None:
+            arguments |= {file.name: path, "overwrite": given.overwrite}
     if verb is verbs.EVALUATE and study and given.output is not None:
         study.report(given.output, overwrite=given.overwrite)
     if "progress" in inspect.signature(method).parameters:
@@ -135,7 +137,7 @@ def _run(verb: Verb, given: Namespace, progress: Progress) -> str:
 
 
 def _check_outputs(verb: Verb, given: Namespace) -> None:
-    names = {"output", *(each.name for each in file_outputs(verb))}
+    names = {"output", *(each.name for each in verb.outputs), *(each.name for each in verb.files)}
     files = [Path(file) for name in names if (file := getattr(given, name, None)) is not None]
     if getattr(given, "overwrite", False) and not files:
         raise InputError(
@@ -174,11 +176,10 @@ def _call_and_write(
     method: Callable[..., Any], arguments: dict[str, Any], verb: Verb, given: Namespace
 ) -> Any:
     """Call the method, and write its layers. Each output is checked before the work starts."""
-    wanted = [each for each in file_outputs(verb) if getattr(given, each.name) is not None]
+    wanted = [each for each in verb.outputs if getattr(given, each.name) is not None]
     if not wanted:
         return method(**arguments)
-    from .layers.answers import answer_layer
-    from .writing.outputs import Output
+    from .layers.answers import answer_layer, answer_output
 
     from_answer = []
     for each in wanted:
@@ -187,10 +188,10 @@ def _call_and_write(
         if each.layer.rows is None:
             arguments |= {"output": file, "overwrite": given.overwrite}
         else:
-            from_answer.append(
-                (each.layer, Output(file, each.layer.name, overwrite=given.overwrite))
-            )
+            output = answer_output(each.layer, file, overwrite=given.overwrite)
+            from_answer.append((each.layer, output))
     answer = method(**arguments)
+    plain = to_plain(answer) if from_answer else None
     for layer_type, output in from_answer:
-        output.write(answer_layer(layer_type, [answer]))
+        output.write(answer_layer(layer_type, [plain]))
     return answer

@@ -99,11 +99,11 @@ def _device() -> Any:
 
 def _export_rows(of_verb: str, name: str, answer: Any, output: str, overwrite: bool) -> None:
     """Write the output `name` of a verb, from an answer that the verb gave earlier."""
-    from .layers.answers import answer_layer
-    from .writing.outputs import Output
+    from .layers.answers import answer_layer, answer_output
 
     [layer_type] = (each.layer for each in VERBS[of_verb].outputs if each.name == name)
-    Output(output, layer_type.name, overwrite=overwrite).write(answer_layer(layer_type, [answer]))
+    target = answer_output(layer_type, output, overwrite=overwrite)
+    target.write(answer_layer(layer_type, [answer]))
 
 
 _SERVER_VERBS: dict[str, Callable[..., Any]] = {

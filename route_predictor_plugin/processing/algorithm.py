@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    NULL,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingOutputNumber,
     QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingUtils,
     QgsVectorLayer,
 )
@@ -22,14 +24,20 @@ from ..bridge.messages import EngineError, tr
 from ..bridge.process import EngineProcess
 from ..bridge.sources import LayerSource
 from ..icon import plugin_icon
+from ..layers import STUDY_LAYERS
 from ..verbs import Verb
-from .outputs import Destination, add_layer
+from .outputs import Destination, add_file, add_layer, wanted_files
 from .parameters import add_input, add_overwrite, add_study, read_input
 from .run import Run
 
+_SOURCE_KINDS = (
+    QgsProcessingParameterFeatureSource.typeName(),
+    QgsProcessingParameterMultipleLayers.typeName(),
+)
+
 
 class Algorithm(QgsProcessingAlgorithm):
-    """Runs one verb. For outputs besides layers and figures, override `add_outputs` and `work`."""
+    """Runs one verb. For outputs that it does not declare, override `add_outputs` and `work`."""
 
     def __init__(self, verb: Verb) -> None:
         super().__init__()
@@ -43,12 +51,14 @@ class Algorithm(QgsProcessingAlgorithm):
         self.add_outputs()
 
     def add_outputs(self) -> None:
-        if self.verb.outputs:
+        if self.verb.outputs or self.verb.files:
             add_overwrite(self)
         for each in self.verb.outputs:
             described = each.name.upper(), tr(each.layer.title), tr(each.help), each.layer.geometry
             is_main = each.name == "output"
             add_layer(self, *described, optional=not is_main, by_default=is_main)
+        for file in self.verb.files:
+            add_file(self, file)
         for name, label in self.verb.figures.items():
             self.addOutput(QgsProcessingOutputNumber(name.upper(), tr(label)))
 
@@ -61,10 +71,15 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def work(self, run: Run) -> dict[str, Any]:
         verb, arguments = self.verb, self.arguments(run)
+        files = wanted_files(run, verb.files)
+        if files:
+            arguments |= {**files, "overwrite": run.overwrite}
         in_answer, written = [], None
         for each in verb.outputs:
             # The layer that `export` writes is named by its input.
-            destination = Destination(run, each.name.upper(), each.layer.name or arguments["name"])
+            layer = each.layer if each.layer.name else STUDY_LAYERS[arguments["name"]]
+            is_table = layer.geometry is None
+            destination = Destination(run, each.name.upper(), layer.name, is_table=is_table)
             if each.layer.rows is None:
                 written = destination
             elif destination.is_wanted:
@@ -72,6 +87,7 @@ class Algorithm(QgsProcessingAlgorithm):
                 arguments |= each.switches
         call = partial(run.call, verb.name, **arguments)
         results, answer = written.from_engine(call) if written else ({}, call())
+        results |= {name.upper(): path for name, path in files.items()}
         if answer is None:
             return results
         _log(run, answer)
@@ -110,15 +126,9 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> bool:
         """Take a snapshot of each input layer. Only this method runs in the layers' own thread."""
         self._sources = {
-            name: str(Path(parameters[name]).absolute())
-            if _is_file(parameters.get(name), context)
-            else LayerSource.of_parameter(self, parameters, name, context)
+            name: [self._snapshot(name, each, context) for each in _values(parameters.get(name))]
             for name in self._source_names()
         }
-        for name, source in self._sources.items():
-            # The Model Designer skips QGIS's own check, and the input would be ignored in silence.
-            if source is None and parameters.get(name):
-                raise QgsProcessingException(self.invalidSourceError(parameters, name))
         return True
 
     def processAlgorithm(
@@ -135,8 +145,23 @@ class Algorithm(QgsProcessingAlgorithm):
             self._sources = {}
 
     def _source_names(self) -> list[str]:
-        kind = QgsProcessingParameterFeatureSource.typeName()
-        return [each.name() for each in self.parameterDefinitions() if each.type() == kind]
+        return [each.name() for each in self.parameterDefinitions() if each.type() in _SOURCE_KINDS]
+
+    def _snapshot(self, name: str, value: Any, context: QgsProcessingContext) -> LayerSource | str:
+        if _is_file(value, context):
+            return str(Path(value).absolute())
+        source = LayerSource.of_parameter(self, {name: value}, name, context)
+        if source is None:
+            # The Model Designer skips QGIS's own check, and the input would be ignored in silence.
+            raise QgsProcessingException(self.invalidSourceError({name: value}, name))
+        return source
+
+
+def _values(given: Any) -> list[Any]:
+    """What was given for a parameter that takes one layer, or several."""
+    values = given if isinstance(given, list) else [given]
+    # Not a test of truth: a layer's length is its number of features.
+    return [each for each in values if each not in (None, "", NULL)]
 
 
 def _is_file(value: Any, context: QgsProcessingContext) -> bool:

@@ -18,17 +18,17 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFileDestination,
     QgsProcessingUtils,
     QgsProperty,
     QgsProviderRegistry,
-    QgsVectorLayer,
 )
 
 from ..bridge.messages import EngineError, cancelled, tr
 from ..bridge.sources import open_layer
-from ..layers import FIXES, Answer, Geometry, Row
+from ..layers import FIXES, Answer, Geometry
 from ..paths import full_path
-from ..verbs import Output, Verb
+from ..verbs import File, Output, Verb
 from .parameters import add
 from .reloading import reload_layers_of
 from .run import Run
@@ -36,6 +36,7 @@ from .run import Run
 _BATCH_ROWS = 2000
 #: The engine writes these formats directly, which is atomic, and faster than a copy by QGIS.
 _ENGINE_FORMATS = {".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv"}
+_ENGINE_TABLE_FORMATS = {".gpkg", ".parquet", ".csv"}
 _SINK_TYPES = {
     "Point": Qgis.ProcessingSourceType.VectorPoint,
     "LineString": Qgis.ProcessingSourceType.VectorLine,
@@ -60,6 +61,25 @@ def add_layer(
     add(algorithm, sink, help)
 
 
+def add_file(algorithm: QgsProcessingAlgorithm, file: File) -> None:
+    name, optional = file.name.upper(), not file.is_required
+    parameter = QgsProcessingParameterFileDestination(
+        name, tr(file.label), tr(file.formats), None, optional, file.is_required
+    )
+    add(algorithm, parameter, tr(file.help))
+
+
+def wanted_files(run: Run, files: Iterable[File]) -> dict[str, str]:
+    """The path of each file that was asked for, by its name. Checked before any work."""
+    paths = {}
+    for file in files:
+        if given := run.value("FileOutput", file.name.upper()):
+            paths[file.name] = str(full_path(given))
+            if full_path(given).exists():
+                refuse_to_replace(run, paths[file.name])
+    return paths
+
+
 def refuse_to_replace(run: Run, what: str) -> None:
     """Raise the error that `what` already exists, unless OVERWRITE is on."""
     if not run.overwrite:
@@ -70,8 +90,9 @@ def refuse_to_replace(run: Run, what: str) -> None:
 class Destination:
     """Where an output layer goes, checked before any work. `layer` is its name in a GeoPackage."""
 
-    def __init__(self, run: Run, name: str, layer: str) -> None:
+    def __init__(self, run: Run, name: str, layer: str, *, is_table: bool = False) -> None:
         self._run, self._name, self._layer = run, name, layer
+        self._engine_formats = _ENGINE_TABLE_FORMATS if is_table else _ENGINE_FORMATS
         given = run.parameters.get(name)
         self._definition = QgsProcessingOutputLayerDefinition(given or "")
         expressions = run.context.expressionContext()
@@ -84,7 +105,7 @@ class Destination:
 
     def from_engine(self, write: Callable[..., Any]) -> tuple[dict[str, str], Any]:
         """Have `write(output=, overwrite=)` make the layer. Returns the results, and its answer."""
-        if not self._is_file or self._path.suffix.lower() not in _ENGINE_FORMATS:
+        if not self._is_file or self._path.suffix.lower() not in self._engine_formats:
             draft = self._run.engine.scratch / f"{self._name}.gpkg"
             answer = write(output=draft, overwrite=True)
             return self.from_file(draft), answer
@@ -116,13 +137,8 @@ class Destination:
 
     def from_answer(self, verb: Verb, output: Output, answer: Answer) -> dict[str, str]:
         """Write a layer whose rows are part of the verb's answer."""
-        layer = output.layer
-        if layer.geometry is not None or layer.rows is None:
-            asked = {"of_verb": verb.name, "name": output.name, "answer": answer}
-            return self.from_engine(partial(self._run.call, "export_rows", **asked))[0]
-        table = QgsVectorLayer(layer.memory_address, "", "memory")
-        features = (_feature(table.fields(), row) for row in layer.rows(answer))
-        return self._fill(table.fields(), table.wkbType(), table.crs(), features)
+        asked = {"of_verb": verb.name, "name": output.name, "answer": answer}
+        return self.from_engine(partial(self._run.call, "export_rows", **asked))[0]
 
     @property
     def _is_file(self) -> bool:
@@ -182,9 +198,3 @@ class Destination:
                 sentence = tr("The output could not be written ({}); choose another destination.")
                 raise QgsProcessingException(sentence.format(sink.lastError()))
         return {self._name: address}
-
-
-def _feature(fields: QgsFields, row: Row) -> QgsFeature:
-    feature = QgsFeature(fields)
-    feature.setAttributes([row[name] for name in fields.names()])
-    return feature

@@ -15,6 +15,7 @@ from qgis.core import (
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterPoint,
     QgsProcessingParameterString,
@@ -32,6 +33,7 @@ _SOURCE_TYPES = {
     "gps": Qgis.ProcessingSourceType.Vector,
     "places": Qgis.ProcessingSourceType.VectorPoint,
     "roads": Qgis.ProcessingSourceType.VectorAnyGeometry,
+    "scenario": Qgis.ProcessingSourceType.Vector,
 }
 #: The parameter whose fields are offered for each kind of input.
 _FIELD_OWNERS = {"road field": "ROADS", "road fields": "ROADS", "gps field": "GPS"}
@@ -71,9 +73,13 @@ def read_input(run: Run, each: Input) -> Any:
     if run.parameters.get(name) is None and not each.is_required:
         return None
     if each.kind == "roads":
-        return _find_roads(run, run.sources[name])
+        return _find_roads(run, run.source(name))
+    if each.kind == "scenario":
+        return _scenario(run.source(name))
+    if each.kind == "scenarios":
+        return list(map(_scenario, run.sources[name]))
     if each.kind in _SOURCE_TYPES:
-        return run.sources[name]
+        return run.source(name)
     if each.kind == "place":
         point = run.value("Point", name, QgsCoordinateReferenceSystem(WGS84))
         return point.x(), point.y()
@@ -108,6 +114,9 @@ def _parameter(each: Input) -> QgsProcessingParameterDefinition:
         optional = not each.is_required or each.kind == "gps"  # GPS_FOLDER can stand in for it.
         types = [_SOURCE_TYPES[each.kind]]
         return QgsProcessingParameterFeatureSource(name, label, types, optional=optional)
+    if each.kind == "scenarios":
+        any_vector = Qgis.ProcessingSourceType.Vector
+        return QgsProcessingParameterMultipleLayers(name, label, any_vector, optional=True)
     if each.choices:
         default = list(each.default) if is_list and each.default else each.default
         # Chosen by name, as on the command line, so that a saved model survives a new choice.
@@ -137,12 +146,16 @@ def _parameter(each: Input) -> QgsProcessingParameterDefinition:
 
 
 def _gps(run: Run, *, is_required: bool) -> LayerSource | str | None:
-    given = [each for each in (run.sources["GPS"], run.value("File", "GPS_FOLDER")) if each]
+    given = [each for each in (run.source("GPS"), run.value("File", "GPS_FOLDER")) if each]
     if not given and is_required:
         raise QgsProcessingException(tr("No GPS was given; choose a layer, a file or a folder."))
     if len(given) > 1:
         raise QgsProcessingException(tr("Both a GPS layer and a folder were given; clear one."))
     return given[0] if given else None
+
+
+def _scenario(source: LayerSource | str | None) -> dict[str, Any] | str | None:
+    return source.feature_collection() if isinstance(source, LayerSource) else source
 
 
 def _find_roads(run: Run, shapes: LayerSource | str | None) -> list[int] | None:

@@ -6,11 +6,10 @@ from qgis.PyQt.QtGui import QIcon
 from ..icon import plugin_icon
 from ..verbs import VERBS
 from .algorithm import Algorithm
-from .special import AddGps, GetRoads, MakeStudy, Sample, Score, Train
+from .special import AddGps, MakeStudy, Sample, Score, Train
 
 _SPECIAL: dict[str, type[Algorithm]] = {
     "sample": Sample,
-    "get_roads": GetRoads,
     "match": MakeStudy,
     "import_routes": MakeStudy,
     "import_roads": MakeStudy,

@@ -1,6 +1,6 @@
 """One run of an algorithm: what it was given, and its engine process."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ class Run:
     parameters: Mapping[str, Any]
     context: QgsProcessingContext
     feedback: QgsProcessingFeedback
-    sources: Mapping[str, LayerSource | str | None]
+    sources: Mapping[str, Sequence[LayerSource | str]]  #: The layers or files of each parameter.
     engine: EngineProcess
     _stage: str = ""
 
@@ -27,6 +27,10 @@ class Run:
         """A parameter through QGIS's `parameterAs<kind>`."""
         read = getattr(self.algorithm, f"parameterAs{kind}")
         return read(self.parameters, name, self.context, *more)
+
+    def source(self, name: str) -> LayerSource | str | None:
+        """The layer or file of a parameter that takes one."""
+        return next(iter(self.sources[name]), None)
 
     @property
     def study(self) -> str:

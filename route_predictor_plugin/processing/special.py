@@ -38,22 +38,6 @@ class Sample(Algorithm):
         return roads.from_file(files["roads"]) | gps.from_file(files["gps"])
 
 
-class GetRoads(Algorithm):
-    def add_outputs(self) -> None:
-        add_overwrite(self)
-        formats = tr("OpenStreetMap (*.pbf);;OpenStreetMap XML (*.osm)")
-        file = QgsProcessingParameterFileDestination("OUTPUT", tr("Roads"), formats)
-        add(self, file, tr("Give this file to Match GPS to roads, as its roads."))
-
-    def work(self, run: Run) -> dict[str, Any]:
-        path = full_path(run.value("FileOutput", "OUTPUT"))
-        if path.exists():
-            refuse_to_replace(run, str(path))
-        answer = run.call("get_roads", output=path, overwrite=run.overwrite, **self.arguments(run))
-        run.log_findings(answer["findings"])
-        return {"OUTPUT": str(path)}
-
-
 class Train(Algorithm):
     def add_outputs(self) -> None:
         # In a model, a step that takes this output waits for the training.

@@ -1,19 +1,20 @@
 """Layers made from answers, such as a prediction's routes, as `layers.py` declares them."""
 
+import os
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from shapely import Polygon
 
-from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, LayerType
+from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, Answer, LayerType
 from ..core.answers import Prediction
 from ..core.arrays import Ragged
 from ..core.errors import InputError
 from ..core.serialising import to_plain
 from ..writing.geometry import layer_of_polygons
-from ..writing.streams import Layer, layer_of_lines
+from ..writing.outputs import Output
+from ..writing.streams import Layer, layer_of_lines, layer_of_points, layer_of_table
 
 _DTYPES = {
     "text": "str",
@@ -24,17 +25,28 @@ _DTYPES = {
 }
 
 
-def answer_layer(layer_type: LayerType, answers: Iterable[Any]) -> Layer:
-    """An answer is a dataclass, or the same in dicts and lists."""
+def answer_output(
+    layer_type: LayerType, path: str | os.PathLike[str], *, overwrite: bool
+) -> Output:
+    is_table = layer_type.geometry is None
+    return Output(path, layer_type.name, overwrite=overwrite, is_table=is_table)
+
+
+def answer_layer(layer_type: LayerType, answers: Iterable[Answer]) -> Layer:
+    """The rows of some answers, each as `to_plain` gives it."""
     if layer_type.rows is None:
         raise TypeError(f"The layer {layer_type.name} does not travel inside an answer.")
-    rows = [row for answer in answers for row in layer_type.rows(to_plain(answer))]
+    rows = [row for answer in answers for row in layer_type.rows(answer)]
     table = pd.DataFrame(
         {
             name: pd.Series([row[name] for row in rows], dtype=_DTYPES[kind])
             for name, kind in layer_type.fields.items()
         }
     )
+    if layer_type.geometry is None:
+        return layer_of_table(table)
+    if layer_type.geometry == "Point":
+        return layer_of_points(np.array([row["place"] for row in rows], float), table)
     if layer_type.geometry == "Polygon":
         rings = (row["polygon"] for row in rows)
         return layer_of_polygons(np.array([Polygon(each[0], each[1:]) for each in rings]), table)
@@ -43,7 +55,7 @@ def answer_layer(layer_type: LayerType, answers: Iterable[Any]) -> Layer:
 
 
 def routes_layer(predictions: Iterable[Prediction]) -> Layer:
-    layer = answer_layer(ROUTES, predictions)
+    layer = answer_layer(ROUTES, map(to_plain, predictions))
     if not layer.rows:
         raise InputError("There are no routes to export; predict some first.")
     return layer
@@ -53,7 +65,7 @@ def spread_layer(prediction: Prediction, name: str) -> Layer:
     types = {each.name: each for each in (ROAD_USE, ALTERNATIVES)}
     if name not in types:
         raise InputError(f"A prediction has no layer '{name}'; choose {' or '.join(types)}.")
-    layer = answer_layer(types[name], [prediction])
+    layer = answer_layer(types[name], [to_plain(prediction)])
     if not layer.rows:
         raise InputError(f"This prediction was made without {name}; predict with spread=True.")
     return layer

@@ -9,7 +9,10 @@ from .geometry import to_shapely
 from .streams import Layer
 
 
-def frame_of(layer: Layer) -> gpd.GeoDataFrame:
+def frame_of(layer: Layer) -> pd.DataFrame:
+    """A GeoDataFrame, or a plain DataFrame for a layer with no geometry."""
+    if layer.kind is None:
+        return pd.concat([batch.table for batch in layer.batches], ignore_index=True)
     tables, geometries = [], []
     for table, shapes in layer.batches:
         tables.append(table)

@@ -21,7 +21,7 @@ _PROBE = bytes(2**16)
 
 
 def write_with_gdal(
-    kind: Geometry,
+    kind: Geometry | None,
     tables: Iterator[pa.Table],
     path: Path,
     name: str,
@@ -48,13 +48,13 @@ def write_with_gdal(
             gdal_path(path),
             layer=name,
             driver=driver,
-            geometry_name=WKB_COLUMN,
-            geometry_type=STORED_TYPE[kind],
-            crs=WGS84,
+            geometry_name=kind and WKB_COLUMN,
+            geometry_type=kind and STORED_TYPE[kind],
+            crs=kind and WGS84,
             layer_options=dict(options),
         )
         _check_room(path.parent)
-        if driver == "GPKG" and not _has_spatial_index(path):
+        if driver == "GPKG" and kind and not _has_spatial_index(path):
             raise OSError("its spatial index was not saved")
     except (DataSourceError, DataLayerError) as error:
         _check_room(path.parent)

@@ -42,9 +42,11 @@ def to_shapely(kind: Geometry, shapes: Ragged) -> Array:
     return geometries
 
 
-def with_text_geometry(kind: Geometry, batch: Batch) -> pa.Table:
+def with_text_geometry(kind: Geometry | None, batch: Batch) -> pa.Table:
     """The attributes, with a longitude and a latitude for points, or else a WKT column."""
     table, shapes = attributes(batch.table), batch.shapes
+    if kind is None:
+        return table
     if kind != "Point":
         wkt = shapely.to_wkt(to_shapely(kind, shapes), rounding_precision=-1)
         return table.append_column("WKT", pa.array(wkt, pa.string()))
@@ -54,8 +56,10 @@ def with_text_geometry(kind: Geometry, batch: Batch) -> pa.Table:
     return table
 
 
-def with_wkb(kind: Geometry, batch: Batch) -> pa.Table:
-    """The attributes, with a column of well-known binary."""
+def with_wkb(kind: Geometry | None, batch: Batch) -> pa.Table:
+    """The attributes, with a column of well-known binary if the layer has a geometry."""
+    if kind is None:
+        return attributes(batch.table)
     if kind == "Polygon":
         wkb = pa.array(shapely.to_wkb(to_shapely(kind, batch.shapes)), pa.binary())
     else:

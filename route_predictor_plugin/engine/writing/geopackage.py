@@ -114,7 +114,16 @@ def _copy(database: sqlite3.Connection, name: str, tables: set[str]) -> None:
             database.execute(definitions[table])
         _copy_rows(database, table)
     index = f"rtree_{name}_geom"
-    database.execute(definitions[index])
+    if index in definitions:  # A table with no geometry has none.
+        database.execute(definitions[index])
+        _copy_index(database, index)
+    # The triggers come last, because they call SQL functions that only GDAL defines.
+    for kind, _, table, sql in schema:
+        if kind == "trigger" and table == name:
+            database.execute(sql)
+
+
+def _copy_index(database: sqlite3.Connection, index: str) -> None:
     try:  # Copying the R-tree's shadow tables is many times faster than rebuilding it.
         database.execute(f"DELETE FROM main.{_quoted(f'{index}_node')}")  # nosec B608
         tables_of_index = [f"{index}_{part}" for part in ("node", "parent", "rowid")]
@@ -122,10 +131,6 @@ def _copy(database: sqlite3.Connection, name: str, tables: set[str]) -> None:
         tables_of_index = [index]
     for table in tables_of_index:
         _copy_rows(database, table)
-    # The triggers come last, because they call SQL functions that only GDAL defines.
-    for kind, _, table, sql in schema:
-        if kind == "trigger" and table == name:
-            database.execute(sql)
 
 
 def _copy_rows(database: sqlite3.Connection, table: str) -> None:

@@ -24,7 +24,7 @@ _ESCAPES = {r"[\x00-\x08\x0b\x0c\x0e-\x1f]": "", "&": "&amp;", "<": "&lt;", ">":
 _EXPONENT_BELOW = 1e-6  #: Arrow writes smaller numbers with an exponent, which GPX forbids.
 
 
-def elements(kind: Geometry, batch: Batch) -> pa.Array:
+def elements(kind: Geometry | None, batch: Batch) -> pa.Array:
     """Each point's XML as a waypoint, or each line's as a track. Rows with no geometry drop out."""
     if kind == "Polygon":
         raise InputError("GPX cannot hold polygons; export a GeoPackage or another format.")

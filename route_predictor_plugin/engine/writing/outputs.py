@@ -20,6 +20,7 @@ from .streams import Batch, Layer
 Encoded = TypeVar("Encoded")
 
 EXTENSIONS = (".gpkg", ".shp", ".geojson", ".gpx", ".parquet", ".fgb", ".csv")
+TABLE_EXTENSIONS = (".gpkg", ".parquet", ".csv")  #: For a table with no geometry.
 _SYNONYMS = {".json": ".geojson", ".geoparquet": ".parquet"}
 _DRIVERS = {
     ".gpkg": ("GPKG", {}),
@@ -36,9 +37,21 @@ class Output:
     In a GeoPackage that exists, only the layer `name` is added or replaced.
     """
 
-    def __init__(self, path: str | os.PathLike[str], name: str, *, overwrite: bool = False) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        name: str,
+        *,
+        overwrite: bool = False,
+        is_table: bool = False,
+    ) -> None:
         path = full_path(path)
         self._format = _SYNONYMS.get(path.suffix.lower(), path.suffix.lower())
+        if is_table and self._format not in TABLE_EXTENSIONS:
+            raise InputError(
+                f"{name.capitalize()} is a table with no geometry, which '{path.name}' cannot"
+                f" hold; end the name with one of {', '.join(TABLE_EXTENSIONS)}."
+            )
         if self._format not in EXTENSIONS:
             raise InputError(
                 f"'{path.name}' names no format; end it with one of {', '.join(EXTENSIONS)}."
@@ -92,7 +105,7 @@ class Output:
 
 
 def _encoded(
-    layer: Layer, encode: Callable[[Geometry, Batch], Encoded], progress: Progress
+    layer: Layer, encode: Callable[[Geometry | None, Batch], Encoded], progress: Progress
 ) -> Iterator[Encoded]:
     """Yield each encoded batch. A thread prepares the next while the caller writes this one."""
     batches = ((len(batch.table), encode(layer.kind, batch)) for batch in layer.batches)

@@ -22,7 +22,7 @@ _MAX_CHARACTER_BYTES = 4  #: In UTF-8.
 #: GDAL's initial width for a field of each Arrow type.
 _FIELD_BYTES = {"string": 80, "double": 24, "int64": 18, "int32": 9}
 #: The size of a shape's record without its vertices.
-_RECORD_BYTES = {"Point": 12, "LineString": 56, "Polygon": 56}
+_RECORD_BYTES: dict[str | None, int] = {"Point": 12, "LineString": 56, "Polygon": 56}
 _VERTEX_BYTES = 16
 _ELLIPSIS = "..."
 _SHORT_WORDS = {

@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 class Layer:
     """Points, lines or polygons in WGS 84, with their attributes."""
 
-    kind: Geometry
+    kind: Geometry | None  #: None for a table with no geometry.
     rows: int
     vertices: int  #: An upper bound on the total.
     #: Can be iterated only once. An empty layer has one empty batch, which gives the columns.
@@ -38,6 +38,22 @@ def points(lonlat: Floats) -> Ragged:
     """The shapes of a point layer. A position that is NaN gives a row with no geometry."""
     is_placed = ~(np.isnan(lonlat[:, 0]) | np.isnan(lonlat[:, 1]))
     return Ragged(np.compress(is_placed, lonlat, axis=0), offsets_of(is_placed))
+
+
+def layer_of_points(lonlat: Floats, table: pd.DataFrame) -> Layer:
+    """A layer with a (longitude, latitude), or NaN, for each row of a table."""
+    batch = Batch(table, points(lonlat.reshape(-1, 2)))
+    return Layer("Point", len(table), len(table), iter([batch]))
+
+
+def layer_of_table(table: pd.DataFrame) -> Layer:
+    """A layer with no geometry."""
+    starts = range(0, max(len(table), 1), BATCH_VERTICES)
+    parts = (table.iloc[start : start + BATCH_VERTICES] for start in starts)
+    batches = (
+        Batch(part, Ragged(np.empty((0, 2)), np.zeros(len(part) + 1, int))) for part in parts
+    )
+    return Layer(None, len(table), 0, batches)
 
 
 def line_layer(vertices: Ints, make: Callable[[Ints], Batch]) -> Layer:
