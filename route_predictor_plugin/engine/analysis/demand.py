@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, auto
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,9 @@ from .pair_departures import own_departures
 from .pair_tables import Pairs, read_pairs
 from .picking import REACH_M, is_same_place, snap_all
 from .road_lists import describe_roads
+from .zone_places import zone_places
+from .zone_trips import places_per_zone, zone_trips
+from .zones import ZonePairs
 
 
 class Reason(IntEnum):
@@ -76,19 +79,24 @@ class PairsRequest:
 
 @dataclass
 class Demand:
-    """The rows of an origin–destination table. Each array has one entry for each row."""
+    """The trips of an origin–destination table. Each array has one entry for each pair of places.
 
+    That is one for each row, unless the rows are of zones and were spread across their streets.
+    """
+
+    row: Ints  #: The table's row, from 0, in rising order.
     queries: Queries
     count: Floats
-    reason: Ints  #: Why the row is not routed, or `Reason.NONE`. Routing can add reasons.
-    is_moved: Bools  #: One of the row's ends has moved off a closed road.
+    reason: Ints  #: Why the pair is not routed, or `Reason.NONE`. Routing can add reasons.
+    is_moved: Bools  #: One of the pair's ends has moved off a closed road.
+    total: float  #: The table's trips.
     columns: pd.DataFrame  #: The user's table, without its geometry.
     findings: list[Finding]
     notes: list[str] = field(default_factory=list)
 
     @property
     def routable(self) -> Ints:
-        """The rows that have not been ruled out."""
+        """The pairs that have not been ruled out."""
         return np.flatnonzero(self.reason == Reason.NONE)
 
     def rule_out(self, rows: Bools | Ints, reason: Reason) -> None:
@@ -113,6 +121,12 @@ class Demand:
         """The queries of some rows, without any closed direction of their end streets."""
         return open_directions(self.queries.take(rows), closed)
 
+    def unrouted_pairs(self) -> pd.DataFrame:
+        """The trips that were ruled out, by the table's row (from 1) and the reason."""
+        pairs = pd.DataFrame({"row": self.row + 1, "count": self.count, "reason": self.reason})
+        failed = pairs[self.reason != Reason.NONE].groupby(["row", "reason"], as_index=False).sum()
+        return failed.assign(reason=failed["reason"].map(_REASON_TEXT))[list(pairs)]
+
     def result(
         self,
         lines: Ragged,
@@ -123,15 +137,8 @@ class Demand:
         """Write the layer if the request has an output, and add up the trips."""
         if request.output is not None:
             request.output.write(layer_of_lines(lines, table), request.progress)
-        failed = np.flatnonzero(self.reason != Reason.NONE)
-        unrouted_pairs = pd.DataFrame(
-            {
-                "row": failed + 1,
-                "count": self.count[failed],
-                "reason": pd.Series(self.reason[failed]).map(_REASON_TEXT),
-            }
-        )
-        total, unrouted = float(self.count.sum()), float(self.count[failed].sum())
+        unrouted_pairs = self.unrouted_pairs()
+        total, unrouted = self.total, float(unrouted_pairs["count"].sum())
         moved = float(self.count[self.is_moved & (self.reason == Reason.NONE)].sum())
         cut_off = float(self.count[self.reason == Reason.CUT_OFF].sum())
         notes = list(self.notes)
@@ -180,42 +187,83 @@ def _closure_note(moved: float, cut_off: float, extra_km: float | None) -> str:
 
 
 def read_demand(
-    contents: Contents, request: PairsRequest, *, driver: str | None = None, uses_drivers: bool
+    contents: Contents,
+    request: PairsRequest,
+    *,
+    driver: str | None = None,
+    uses_drivers: bool,
+    spreads_zones: bool = True,
 ) -> Demand:
-    """Read the table, and snap its ends to the roads. `driver` is for the rows that name none."""
+    """Read the table, and put its ends on the roads. `driver` is for the rows that name none.
+
+    Without `spreads_zones`, a zone is one place, so the demand has one pair for each row.
+    """
     at, driver = read_at(contents, request.at), read_driver(contents, driver)
     request.progress("Reading the pairs", 0.0)
-    pairs = read_pairs(request.pairs, request.zones, request.settings, contents)
-    origins, destinations = pairs.origins, pairs.destinations
-    ends = Ends(*snap_all(contents, origins), *snap_all(contents, destinations))
+    pairs = read_pairs(request.pairs, request.zones, request.settings)
     departures, departure_finding, notes = _departures(
         contents, pairs, at, request.settings.date_order
     )
     drivers, driver_finding, more_notes = _drivers(contents, pairs.columns, driver, uses_drivers)
+    if pairs.zones is None:
+        placed = _snapped(contents, pairs)
+        no_origin, no_destination = Reason.NO_ORIGIN, Reason.NO_DESTINATION
+    else:
+        radius_m = request.settings.zone_radius_m
+        placed = _in_zones(contents, pairs.zones, pairs.counts, spreads_zones, radius_m)
+        no_origin, no_destination = Reason.UNKNOWN_ORIGIN_ZONE, Reason.UNKNOWN_DESTINATION_ZONE
 
+    row, ends = placed.row, placed.ends
     demand = Demand(
-        queries=Queries(ends, hour_stamp(departures), drivers),
-        count=pairs.counts,
-        reason=np.full(len(origins), Reason.NONE, np.int8),
-        is_moved=np.zeros(len(origins), bool),
+        row=row,
+        queries=Queries(ends, hour_stamp(departures)[row], drivers[row]),
+        count=pairs.counts[row] * placed.share,
+        reason=np.full(len(row), Reason.NONE, np.int8),
+        is_moved=np.zeros(len(row), bool),
+        total=float(pairs.counts.sum()),
         columns=pairs.columns,
-        findings=[*pairs.findings, departure_finding, driver_finding],
+        findings=[*pairs.findings, *placed.findings, departure_finding, driver_finding],
         notes=notes + more_notes,
     )
-    no_origin, no_destination = Reason.NO_ORIGIN, Reason.NO_DESTINATION
-    if request.zones is not None:
-        no_origin, no_destination = Reason.UNKNOWN_ORIGIN_ZONE, Reason.UNKNOWN_DESTINATION_ZONE
-    demand.rule_out(np.isnan(origins).any(axis=1), no_origin)
+    demand.rule_out(np.isnan(pairs.origins).any(axis=1)[row], no_origin)
     demand.rule_out(ends.origins[:, 0] < 0, Reason.ORIGIN_TOO_FAR)
-    demand.rule_out(np.isnan(destinations).any(axis=1), no_destination)
+    demand.rule_out(np.isnan(pairs.destinations).any(axis=1)[row], no_destination)
     demand.rule_out(ends.destinations[:, 0] < 0, Reason.DESTINATION_TOO_FAR)
     if not len(demand.routable):
         raise InputError(
             f"No pair can be routed (in the first, {_REASON_TEXT[demand.reason[0]]}); check that"
             " the table fits this study, and that longitude and latitude are not swapped."
         )
-    demand.rule_out((origins == destinations).all(axis=1), Reason.SAME_PLACE)
+    is_same = (ends.origins[:, 0] == ends.destinations[:, 0]) & (ends.start_m == ends.end_m)[:, 0]
+    demand.rule_out(is_same, Reason.SAME_PLACE)
     return demand
+
+
+class _Placed(NamedTuple):
+    """Pairs of places on the roads, each with a share of the trips in one row of the table."""
+
+    row: Ints
+    ends: Ends
+    share: Floats
+    findings: list[Finding]
+
+
+def _snapped(contents: Contents, pairs: Pairs) -> _Placed:
+    ends = Ends(*snap_all(contents, pairs.origins), *snap_all(contents, pairs.destinations))
+    return _Placed(np.arange(len(pairs.counts)), ends, np.ones(len(pairs.counts)), [])
+
+
+def _in_zones(
+    contents: Contents, pairs: ZonePairs, counts: Floats, spreads: bool, radius_m: float
+) -> _Placed:
+    shapes = pairs.zones.shapes
+    places = zone_places(contents, shapes, places_per_zone(len(shapes)) if spreads else 1, radius_m)
+    trips = zone_trips(places, pairs.origin, pairs.destination, counts)
+    # An added last row, which the place −1 picks, is on no road.
+    roads, along_m = np.vstack([places.roads, [-1, -1]]), np.vstack([places.along_m, [0, 0]])
+    start, end = trips.origin, trips.destination
+    ends = Ends(roads[start], along_m[start], roads[end], along_m[end])
+    return _Placed(trips.row, ends, trips.share, places.findings)
 
 
 def _departures(

@@ -16,11 +16,10 @@ from ..reading.columns import chosen_field, find_column, numbers, read_rows
 from ..reading.geometry import crs_of, to_lonlat
 from ..reading.opening import open_table, split_names
 from ..reading.table import WGS84, Table, file_findings, listed
-from ..storage.contents import Contents
 from .pair_counts import read_counts
 from .pair_departures import departure_column
 from .pair_matrix import matrix_as_pairs
-from .zones import zone_places
+from .zones import ZonePairs, join_zones
 
 MAX_PAIRS = 5_000_000
 #: A column's name joins a word for its end to a word for its kind: from_lon, x_dest, origin_taz.
@@ -35,18 +34,17 @@ _ZONE = ("", "zone", "id", "taz", "code", "zone_id", "zone_no", "location_id", "
 class Pairs:
     """Each array, and `columns`, has one row for each pair."""
 
-    origins: Floats  #: Longitude and latitude; NaN where the row has no such place.
+    #: Longitude and latitude; NaN where the row has no such place. For a zone, a point inside it.
+    origins: Floats
     destinations: Floats
+    zones: ZonePairs | None
     counts: Floats
     columns: pd.DataFrame  #: The user's table as it was read, without the geometry.
     departure: str | None  #: The name of the column of departures.
     findings: list[Finding]
 
 
-def read_pairs(
-    source: Any, zones: Any, settings: PairsSettings, contents: Contents | None = None
-) -> Pairs:
-    """Read a table of pairs. Given `contents`, a large zone's point moves to a road inside it."""
+def read_pairs(source: Any, zones: Any, settings: PairsSettings) -> Pairs:
     table = open_table(
         source,
         settings.pairs_layer,
@@ -76,19 +74,23 @@ def read_pairs(
         findings.append(Finding("Pairs", "Origin and destination", shown, setting="ends"))
 
     place_findings: list[Finding] = []
+    joined = None
     if zones is not None:
-        places, place_findings = zone_places(
-            columns[ends[0]], columns[ends[1]], zones, settings, contents
-        )
+        joined = join_zones(columns[ends[0]], columns[ends[1]], zones, settings)
+        # Unlike get_x, bounds gives NaN for a zone with no shape.
+        inside = shapely.bounds(shapely.point_on_surface(joined.zones.shapes))[:, :2]
+        places = inside[joined.origin], inside[joined.destination]
+        place_findings = joined.zones.findings
     elif ends:
         places, place_findings = _coordinates(columns, table, ends, settings)
     else:
         places = _line_ends(rows)
-    return Pairs(*places, counts, columns, departure, findings + count_findings + place_findings)
+    findings += count_findings + place_findings
+    return Pairs(*places, joined, counts, columns, departure, findings)
 
 
 def _refuse_zone_settings(settings: PairsSettings) -> None:
-    for name in ("zone_id", "zones_layer", "zones_encoding"):
+    for name in ("zone_id", "zone_radius_m", "zones_layer", "zones_encoding"):
         if getattr(settings, name):
             raise InputError(f"{name} is set, but there are no zones; give them, or leave it out.")
 

@@ -25,7 +25,7 @@ def predict_pairs(
 ) -> PairsResult:
     loaded = load_models(contents, models)
     closed = road_mask(contents.network, request.closed)
-    demand = read_demand(contents, request, driver=driver, uses_drivers=True)
+    demand = read_demand(contents, request, driver=driver, uses_drivers=True, spreads_zones=False)
     demand.notes += evidence_notes(contents)
     demand.notes += driver_notes(contents, demand.queries.driver, loaded.values())
     demand.close(contents, closed)

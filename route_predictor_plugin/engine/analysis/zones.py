@@ -1,7 +1,6 @@
-"""Finds the field by which a table names its zones, and a point inside each zone."""
+"""Reads a layer of zones, and finds the field by which a table names them."""
 
 import re
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,19 +10,20 @@ import pyarrow.compute as pc
 import shapely
 
 from ...settings import PairsSettings
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Array, Ints, grouped
 from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..reading import names
 from ..reading.columns import chosen_field, coded, find_column, ids, numbers, read_rows, texts
 from ..reading.geometry import crs_of, to_lonlat
 from ..reading.opening import open_table
-from ..reading.table import WGS84, Table, arrow_column, file_findings, listed
-from ..roads.projection import to_degrees, to_metres
-from ..storage.contents import Contents
-from .picking import REACH_M, road_geometries, snap_all
+from ..reading.table import WGS84, Table, arrow_column, counted, file_findings, listed
 
 _ZONE_WORD = re.compile(r"(?i)zon|taz")
+_ID_NAMES = (
+    *("zone_id", "zone", "zone_no", "taz", "taz_id", "zone_code", "code", "id", "geoid"),
+    *("location_id", "station_id", "no", "name"),
+)
 #: A second field makes the join ambiguous if it matches at least this fraction of the number of
 #: zones that the best field matches. The lower one applies if only its name says "zone".
 _RIVAL_SHARE, _NAMED_RIVAL_SHARE = 0.9, 0.5
@@ -42,14 +42,54 @@ class _Join(NamedTuple):
         return int((self.feature >= 0).sum())
 
 
-def zone_places(
-    origins: pd.Series,
-    destinations: pd.Series,
-    source: Any,
-    settings: PairsSettings,
-    contents: Contents | None,
-) -> tuple[tuple[Floats, Floats], list[Finding]]:
-    """Each row's two places in degrees; NaN for a zone that the layer lacks."""
+class Zones(NamedTuple):
+    ids: list[str]
+    #: Each zone's geometry in longitude and latitude; None if the layer lacks it, or its position.
+    shapes: Array
+    findings: list[Finding]
+
+
+class ZonePairs(NamedTuple):
+    """The zones that a table names, and each row's two, as indices into them."""
+
+    zones: Zones
+    origin: Ints
+    destination: Ints
+
+
+def read_zones(source: Any, settings: PairsSettings) -> Zones:
+    """Every zone of a layer, in the layer's order."""
+    table, rows = _open(source, settings)
+    field = chosen_field(table, settings.zone_id) or _likeliest_id(rows, table, settings.zone_id)
+    cells = ids(rows[field]) if field else texts(pa.array(np.arange(len(rows)) + 1))
+    if unnamed := pc.sum(pc.equal(cells, "")).as_py():
+        raise InputError(
+            f"The field {field} of {table.name} is empty in {counted(unnamed, 'row')}; give every"
+            " zone an id, or name another field as zone_id."
+        )
+    named = cells.unique()
+    join = _join(field or "", cells, named)
+    shapes, findings = _shapes(rows, table, cells, join, settings)
+    value = f"{field or 'No field, so the row number'}: {counted(len(named), 'zone')}"
+    findings.append(Finding("Zones", "Zone id", value, setting="zone_id"))
+    return Zones(named.to_pylist(), shapes, findings)
+
+
+def join_zones(
+    origins: pd.Series, destinations: pd.Series, source: Any, settings: PairsSettings
+) -> ZonePairs:
+    """Look up a table's two columns of zone ids in the zone layer."""
+    table, rows = _open(source, settings)
+    codes, named = coded(pa.concat_arrays([texts(origins), texts(destinations)]))
+    join = _chosen_join(rows, table, named, settings.zone_id)
+    shapes, findings = _shapes(rows, table, ids(rows[join.field]), join, settings)
+    # In the layer's order, so that the order of the table's rows does not change any result.
+    order = np.argsort(join.feature, kind="stable")
+    zones = Zones(named.take(order).to_pylist(), shapes[order], findings + _findings(join, named))
+    return ZonePairs(zones, *np.split(np.argsort(order)[codes], 2))
+
+
+def _open(source: Any, settings: PairsSettings) -> tuple[Table, pd.DataFrame]:
     table = open_table(
         source,
         settings.zones_layer,
@@ -58,58 +98,53 @@ def zone_places(
         encoding_setting="zones_encoding",
         layer_setting="zones_layer",
     )
-    zones = read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs")
-    if table.has_geometry:  # Sort by area, so that a zone's largest feature is found first.
-        zones = zones.iloc[np.argsort(-shapely.area(zones.geometry.to_numpy()), kind="stable")]
-    codes, named = coded(pa.concat_arrays([texts(origins), texts(destinations)]))
-    join = _chosen_join(zones, table, named, settings.zone_id)
-    lonlat = _points(zones, table, settings.pairs_crs)[join.feature]
-    unplaced = int((np.isnan(lonlat[:, 0]) & (join.feature >= 0)).sum())
-    lonlat[join.feature < 0] = np.nan
+    return table, read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs")
+
+
+def _likeliest_id(rows: pd.DataFrame, table: Table, given: str | None) -> str | None:
+    """The field that names the zones, where there is no table to join them to."""
+    if given == "":
+        return None
+    fields = list(_id_fields(rows, table))
+    named_for_zones = [name for name in fields if _ZONE_WORD.search(name)]
+    return find_column(fields, *_ID_NAMES) or next(iter(named_for_zones), None)
+
+
+def _shapes(
+    rows: pd.DataFrame, table: Table, cells: pa.Array, join: _Join, settings: PairsSettings
+) -> tuple[Array, list[Finding]]:
+    """The geometry of each joined zone. Features that share an id make one zone."""
+    features = geometries_of(rows, table, settings.pairs_crs, "pairs_crs")
+    shapes = np.where(join.feature >= 0, features[join.feature], None)
+    codes, distinct = coded(cells)
+    parts = grouped(codes, len(distinct)).take(codes[join.feature])
+    for zone in np.flatnonzero((parts.lengths > 1) & (join.feature >= 0)):
+        shapes[zone] = shapely.union_all(shapely.make_valid(features[parts.row(zone)]))
+    shapes[shapely.is_empty(shapes)] = None
     findings = file_findings("Zones", table, is_crs_given=bool(settings.pairs_crs))
-    if contents is not None and table.has_geometry:
-        shapes = zones.geometry.iloc[join.feature]
-        if moved := _move_onto_roads(lonlat, shapes, contents):
-            value = (
-                f"{moved:,} with no road within {REACH_M:.0f} m of the middle: their trips"
-                " start and end at the nearest road inside them"
-            )
-            findings.append(Finding("Zones", "Large zones", value))
-    places = lonlat[codes[: len(origins)]], lonlat[codes[len(origins) :]]
-    if unplaced:
+    if unplaced := int((shapely.is_missing(shapes) & (join.feature >= 0)).sum()):
         findings.append(Finding("Zones", "Zones with no position", f"{unplaced:,}", True))
-    return places, findings + _findings(join, named)
+    if join.repeated:
+        value = f"{join.repeated:,}: the features of each are taken together"
+        findings.append(Finding("Zones", "Zones with several features", value, True))
+    return shapes, findings
 
 
-def _points(zones: Any, table: Table, given_crs: str | None) -> Floats:
+def geometries_of(rows: Any, table: Table, given_crs: str | None, crs_setting: str) -> Array:
+    """Each row's geometry in degrees, or else a point from its coordinates, or else None."""
     if table.has_geometry:
-        points = shapely.point_on_surface(zones.geometry.to_crs(WGS84).to_numpy())
-        return shapely.bounds(points)[:, :2]  # Unlike get_x, NaN for an empty zone.
-    axes = [find_column(zones, *names.X), find_column(zones, *names.Y)]
+        return rows.geometry.to_crs(WGS84).to_numpy()
+    axes = [find_column(rows, *names.X), find_column(rows, *names.Y)]
     if not all(axes):
         raise InputError(
-            f"{table.name} has no geometry; give the zones as polygons, as points, or with the"
-            " columns longitude and latitude."
+            f"{table.name} has no geometry; give a layer that has one, or the columns longitude"
+            " and latitude."
         )
-    xy = np.column_stack([numbers(zones[axis], thousands=False) for axis in axes])
+    xy = np.column_stack([numbers(rows[axis], thousands=False) for axis in axes])
     are_degrees = not (np.abs(xy) > 360).any()
-    return to_lonlat(crs_of(table, given_crs or (WGS84 if are_degrees else None), "pairs_crs"), xy)
-
-
-def _move_onto_roads(lonlat: Floats, shapes: Any, contents: Contents) -> int:
-    """Move each point that no road is near to the nearest road in its zone, and count them."""
-    is_far = (snap_all(contents, lonlat)[0][:, 0] < 0) & ~np.isnan(lonlat[:, 0])
-    centre, moved = contents.network.centre, 0
-    for row, zone in zip(np.flatnonzero(is_far), shapes[is_far].to_crs(WGS84), strict=True):
-        area = shapely.make_valid(shapely.transform(zone, partial(to_metres, centre)))
-        roads = road_geometries(contents)
-        inside = roads.geometries[roads.query(area, "intersects")]
-        if len(inside):
-            parts = shapely.geometrycollections(shapely.intersection(inside, area))
-            link = shapely.shortest_line(shapely.points(to_metres(centre, lonlat[[row]])), parts)
-            lonlat[row] = to_degrees(centre, shapely.get_coordinates(link))[1]
-            moved += 1
-    return moved
+    crs = crs_of(table, given_crs or (WGS84 if are_degrees else None), crs_setting)
+    lonlat = to_lonlat(crs, xy)
+    return np.where(np.isfinite(lonlat).all(axis=1), shapely.points(lonlat), None)
 
 
 def _chosen_join(zones: pd.DataFrame, table: Table, named: pa.Array, given: str | None) -> _Join:
@@ -200,7 +235,4 @@ def _findings(join: _Join, named: pa.Array) -> list[Finding]:
     if join.loose:
         value = f"{join.loose:,} differ from the table's in case, or in how a number is written"
         findings.append(Finding("Zones", "Ids spelled otherwise", value, True))
-    if join.repeated:
-        value = f"{join.repeated:,}: the largest feature stands for each"
-        findings.append(Finding("Zones", "Zones with several features", value, True))
     return findings

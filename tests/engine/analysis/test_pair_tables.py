@@ -96,7 +96,8 @@ def test_zones_that_are_spelled_otherwise_repeated_or_missing_are_counted(read):
     boxes = [shapely.box(x - size, 49, x + size, 51) for x, size in ((1, 0.1), (2, 0.2), (3, 0.1))]
     zones = gpd.GeoDataFrame({"code": ["007", "007", "Centre"]}, geometry=boxes, crs=4326)
     pairs = read("from,to\n7,CENTRE\n7,Moon\n", zones)
-    assert trips(pairs)[0] == [2, 3, 1]
+    assert pairs.zones.zones.shapes[pairs.zones.origin[0]].bounds == (0.9, 49, 2.2, 51)
+    assert pairs.destinations[0, 0] == 3
     assert found(pairs, "Zone id").value.endswith("Not found: Moon")
     assert found(pairs, "Ids spelled otherwise").value.startswith("2 ")
     assert found(pairs, "Zones with several features").value.startswith("1:")
@@ -189,7 +190,7 @@ def test_a_pivot_table_with_only_the_zones_that_occur_is_a_matrix(read):
     assert trips(read(pivot.to_csv(), zones)) == rows.to_numpy().tolist()
 
 
-def test_a_large_zone_starts_at_the_nearest_road_inside_it(fork):
+def test_a_large_zone_starts_on_the_roads_inside_it(fork):
     def box(west, south, east, north):
         return shapely.box(*place(west, south), *place(east, north))
 
@@ -198,4 +199,4 @@ def test_a_large_zone_starts_at_the_nearest_road_inside_it(fork):
     pairs = pd.DataFrame({"origin": ["large", "empty"], "destination": "small", "trips": [5, 2]})
     flows = fork.flows(pairs, zones=zones)
     assert (flows.routed, flows.unrouted) == (5, 2)
-    assert found(flows, "Large zones").value.startswith("1 ")
+    assert flows.unrouted_pairs[0]["reason"].startswith("the origin is over 1000 m")

@@ -1,0 +1,235 @@
+"""The places on a zone's streets at which its trips start and end, each with its share."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from ..core.arrays import Array, Bools, Floats, Ints, Ragged, offsets_of, spans
+from ..core.findings import Finding
+from ..roads.classes import osm_class
+from ..roads.network import Network
+from ..roads.projection import to_metres
+from ..storage.contents import Contents
+from .picking import REACH_M, both_directions, road_geometries
+
+_STRETCH_M = 200.0  #: A longer street is cut into equal stretches, each with a place at its middle.
+_NO_FRONTAGE = ("motorway", "motorway_link", "trunk_link", "ferry")
+#: A one-way road whose class does not settle it is taken for a motorway from this speed up.
+_MOTORWAY_KMH = 70.0
+_MAY_BE_MOTORWAY = ("trunk", "")
+#: A road is in a trap if its strongly connected component has fewer roads than this share of the
+#: largest one.
+_LEAST_COMPONENT_SHARE = 0.1
+#: The training trips' ends decide at most this much of a zone's shares, and street length the rest.
+_MOST_BY_ENDS = 0.75
+_PRIOR_ENDS = 10.0  #: With this many ends in a zone, they decide half of that.
+
+
+class ZonePlaces(NamedTuple):
+    """Zone z has the places from `offsets[z]` up to `offsets[z + 1]`, and may have none."""
+
+    offsets: Ints
+    roads: Ints  #: With `along_m`, both directions of each place's street, as `snap_all` gives.
+    along_m: Floats
+    weight: Floats  #: Each place's share of its zone's trips.
+    findings: list[Finding]
+
+    @property
+    def zone(self) -> Ints:
+        return Ragged(self.weight, self.offsets).owners
+
+    def at_quantile(self, zone: Ints, quantile: Floats) -> Ints:
+        """The place at which the shares of a zone, which must have places, add up to `quantile`."""
+        cumulative = np.concatenate([[0.0], np.cumsum(self.weight)])
+        first, last = self.offsets[zone], self.offsets[zone + 1] - 1
+        place = np.searchsorted(cumulative, cumulative[first] + quantile, "right") - 1
+        return np.clip(place, first, last)
+
+
+class _Stretches(NamedTuple):
+    """The stretches of street on which a trip can start or end."""
+
+    road: Ints
+    along_m: Floats  #: Of the stretch's middle.
+    xy: Floats
+    length_m: Floats
+    ends: Floats  #: How many training trips start or end on it.
+
+
+def zone_places(
+    contents: Contents, shapes: Array, per_zone: int, radius_m: float = 0.0
+) -> ZonePlaces:
+    """Up to `per_zone` places for each zone. `shapes` are in degrees, and None for no zone.
+
+    A polygon takes the streets inside it. A point takes those within `radius_m` that are nearer to
+    it than to any other point. A zone that gets no street has one place, on the nearest one.
+    """
+    network = contents.network
+    shapes = shapely.transform(shapes, partial(to_metres, network.centre))
+    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+    shapes = shapely.make_valid(shapes)
+    stretches = contents.once("stretches for zones", lambda: _stretches(contents))
+    zone, stretch = _inside(shapes, stretches.xy, radius_m)
+    weight = _shares(zone, stretches.length_m[stretch], stretches.ends[stretch])
+    if per_zone == 1:
+        kept, weight = _most_central(zone, stretches.xy[stretch], weight)
+    else:
+        kept, weight = _sample(zone, stretches.xy[stretch], weight, per_zone)
+    zone, stretch = zone[kept], stretch[kept]
+
+    without = np.setdiff1d(np.arange(len(shapes)), zone)
+    found, road, along_m = _nearest_street(contents, np.unique(stretches.road), shapes[without])
+    zone = np.concatenate([zone, without[found]])
+    order = np.argsort(zone, kind="stable")
+    road = np.concatenate([stretches.road[stretch], road])[order]
+    along_m = np.concatenate([stretches.along_m[stretch], along_m])[order]
+    weight = np.concatenate([weight, np.ones(len(found))])[order]
+    places = np.bincount(zone, minlength=len(shapes))
+    findings = _findings(shapes, places, without[found], per_zone, radius_m)
+    return ZonePlaces(
+        offsets_of(places), *both_directions(network, road, along_m), weight, findings
+    )
+
+
+def _stretches(contents: Contents) -> _Stretches:
+    network = contents.network
+    is_allowed = _first_with_any(~_is_motorway(contents), np.ones(network.roads, bool))
+    is_allowed = _first_with_any(is_allowed & ~_is_in_trap(network), is_allowed)
+    number = np.arange(network.roads)
+    street = np.where(network.opposite >= 0, np.minimum(number, network.opposite), number)
+    streets = np.unique(street[is_allowed])
+    cuts = np.maximum(np.ceil(network.length_m[streets] / _STRETCH_M), 1).astype(int)
+    road = np.repeat(streets, cuts)
+    length_m = network.length_m[road] / np.repeat(cuts, cuts)
+    along_m = (spans(np.zeros_like(cuts), cuts) + 0.5) * length_m
+    ends = np.bincount(street[_training_ends(contents)], minlength=network.roads)
+    ends_per_stretch = np.repeat(ends[streets] / cuts, cuts)
+    return _Stretches(road, along_m, network.point_at(road, along_m), length_m, ends_per_stretch)
+
+
+def _first_with_any(preferred: Bools, otherwise: Bools) -> Bools:
+    """A network may be all motorway, or have no loop at all. Its trips must still start on it."""
+    return preferred if preferred.any() else otherwise
+
+
+def _is_motorway(contents: Contents) -> Bools:
+    """Roads with no frontage, by their class or else by their speed limit or observed speed."""
+    network = contents.network
+    classes = np.array([osm_class(name) for name in network.classes.names])[network.classes.codes]
+    observed_kmh = 3.6 * network.length_m / np.maximum(contents.observed.time_s, 1e-3)
+    is_fast = (network.labels["speed_limit_kmh"].to_numpy() > _MOTORWAY_KMH) | (
+        observed_kmh > _MOTORWAY_KMH
+    )
+    is_expressway = np.isin(classes, _MAY_BE_MOTORWAY) & (network.opposite < 0) & is_fast
+    return np.isin(classes, _NO_FRONTAGE) | is_expressway
+
+
+def _is_in_trap(network: Network) -> Bools:
+    """Roads that cannot be reached from the bulk of the network, or cannot be left for it."""
+    is_allowed = ~network.is_banned
+    links = network.turns.source[is_allowed], network.turns.target[is_allowed]
+    graph = sparse.csr_array((np.ones(is_allowed.sum()), links), (network.roads, network.roads))
+    _, component = connected_components(graph, connection="strong")
+    size = np.bincount(component)
+    return size[component] < max(_LEAST_COMPONENT_SHARE * size.max(), 2)
+
+
+def _training_ends(contents: Contents) -> Ints:
+    """The first and last road of each training journey, unless its trip went on from there."""
+    train = contents.side("train")
+    is_cut_start, is_cut_end = (train.table[end].to_numpy(bool) for end in ("cut_start", "cut_end"))
+    return np.concatenate([train.roads.firsts[~is_cut_start], train.roads.lasts[~is_cut_end]])
+
+
+def _inside(shapes: Array, xy: Floats, radius_m: float) -> tuple[Ints, Ints]:
+    """Each zone and each of the points `xy` that belongs to it, as two parallel arrays."""
+    is_area = shapely.get_dimensions(shapes) == 2
+    tree = shapely.STRtree(shapely.points(xy))
+    zone, point = tree.query(np.where(is_area, shapes, None), "intersects")
+    centres, owner = shapely.get_coordinates(np.where(is_area, None, shapes), return_index=True)
+    if radius_m > 0 and len(centres):
+        distance_m, nearest = KDTree(centres).query(xy, distance_upper_bound=radius_m)
+        near = np.flatnonzero(np.isfinite(distance_m))
+        zone, point = np.concatenate([zone, owner[nearest[near]]]), np.concatenate([point, near])
+    return zone, point
+
+
+def _shares(zone: Ints, length_m: Floats, ends: Floats) -> Floats:
+    """Each stretch's share of its zone: a blend of its shares of the length and of the ends."""
+    zone_m, zone_ends = np.bincount(zone, length_m)[zone], np.bincount(zone, ends)[zone]
+    by_ends = _MOST_BY_ENDS * zone_ends / (zone_ends + _PRIOR_ENDS)
+    share_of_ends = ends / np.maximum(zone_ends, 1e-9)
+    return (1 - by_ends) * length_m / zone_m + by_ends * share_of_ends
+
+
+def _most_central(zone: Ints, xy: Floats, weight: Floats) -> tuple[Ints, Floats]:
+    """Keep each zone's place that is nearest to the weighted mean of its places."""
+    mean = np.column_stack([np.bincount(zone, weight * axis) for axis in xy.T])
+    order = np.lexsort((np.linalg.norm(xy - mean[zone], axis=1), zone))
+    kept = order[np.diff(zone[order], prepend=-1) > 0]
+    return kept, np.ones(len(kept))
+
+
+def _sample(zone: Ints, xy: Floats, weight: Floats, per_zone: int) -> tuple[Ints, Floats]:
+    """Keep up to `per_zone` places in each zone, in their order along a Hilbert curve.
+
+    A zone with more is thinned by systematic sampling along that curve. So the places that are
+    kept cover the zone as its trips do, and each is weighted by how often it was drawn.
+    """
+    order = np.lexsort((_hilbert_distance(xy), zone))
+    zone, weight = zone[order], weight[order]
+    cumulative = np.cumsum(weight)
+    drawn = np.diff(np.floor(cumulative * per_zone + 0.5), prepend=0.0)
+    weight = np.where(np.bincount(zone)[zone] > per_zone, drawn / per_zone, weight)
+    return order[weight > 0], weight[weight > 0]
+
+
+def _hilbert_distance(xy: Floats) -> Ints:
+    import geopandas
+
+    if len(xy) < 2:
+        return np.zeros(len(xy), int)
+    west_south, size_m = xy.min(axis=0), np.ptp(xy, axis=0).max() + 1
+    square = (*west_south, *(west_south + size_m))
+    return geopandas.GeoSeries(shapely.points(xy)).hilbert_distance(square).to_numpy()
+
+
+def _nearest_street(contents: Contents, streets: Ints, shapes: Array) -> tuple[Ints, Ints, Floats]:
+    """Which shapes have one of the streets within reach, and the nearest place on it for each."""
+    if shapely.is_missing(shapes).all():
+        return np.empty(0, int), np.empty(0, int), np.empty(0)
+    lines = road_geometries(contents).geometries[streets]
+    found, line = shapely.STRtree(lines).query_nearest(shapes, REACH_M, all_matches=False)
+    along_m = shapely.line_locate_point(lines[line], shapely.point_on_surface(shapes[found]))
+    return found, streets[line], np.minimum(along_m, contents.network.length_m[streets[line]])
+
+
+def _findings(
+    shapes: Array, places: Ints, on_nearest: Ints, per_zone: int, radius_m: float
+) -> list[Finding]:
+    is_area = shapely.get_dimensions(shapes) == 2
+    is_point = ~is_area & ~shapely.is_missing(shapes)
+    findings = []
+    if places.max(initial=0) > 1:
+        value = (
+            f"{places.sum():,} places on the streets of {np.count_nonzero(places):,} zones, and"
+            " none on a motorway or a road that cannot be reached or left"
+        )
+        findings.append(Finding("Zones", "Trips start and end at", value))
+    elif per_zone == 1 and is_area.any():
+        findings.append(Finding("Zones", "Trips start and end at", "Each zone's central street"))
+    if is_point.any() and per_zone > 1 and radius_m == 0:
+        value = (
+            f"{is_point.sum():,}: all of a point's trips use its nearest street, which is right for"
+            " a site. For the centres of areas, give polygons or set zone_radius_m"
+        )
+        findings.append(Finding("Zones", "Zones that are points", value, True, "zone_radius_m"))
+    if small := int(is_area[on_nearest].sum()):
+        value = f"{small:,}: their trips start and end on the nearest one"
+        findings.append(Finding("Zones", "Zones with no street of their own", value))
+    return findings
