@@ -252,6 +252,13 @@ class PairsSettings(TableSettings):
     zone_id: str | None = _setting(
         None, "text", "Zone id", "Field of the zones that holds the ids which the table uses."
     )
+    zone_radius_m: float = _setting(
+        0.0,
+        "number",
+        "Radius of point zones (m)",
+        "Above 0: a zone given as a point takes the streets this near that no other is nearer to.",
+        limits=(0, 50_000),
+    )
     pairs_crs: str | None = _setting(
         None,
         "crs",
@@ -276,6 +283,37 @@ class PairsSettings(TableSettings):
     )
     zones_encoding: str | None = _setting(
         None, "text", "Zone encoding", "Of zones in a text file or a shapefile, such as cp1252."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountSettings:
+    """How to read a layer of traffic counts. A field left at None is recognised; "" means none."""
+
+    count_field: str | None = _setting(
+        None, "text", "Count field", "Field with the vehicles counted at each site, such as AADT."
+    )
+    count_hours: float = _setting(
+        0.0,
+        "number",
+        "Hours counted",
+        "24 for daily counts, 1 for hourly ones. At 0, the field's name decides.",
+        limits=(0, 8784),
+    )
+    count_direction: str | None = _setting(
+        None,
+        "text",
+        "Direction counted",
+        "Field with the direction that each row counts; or both, or one, for every row.",
+    )
+    counts_crs: str | None = _setting(
+        None, "crs", "CRS of the counts", "CRS of the counts' coordinates, in place of the file's."
+    )
+    counts_layer: str | None = _setting(
+        None, "text", "Count layer name", "The layer or sheet, in a file that holds several."
+    )
+    counts_encoding: str | None = _setting(
+        None, "text", "Count encoding", "Of counts in a text file or a shapefile, such as cp1252."
     )
 
 

@@ -74,6 +74,7 @@ def pairs_cases(folder):
         "ends": ("destination,origin", {}),
         "departure": ("left", wide | {"date_order": "month-first"}),
         "zone_id": ("code", two_ids),
+        "zone_radius_m": (600, {}),
         "pairs_crs": ("+proj=longlat +ellps=WGS84 +towgs84=0,150,0 +type=crs", {}),
         "decimal_mark": ("point", wide),
         "pairs_layer": ("second", {"pairs": folder / "pairs.xlsx"}),
