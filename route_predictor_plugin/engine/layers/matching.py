@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import scipy  # Each of its parts loads when it is first used.
 
+from ..analysis.periods import ALL_TIME, Period, routes_in
+from ..analysis.traffic.counts import road_counts
 from ..core.arrays import Array, Floats, Ints, Ragged
 from ..gps.trips import Fate
 from ..matching.fixes import NOT_STORED, fixes_parts, load_fixes
@@ -23,14 +25,15 @@ _MANY_BREAKS = 3  #: A place with fewer is not shown.
 _YEAR_S = 365 * 86_400  #: Smaller times count from the start of a trip, not from 1970.
 
 
-def matched_layer(contents: Contents) -> Layer:
-    """One line for each route."""
+def matched_layer(contents: Contents, period: Period = ALL_TIME) -> Layer:
+    """One line for each route that departs in the period."""
     network, matched = contents.network, contents.matched
+    chosen = np.flatnonzero(routes_in(contents, period))
     codes, ids = pd.factorize(network.table["id"])
     id_text = pa.array(np.asarray(ids, object), pa.string())
 
     def batch(rows: Ints) -> Batch:
-        routes = matched.take(rows)
+        routes = matched.take(chosen[rows])
         table, departure = routes.table, routes.table["departure"].dt.as_unit("s")
         columns = table[["trip", "part", "driver", "split"]].assign(
             departure=departure,
@@ -43,7 +46,7 @@ def matched_layer(contents: Contents) -> Layer:
         )
         return Batch(columns, route_lines(network, routes.roads, *routes.ends_m))
 
-    return line_layer(most_vertices(network, matched.roads), batch)
+    return line_layer(most_vertices(network, matched.roads)[chosen], batch)
 
 
 def _road_ids(network: Network, routes: Ragged, codes: Ints, ids: pa.Array) -> pd.Series:
@@ -85,17 +88,13 @@ def _fixes_batch(network: Network, table: pd.DataFrame, lonlat: Floats) -> Batch
     return Batch(columns, points(lonlat))
 
 
-def roads_layer(contents: Contents) -> Layer:
+def roads_layer(contents: Contents, period: Period = ALL_TIME) -> Layer:
     """One line for each road, with its use by all the routes and its speed on training trips."""
-    network, routes, observed = contents.network, contents.matched.roads, contents.observed
-    trip = pd.factorize(contents.matched.table["trip"])[0].astype(np.int32)
-    passes = np.ones(len(routes.values), bool), (trip[routes.owners], routes.values)
-    # Conversion to CSR merges duplicate entries, so a trip counts once on each road.
-    used = scipy.sparse.coo_array(passes, (len(trip), network.roads)).tocsr().indices
+    network, observed = contents.network, contents.observed
     speed_kmh = 3.6 * network.length_m / observed.time_s
     columns = network.table[["id", "class"]].assign(
         length_m=network.length_m.round(1),
-        trips=np.bincount(used, minlength=network.roads),
+        trips=road_counts(contents, period),
         train_trips=observed.trips,
         speed_kmh=np.where(observed.trips > 0, speed_kmh, np.nan).round(1),
         **network.labels,
