@@ -114,6 +114,13 @@ AT = Input(
     "Departure",
     "On the city's clock: 08:30 for a working day, weekend 08:30, or 2024-03-18T08:30.",
 )
+PERIOD = Input(
+    "period",
+    "text",
+    "Period",
+    "Only the trips that depart on these dates, days and hours, on the city's clock:"
+    " 2024-03-04..2024-03-15 weekdays 07:00-10:00, Mon-Fri 7-10 or weekend. By default, all.",
+)
 DRIVER = Input("driver", "text", "Driver", "One of the study's. By default, an average driver.")
 MODELS = Input(
     "models", "list", "Models", "By default, all that are trained.", choices=tuple(settings.MODELS)
@@ -333,6 +340,7 @@ EXPORT = Verb(
             option="layer",
             parameter="LAYER",
         ),
+        PERIOD,
     ),
     (Output(LayerType("", "Study layer", "Any", {}), "The layer that was chosen."),),
 )

@@ -31,6 +31,7 @@ from .storage.contents import Contents, read_study
 from .storage.folder import check_replaceable
 
 if TYPE_CHECKING:
+    from .analysis.periods import PeriodTrips
     from .jobs.downloading import RoadsRequest
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -422,22 +423,42 @@ class Study:
         request = PairsRequest(pairs, zones, at, closed, target, progress, chosen)
         return flows(self.contents, request, through)
 
-    def layer(self, name: str) -> pd.DataFrame:
-        """Return the layer `name`, one of `summary().layers`, as a GeoDataFrame in WGS 84."""
+    def period(self, period: str | None = None) -> "PeriodTrips":
+        """Return how a period is read, and how many trips depart in it.
+
+        Args:
+            period: Dates, days and hours on the city's clock, any of which can be left out:
+                "2024-03-04..2024-03-15 weekdays 07:00-10:00". By default, all times.
+        """
+        from .analysis.periods import period_trips, read_period
+
+        return period_trips(self.contents, read_period(self.contents, period))
+
+    def layer(self, name: str, *, period: str | None = None) -> pd.DataFrame:
+        """Return the layer `name` as a GeoDataFrame in WGS 84. The arguments are as for `export`."""
         from .layers.making import make_layer
         from .writing.frames import frame_of
 
-        return frame_of(make_layer(self.contents, name))
+        return frame_of(make_layer(self.contents, name, period=period))
 
     def export(
-        self, name: str, output: FilePath, *, overwrite: bool = False, progress: Progress = silent
+        self,
+        name: str,
+        output: FilePath,
+        *,
+        period: str | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
     ) -> None:
-        """Write the layer `name`, one of `summary().layers`, to the file `output`."""
+        """Write the layer `name`, one of `summary().layers`, to the file `output`.
+
+        A `period`, written as for `Study.period`, keeps only the trips that depart in it.
+        """
         from .layers.making import make_layer
         from .writing.outputs import Output
 
         target = Output(output, name, overwrite=overwrite)
-        target.write(make_layer(self.contents, name, progress), progress)
+        target.write(make_layer(self.contents, name, progress, period), progress)
 
     @staticmethod
     def export_routes(

@@ -258,7 +258,7 @@ class Town:
             "predict": ({"origin": place(100, 0), "destination": place(700, 800)}, asking),
             "predict_pairs": (pairs, asking | pairs_cases(folder)),
             "flows": (pairs, asking | pairs_cases(folder)),
-            "export": ({"name": "roads"}, {"name": ("costs", {})}),
+            "export": ({"name": "roads"}, {"name": ("costs", {}), "period": ("7-10", {})}),
         }[verb]
 
     def outcome(self, call, verb, arguments):

@@ -24,10 +24,15 @@ def hour_stamp(departures: Any) -> Ints:
     return np.where(np.isnat(hours), UNKNOWN_HOUR, hours.astype(np.int64))
 
 
+def weekday_of(times: Any) -> Ints:
+    """The day of the week of each datetime64. Monday is 0."""
+    days = np.asarray(times).astype("datetime64[D]").astype(np.int64)
+    return (days + 3) % 7  # 1 January 1970 was a Thursday.
+
+
 def period_of_stamp(stamp: Ints) -> Ints:
-    day, hour = np.divmod(stamp, 24)
-    weekday = (day + 3) % 7  # Monday is 0, and 1 January 1970 was a Thursday.
-    period = np.where(weekday >= 5, 24 + hour, hour)
+    hour = stamp % 24
+    period = np.where(weekday_of(stamp.astype("datetime64[h]")) >= 5, 24 + hour, hour)
     return np.where(stamp == UNKNOWN_HOUR, PERIODS, period)
 
 

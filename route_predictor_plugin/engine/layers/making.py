@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...layers import STUDY_LAYERS
+from ..analysis.periods import Period, read_period
 from ..analysis.summary import unmet_need
 from ..core.arrays import Ints
 from ..core.errors import InputError
@@ -18,21 +19,33 @@ from ..writing.streams import Batch, Layer, layer_of_lines, line_layer
 from .matching import fixes_layer, matched_layer, problems_layer, roads_layer
 
 
-def make_layer(contents: Contents, name: str, progress: Progress = silent) -> Layer:
-    makers: dict[str, Callable[[Contents], Layer]] = {
+def make_layer(
+    contents: Contents, name: str, progress: Progress = silent, period: str | None = None
+) -> Layer:
+    period_makers: dict[str, Callable[[Contents, Period], Layer]] = {
         "matched": matched_layer,
-        "fixes": fixes_layer,
         "roads": roads_layer,
+    }
+    makers: dict[str, Callable[[Contents], Layer]] = {
+        "fixes": fixes_layer,
         "problems": problems_layer,
         "scores": partial(_scores_layer, progress=progress),
         "unusual": partial(_unusual_layer, progress=progress),
         "costs": _costs_layer,
     }
-    if name not in makers:
-        raise InputError(f"There is no layer '{name}'; choose from {', '.join(makers)}.")
+    if name not in STUDY_LAYERS:
+        raise InputError(f"There is no layer '{name}'; choose from {', '.join(STUDY_LAYERS)}.")
     if problem := unmet_need(contents, STUDY_LAYERS[name]):
         raise InputError(problem)
+    chosen = read_period(contents, period)
     progress("Making the layer", 0.0)
+    if name in period_makers:
+        return period_makers[name](contents, chosen)
+    if not chosen.is_all:
+        raise InputError(
+            f"The layer {name} is the same in every period; leave the period out, or choose from"
+            f" {', '.join(period_makers)}."
+        )
     return makers[name](contents)
 
 
