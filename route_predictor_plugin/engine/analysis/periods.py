@@ -134,7 +134,7 @@ def _why_empty(contents: Contents, period: Period) -> str:
     on_dates = times[Period(replace(parts, days=EVERY_DAY, hours=())).contains(times)]
     if not len(on_dates):
         dates = _dates(times)
-        return f"the trips are from {dates[0]} to {dates[-1]}, and none is on those dates; choose others"
+        return f"the trips are from {dates[0]} to {dates[-1]}; choose dates that have trips"
     whose = "the trips on those dates" if parts.dates else "the trips"
     days = set(weekday_of(_dates(on_dates)).tolist())
     if not days & parts.days:
