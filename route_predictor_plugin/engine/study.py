@@ -435,7 +435,7 @@ class Study:
         return period_trips(self.contents, read_period(self.contents, period))
 
     def layer(self, name: str, *, period: str | None = None) -> pd.DataFrame:
-        """Return the layer `name` as a GeoDataFrame in WGS 84. The arguments are as for `export`."""
+        """Return the layer `name` as a GeoDataFrame in WGS 84. Arguments are as for `export`."""
         from .layers.making import make_layer
         from .writing.frames import frame_of
 
