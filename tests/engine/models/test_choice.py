@@ -142,7 +142,7 @@ def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
     walks = np.linalg.inv(np.eye(network.roads) - steps)
     origin, destination = rng.integers(network.roads, size=(2, 300))
     origin, destination = origin[origin != destination], destination[origin != destination]
-    log_sums = bulk_of(network, costs, closed).log_sums(origin, destination)
+    log_sums = bulk_of(network, costs, closed).solve(origin, destination).log_sum
     expected = walks[origin, destination] / walks[destination, destination]
     assert np.exp(log_sums) == pytest.approx(expected, rel=1e-6, abs=1e-15)
 
@@ -267,7 +267,7 @@ def test_costs_that_converge_on_each_tile_but_not_on_the_whole_are_corrected_in_
     ends = routes.roads.firsts[:1], routes.roads.lasts[:1]
     use = model.road_use(Queries.of(routes).take([0]), closed)
     assert use == pytest.approx(
-        np.minimum(model.bulk(0, closed).road_use(*ends, np.ones(1)), 1), abs=0.01
+        np.minimum(model.bulk(0, closed).solve(*ends).road_use(np.ones(1)), 1), abs=0.01
     )
 
 
@@ -305,8 +305,8 @@ def test_a_trip_of_300_km_neither_underflows_nor_overflows():
     costs = np.where(network.turns.target % 2, 4.0, 3.0)
     bulk = bulk_of(network, costs, np.zeros(network.roads, bool))
     ends = np.array([2000]), np.array([2001])
-    assert bulk.log_sums(*ends)[0] == pytest.approx(1000 * np.logaddexp(-3, -4) - 4)
-    use = bulk.road_use(*ends, np.array([10.0]))
+    assert bulk.solve(*ends).log_sum[0] == pytest.approx(1000 * np.logaddexp(-3, -4) - 4)
+    use = bulk.solve(*ends).road_use(np.array([10.0]))
     assert use[:2000:2] == pytest.approx(10 / (1 + np.exp(-1)), rel=1e-5)
     assert use[2000:] == pytest.approx(10, rel=1e-5)
 

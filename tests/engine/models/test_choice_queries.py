@@ -73,7 +73,7 @@ def test_flows_obey_bans(town):
     graph = town.graph(town.roads)
     pairs = [each for each in zip(town.origin, town.goal, strict=True) if nx.has_path(graph, *each)]
     expected = sum(town.exact(*each)[1] for each in pairs[:20])
-    flows = town.model.bulk(0, town.closed).road_use(*np.transpose(pairs[:20]), np.ones(20))
+    flows = town.model.bulk(0, town.closed).solve(*np.transpose(pairs[:20])).road_use(np.ones(20))
     assert flows == pytest.approx(expected, abs=1e-4)
 
 

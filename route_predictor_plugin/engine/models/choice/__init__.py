@@ -5,7 +5,7 @@ e^(−cost) for each turn. The sum of e^(−cost) over all routes between two ro
 (I − M)⁻¹; its logarithm is called the log-sum.
 
 - `model` answers queries. For one trip it finds a `corridor`, the `distribution` over its routes
-  and their `central_route`. `bulk` sums over many trips at once.
+  and their `central_route`. `bulk` sums over many trips at once, by way of `hubs`.
 - `training` starts from `typical` costs, and fits the weights of the terms in `features` to the
   `likelihood` of the driven routes, with the `optimiser`.
 - `pattern`, `factors` and `solving` are the sparse solver for I − M.

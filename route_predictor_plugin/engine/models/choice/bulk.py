@@ -1,18 +1,39 @@
 """Sums over all routes for many trips at once, of any length."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
-from ...core.progress import Progress, silent
 from ...roads.network import Network
 from .corridor import EndRoads, TurnGraph
 from .costs import LearnedCosts
 from .distribution import RouteDistribution, route_distribution
 from .factors import DivergenceError, Factors, factorise
+from .hubs import HubSums
 from .pattern import Pattern, random_walk
-from .solving import Pairs
+
+
+class SolvedTrips(NamedTuple):
+    #: Each trip's log of the sum of e^(−cost) over its routes; −inf where it has no route.
+    log_sum: Floats
+    roads: int
+    origin: Ints
+    entered: Ints  #: The road that each of the pattern's turns enters.
+    sums: HubSums
+    #: For each trip that was solved on its own, the roads that it may use, and the probabilities.
+    exceptions: dict[int, tuple[Ints, Floats]]
+
+    def road_use(self, count: Floats) -> Floats:
+        """The expected number of trips on each road, counting their first and last roads."""
+        in_bulk = np.where(np.isfinite(self.log_sum), count, 0.0)
+        in_bulk[list(self.exceptions)] = 0
+        use = np.bincount(self.entered, np.maximum(self.sums.turn_use(in_bulk), 0), self.roads)
+        use += np.bincount(self.origin, in_bulk, self.roads)
+        for trip, (roads, probability) in self.exceptions.items():
+            use[roads] += count[trip] * probability
+        return use
 
 
 class BulkSums:
@@ -28,35 +49,22 @@ class BulkSums:
         self._network, self._pattern, self._costs, self._closed = network, pattern, costs, closed
         self._factors = self._factorise(costs.combined(network))
 
-    def log_sums(self, origin: Ints, destination: Ints, progress: Progress = silent) -> Floats:
-        """Each trip's log of the sum of e^(−cost) over its routes; −inf where it has no route."""
-        log_sum = self._factors.log_sums(origin, destination, progress)
-        log_sum[(origin == destination) | self._closed[origin]] = -np.inf
-        unsolved = np.flatnonzero(np.isinf(log_sum) & ~self._closed[origin])
+    def solve(self, origin: Ints, destination: Ints) -> "SolvedTrips":
+        """Sum over the routes of each trip, from its first road to its last."""
+        sums = HubSums(self._factors, origin, destination)
+        is_open = ~self._closed[origin] & ~self._closed[destination]
+        log_sum = np.where(is_open & (origin != destination), sums.log_sum, -np.inf)
+        exceptions = {}
+        unsolved = np.flatnonzero(np.isinf(log_sum) & is_open)
         if len(unsolved):
             reach = self._reachability.log_sums(origin[unsolved], destination[unsolved])
             for trip in unsolved[np.isfinite(reach)]:
-                distribution = self._distribution(origin[trip], destination[trip])
-                log_sum[trip] = distribution.log_sum if distribution else -np.inf
-        return log_sum
-
-    def road_use(
-        self, origin: Ints, destination: Ints, count: Floats, progress: Progress = silent
-    ) -> Floats:
-        """The expected number of trips on each road, counting their first and last roads."""
-        has_trips = count > 0
-        origin, destination, count = origin[has_trips], destination[has_trips], count[has_trips]
-        weight = np.where(origin == destination, 0, count)
-        sums = self._factors.sums(
-            Pairs(origin, destination, weight, np.zeros_like(count)), progress
-        )
-        roads, entered = self._network.roads, self._network.turns.target[self._pattern.turns]
-        use = np.bincount(entered, np.maximum(sums.use, 0), roads)
-        use += np.bincount(origin, sums.weight, roads)
-        for trip in np.flatnonzero(sums.weight == 0):
-            if distribution := self._distribution(origin[trip], destination[trip]):
-                use += count[trip] * distribution.road_use(roads)
-        return use
+                if distribution := self._distribution(origin[trip], destination[trip]):
+                    use = distribution.road_use(self._network.roads)
+                    roads = np.flatnonzero(use)
+                    log_sum[trip], exceptions[trip] = distribution.log_sum, (roads, use[roads])
+        entered = self._network.turns.target[self._pattern.turns]
+        return SolvedTrips(log_sum, self._network.roads, origin, entered, sums, exceptions)
 
     @cached_property
     def _reachability(self) -> Factors:
@@ -68,8 +76,9 @@ class BulkSums:
         return TurnGraph.of(self._network, self._costs.turns)
 
     def _factorise(self, costs: Floats) -> Factors:
-        enters_closed = self._closed[self._network.turns.target]
-        factors = factorise(self._pattern, np.where(enters_closed, np.inf, costs))
+        # The pattern may be that of the same roads with fewer banned turns.
+        is_barred = self._closed[self._network.turns.target] | self._network.is_banned
+        factors = factorise(self._pattern, np.where(is_barred, np.inf, costs))
         if factors is None:
             raise DivergenceError
         return factors

@@ -1,0 +1,125 @@
+"""Shares each trip among all its routes by the route-choice model, and adds up each road's part."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Bools, Floats, Ints
+from ...core.progress import Progress, silent
+from ...models.base import Queries, additive_costs
+from ...models.choice.features import DAYPARTS, daypart
+from ...models.choice.model import Choice
+from ...roads.search import Ends, road_within
+
+_PARTS = len(DAYPARTS) + 1  #: The last is for trips at an unknown time.
+
+
+class Loaded(NamedTuple):
+    by_daypart: Floats  #: Trips on each road, as dayparts × roads. End roads count in full.
+    #: The part of `by_daypart` that is not driven, as it lies beyond the trips' ends.
+    beyond_ends: Floats
+    flow_through: Floats  #: The part of `flow` that also uses a traced road.
+    #: Each trip's log of the sum of e^(−cost) over its routes; −inf where it has no route.
+    log_sum: Floats
+
+    @property
+    def flow(self) -> Floats:
+        return self.by_daypart.sum(axis=0)
+
+    @property
+    def has_way(self) -> Bools:
+        return np.isfinite(self.log_sum)
+
+
+def load(
+    model: Choice,
+    queries: Queries,
+    count: Floats,
+    closed: Bools,
+    progress: Progress = silent,
+    *,
+    traced: Bools | None = None,
+) -> Loaded:
+    """Load the trips of an average driver, each at the costs of its own daypart."""
+    by_daypart, beyond_ends = np.zeros((2, _PARTS, len(closed)))
+    flow_through, log_sum = np.zeros(len(closed)), np.empty(len(count))
+    for part, rows in _by_daypart(queries, "Loading the roads", progress):
+        ends = queries.take(rows).ends
+        choices = _Choices(model, ends, part, closed)
+        log_sum[rows] = choices.log_sum
+        by_daypart[part] = choices.flow(count[rows])
+        beyond_ends[part] = choices.beyond_ends(count[rows])
+        if traced is not None and traced.any():
+            # In a logit model, removing routes leaves the odds among the others unchanged. So
+            # the trips that avoid the traced roads share out as if those were closed.
+            others = _Choices(model, ends, part, closed | traced)
+            avoiding = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
+            flow_through += np.maximum(by_daypart[part] - avoiding, 0)
+    return Loaded(by_daypart, beyond_ends, flow_through, log_sum)
+
+
+def log_sums(model: Choice, queries: Queries, closed: Bools, progress: Progress = silent) -> Floats:
+    """`Loaded.log_sum` alone, which takes less time."""
+    log_sum = np.empty(len(queries))
+    for part, rows in _by_daypart(queries, "Summing over all routes", progress):
+        log_sum[rows] = _Choices(model, queries.take(rows).ends, part, closed).log_sum
+    return log_sum
+
+
+def probability(log_part: Floats, log_whole: Floats) -> Floats:
+    """part / whole, from their logarithms; 0 where both are 0."""
+    return np.exp(log_part - np.nan_to_num(log_whole, neginf=0.0))
+
+
+def _by_daypart(queries: Queries, stage: str, progress: Progress) -> Iterator[tuple[int, Ints]]:
+    parts = daypart(queries.stamp)
+    for part in np.unique(parts):
+        progress(stage, float(np.mean(parts < part)))
+        yield part, np.flatnonzero(parts == part)
+
+
+class _Choices:
+    """The routes of one daypart's trips.
+
+    A trip can leave and arrive in either direction of a street, so it has up to four variants,
+    each with one first and one last road. It is shared among them by the logit formula. A trip
+    whose destination lies ahead on its own road just drives there.
+    """
+
+    def __init__(self, model: Choice, ends: Ends, part: int, closed: Bools) -> None:
+        self._length_m = model.network.length_m
+        only_road = road_within(ends)
+        is_direct = only_road >= 0
+        is_variant = (ends.origins[:, :, None] >= 0) & (ends.destinations[:, None, :] >= 0)
+        leaves, arrives = (
+            roads == only_road[:, None] for roads in (ends.origins, ends.destinations)
+        )
+        is_variant[is_direct] = (leaves[:, :, None] & arrives[:, None, :])[is_direct]
+        self._trip, start, end = trip, start, end = np.nonzero(is_variant)
+        self._first, self._last = ends.origins[trip, start], ends.destinations[trip, end]
+        self._start_m, self._end_m = ends.start_m[trip, start], ends.end_m[trip, end]
+        self._has_turn = has_turn = ~is_direct[trip]
+        self._solved = model.bulk(part, closed).solve(self._first[has_turn], self._last[has_turn])
+
+        costs = additive_costs(model.network, ends, np.empty(0), model.daypart_costs(part))
+        utility = -np.asarray(costs.first)[trip, start] - np.asarray(costs.last)[trip, end]
+        utility[has_turn] += self._solved.log_sum
+        utility[closed[self._first]] = -np.inf
+        self.log_sum = np.full(len(only_road), -np.inf)
+        np.logaddexp.at(self.log_sum, trip, utility)
+        self._share = probability(utility, self.log_sum[trip])
+
+    def flow(self, count: Floats) -> Floats:
+        trips, is_direct = count[self._trip] * self._share, ~self._has_turn
+        direct = np.bincount(self._first[is_direct], trips[is_direct], len(self._length_m))
+        return direct + self._solved.road_use(trips[self._has_turn])
+
+    def beyond_ends(self, count: Floats) -> Floats:
+        trips, length_m = count[self._trip] * self._share, self._length_m
+        before_start = trips * self._start_m / length_m[self._first]
+        after_end = trips * (1 - self._end_m / length_m[self._last])
+        roads = len(length_m)
+        return np.bincount(self._first, before_start, roads) + np.bincount(
+            self._last, after_end, roads
+        )
