@@ -43,7 +43,7 @@ def read_counts(
     `ends` and `departure` name the columns that already have another role.
     """
     column = chosen_field(table, settings.count, *names.COUNT)
-    others = _numeric_columns(rows, [*ends, column, departure])
+    others = numeric_columns(rows, [*ends, column, departure])
     if column is None and settings.count is None:
         _ask_if_one_may_count(others, table)
     counts: Floats
@@ -88,9 +88,8 @@ def _decimal_mark(cells: pa.Array, table: Table, coordinates: Sequence[pa.Array]
     ambiguous = cells.filter(pc.match_substring_regex(cells, r"^[1-9]\d{0,2}([.,]\d{3})+$"))
     if not len(ambiguous):
         return None
-    for mark, other in (".,", ",."):
-        if _has(cells, _UNAMBIGUOUS.format(mark, other)):
-            return mark
+    if stated := stated_decimal_mark(cells):
+        return stated
     for mark in ",.":
         if any(is_text(each) and _has(each, rf"^[^.,]*[{mark}]\d+\s*$") for each in coordinates):
             return mark
@@ -106,11 +105,19 @@ def _decimal_mark(cells: pa.Array, table: Table, coordinates: Sequence[pa.Array]
     )
 
 
+def stated_decimal_mark(cells: pa.Array) -> str | None:
+    """The decimal mark, if any of these numbers makes sense with only one of the two."""
+    for mark, other in (".,", ",."):
+        if _has(cells, _UNAMBIGUOUS.format(mark, other)):
+            return mark
+    return None
+
+
 def _has(cells: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
-def _numeric_columns(rows: pd.DataFrame, used: Sequence[str | None]) -> list[str]:
+def numeric_columns(rows: pd.DataFrame, used: Sequence[str | None]) -> list[str]:
     """The columns that have no other role, and could hold counts."""
     roles = (*names.DRIVER, *names.TRIP, *names.DEPARTURE, *names.DATE)
     found = []
