@@ -63,6 +63,11 @@ def _route_rows(prediction: Answer) -> Iterator[Row]:
         }
 
 
+def _count_rows(result: Answer) -> list[Row]:
+    sites = result["counts"]["sites"] if result["counts"] else []
+    return [site for site in sites if site["place"]]
+
+
 _TIMES = _of_kind("number", "travel_time_s", "time_low_s", "time_high_s")
 _ROAD = _of_kind("text", "id", "class")
 _JOURNEY = (
@@ -123,6 +128,15 @@ UNROUTED = LayerType(
     None,
     {"row": "integer", "count": "number", "reason": "text"},
     rows=lambda result: result["unrouted_pairs"],
+)
+COUNT_FIT = LayerType(
+    "count_fit",
+    "Fit at the traffic counts",
+    "Point",
+    _of_kind("integer", "row")
+    | _of_kind("text", "site", "street", "reading")
+    | _of_kind("number", "count", "modelled", "geh", "modelled_left_out", "geh_left_out"),
+    rows=_count_rows,
 )
 FINDINGS = LayerType(
     "findings",

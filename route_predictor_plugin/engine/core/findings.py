@@ -7,7 +7,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
-    source: Literal["Roads", "GPS", "Routes", "Pairs", "Zones", "Matching", "Study"]
+    source: Literal["Roads", "GPS", "Routes", "Pairs", "Zones", "Counts", "Matching", "Study"]
     item: str  #: A few words, such as "Direction" or "Skipped rows".
     value: str  #: Such as "oneway", "38% one-way" or "No field: every road is two-way".
     #: True for a doubtful guess, a correction, or rows that were skipped.
