@@ -164,8 +164,8 @@ def _unit(hours: float | None) -> str:
 
 def _warnings(streets: int, share_good: float | None) -> list[str]:
     notes = [
-        "The counts set only the scale. Where the traffic goes still follows the trips, which should"
-        " cover the same hours as the counts."
+        "The counts set only the scale. Where the traffic goes still follows the trips, which"
+        " should cover the same hours as the counts."
     ]
     if streets < _FEW_STREETS:
         notes.append(

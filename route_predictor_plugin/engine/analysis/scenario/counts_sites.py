@@ -98,7 +98,9 @@ def _middles(shapes: Array, centre: tuple[float, float]) -> tuple[Floats, Floats
     xy, heading = shapely.bounds(shapely.centroid(shapes))[:, :2], np.zeros((len(shapes), 2))
     lines = np.flatnonzero(line_m > 0)
     middle, ahead = (
-        shapely.get_coordinates(shapely.line_interpolate_point(shapes[lines], line_m[lines] / 2 + m))
+        shapely.get_coordinates(
+            shapely.line_interpolate_point(shapes[lines], line_m[lines] / 2 + m)
+        )
         for m in (0.0, 1.0)
     )
     xy[lines] = middle
@@ -118,7 +120,9 @@ def _locate(
     distance_m = np.where(fits, near.distance_m, np.inf)
     is_nearest = np.isfinite(distance_m) & (distance_m <= distance_m.min(1, keepdims=True) + _TIE_M)
 
-    road_heading = headings(contents.network, np.maximum(near.road, 0).ravel(), near.along_m.ravel())
+    road_heading = headings(
+        contents.network, np.maximum(near.road, 0).ravel(), near.along_m.ravel()
+    )
     road_heading = road_heading.reshape(len(xy), -1, 2)
     runs_that_way = np.abs((road_heading * compass[:, None]).sum(axis=2)) > _COMPASS_COSINE
     is_nearest &= runs_that_way | ~(is_nearest & runs_that_way).any(axis=1, keepdims=True)

@@ -145,7 +145,7 @@ def _count_fields(rows: pd.DataFrame, table: Table, given: str | None) -> list[s
             " with the vehicles as count_field."
         )
     raise QuestionError(
-        f"{table.name} may have its counts in {listed(choices)}; set count_field to the one to use.",
+        f"{table.name} may have its counts in {listed(choices)}; set count_field to one of them.",
         {name: {"count_field": name} for name in choices},
     )
 
