@@ -208,8 +208,27 @@ COSTS = LayerType(
     _ROAD | _of_kind("number", "factor") | _of_kind("integer", "trips"),
     needs="choice",
 )
+NETWORK = LayerType(
+    "network",
+    "Routable network",
+    "LineString",
+    _of_kind("integer", "road", "source", "target")
+    | _of_kind("number", "cost", "length_m", "time_s")
+    | _of_kind("integer", "trips")
+    | _of_kind("text", "id", "class", "name"),
+    needs="choice",
+)
+TURNS = LayerType(
+    "turns",
+    "Turns of the routable network",
+    "LineString",
+    _of_kind("integer", "from_road", "to_road", "junction")
+    | {"kind": "text", "cost": "number", "trips": "integer"},
+    needs="choice",
+)
 
 #: The layers that a study can export, by name.
 STUDY_LAYERS = {
-    each.name: each for each in (MATCHED, FIXES, ROADS, PROBLEMS, SCORES, UNUSUAL, COSTS)
+    each.name: each
+    for each in (MATCHED, FIXES, ROADS, PROBLEMS, SCORES, UNUSUAL, COSTS, NETWORK, TURNS)
 }

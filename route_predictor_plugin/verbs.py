@@ -333,7 +333,7 @@ EXPORT = Verb(
             "name",
             "choice",
             "Layer",
-            "scores, unusual and costs need a trained study.",
+            "Those after problems need a trained study.",
             default="matched",
             choices=tuple(layers.STUDY_LAYERS),
             is_required=True,
@@ -344,11 +344,19 @@ EXPORT = Verb(
     ),
     (Output(LayerType("", "Study layer", "Any", {}), "The layer that was chosen."),),
 )
+EXPORT_GMNS = Verb(
+    "export_gmns",
+    "Export the network as GMNS",
+    "Write the routable network in the General Modeling Network Specification. Its links and"
+    " movements have route choice's learned costs, and the observed trips.",
+    (PERIOD,),
+    files=(File("output", "GMNS", "A .zip of CSV files.", "ZIP files (*.zip)", is_required=True),),
+)
 
 VERBS = {
     verb.name: verb
     for verb in (
         *(SAMPLE, GET_ROADS, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
-        *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT),
+        *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT, EXPORT_GMNS),
     )
 }

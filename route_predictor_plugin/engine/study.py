@@ -460,6 +460,15 @@ class Study:
         target = Output(output, name, overwrite=overwrite)
         target.write(make_layer(self.contents, name, progress, period), progress)
 
+    def export_gmns(
+        self, output: FilePath, *, period: str | None = None, overwrite: bool = False
+    ) -> None:
+        """Write the layers `network` and `turns` for a `period` as GMNS, to a .zip of CSV files."""
+        from .analysis.periods import read_period
+        from .layers.gmns import write_gmns
+
+        write_gmns(self.contents, read_period(self.contents, period), output, overwrite=overwrite)
+
     @staticmethod
     def export_routes(
         predictions: Prediction | Sequence[Prediction], output: FilePath, *, overwrite: bool = False

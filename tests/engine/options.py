@@ -6,6 +6,7 @@ A call's outcome is a digest of the study or the file that it made, or "refused"
 import hashlib
 import itertools
 import shutil
+import zipfile
 from pathlib import Path
 
 import geopandas as gpd
@@ -259,6 +260,7 @@ class Town:
             "predict_pairs": (pairs, asking | pairs_cases(folder)),
             "flows": (pairs, asking | pairs_cases(folder)),
             "export": ({"name": "roads"}, {"name": ("costs", {}), "period": ("7-10", {})}),
+            "export_gmns": ({}, {"period": ("7-10", {})}),
         }[verb]
 
     def outcome(self, call, verb, arguments):
@@ -275,6 +277,8 @@ class Town:
             output = output.with_suffix(".csv")
         elif verb.name == "get_roads":
             output = output.with_suffix(".osm")
+        elif verb.name == "export_gmns":
+            output = output.with_suffix(".zip")
         elif verb.study == "opens":
             # Only a study's first GPS can set the split.
             base = self.roads_only if verb.name == "add" else self.matched
@@ -288,7 +292,10 @@ def _made(verb, output):
     """What a verb computed. A study's settings are left out, as they change even if ignored."""
     if verb.name == "flows":  # The last digits of a sum depend on the order of its terms.
         return pd.read_csv(output).round(4).to_csv().encode()
-    if verb.outputs or verb.name == "get_roads":
+    if verb.name == "export_gmns":  # A zip also holds the time at which it was written.
+        with zipfile.ZipFile(output) as archive:
+            return archive.read("link.csv")
+    if verb.outputs or verb.files:
         return output.read_bytes()
     if verb.study == "none":
         return gpd.read_file(output / "roads.gpkg").to_csv().encode()
@@ -317,7 +324,7 @@ def in_python(verb, arguments, study, output):
             opened.export_routes(opened.predict(**arguments), output)
         elif verb.name == "inspect":
             write_findings(map(vars, Study.inspect(**arguments).findings), output)
-        elif verb.outputs or verb.name == "get_roads":
+        elif verb.outputs or verb.files:
             getattr(opened, verb.name)(**arguments, output=output)
         elif verb.study == "opens":
             getattr(opened, verb.name)(**arguments)

@@ -28,7 +28,7 @@ def on_the_command_line(verb, arguments, study, output):
         return status == 0
     if verb.name == "sample":
         words.append(output)
-    elif verb.outputs or verb.study != "opens":
+    elif verb.outputs or verb.files or verb.study != "opens":
         words += ["-o", output]
     return main(list(map(str, words))) == 0
 

@@ -33,7 +33,7 @@ def in_processing(verb, arguments, study, output):
             parameters[name] = "{0},{2},{1},{3}".format(*value)
         elif value is not None:
             parameters[name] = "{},{}".format(*value) if each.kind == "place" else value
-    if verb.outputs or verb.name == "get_roads":
+    if verb.outputs or verb.files:
         parameters["OUTPUT"] = str(output)
     if verb.name == "inspect":
         results = processing.run("routepredictor:inspect", parameters | {"OUTPUT": "memory:"})

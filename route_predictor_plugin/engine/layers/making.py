@@ -25,6 +25,8 @@ def make_layer(
     period_makers: dict[str, Callable[[Contents, Period], Layer]] = {
         "matched": matched_layer,
         "roads": roads_layer,
+        "network": _network_layer,
+        "turns": _turns_layer,
     }
     makers: dict[str, Callable[[Contents], Layer]] = {
         "fixes": fixes_layer,
@@ -87,6 +89,18 @@ def _unusual_layer(contents: Contents, progress: Progress) -> Layer:
     figures = figures.sort_values("score", ascending=False, kind="stable")
     figures.insert(0, "rank", np.arange(len(figures)) + 1)
     return _journeys_layer(contents, routes, figures)
+
+
+def _network_layer(contents: Contents, period: Period) -> Layer:
+    from .routable import network_layer
+
+    return network_layer(contents, period)
+
+
+def _turns_layer(contents: Contents, period: Period) -> Layer:
+    from .routable import turns_layer
+
+    return turns_layer(contents, period)
 
 
 def _costs_layer(contents: Contents) -> Layer:

@@ -48,6 +48,11 @@ def test_road_use_that_was_not_asked_for_is_not_blamed_on_training(option_town, 
 
 def test_the_summary_lists_the_layers_that_can_be_made(option_town):
     study = option_town.matched
-    assert set(layers.STUDY_LAYERS) - set(study.summary().layers) == {"unusual", "costs"}
+    assert set(layers.STUDY_LAYERS) - set(study.summary().layers) == {
+        "unusual",
+        "costs",
+        "network",
+        "turns",
+    }
     with pytest.raises(InputError, match="train it first"):
         study.layer("unusual")
