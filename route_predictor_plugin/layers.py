@@ -227,8 +227,7 @@ TURNS = LayerType(
     needs="choice",
 )
 
+#: The study's layers that the Data page can put on the map, by name.
+MAP_LAYERS = {each.name: each for each in (MATCHED, FIXES, ROADS, PROBLEMS, SCORES, UNUSUAL, COSTS)}
 #: The layers that a study can export, by name.
-STUDY_LAYERS = {
-    each.name: each
-    for each in (MATCHED, FIXES, ROADS, PROBLEMS, SCORES, UNUSUAL, COSTS, NETWORK, TURNS)
-}
+STUDY_LAYERS = MAP_LAYERS | {each.name: each for each in (NETWORK, TURNS)}

@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QMenu, QPushButton, QWidget
 
 from ...bridge.messages import tr
-from ...layers import STUDY_LAYERS
+from ...layers import MAP_LAYERS
 from ...paths import full_path
 from ..map.places import bring_into_view
 from ..study_layers import StudyLayers
@@ -104,7 +104,7 @@ class DataPage(QWidget):
             name: self.layers_button.menu().addAction(
                 tr(layer.title), partial(self._layers.show, name)
             )
-            for name, layer in STUDY_LAYERS.items()
+            for name, layer in MAP_LAYERS.items()
         }
 
     def _connect(self) -> None:

@@ -17,7 +17,7 @@ from route_predictor_plugin.gui.dock import PREDICT
 from route_predictor_plugin.gui.map import project_layers, symbols
 from route_predictor_plugin.gui.predict.departure import read_time
 from route_predictor_plugin.gui.widgets import formats
-from route_predictor_plugin.layers import STUDY_LAYERS
+from route_predictor_plugin.layers import MAP_LAYERS
 from tests.gui.analyst import cells, features
 from tests.gui.predict.steps import (
     choose,
@@ -468,7 +468,7 @@ def test_export_keeps_the_other_layers_of_a_geopackage(planner, ends, answer, tm
 
 
 def test_every_layer_of_a_study_is_styled_from_fields_that_it_has(planner):
-    for name in STUDY_LAYERS.keys() - {"problems"}:
+    for name in MAP_LAYERS.keys() - {"problems"}:
         planner.data.layer_actions[name].trigger()
         planner.wait()
         (layer,) = project_layers.find(f"study/{name}")
