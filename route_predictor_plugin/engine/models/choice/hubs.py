@@ -109,7 +109,7 @@ def _sorted(origin: Ints, destination: Ints) -> tuple[_Pairs, Ints]:
 def _add_up(tree: _Tree, pairs: _Pairs, first_block: int, step: int) -> Floats:
     """Each pair's part of Z from every `step`th block of hubs."""
     size, first_descendant = len(tree.parent), _first_descendants(tree.parent)
-    sums, buffers = np.zeros(len(pairs.origin)), np.empty((2, size, _LANES))
+    sums, buffers = np.zeros(len(pairs.origin)), _buffers(2, size)
     for first_hub in range(first_block * _LANES, size, step * _LANES):
         block = _solve_block(tree, first_descendant, pairs, first_hub, buffers)
         for pair in block.pairs:
@@ -126,7 +126,7 @@ def _differentiate(
     `step`th block of hubs. The gradient by D is in the second."""
     size, first_descendant = len(tree.parent), _first_descendants(tree.parent)
     by_upper, by_lower = np.zeros(len(tree.upper.entries)), np.zeros(len(tree.lower.entries))
-    buffers = np.empty((4, size, _LANES))
+    buffers = _buffers(4, size)
     by_to_hub, by_from_hub = buffers[2], buffers[3]
     for first_hub in range(first_block * _LANES, size, step * _LANES):
         block = _solve_block(tree, first_descendant, pairs, first_hub, buffers)
@@ -192,9 +192,13 @@ def _solve(triangle: Triangle, rows: Ints, first_hub: int, divides: bool, x: Flo
         _clear(x, row)
         if row >= first_hub:
             x[row, row - first_hub] = 1 / entries[diagonal[row]] if divides else 1.0
-        for entry in range(np.uint32(diagonal[row] + 1), offsets[row + 1]):
-            if columns[entry] >= first_hub + _LANES:
-                break
+        start, stop = _entries_before(triangle.rows, row, first_hub + _LANES)
+        for entry in range(start, stop - 3, 4):
+            a, b, c, d = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
+            p, q, r, s = entries[entry], entries[entry + 1], entries[entry + 2], entries[entry + 3]
+            for lane in range(x.shape[1]):
+                x[row, lane] -= p * x[a, lane] + q * x[b, lane] + r * x[c, lane] + s * x[d, lane]
+        for entry in range(stop - (stop - start) % 4, stop):
             _add(x, row, -entries[entry], x, columns[entry])
 
 
@@ -205,11 +209,29 @@ def _differentiate_solve(
     """The steps of `_solve` in reverse. `by_x` ends as the gradient by the right-hand side."""
     (offsets, diagonal, columns), entries = triangle
     for row in rows:
-        for entry in range(np.uint32(diagonal[row] + 1), offsets[row + 1]):
-            if columns[entry] >= stop:
-                break
+        first, last = _entries_before(triangle.rows, row, stop)
+        for entry in range(first, last - 3, 4):
+            a, b, c, d = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
+            p = q = r = s = 0.0
+            for lane in range(x.shape[1]):
+                mine = by_x[row, lane]
+                p, q = p + mine * x[a, lane], q + mine * x[b, lane]
+                r, s = r + mine * x[c, lane], s + mine * x[d, lane]
+            for offset, total in enumerate((p, q, r, s)):
+                by_entries[entry + offset] -= total
+        for entry in range(last - (last - first) % 4, last):
             by_entries[entry] -= _dot(by_x, row, x, columns[entry])
+        for entry in range(first, last):
             _add(by_x, columns[entry], -entries[entry], by_x, row)
+
+
+@kernel(inline="always")
+def _entries_before(rows: Rows, row: np.uint32, column: int) -> tuple[int, int]:
+    """The range of a row's entries that lie between the diagonal and a column."""
+    start, stop = np.int64(rows.diagonal[row] + 1), np.int64(rows.offsets[row + 1])
+    while stop > start and rows.columns[stop - 1] >= column:
+        stop -= 1
+    return start, stop
 
 
 @kernel(**FAST_MATH)
@@ -253,3 +275,10 @@ def _dot(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
     for lane in range(x.shape[1]):
         total += x[row, lane] * y[other, lane]
     return total
+
+
+@kernel
+def _buffers(count, size):
+    padded = np.empty(count*size*_LANES + 8)
+    skipped = (64 - np.int64(padded.ctypes.data) % 64) % 64 // 8
+    return padded[skipped : skipped + count*size*_LANES].reshape(count,size,_LANES)
