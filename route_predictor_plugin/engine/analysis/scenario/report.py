@@ -1,0 +1,357 @@
+"""A scenario's report for a councillor: one HTML page that needs no other file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from html import escape
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+
+from ....openstreetmap import OSM_CREDIT
+from ....paths import full_path
+from ...core.errors import InputError
+from ...reading.table import counted
+from ...roads.classes import osm_class
+from ...storage.contents import Contents
+from ...writing.saving import check_output, replacing
+from .answers import Option, ScenarioResult, StreetChange
+from .counts import GOOD_GEH, CountFit
+from .report_disclosure import FEWEST_DRIVERS, FEWEST_TRIPS, Disclosure, Section
+from .report_map import GAIN, LOSS, Maps, Marker
+
+_MOST_STREETS = 5  #: Of those that gain, and again of those that lose.
+_MOST_CHANGES = 10
+_MOST_SITES = 25
+_SAME_SHARE = 0.05  #: Options whose extra driving differs by less than this share are a tie.
+_WITHHELD = "withheld"
+_STYLE = """
+body{font:15px/1.45 system-ui,sans-serif;color:#1a1a1a;background:#fff;max-width:52em;
+margin:2em auto;padding:0 1em;overflow-wrap:break-word}
+h1{font-size:1.7em;margin:0 0 .5em}h2{font-size:1.25em;margin:1.6em 0 .4em}
+h3{font-size:1em;margin:1.2em 0 .3em}h2,h3{break-after:avoid}p,ul{margin:.5em 0}
+.headline{font-size:1.15em;border-left:4px solid #1a1a1a;padding-left:.8em}
+table{border-collapse:collapse;width:100%;margin:.5em 0;font-variant-numeric:tabular-nums}
+td,th{padding:.2em .6em;border-bottom:1px solid #ccc;text-align:right}
+thead th{border-bottom:2px solid #1a1a1a;vertical-align:bottom}td{white-space:nowrap}
+th:first-child{text-align:left;padding-left:0}tbody th{font-weight:400}
+table,figure{break-inside:avoid}figure{margin:.6em 0}figcaption,footer{font-size:.85em;color:#555}
+footer{margin-top:2em}svg{display:block;width:100%;font-size:14px}
+.map{border:1px solid #999;box-sizing:border-box}
+.number{font-size:12px;font-weight:700;text-anchor:middle}
+@page{margin:16mm}
+@media print{body{font-size:10pt;margin:0;max-width:none}.option{break-before:page}}
+"""
+
+
+def report_path(report: str | PathLike[str], *, overwrite: bool) -> Path:
+    """Where the report would be written. Call it before the work, to refuse a bad name at once."""
+    path = full_path(report)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report cannot be written as '{path.name}'; end it in .html.")
+    check_output(path, overwrite=overwrite)
+    return path
+
+
+def write_report(
+    contents: Contents, result: ScenarioResult, path: Path, *, overwrite: bool
+) -> None:
+    """`result` must have each option's `changed_roads`."""
+    page = "\n".join(_Report(contents, result).page())
+    with replacing(path, overwrite=overwrite) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+class _Report:
+    def __init__(self, contents: Contents, result: ScenarioResult) -> None:
+        self._contents, self._result, self._options = contents, result, result.options
+        self._unit = result.demand.unit
+        self._disclosure = Disclosure(contents, result)
+        self._sections = [self._disclosure.sections(option) for option in result.options]
+        self._maps = Maps(contents.network, result.options, chain(*self._sections))
+
+    def page(self) -> Iterator[str]:
+        title = "Effect on traffic: " + " or ".join(option.name for option in self._options)
+        yield '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        yield '<meta name="viewport" content="width=device-width,initial-scale=1">'
+        yield f"{_tag('title', title)}<style>{_STYLE}</style></head><body>{_tag('h1', title)}"
+        yield '<div class="headline">'
+        yield from (_tag("p", text) for text in self._headlines())
+        yield "</div>"
+        yield _tag("p", self._caveat())
+        yield "<h2>The figures</h2>"
+        yield self._figures()
+        yield _tag("p", self._result.demand.description)
+        yield from self._classes()
+        for option, sections in zip(self._options, self._sections, strict=True):
+            yield from self._option(option, sections)
+        if self._result.counts:
+            yield from self._counts(self._result.counts)
+        yield "<h2>What these figures assume</h2>"
+        yield _list([*self._result.notes, self._privacy()])
+        yield "<h2>The data</h2>"
+        yield _list([self._result.demand.description, _evidence(self._contents)])
+        yield f"<footer>Made with Route Predictor on {_day(date.today())}.</footer></body></html>"
+
+    def _headlines(self) -> list[str]:
+        return [*self._comparison(), *map(self._headline, self._options)]
+
+    def _headline(self, option: Option) -> str:
+        affected, cut_off = option.trips_affected, option.trips_cut_off
+        if self._disclosure.is_none(affected):
+            text = f"“{option.name}” changes no trip's route or time."
+        elif self._disclosure.hides_detours(option):
+            text = f"“{option.name}” affects {self._trips(affected)} {self._unit}."
+        else:
+            text = (
+                f"“{option.name}” affects about {self._trips(affected)} {self._unit}"
+                f" ({self._share(affected)} of all). On average {_detour(option)}."
+            )
+        if not self._disclosure.is_none(cut_off):
+            text += f" It leaves {self._trips(cut_off)} with no route at all."
+        return text
+
+    def _comparison(self) -> list[str]:
+        """Which option costs least, by time or else by distance, with any catch."""
+        if len(self._options) < 2 or any(map(self._disclosure.hides_detours, self._options)):
+            return []
+        what = "distance" if self._result.extra_minutes is None else "time"
+        best, second, *_ = sorted(self._options, key=_extra_driving)
+        least, next_least = _extra_driving(best), _extra_driving(second)
+        if next_least - least <= _SAME_SHARE * max(abs(least), abs(next_least)):
+            return [f"“{best.name}” and “{second.name}” differ little in driving {what}."]
+        verb = "saves the most" if least < 0 else "adds the least"
+        text = f"Of these options, “{best.name}” {verb} driving {what}"
+        fewest_cut_off = min(option.trips_cut_off for option in self._options)
+        if not self._disclosure.is_none(best.trips_cut_off - fewest_cut_off):
+            text += ", but it leaves more trips with no route, and that figure does not count them"
+        return [f"{text}."]
+
+    def _caveat(self) -> str:
+        text = (
+            "These are a model's estimates of the routes that drivers would take. Congestion is not"
+            " modelled, so queues on the streets that gain traffic would add to the delay."
+        )
+        if self._result.counts:
+            return f"{text} {_trust(self._result.counts)}"
+        if self._result.demand.is_recorded:
+            return f"{text} The figures count a sample of recorded trips, and not all the traffic."
+        return text
+
+    def _figures(self) -> str:
+        rows = [
+            ["Trips affected", *(self._trips(each.trips_affected) for each in self._options)],
+            ["Trips left with no route", *(self._trips(o.trips_cut_off) for o in self._options)],
+            [
+                "Trips that must start or end on another street",
+                *(self._trips(each.trips_moved) for each in self._options),
+            ],
+        ]
+        detours = {
+            "Extra distance in all (vehicle-km)": [each.extra_km for each in self._options],
+            "Extra time in all (vehicle-minutes)": [each.extra_minutes for each in self._options],
+            "Extra distance per affected trip (km)": [o.extra_km_per_trip for o in self._options],
+            "Extra time per affected trip (minutes)": [
+                each.extra_minutes_per_trip for each in self._options
+            ],
+        }
+        for label, amounts in detours.items():
+            if any(amount is not None for amount in amounts):
+                rows.append([label, *map(self._extra, self._options, amounts)])
+        return _table([f"In {self._unit}", *(each.name for each in self._options)], rows)
+
+    def _classes(self) -> Iterator[str]:
+        extra = [{each.name: each.extra_km for each in o.classes} for o in self._options]
+        today = {each.name: each.before_km for o in self._options[::-1] for each in o.classes}
+        # A class on which nothing changes in any option would only lengthen the table.
+        changed = [name for name in today if any(round(km.get(name, 0), 1) for km in extra)]
+        if not changed or all(map(self._disclosure.hides_detours, self._options)):
+            return
+        rows = [
+            [
+                _class_title(name),
+                _number(today[name]),
+                *(
+                    self._extra(o, km.get(name, 0))
+                    for o, km in zip(self._options, extra, strict=True)
+                ),
+            ]
+            for name in sorted(changed, key=lambda name: -today[name])
+        ]
+        yield "<h2>Distance driven on each kind of road</h2>"
+        yield _table(["Vehicle-km", "Today", *(each.name for each in self._options)], rows)
+
+    def _option(self, option: Option, sections: list[Section]) -> Iterator[str]:
+        gains, losses = (
+            self._disclosure.streets(streets, sections)[:_MOST_STREETS]
+            for streets in (option.gains, option.losses)
+        )
+        listed = list(enumerate(gains + losses, start=1))
+        markers = [
+            Marker(number, GAIN if street.change > 0 else LOSS, own)
+            for number, (street, own) in listed
+        ]
+        yield f'<section class="option">{_tag("h2", option.name)}'
+        changes = [each.description for each in option.caught]
+        if len(changes) > _MOST_CHANGES:
+            changes[_MOST_CHANGES:] = [f"And {len(changes) - _MOST_CHANGES:,} more, on the map."]
+        yield _list(changes)
+        yield f"<figure>{self._maps.draw(option, sections, markers)}"
+        yield self._maps.legend(option, self._disclosure.least, self._unit)
+        caption = f"Changes of less than {_number(self._disclosure.least)} are not drawn."
+        if len(self._options) > 1:
+            caption += " All the maps have the same scale."
+        yield f"{_tag('figcaption', f'{caption} {_credit(self._contents)}')}</figure>"
+        rows = [self._street_row(number, street) for number, (street, _) in listed]
+        for verb, own in (("gain", rows[: len(gains)]), ("lose", rows[len(gains) :])):
+            if own:
+                yield _table([f"Streets that {verb} most", "Today", "After", "Change", "%"], own)
+        if not listed:
+            yield "<p>No street's traffic changes by enough to be shown.</p>"
+        yield f"{_list(option.notes)}</section>"
+
+    def _street_row(self, number: int, street: StreetChange) -> list[str]:
+        # With the change and one of the two flows, the other could be worked out.
+        is_withheld = any(map(self._disclosure.is_too_few, (street.before, street.after)))
+        before, after = self._trips(street.before), self._trips(street.after)
+        change = (
+            f"about {_number(street.change, '+', 1)}"
+            if is_withheld
+            else _number(street.change, "+")
+        )
+        percent = "" if is_withheld or street.percent is None else f"{street.percent:+,.0f}%"
+        return [f"{number}. {street.name}", before, after, change, percent.replace("-", "−")]
+
+    def _counts(self, fit: CountFit) -> Iterator[str]:
+        yield "<h2>How well the model matches the traffic counts</h2>"
+        yield _tag("p", fit.summary)
+        yield _tag(
+            "p",
+            "To test it, each street's counts were hidden, and estimated from the others. GEH is"
+            f" the usual measure of such a miss, and below {GOOD_GEH:.0f} is good.",
+        )
+        used = [site for site in fit.sites if site.modelled is not None]
+        rows = [
+            [
+                f"{site.site or f'Row {site.row}'}: {site.street}",
+                f"{site.count:,.0f}",
+                "" if site.modelled_left_out is None else self._trips(site.modelled_left_out),
+                "" if site.geh_left_out is None else f"{site.geh_left_out:.1f}",
+            ]
+            for site in sorted(used, key=lambda site: -(site.count or 0))[:_MOST_SITES]
+        ]
+        if not self._disclosure.has_few_drivers:
+            yield _table([f"In {fit.unit}", "Counted", "Estimated", "GEH"], rows)
+        if len(used) > _MOST_SITES:
+            yield _tag("p", f"These are the {_MOST_SITES} busiest of {len(used):,} counts.")
+        if unused := len(fit.sites) - len(used):
+            yield _tag("p", f"{counted(unused, 'other count')} could not be used.")
+
+    def _privacy(self) -> str:
+        if self._disclosure.has_few_drivers:
+            return (
+                f"The trips are those of fewer than {FEWEST_DRIVERS} drivers, so their routes and"
+                " detours are withheld."
+            )
+        return (
+            f"So that nobody can be picked out, figures that rest on fewer than {FEWEST_TRIPS}"
+            " trips, or on the habits of one or two drivers, are withheld. Figures are rounded."
+        )
+
+    def _trips(self, trips: float) -> str:
+        if self._disclosure.is_none(trips):
+            return "0"
+        if self._disclosure.is_too_few(trips):
+            return f"fewer than {_number(self._disclosure.least)}"
+        return _number(round(trips) if trips >= 1 else trips)
+
+    def _share(self, trips: float) -> str:
+        return f"{_number(100 * trips / self._result.demand.trips, digits=2)}%"
+
+    def _extra(self, option: Option, amount: float | None) -> str:
+        if self._disclosure.hides_detours(option):
+            return _WITHHELD
+        return "" if amount is None else _number(amount, "+")
+
+
+def _extra_driving(option: Option) -> float:
+    return option.extra_km if option.extra_minutes is None else option.extra_minutes
+
+
+def _detour(option: Option) -> str:
+    """Such as "each drives 350 m farther and takes 48 seconds longer"."""
+    km, minutes = option.extra_km_per_trip or 0.0, option.extra_minutes_per_trip
+    distance = f"{_number(abs(km), digits=2)} km"
+    if abs(km) < 1:
+        distance = f"{round(1000 * abs(km), -1):.0f} m"
+    text = f"each drives {distance} {'less' if km < 0 else 'farther'}"
+    if distance == "0 m":
+        text = "each drives as far as today"
+    if minutes is None:
+        return text
+    time = counted(round(abs(minutes), 1), "minute")
+    if abs(minutes) < 1.5:
+        time = counted(round(60 * abs(minutes)), "second")
+    return f"{text}, and takes {time} {'less' if minutes < 0 else 'longer'}"
+
+
+def _trust(fit: CountFit) -> str:
+    text = f"A sample of trips was scaled up to {counted(fit.sites_used, 'traffic count')}"
+    if fit.median_error is None:
+        return f"{text}, too few to test the result."
+    return f"{text}; on a typical counted street, the estimate is off by {fit.median_error:.0%}."
+
+
+def _evidence(contents: Contents) -> str:
+    """What the model learned from, and when."""
+    table = contents.matched.table
+    if not len(table):
+        return "No local trips were recorded, so routes are chosen as in other cities."
+    text = f"The study holds {counted(table['trip'].nunique(), 'recorded trip')}"
+    if table["departure"].isna().all():
+        return f"{text}, with no dates. They show which routes drivers choose."
+    first, last = _day(table["departure"].min()), _day(table["departure"].max())
+    when = f"on {first}" if first == last else f"from {first} to {last}"
+    return (
+        f"{text}, made {when}. They show which routes drivers chose then, and how fast they went."
+    )
+
+
+def _credit(contents: Contents) -> str:
+    """A layer with OpenStreetMap's own class names is taken to come from it."""
+    classes = contents.network.table["class"].value_counts(normalize=True)
+    osm_share = sum(share for name, share in classes.items() if name and osm_class(name) == name)
+    if osm_share > 0.5 or any(OSM_CREDIT in finding.value for finding in contents.findings):
+        return f"Roads {OSM_CREDIT}."
+    return "Roads: the layer that the study was made from."
+
+
+def _class_title(name: str) -> str:
+    return name.replace("_link", " slip road").replace("_", " ").capitalize() or "Unknown"
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def _number(amount: float, sign: str = "", digits: int = 3) -> str:
+    """Rounded to `digits` significant digits, and to at most two decimals."""
+    rounded = round(float(f"{amount:.{digits}g}"), 2)
+    return f"{rounded:{sign},.12g}".replace("-", "−") if rounded else "0"
+
+
+def _tag(name: str, text: str) -> str:
+    return f"<{name}>{escape(text)}</{name}>"
+
+
+def _list(items: Iterable[str]) -> str:
+    body = "".join(_tag("li", item) for item in items)
+    return f"<ul>{body}</ul>" if body else ""
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    head = "".join(_tag("th", cell) for cell in header)
+    body = "".join(
+        f"<tr>{_tag('th', label)}{''.join(_tag('td', cell) for cell in cells)}</tr>"
+        for label, *cells in rows
+    )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
