@@ -73,19 +73,19 @@ def solve_block(
     visits = buffers[1, : size * width].reshape(size, width)
     is_needed = np.zeros(size, np.bool_)
     for row in goals:
-        _mark_ancestors(pattern.parent, row, is_needed)
+        mark_ancestors(pattern.parent, row, is_needed)
     goal_ancestors = np.flatnonzero(is_needed).astype(np.uint32)
     for row in origins:
-        _mark_ancestors(pattern.parent, row, is_needed)
+        mark_ancestors(pattern.parent, row, is_needed)
     end_ancestors = needed = np.flatnonzero(is_needed).astype(np.uint32)
     if all_rows:
         is_needed[:], needed = True, np.arange(size, dtype=np.uint32)
 
     for row in needed:
-        _clear(onward, row)
+        clear(onward, row)
     for pair, lane in enumerate(lanes):
         onward[goals[pair], lane] = 1.0
-    _solve(lower, upper, onward, goal_ancestors, needed)
+    solve(lower, upper, onward, goal_ancestors, needed)
     for pair, lane in enumerate(lanes):
         total = onward[origins[pair], lane]
         sums.log_sum[pair], sums.weight[pair] = -np.inf, 0.0
@@ -98,15 +98,15 @@ def solve_block(
     counted: Ints = np.flatnonzero(sums.weight)
     if len(counted):
         for row in needed:
-            _clear(visits, row)
+            clear(visits, row)
         for pair in counted:
             origin, goal, lane = origins[pair], goals[pair], lanes[pair]
             visits[origin, lane] += sums.weight[pair] / onward[origin, lane]
             visits[goal, lane] -= sums.weight[pair] / onward[goal, lane]
-        _solve(upper, lower, visits, end_ancestors, needed)
+        solve(upper, lower, visits, end_ancestors, needed)
         if not all_rows:
             min_use = float(_MIN_USE * sums.weight[counted].min())
-            _solve_used_subtrees(pattern, upper, lower, onward, visits, is_needed, min_use)
+            _solve_used_subtrees(pattern, upper, lower, onward, visits, goals, is_needed, min_use)
         _add_use(pattern, onward, visits, is_needed, sums.use)
 
 
@@ -117,22 +117,32 @@ def _solve_used_subtrees(
     lower: Triangle,
     onward: Floats,
     visits: Floats,
+    goals: Ints,
     is_needed: Bools,
     min_use: float,
 ) -> None:
     """Extend both solves from the root downwards. Wherever a row's expected use is above
-    `min_use`, the rows that have a turn into it are needed too."""
+    `min_use`, the rows that have a turn into it are needed too. So are those with a turn into a
+    goal, whose own use comes out as zero because the walks end there."""
     is_solved = is_needed.copy()
+    for goal in goals:
+        _mark_sources(pattern, goal, is_needed)
     # An array, not a range: over a range, LLVM assumes that rows overlap, and does not vectorise.
     for row in np.arange(len(onward), dtype=np.uint32)[::-1]:
         if is_needed[row] and not is_solved[row]:
-            _clear(onward, row)
-            _clear(visits, row)
+            clear(onward, row)
+            clear(visits, row)
             _back_substitute(upper, onward, row)
             _back_substitute(lower, visits, row)
         if is_needed[row] and _dot(visits, row, onward, row) > min_use:
-            for turn in range(pattern.turn_offsets[row], pattern.turn_offsets[row + 1]):
-                _mark_ancestors(pattern.parent, pattern.turn_source[turn], is_needed)
+            _mark_sources(pattern, row, is_needed)
+
+
+@kernel(inline="always")
+def _mark_sources(pattern: Pattern, row: np.uint32, is_marked: Bools) -> None:
+    """Mark the rows that have a turn into this one, and their ancestors."""
+    for turn in range(pattern.turn_offsets[row], pattern.turn_offsets[row + 1]):
+        mark_ancestors(pattern.parent, pattern.turn_source[turn], is_marked)
 
 
 @kernel(**FAST_MATH)
@@ -148,7 +158,7 @@ def _add_use(
 
 
 @kernel(**FAST_MATH)
-def _solve(first: Triangle, second: Triangle, x: Floats, nonzero: Ints, wanted: Ints) -> None:
+def solve(first: Triangle, second: Triangle, x: Floats, nonzero: Ints, wanted: Ints) -> None:
     """x ← second⁻¹ D⁻¹ first⁻ᵀ x, on the `wanted` rows only. `nonzero` lists the rows in which x
     starts non-zero, and their ancestors: forward substitution can fill no others."""
     (offsets, diagonal, columns), entries = first
@@ -188,13 +198,13 @@ def _dot(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
 
 
 @kernel(inline="always")
-def _mark_ancestors(parent: Ints, row: np.uint32, is_marked: Bools) -> None:
+def mark_ancestors(parent: Ints, row: np.uint32, is_marked: Bools) -> None:
     """Mark a row and its ancestors."""
     while row < len(parent) and not is_marked[row]:
         is_marked[row], row = True, parent[row]
 
 
 @kernel(inline="always")
-def _clear(x: Floats, row: np.uint32) -> None:
+def clear(x: Floats, row: np.uint32) -> None:
     for lane in range(x.shape[1]):
         x[row, lane] = 0.0
