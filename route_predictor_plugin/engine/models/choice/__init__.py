@@ -8,5 +8,5 @@ e^(−cost) for each turn. The sum of e^(−cost) over all routes between two ro
   and their `central_route`. `bulk` sums over many trips at once, by way of `hubs`.
 - `training` starts from `typical` costs, and fits the weights of the terms in `features` to the
   `likelihood` of the driven routes, with the `optimiser`.
-- `pattern`, `factors` and `solving` are the sparse solver for I − M.
+- `ordering`, `pattern`, `factors` and `solving` are the sparse solver for I − M.
 """

@@ -24,7 +24,7 @@ from .solving import FAST_MATH, LANE_MULTIPLE, Pairs, Sums, Triangle, solve_bloc
 SAFE_PIVOT = 0.05
 #: Destinations in a block, as a multiple of the mean number of entries in a row. A wider block
 #: reads the factors less often, but falls out of the CPU's cache sooner.
-_LANES_PER_ENTRY = 6
+_LANES_PER_ENTRY = 2
 _MAX_BLOCK_CELLS = 17_000_000  #: Rows × destinations in a block. It bounds the memory.
 #: Up to this size a block's trips use most of the roads, so it is quicker to solve every row.
 SMALL_NETWORK_ROWS = 60_000

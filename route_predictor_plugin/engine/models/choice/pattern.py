@@ -11,6 +11,7 @@ from scipy.sparse.linalg import splu
 from ...core.arrays import Floats, Ints, Ragged, grouped
 from ...core.kernels import kernel
 from ...roads.network import Network
+from .ordering import elimination_order
 
 
 class Rows(NamedTuple):
@@ -45,13 +46,14 @@ def random_walk(network: Network, source: Ints) -> Floats:
 def analyse(network: Network, covered: Ints | None = None) -> Pattern:
     """The pattern of the covered roads; by default, of all."""
     covered = np.arange(network.roads) if covered is None else np.sort(covered)
+    covered = covered[elimination_order(network.tail[covered], network.head[covered])]
     number, size = np.full(network.roads, -1), len(covered)
     number[covered] = np.arange(size)
     turns = network.turns.leaving(covered).values
     turns = turns[(number[network.turns.target[turns]] >= 0) & ~network.is_banned[turns]]
     source, target = number[network.turns.source[turns]], number[network.turns.target[turns]]
     walk = sparse.csc_array((random_walk(network, covered[source]), (source, target)), (size, size))
-    row, filled, parent = _order_and_fill(sparse.csc_matrix(sparse.identity(size) - walk))
+    row, filled, parent = _fill(sparse.csc_matrix(sparse.identity(size) - walk))
 
     by_target, turn_offsets = grouped(row[target], size)
     source, target = row[source[by_target]], row[target[by_target]]
@@ -71,12 +73,12 @@ def analyse(network: Network, covered: Ints | None = None) -> Pattern:
     return Pattern(_rows(filled), _rows(lower_transposed), **unsigned)
 
 
-def _order_and_fill(matrix: sparse.csc_matrix) -> tuple[Ints, sparse.csr_array, Ints]:
+def _fill(matrix: sparse.csc_matrix) -> tuple[Ints, sparse.csr_array, Ints]:
     """Each row's new number, and in that numbering the entries of L and U and the elimination
-    tree. SuperLU finds a minimum-degree order and its fill."""
+    tree. The matrix is in its elimination order, and SuperLU finds the fill."""
     size = matrix.shape[0]
     options = {"SymmetricMode": True}
-    factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+    factors = splu(matrix, permc_spec="NATURAL", diag_pivot_thresh=0, options=options)
     permutation, filled = factors.perm_c.copy(), factors.L.astype(bool) + factors.U.astype(bool)
     del factors  # On a large network they take much memory.
     inverse = np.argsort(permutation)
