@@ -91,6 +91,11 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             ["evaluate", "study", "-o", "out.html"],
             ("score", {"STUDY": "study", "HTML": "out.html"}),
         ),
+        "export GMNS": Job(
+            ("export_gmns", {"output": "out.zip"}),
+            ["export-gmns", "study", "-o", "out.zip"],
+            ("exportgmns", {"STUDY": "study", "OUTPUT": "out.zip"}),
+        ),
         "first route": Job(
             ("predict", places), predict, ("predict", shared | {"FROM": start, "TO": end})
         ),

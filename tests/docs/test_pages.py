@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,12 +20,12 @@ def text_of(page):
     return (ROOT / "docs" / page).read_text(encoding="utf-8")
 
 
-def example(page, language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL))
+def example(page, language, blocks=slice(None)):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)[blocks])
 
 
-def run_python(page, folder):
-    (folder / "example.py").write_text(example(page, "python"), encoding="utf-8")
+def run_python(page, folder, blocks=slice(None)):
+    (folder / "example.py").write_text(example(page, "python", blocks), encoding="utf-8")
     return runpy.run_path(str(folder / "example.py"))
 
 
@@ -42,6 +43,18 @@ def test_the_references_python_runs(tmp_path, monkeypatch):
     models = [route.model for route in names["prediction"].routes]
     assert models == ["shortest", "choice", "br2", "neuromlr"]
     assert names["flows"].layer["change"].max() > 1
+
+
+def test_the_hand_over_routes_in_networkx(trained_study, tmp_path, monkeypatch):
+    """The examples for pgRouting and AequilibraE are run by `benchmarks/handover.py`."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(trained_study.folder, "study")
+    commands = [shlex.split(line) for line in example("handover.md", "sh").splitlines()]
+    assert [main(words[1:]) for words in commands] == [0] * 3
+    names = run_python("handover.md", tmp_path, blocks=slice(1))
+    driven = names["roads"].loc[names["route"]]
+    assert (driven.index[0], driven.index[-1]) == (10, 200)
+    assert list(driven["target"])[:-1] == list(driven["source"])[1:]
 
 
 def test_the_reference_names_every_setting_model_layer_and_verb():
