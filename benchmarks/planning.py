@@ -1,25 +1,31 @@
 """How well the planner's answers agree with held-out trips."""
 
 from dataclasses import replace
+from functools import partial
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from scipy.stats import mannwhitneyu
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.analysis.picking import snap_all
 from route_predictor_plugin.engine.analysis.routing import choice_model
+from route_predictor_plugin.engine.analysis.scenario.counts import fit_counts, read_counts
 from route_predictor_plugin.engine.analysis.unusual import unusualness
 from route_predictor_plugin.engine.core.arrays import Floats, Ints, Ragged
 from route_predictor_plugin.engine.core.clock import period_of
 from route_predictor_plugin.engine.evaluation.scoring import scored_trips
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries
+from route_predictor_plugin.engine.roads.drawing import road_lines
 from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.engine.roads.search import Ends
 from route_predictor_plugin.engine.routes.observed import passages
 from route_predictor_plugin.engine.routes.routes import Routes
 from route_predictor_plugin.engine.storage.contents import Contents
+from route_predictor_plugin.settings import CountSettings
 
 from .cities import Cities, with_models
 
@@ -27,6 +33,9 @@ _LEAST_USE = 0.05  #: Roads with a lower probability are left out of the calibra
 _BINS = 10
 _DETOUR_ADDS = (0.25, 0.75)  #: As shares of the trip's length.
 _DETOUR_TRIES = 8
+_ZONE_M = 1000
+_COUNT_SITES, _LEAST_COUNT = 100, 50
+_SIDE_STREETS = ("residential", "living_street", "unclassified", "service")
 
 
 def planning(cities: Cities, city: str) -> dict[str, float]:
@@ -34,6 +43,7 @@ def planning(cities: Cities, city: str) -> dict[str, float]:
     contents = study.contents
     every, sampled = contents.side("test"), scored_trips(contents, "test")
     figures = _calibration(contents, sampled) | _flows(study, every)
+    figures |= _zones(study, every) | _counts(study, every)
     return figures | _travel_times(contents, every) | _detours(contents, sampled)
 
 
@@ -83,6 +93,52 @@ def _flows(study: Study, routes: Routes) -> dict[str, float]:
         )
     )
     return {"flow RMSE": ours, "by shortest paths": theirs, "ratio": ours / theirs}
+
+
+def _zones(study: Study, routes: Routes) -> dict[str, float]:
+    """The error of each road's flow, when the trips are known only as a matrix of square zones."""
+    network = study.contents.network
+    roads = np.concatenate([routes.roads.firsts, routes.roads.lasts])
+    xy = network.point_at(roads, np.concatenate(routes.ends_m))
+    cells, zone = np.unique(xy // _ZONE_M, axis=0, return_inverse=True)
+    squares = shapely.box(*(cells * _ZONE_M).T, *((cells + 1) * _ZONE_M).T)
+    squares = shapely.transform(squares, partial(to_degrees, network.centre))
+    origin, destination = zone.reshape(2, -1)
+    matrix = pd.DataFrame({"origin": origin, "destination": destination}).value_counts()
+    real = np.bincount(routes.roads.values, minlength=network.roads)
+    is_side_street = network.table["class"].isin(_SIDE_STREETS).to_numpy()
+    figures = {}
+    for name, shapes in (("zones", squares), ("zones as points", shapely.centroid(squares))):
+        zones = gpd.GeoDataFrame({"zone": range(len(shapes))}, geometry=shapes, crs=4326)
+        layer = study.flows(matrix.reset_index(), zones=zones).layer
+        error = np.bincount(layer["road"], layer["flow"], network.roads) - real
+        figures[f"{name}, flow RMSE"] = float(np.sqrt(np.mean(error**2)))
+        figures[f"{name}, worst excess on a side street"] = float(error[is_side_street].max())
+    return figures
+
+
+def _counts(study: Study, routes: Routes) -> dict[str, float]:
+    """Scale validation trips up to these routes' counts on some busy roads, each left out in turn.
+
+    The shorter half of the validation trips stands for a sample that is unlike the traffic.
+    """
+    contents, network = study.contents, study.contents.network
+    real = np.bincount(routes.roads.values, minlength=network.roads)
+    busy = np.flatnonzero(real >= _LEAST_COUNT)
+    roads = np.random.default_rng(0).choice(busy, _COUNT_SITES, replace=False)
+    lines = road_lines(network, roads)
+    geometry = shapely.linestrings(lines.values, indices=lines.owners)
+    sites = gpd.GeoDataFrame({"count": real[roads]}, geometry=geometry, crs=4326)
+    counts = read_counts(contents, sites, CountSettings(count_direction="one"))
+    sample = contents.side("validation")
+    length_m = sample.length_m(network)
+    short = sample.take(np.flatnonzero(length_m < np.median(length_m)))
+    figures = {}
+    for name, trips in (("counts, median miss (%)", sample), ("from short trips alone", short)):
+        layer = study.flows(pairs_of(contents, trips)).layer
+        fit = fit_counts(counts, np.bincount(layer["road"], layer["flow"], network.roads))
+        figures[name] = 100 * (fit.median_error or 0.0)
+    return figures
 
 
 def _travel_times(contents: Contents, routes: Routes) -> dict[str, float]:

@@ -46,11 +46,14 @@ class Reason(IntEnum):
     UNKNOWN_DESTINATION_ZONE = auto()
     ORIGIN_TOO_FAR = auto()
     DESTINATION_TOO_FAR = auto()
+    ORIGIN_HAS_NO_STREET = auto()
+    DESTINATION_HAS_NO_STREET = auto()
     SAME_PLACE = auto()
     NO_WAY = auto()
     CUT_OFF = auto()
 
 
+_NO_STREET = f"is over {REACH_M:.0f} m from every street that is connected, and no motorway"
 _REASON_TEXT = {
     Reason.NO_ORIGIN: "the origin has no position",
     Reason.NO_DESTINATION: "the destination has no position",
@@ -58,6 +61,8 @@ _REASON_TEXT = {
     Reason.UNKNOWN_DESTINATION_ZONE: "the destination is not among the zones",
     Reason.ORIGIN_TOO_FAR: f"the origin is over {REACH_M:.0f} m from every road",
     Reason.DESTINATION_TOO_FAR: f"the destination is over {REACH_M:.0f} m from every road",
+    Reason.ORIGIN_HAS_NO_STREET: f"the origin {_NO_STREET}",
+    Reason.DESTINATION_HAS_NO_STREET: f"the destination {_NO_STREET}",
     Reason.SAME_PLACE: "the origin is the destination",
     Reason.NO_WAY: "no way leads there",
     Reason.CUT_OFF: "the closures cut it off",
@@ -208,10 +213,12 @@ def read_demand(
     if pairs.zones is None:
         placed = _snapped(contents, pairs)
         no_origin, no_destination = Reason.NO_ORIGIN, Reason.NO_DESTINATION
+        far_origin, far_destination = Reason.ORIGIN_TOO_FAR, Reason.DESTINATION_TOO_FAR
     else:
         radius_m = request.settings.zone_radius_m
         placed = _in_zones(contents, pairs.zones, pairs.counts, spreads_zones, radius_m)
         no_origin, no_destination = Reason.UNKNOWN_ORIGIN_ZONE, Reason.UNKNOWN_DESTINATION_ZONE
+        far_origin, far_destination = Reason.ORIGIN_HAS_NO_STREET, Reason.DESTINATION_HAS_NO_STREET
 
     row, ends = placed.row, placed.ends
     demand = Demand(
@@ -226,9 +233,9 @@ def read_demand(
         notes=notes + more_notes,
     )
     demand.rule_out(np.isnan(pairs.origins).any(axis=1)[row], no_origin)
-    demand.rule_out(ends.origins[:, 0] < 0, Reason.ORIGIN_TOO_FAR)
+    demand.rule_out(ends.origins[:, 0] < 0, far_origin)
     demand.rule_out(np.isnan(pairs.destinations).any(axis=1)[row], no_destination)
-    demand.rule_out(ends.destinations[:, 0] < 0, Reason.DESTINATION_TOO_FAR)
+    demand.rule_out(ends.destinations[:, 0] < 0, far_destination)
     if not len(demand.routable):
         raise InputError(
             f"No pair can be routed (in the first, {_REASON_TEXT[demand.reason[0]]}); check that"

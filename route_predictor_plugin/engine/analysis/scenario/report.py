@@ -191,7 +191,7 @@ class _Report:
             for number, (street, own) in listed
         ]
         yield f'<section class="option">{_tag("h2", option.name)}'
-        changes = [each.description for each in option.caught]
+        changes = [each.description for each in option.changes]
         if len(changes) > _MOST_CHANGES:
             changes[_MOST_CHANGES:] = [f"And {len(changes) - _MOST_CHANGES:,} more, on the map."]
         yield _list(changes)

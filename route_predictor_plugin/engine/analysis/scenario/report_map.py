@@ -52,7 +52,7 @@ class Maps:
         framed = [
             each.line for each in sections if abs(each.change) >= _FRAMED_SHARE * self._largest
         ]
-        changed = [line for option in options for each in option.caught for line in each.lines]
+        changed = [line for option in options for each in option.changes for line in each.lines]
         xy = self._metres([*framed, *changed]).values if framed or changed else network.junction_xy
         low, high = xy.min(axis=0), xy.max(axis=0)
         self._middle = (low + high) / 2
@@ -68,7 +68,7 @@ class Maps:
             for row, section in enumerate(sections)
         ]
         changes = []
-        for each in option.caught:
+        for each in option.changes:
             lines = self._on_page(self._metres(each.lines))
             path = "".join(_path(lines.row(row)) for row in range(lines.rows))
             changes.append(_change_stroke(path, each.change))
@@ -91,7 +91,7 @@ class Maps:
                 x, label = 150 * column, f"{abs(amount):,.0f} {'more' if amount > 0 else 'fewer'}"
                 marks += [_stroke(f"M{x} 38h36", *self._pen(amount)), _text(x + 42, 43, label)]
             y = 50
-        for column, kind in enumerate(dict.fromkeys(each.change for each in option.caught)):
+        for column, kind in enumerate(dict.fromkeys(each.change for each in option.changes)):
             x = 150 * column
             marks.append(_change_stroke(f"M{x} {y + 14}h36", kind))
             marks.append(_text(x + 42, y + 19, _CHANGE_PENS[kind][0]))
