@@ -65,19 +65,9 @@ def _trained(study: Study) -> list[str]:
 
     if len(scored_trips(study.contents, "test")):
         return _scores(study.evaluate())
-    return [*training_notes(study), "Trained. There is no whole test trip to score against."]
-
-
-def training_notes(study: Study) -> list[str]:
-    """Each trained model's notes on what its data lacked, and which models were skipped."""
-    from .models import registry
-
-    notes = [
-        f"{registry.title(name)}: {note}"
-        for name in registry.trained(study.contents)
-        for note in registry.facts(study.contents, name).get("notes", [])
-    ]
-    return [*notes, *registry.skipped(study.contents)]
+    summary = study.summary()
+    unscored = "Trained. There is no whole test trip to score against."
+    return [*summary.training_notes, *summary.skipped, unscored]
 
 
 def _scores(card: Scorecard) -> list[str]:

@@ -20,7 +20,6 @@ from ..verbs import VERBS
 from .core.errors import OUT_OF_MEMORY, InputError, QuestionError
 from .core.progress import Progress
 from .core.serialising import to_json
-from .printing import training_notes
 from .study import Study
 
 _PROGRESS_INTERVAL_S = 0.1
@@ -109,6 +108,5 @@ def _export_rows(of_verb: str, name: str, answer: Any, output: str, overwrite: b
 _SERVER_VERBS: dict[str, Callable[..., Any]] = {
     "warm": _warm,
     "device": _device,
-    "training_notes": lambda study: training_notes(_open(study)),
     "export_rows": _export_rows,
 }

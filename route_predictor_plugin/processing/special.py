@@ -45,11 +45,10 @@ class Train(Algorithm):
 
     def work(self, run: Run) -> dict[str, Any]:
         summary = run.call("train", **self.arguments(run))
-        for note in run.call("training_notes", study=run.study):
-            if note in summary["skipped"]:
-                run.feedback.pushWarning(note)
-            else:
-                run.feedback.pushInfo(note)
+        for note in summary["training_notes"]:
+            run.feedback.pushInfo(note)
+        for sentence in summary["skipped"]:
+            run.feedback.pushWarning(sentence)
         return {"STUDY": summary["folder"]}
 
 

@@ -29,6 +29,11 @@ def summary(contents: Contents) -> Summary:
         is_anonymised=bool(contents.facts["settings"].get("anonymise_m")),
         models=registry.trained(contents),
         skipped=registry.skipped(contents),
+        training_notes=[
+            f"{registry.title(name)}: {note}"
+            for name in registry.trained(contents)
+            for note in registry.facts(contents, name).get("notes", [])
+        ],
         layers=[name for name, each in STUDY_LAYERS.items() if not unmet_need(contents, each)],
         test_trips=test_trip_names(contents),
         findings=contents.findings,

@@ -28,6 +28,7 @@ class Summary:
     is_anonymised: bool  #: The ends of the trips were cut off, by the setting `anonymise_m`.
     models: list[str]  #: The models that can answer now.
     skipped: list[str]  #: A sentence for each model that the last training had too few trips for.
+    training_notes: list[str]  #: Sentences on what the trained models' data lacked, such as times.
     layers: list[str]  #: The layers that can be exported now.
     test_trips: list[str]  #: The test trips that are scored, for `Study.predict_trip`.
     findings: list[Finding]  #: What was read, used and dropped, with what needs attention first.

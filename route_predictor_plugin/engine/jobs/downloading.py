@@ -18,6 +18,7 @@ from ..core.findings import Finding, Inspection
 from ..core.progress import Progress
 from ..reading.table import Bounds, explaining_errors
 from ..roads import overpass
+from ..roads.area import widened_to_grid
 from ..roads.osm_files import read_extract, utf8_file_names
 from ..writing.saving import replacing
 
@@ -59,7 +60,7 @@ def roads_request(
     elif given := sorted(name for name in _POSITION_SETTINGS if getattr(settings, name)):
         raise InputError(f"With a box, no GPS is read, so {given[0]} does nothing; leave it out.")
     else:
-        coarse = _on_grid(_checked_box(box), 0.0)
+        coarse = widened_to_grid(_checked_box(box), 0.0, _GRID_LINES_PER_DEG)
     west, south, east, north = coarse
     width_km, height_km = _size_km(coarse)
     size = f"{width_km:,.0f} by {height_km:,.0f} km"
@@ -148,10 +149,10 @@ def _read_gps(gps: Any, settings: MatchSettings, progress: Progress) -> tuple[Bo
 
 def _box_around(extent: Bounds, lonlat: Floats) -> tuple[Bounds, float]:
     """The box to send for some GPS, and the share of its fixes that lie outside."""
-    box = _on_grid(extent, _MARGIN_DEG)
+    box = widened_to_grid(extent, _MARGIN_DEG, _GRID_LINES_PER_DEG)
     if math.prod(_size_km(box)) > _TOWN_KM2:
         (west, south), (east, north) = np.quantile(lonlat, [_TAIL, 1 - _TAIL], axis=0)
-        box = _on_grid((west, south, east, north), _MARGIN_DEG)
+        box = widened_to_grid((west, south, east, north), _MARGIN_DEG, _GRID_LINES_PER_DEG)
     return box, float(((lonlat < box[:2]) | (lonlat > box[2:])).any(axis=1).mean())
 
 
@@ -172,18 +173,3 @@ def _checked_box(box: Sequence[float] | str) -> Bounds:
         "The box is not understood; give west, south, east and north in degrees, such as"
         " -8.7,41.1,-8.5,41.2."
     )
-
-
-def _on_grid(box: Bounds, margin_deg: float) -> Bounds:
-    """A box widened by a margin and then out to the grid, so that no edge reveals a trip's end."""
-
-    def widened(low: float, high: float, margin: float, limit: float) -> tuple[float, float]:
-        # Rounding first keeps an edge that is already on the grid where it is.
-        first = math.floor(round((low - margin) * _GRID_LINES_PER_DEG, 6))
-        last = math.ceil(round((high + margin) * _GRID_LINES_PER_DEG, 6))
-        return max(first / _GRID_LINES_PER_DEG, -limit), min(last / _GRID_LINES_PER_DEG, limit)
-
-    south, north = widened(box[1], box[3], margin_deg, 90.0)
-    narrowing = max(math.cos(math.radians(max(-south, north))), 0.1)
-    west, east = widened(box[0], box[2], margin_deg / narrowing, 180.0)
-    return west, south, east, north

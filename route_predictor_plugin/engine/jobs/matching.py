@@ -1,6 +1,5 @@
 """Makes a study from roads and GPS, adds more GPS to one, or only inspects the inputs."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
@@ -28,7 +27,7 @@ from ..matching.shift_detection import check_gps
 from ..matching.trimming import far_from_ends, far_from_first_and_last
 from ..matching.trip_table import already_known, describe_trips, with_ids_and_sides
 from ..reading.table import Bounds
-from ..roads.area import check_reach
+from ..roads.area import check_reach, widened_to_grid
 from ..roads.network import Network
 from ..roads.reading import read_road_layer
 from ..roads.snapping import RoadIndex
@@ -38,7 +37,7 @@ from ..storage.contents import Contents, draft_network, draft_routes, stored_set
 from ..storage.folder import Part, Writer, creating, read_parts, writing
 
 _MARGIN_DEG = 0.027  #: Roads are read at least 3 km beyond the GPS.
-_EDGE_DEG = 0.02  #: The edges of that area are rounded outwards to a multiple of this.
+_GRID_LINES_PER_DEG = 50  #: The edges of that area are rounded outwards to 0.02°.
 #: These settings describe one file, so added GPS never inherits them.
 _OF_ONE_FILE = {"gps_layer", "gps_crs", "gps_shift", "encoding", "columns"}
 
@@ -133,17 +132,10 @@ def _gps_findings(source: Gps, given: MatchSettings) -> list[Finding]:
 
 
 def _with_margin(extent: Bounds) -> Bounds:
-    """The area to read roads in. It is rounded, so that its edge does not reveal a trip's end."""
-    west, south, east, north = extent
-    margin = min(max(_MARGIN_DEG, (north - south) / 5), 4 * _MARGIN_DEG)
-    wide = margin / max(math.cos(math.radians(max(abs(south), abs(north)))), 0.1)
-    west, south = (
-        math.floor(side / _EDGE_DEG) * _EDGE_DEG for side in (west - wide, south - margin)
-    )
-    east, north = (
-        math.ceil(side / _EDGE_DEG) * _EDGE_DEG for side in (east + wide, north + margin)
-    )
-    return max(west, -180), max(south, -90), min(east, 180), min(north, 90)
+    """The area to read roads in."""
+    _, south, _, north = extent
+    margin_deg = min(max(_MARGIN_DEG, (north - south) / 5), 4 * _MARGIN_DEG)
+    return widened_to_grid(extent, margin_deg, _GRID_LINES_PER_DEG)
 
 
 def _settings_facts(source: Gps, given: MatchSettings) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Finds the roads in the area that is wanted, and says why if there are none."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -17,6 +18,21 @@ from .network import Network
 from .projection import to_degrees
 
 _BOX_STEP_M = 10_000.0  #: A box in metres gets a vertex this often, as its sides bend in degrees.
+
+
+def widened_to_grid(box: Bounds, margin_deg: float, lines_per_deg: int) -> Bounds:
+    """A box widened by a margin and then out to a grid, so that no edge reveals a trip's end."""
+
+    def widened(low: float, high: float, margin: float, limit: float) -> tuple[float, float]:
+        # Rounding first keeps an edge that is already on the grid where it is.
+        first = math.floor(round((low - margin) * lines_per_deg, 6))
+        last = math.ceil(round((high + margin) * lines_per_deg, 6))
+        return max(first / lines_per_deg, -limit), min(last / lines_per_deg, limit)
+
+    south, north = widened(box[1], box[3], margin_deg, 90.0)
+    narrowing = max(math.cos(math.radians(max(-south, north))), 0.1)
+    west, east = widened(box[0], box[2], margin_deg / narrowing, 180.0)
+    return west, south, east, north
 
 
 def read_area(source: str) -> Any:

@@ -47,10 +47,7 @@ class ReadingBox(QWidget):
 
     def refuse(self, error: EngineError) -> None:
         """Show why the inputs cannot be used as they are set, with the answers to choose from."""
-        self._stop()
-        self._is_about_inputs = True
-        self.caption.say()
-        self.table.fill([])
+        self._follow_inputs()
         if error.kind != "Cancelled":
             self.question.ask(error)
 
@@ -63,11 +60,14 @@ class ReadingBox(QWidget):
         self._workspace.jobs.abandon(_TOPIC)
         self.question.clear()
 
-    def _inputs_edited(self) -> None:
+    def _follow_inputs(self) -> None:
         self._stop()
         self._is_about_inputs = True
         self.caption.say()
         self.table.fill([])
+
+    def _inputs_edited(self) -> None:
+        self._follow_inputs()
         self._inspect_soon.start(_EDITING_PAUSE_MS)
 
     def _inspect(self) -> None:

@@ -6,7 +6,6 @@ import pytest
 
 from route_predictor_plugin.engine import InputError, Study
 from route_predictor_plugin.engine.models import registry
-from route_predictor_plugin.engine.printing import training_notes
 from route_predictor_plugin.engine.routes.routes import Routes
 from route_predictor_plugin.settings import MODELS
 from tests.engine.studies import copy_of, study_of
@@ -102,7 +101,8 @@ def test_a_model_with_too_few_trips_is_skipped_and_the_others_train(matched_stud
 
     assert summary.models == ["shortest", "choice"]
     assert [each.split()[0] for each in summary.skipped] == ["BR²", "NeuroMLR"]
-    assert training_notes(study)[-2:] == summary.skipped
+    assert all(note.startswith("Route choice: ") for note in summary.training_notes)
+    assert summary.training_notes
     assert study.train(models="choice").summary().skipped == []
 
 
