@@ -17,7 +17,7 @@ def box(west, south, east, north):
     return shapely.box(*place(west, south), *place(east, north))
 
 
-WEST, EAST = box(-500, -500, 290, 1100), box(310, -500, 1100, 1100)
+WEST, EAST = box(-500, -500, 290, 1100), box(390, -500, 1100, 1100)
 ZONES = gpd.GeoDataFrame({"zone": ["west", "east"]}, geometry=[WEST, EAST], crs=4326)
 
 
@@ -56,7 +56,7 @@ def test_streets_where_training_trips_end_get_more(town):
     [first] = places.weight[
         places.roads[:, 0] == road_from(town.contents.network, (600, 0), (600, 100))
     ]
-    assert first == pytest.approx(0.5 / 39 + 0.5 / 2)
+    assert first == pytest.approx(0.5 / 32 + 0.5 / 2)
     assert places.weight.sum() == pytest.approx(1)
 
 
@@ -107,7 +107,7 @@ def test_flows_keep_every_trip_and_list_unrouted_ones_by_the_users_row(town):
     network, layer = town.contents.network, result.layer
     is_east = network.junction_xy[:, 0] > 350
     crossing = is_east[network.head].astype(int) - is_east[network.tail]
-    assert layer["flow"].to_numpy() @ crossing[layer["road"]] == pytest.approx(600 - 60, rel=0.01)
+    assert layer["flow"].to_numpy() @ crossing[layer["road"]] == pytest.approx(600 - 60, abs=1)
     assert layer["flow"].max() < 300
     again = town.flows(pairs[::-1], zones=ZONES).layer
     assert again["flow"].to_numpy() == pytest.approx(layer["flow"].to_numpy())
