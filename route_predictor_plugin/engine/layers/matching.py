@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy  # Each of its parts loads when it is first used.
 
-from ..analysis.periods import ALL_TIME, Period, routes_in
+from ..analysis.periods import Period, routes_in
 from ..analysis.traffic.counts import road_counts
 from ..core.arrays import Array, Floats, Ints, Ragged
 from ..gps.trips import Fate
@@ -13,7 +13,8 @@ from ..matching.fixes import NOT_STORED, fixes_parts, load_fixes
 from ..roads.drawing import most_vertices, road_lines, route_lines
 from ..roads.network import Network
 from ..roads.projection import to_degrees
-from ..routes.routes import Routes
+from ..routes.observed import observe
+from ..routes.routes import TRAIN, Routes
 from ..storage.contents import Contents
 from ..writing.encoding import by_row
 from ..writing.streams import Batch, Layer, layer_of_lines, line_layer, points
@@ -25,7 +26,7 @@ _MANY_BREAKS = 3  #: A place with fewer is not shown.
 _YEAR_S = 365 * 86_400  #: Smaller times count from the start of a trip, not from 1970.
 
 
-def matched_layer(contents: Contents, period: Period = ALL_TIME) -> Layer:
+def matched_layer(contents: Contents, period: Period) -> Layer:
     """One line for each route that departs in the period."""
     network, matched = contents.network, contents.matched
     chosen = np.flatnonzero(routes_in(contents, period))
@@ -88,9 +89,15 @@ def _fixes_batch(network: Network, table: pd.DataFrame, lonlat: Floats) -> Batch
     return Batch(columns, points(lonlat))
 
 
-def roads_layer(contents: Contents, period: Period = ALL_TIME) -> Layer:
-    """One line for each road, with its use by all the routes and its speed on training trips."""
+def roads_layer(contents: Contents, period: Period) -> Layer:
+    """One line for each road, with the period's trips on it, and its speed on training trips."""
     network, observed = contents.network, contents.observed
+    if not period.is_all:
+        train, journeys = contents.side("train"), contents.journeys
+        is_inside = routes_in(contents, period)[journeys.route[journeys.side == TRAIN]]
+        observed = observe(
+            network, train.take(np.flatnonzero(is_inside)), contents.side("validation")
+        )
     speed_kmh = 3.6 * network.length_m / observed.time_s
     columns = network.table[["id", "class"]].assign(
         length_m=network.length_m.round(1),

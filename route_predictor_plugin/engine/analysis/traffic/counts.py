@@ -7,9 +7,26 @@ it passes there and in however many parts.
 import numpy as np
 import scipy  # Each of its parts loads when it is first used.
 
-from ...core.arrays import Ints, Ragged
+from ...core.arrays import Bools, Ints, Ragged
+from ...core.errors import InputError
 from ...storage.contents import Contents
-from ..periods import Period, routes_in, trip_numbers
+from ..periods import Period, read_period, routes_in, trip_numbers
+
+
+def observed_period(contents: Contents, text: str | None) -> Period:
+    """As `read_period`, for a question that needs trips."""
+    if not len(contents.matched):
+        raise InputError("This study has only roads, so no trips were observed; add GPS to it.")
+    return read_period(contents, text)
+
+
+def passes(contents: Contents, is_chosen: Bools, period: Period) -> tuple[Ints, Ints]:
+    """Each use of a chosen road in the period, in order: its route, and the road."""
+    roads = contents.matched.roads
+    positions = np.flatnonzero(is_chosen.take(roads.values))
+    routes = np.searchsorted(roads.offsets, positions, "right") - 1
+    is_inside = routes_in(contents, period)[routes]
+    return routes[is_inside], roads.values[positions[is_inside]]
 
 
 def road_counts(contents: Contents, period: Period) -> Ints:
@@ -28,7 +45,7 @@ def turn_counts(contents: Contents, period: Period) -> Ints:
 
 def count_trips(trips: Ints, items: Ragged, size: int) -> Ints:
     """For each item below `size`, the distinct `trips` of the rows that hold it."""
-    passes = np.ones(len(items.values), bool), (trips.repeat(items.lengths), items.values)
+    uses = np.ones(len(items.values), bool), (trips.repeat(items.lengths), items.values)
     # Conversion to CSR merges duplicate entries.
-    used = scipy.sparse.coo_array(passes, (trips.max(initial=0) + 1, size)).tocsr().indices
+    used = scipy.sparse.coo_array(uses, (trips.max(initial=0) + 1, size)).tocsr().indices
     return np.bincount(used, minlength=size)

@@ -1,0 +1,140 @@
+"""The observed turning movements at a junction: from the arm of entry to the arm of exit."""
+
+import numpy as np
+import shapely
+
+from ....layers import DIAGRAM_RADIUS_M, FEW_TRIPS
+from ....settings import JUNCTION_RADIUS_LIMITS_M
+from ...core.answers import Line, Place
+from ...core.arrays import Floats, Ints, Ragged
+from ...core.errors import InputError
+from ...roads.network import Network
+from ...roads.projection import to_metres
+from ...storage.contents import Contents
+from ..periods import Period, trip_numbers
+from ..picking import as_lines, as_place, snap
+from .answers import Arm, JunctionTurns, Movement
+from .arms import find_arms, street_name
+from .compass import turn_deg
+from .counts import count_trips, observed_period, passes
+from .junction_nodes import junction_nodes
+
+_STRAIGHT_DEG = 35
+_OUTLINE_MARGIN_M = 8.0
+#: The diagram's measures, as shares of its radius: between two arrows, and to where they bend.
+_LANE_GAP, _BEND = 0.125, 0.6
+_BEND_VERTICES = 9
+
+
+def junction_turns(
+    contents: Contents, place: Place, period: str | None, radius_m: float | None
+) -> JunctionTurns:
+    network, chosen_period = contents.network, observed_period(contents, period)
+    snap(contents, place, "the place")
+    least_m, most_m = JUNCTION_RADIUS_LIMITS_M
+    if radius_m is not None and not least_m <= radius_m <= most_m:
+        raise InputError(
+            f"A junction's radius is from {least_m} to {most_m} m; choose one of those."
+        )
+    nodes = junction_nodes(
+        network, to_metres(network.centre, np.array([place], float))[0], radius_m
+    )
+    leaves, reaches = np.isin(network.tail, nodes), np.isin(network.head, nodes)
+    inner_xy = network.shapes.take(np.flatnonzero(leaves & reaches)).values
+    outline = shapely.MultiPoint(np.vstack([network.junction_xy[nodes], inner_xy])).convex_hull
+    centre = shapely.get_coordinates(outline.centroid)[0]
+    roads_in, roads_out = np.flatnonzero(reaches & ~leaves), np.flatnonzero(leaves & ~reaches)
+    arms = find_arms(network, roads_in, roads_out, centre)
+    counts, trips = _count(contents, arms, chosen_period)
+    ring = shapely.get_coordinates(outline.buffer(_OUTLINE_MARGIN_M, quad_segs=4))
+    junction_place = as_place(network, centre)
+    name = _name(network, arms, junction_place)
+    notes = [f"{name}. Observed in {chosen_period.description}."]
+    if trips < FEW_TRIPS:
+        notes.append(f"Fewer than {FEW_TRIPS} trips are too few to rely on.")
+    return JunctionTurns(
+        name=name,
+        period=chosen_period.description,
+        trips=trips,
+        place=junction_place,
+        arms=arms,
+        movements=_movements(network, arms, counts, centre),
+        outline=_line(network, ring),
+        notes=notes,
+    )
+
+
+def _count(contents: Contents, arms: list[Arm], period: Period) -> tuple[Ints, int]:
+    """The trips from each arm to each arm, and the trips that make any of those movements."""
+    arm_in, arm_out = np.full((2, contents.network.roads), -1)
+    for number, arm in enumerate(arms):
+        arm_in[arm.roads_in], arm_out[arm.roads_out] = number, number
+    routes, roads = passes(contents, (arm_in >= 0) | (arm_out >= 0), period)
+    # A route that has entered the junction cannot use another of these roads before it leaves.
+    entries = np.flatnonzero((arm_in[roads[:-1]] >= 0) & (routes[:-1] == routes[1:]))
+    movement = arm_in[roads[entries]] * len(arms) + arm_out[roads[entries + 1]]
+    trips = trip_numbers(contents)[routes[entries]]
+    counts = count_trips(trips, Ragged(movement, np.arange(len(trips) + 1)), len(arms) ** 2)
+    return counts.reshape(len(arms), len(arms)), len(np.unique(trips))
+
+
+def _movements(network: Network, arms: list[Arm], counts: Ints, centre: Floats) -> list[Movement]:
+    """From each arm in turn, and from left to right, as the lanes of an approach lie."""
+    made = [
+        (start, (start + step) % len(arms))
+        for start in range(len(arms))
+        for step in range(len(arms))
+        if counts[start, (start + step) % len(arms)]
+    ]
+    movements = []
+    for start, end in made:
+        ends = [each[1] for each in made if each[0] == start]
+        starts = sorted(
+            (each[0] for each in made if each[1] == end), key=lambda x: (end - x) % len(arms)
+        )
+        arrow = _arrow(arms[start], ends.index(end), arms[end], starts.index(start))
+        movements.append(
+            Movement(
+                from_arm=arms[start].name,
+                to_arm=arms[end].name,
+                turn=_turn(arms[start], arms[end]),
+                trips=int(counts[start, end]),
+                share=float(counts[start, end] / counts[start].sum()),
+                line=_line(network, centre + DIAGRAM_RADIUS_M * arrow),
+            )
+        )
+    return movements
+
+
+def _turn(start: Arm, end: Arm) -> str:
+    if start is end:
+        return "U-turn"
+    angle_deg = turn_deg(start.bearing_deg + 180, end.bearing_deg)
+    if abs(angle_deg) <= _STRAIGHT_DEG:
+        return "straight on"
+    return "right" if angle_deg > 0 else "left"
+
+
+def _arrow(start: Arm, start_lane: int, end: Arm, end_lane: int) -> Floats:
+    """A line in a diagram of radius 1: along one arm, round a cubic Bézier curve, along another.
+
+    Lanes are counted from the middle of the arm, to the right of the direction of travel.
+    """
+    points = []
+    for arm, lane in ((start, -start_lane - 0.5), (end, end_lane + 0.5)):
+        sine, cosine = np.sin(np.radians(arm.bearing_deg)), np.cos(np.radians(arm.bearing_deg))
+        outwards, beside = np.array([sine, cosine]), lane * _LANE_GAP * np.array([cosine, -sine])
+        points.append([beside + reach * outwards for reach in (1, _BEND, 0.6 * _BEND)])
+    (tail, *first_controls), (tip, *last_controls) = points
+    t = np.linspace(0, 1, _BEND_VERTICES)[:, None]
+    weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    return np.vstack([tail, weights @ np.array(first_controls + last_controls[::-1]), tip])
+
+
+def _line(network: Network, xy: Floats) -> Line:
+    return as_lines(Ragged(network.to_lonlat(xy), np.array([0, len(xy)])))[0]
+
+
+def _name(network: Network, arms: list[Arm], place: Place) -> str:
+    streets = dict.fromkeys(street_name(network, arm.roads_in + arm.roads_out) for arm in arms)
+    return " / ".join(filter(None, streets)) or "Junction at {:.4f}, {:.4f}".format(*place)
