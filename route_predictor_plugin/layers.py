@@ -146,6 +146,52 @@ FINDINGS = LayerType(
     rows=lambda inspection: inspection["findings"],
 )
 
+FEW_TRIPS = 10  #: An observed figure with fewer trips behind it is marked as unreliable.
+DIAGRAM_RADIUS_M = 50.0  #: The arrows of turning movements reach this far from their junction.
+TRAFFIC = LayerType(
+    "observed_traffic",
+    "Observed trips and speeds",
+    "LineString",
+    _ROAD
+    | {"name": "text", "trips": "integer"}
+    | _of_kind("number", "per_hour", "percent", "speed_kmh")
+    | _of_kind("integer", "timed", "road"),
+    needs="routes",
+)
+TRIP_TREE = LayerType(
+    "observed_tree",
+    "Observed trips of a road",
+    "LineString",
+    {"road": "integer", "id": "text", "trips": "integer", "share": "number"}
+    | _of_kind("integer", "before", "after"),
+    needs="routes",
+    rows=lambda road: road["tree"],
+)
+TRIP_ENDS = LayerType(
+    "observed_ends",
+    "Observed origins and destinations",
+    "Point",
+    {"end": "text", "where": "text", "trips": "integer", "share": "number"},
+    needs="routes",
+    rows=lambda road: road["ends"],
+)
+TRIP_HOURS = LayerType(
+    "observed_hours",
+    "Observed trips and speed by hour",
+    None,
+    {"hour": "integer", "trips": "integer", "speed_kmh": "number", "timed": "integer"},
+    needs="routes",
+    rows=lambda road: road["hours"],
+)
+MOVEMENTS = LayerType(
+    "observed_movements",
+    "Observed turning movements",
+    "LineString",
+    _of_kind("text", "from_arm", "to_arm", "turn") | {"trips": "integer", "share": "number"},
+    needs="routes",
+    rows=lambda junction: junction["movements"],
+)
+
 MATCHED = LayerType(
     "matched",
     "Matched routes",

@@ -25,6 +25,10 @@ MODELS = {
     "neuromlr-no-traffic": "NeuroMLR without traffic",
 }
 
+COMPASS = ("north", "northeast", "east", "southeast", "south", "southwest", "west", "northwest")
+BOTH_WAYS = "both"  #: In place of a point of the compass: both directions of a street.
+JUNCTION_RADIUS_LIMITS_M = (1, 300)
+
 
 @dataclass(frozen=True)
 class Setting:

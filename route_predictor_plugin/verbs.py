@@ -323,6 +323,59 @@ FLOWS = Verb(
     (Output(layers.FLOWS, "Roads, with flow, change and flow_through."), _UNROUTED),
     _TOTALS | {"extra_km": "Extra vehicle-km from the closures"},
 )
+TRAFFIC = Verb(
+    "traffic",
+    "Count observed trips on each road",
+    "Count a period's observed trips on each road, with their speed. Given a second period, also"
+    " find the change: per hour, in shares of all trips, and in km/h.",
+    (PERIOD, Input("compare", "text", "Compare with", "A second period, to measure change from.")),
+    (Output(layers.TRAFFIC, "One line for each road that the trips use."),),
+    {"trips": "Observed trips", "roads": "Roads used"},
+)
+ROAD_TRIPS = Verb(
+    "road_trips",
+    "Trace a road's observed trips",
+    "Trace the observed trips that used a road. They come as a tree of flows, with their origins"
+    " and destinations, and with the road's trips and speed by hour.",
+    (
+        Input("place", "place", "Road", "A place on or near it.", is_required=True),
+        PERIOD,
+        Input(
+            "towards",
+            "choice",
+            "Direction",
+            "The way that the trips travel there. A dual carriageway counts as one street.",
+            settings.BOTH_WAYS,
+            (settings.BOTH_WAYS, *settings.COMPASS),
+        ),
+    ),
+    (
+        Output(layers.TRIP_TREE, "One line for each road that those trips use."),
+        Output(layers.TRIP_ENDS, "Where they start and end, in squares of 500 m.", "ends"),
+        Output(layers.TRIP_HOURS, "A table with one row for each hour of departure.", "hours"),
+    ),
+    {"trips": "Observed trips"},
+)
+JUNCTION_TURNS = Verb(
+    "junction_turns",
+    "Count observed turns at a junction",
+    "Count the observed turning movements at a junction. A roundabout, or a crossing of dual"
+    " carriageways with its slip lanes, is taken whole.",
+    (
+        Input("place", "place", "Junction", "A place at or near it.", is_required=True),
+        PERIOD,
+        Input(
+            "radius_m",
+            "number",
+            "Radius (m)",
+            "Take all within this distance of the place as the junction. By default, its extent is"
+            " found from the roads.",
+            limits=settings.JUNCTION_RADIUS_LIMITS_M,
+        ),
+    ),
+    (Output(layers.MOVEMENTS, "One arrow for each movement, from an arm to an arm."),),
+    {"trips": "Observed trips"},
+)
 EXPORT = Verb(
     "export",
     "Export a study's layer",
@@ -357,6 +410,7 @@ VERBS = {
     verb.name: verb
     for verb in (
         *(SAMPLE, GET_ROADS, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
+        *(TRAFFIC, ROAD_TRIPS, JUNCTION_TURNS),
         *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT, EXPORT_GMNS),
     )
 }

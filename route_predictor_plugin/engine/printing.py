@@ -7,6 +7,7 @@ import pandas as pd
 
 from .. import verbs
 from ..verbs import Verb
+from .analysis.traffic.answers import JunctionTurns
 from .core.answers import PairsResult, Prediction, Scorecard
 from .core.findings import Finding, Inspection, by_attention
 from .study import Study
@@ -36,6 +37,8 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
             lines = _routes(answer)
         case PairsResult():
             lines = _totals(answer)
+        case JunctionTurns():
+            lines = _movements(answer)
         case dict() if verb is verbs.SAMPLE:
             lines = [f"Wrote {path}" for path in answer.values()]
         case None:
@@ -90,6 +93,14 @@ def _routes(prediction: Prediction) -> list[str]:
     text = figures.to_string(formatters=formatters, na_rep="-", index_names=False)
     best = next(route.title for route in prediction.routes if route.model == prediction.best)
     return [text, "", f"Best model: {best}.", prediction.reference.description, *prediction.notes]
+
+
+def _movements(junction: JunctionTurns) -> list[str]:
+    lines = [
+        f"{each.trips:>9,}  {each.from_arm} to {each.to_arm}, {each.turn}"
+        for each in junction.movements
+    ]
+    return [*junction.notes, *lines, f"{junction.trips:>9,}  trips through the junction"]
 
 
 def _totals(result: PairsResult) -> list[str]:

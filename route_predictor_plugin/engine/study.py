@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
+from .. import layers
 from ..paths import full_path
 from ..settings import (
+    BOTH_WAYS,
     GpsSettings,
     ImportSettings,
     MatchSettings,
@@ -32,6 +34,7 @@ from .storage.folder import check_replaceable
 
 if TYPE_CHECKING:
     from .analysis.periods import PeriodTrips
+    from .analysis.traffic.answers import JunctionTurns, RoadTrips, Traffic
     from .jobs.downloading import RoadsRequest
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -433,6 +436,79 @@ class Study:
         from .analysis.periods import period_trips, read_period
 
         return period_trips(self.contents, read_period(self.contents, period))
+
+    def traffic(
+        self,
+        *,
+        period: str | None = None,
+        compare: str | None = None,
+        output: FilePath | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> "Traffic":
+        """Count the observed trips on each road, with their speed, and return them as `layer`.
+
+        Args:
+            period: As for `Study.period`.
+            compare: A second period. Adds its figures, and the change from them to `period`'s.
+            output: A file to write the layer to.
+        """
+        from .analysis.traffic.all_roads import traffic
+        from .writing.outputs import Output
+
+        target = (
+            None if output is None else Output(output, layers.TRAFFIC.name, overwrite=overwrite)
+        )
+        return traffic(self.contents, period, compare, target, progress)
+
+    def road_trips(
+        self,
+        place: Place,
+        *,
+        period: str | None = None,
+        towards: str = BOTH_WAYS,
+        least_share: float = 0.0,
+        output: FilePath | None = None,
+        overwrite: bool = False,
+    ) -> "RoadTrips":
+        """Trace the observed trips that used a road: their `tree`, their `ends` and their `hours`.
+
+        Args:
+            place: On or near the street. A dual carriageway counts as one street.
+            period: As for `Study.period`.
+            towards: The direction of travel there, such as "north" or "southwest"; or "both".
+            least_share: Leave roads with a smaller share of the trips out of the tree.
+            output: A file to write the tree to.
+        """
+        from .analysis.traffic.road_trips import road_trips
+        from .layers.answers import written
+
+        answer = road_trips(self.contents, place, period, towards, least_share)
+        return written(answer, layers.TRIP_TREE, output, overwrite=overwrite)
+
+    def junction_turns(
+        self,
+        place: Place,
+        *,
+        period: str | None = None,
+        radius_m: float | None = None,
+        output: FilePath | None = None,
+        overwrite: bool = False,
+    ) -> "JunctionTurns":
+        """Count the observed turning `movements` between the `arms` of a junction.
+
+        Args:
+            place: At or near the junction.
+            period: As for `Study.period`.
+            radius_m: Take all within this distance of the place as the junction. By default, its
+                extent is found from the roads, so that a roundabout is taken whole.
+            output: A file to write the movements to.
+        """
+        from .analysis.traffic.junction_turns import junction_turns
+        from .layers.answers import written
+
+        answer = junction_turns(self.contents, place, period, radius_m)
+        return written(answer, layers.MOVEMENTS, output, overwrite=overwrite)
 
     def layer(self, name: str, *, period: str | None = None) -> pd.DataFrame:
         """Return the layer `name` as a GeoDataFrame in WGS 84. Arguments are as for `export`."""

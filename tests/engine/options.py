@@ -259,6 +259,15 @@ class Town:
             "predict": ({"origin": place(100, 0), "destination": place(700, 800)}, asking),
             "predict_pairs": (pairs, asking | pairs_cases(folder)),
             "flows": (pairs, asking | pairs_cases(folder)),
+            "traffic": ({}, {"period": ("7-10", {}), "compare": ("7-10", {})}),
+            "road_trips": (
+                {"place": place(300, 0)},
+                {"place": (place(500, 800), {}), "period": ("7-10", {}), "towards": ("west", {})},
+            ),
+            "junction_turns": (
+                {"place": place(200, 0)},
+                {"place": (place(400, 400), {}), "period": ("7-10", {}), "radius_m": (250, {})},
+            ),
             "export": ({"name": "roads"}, {"name": ("costs", {}), "period": ("7-10", {})}),
             "export_gmns": ({}, {"period": ("7-10", {})}),
         }[verb]

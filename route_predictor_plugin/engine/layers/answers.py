@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from ..writing.geometry import layer_of_polygons
 from ..writing.outputs import Output
 from ..writing.streams import Layer, layer_of_lines, layer_of_points, layer_of_table
 
+Result = TypeVar("Result")
 _DTYPES = {
     "text": "str",
     "integer": "int64",
@@ -52,6 +54,16 @@ def answer_layer(layer_type: LayerType, answers: Iterable[Answer]) -> Layer:
         return layer_of_polygons(np.array([Polygon(each[0], each[1:]) for each in rings]), table)
     lines = Ragged.from_rows([row["line"] for row in rows], float)
     return layer_of_lines(lines._replace(values=lines.values.reshape(-1, 2)), table)
+
+
+def written(
+    answer: Result, layer_type: LayerType, path: str | os.PathLike[str] | None, *, overwrite: bool
+) -> Result:
+    """Write one of an answer's layers, if there is a path, and return the answer."""
+    if path is not None:
+        output = answer_output(layer_type, path, overwrite=overwrite)
+        output.write(answer_layer(layer_type, [to_plain(answer)]))
+    return answer
 
 
 def routes_layer(predictions: Iterable[Prediction]) -> Layer:
