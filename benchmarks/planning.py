@@ -108,9 +108,10 @@ def _zones(study: Study, routes: Routes) -> dict[str, float]:
     real = np.bincount(routes.roads.values, minlength=network.roads)
     is_side_street = network.table["class"].isin(_SIDE_STREETS).to_numpy()
     figures = {}
-    for name, shapes in (("zones", squares), ("zones as points", shapely.centroid(squares))):
+    centres = shapely.centroid(squares)
+    for name, shapes, radius_m in (("zones", squares, 0), ("one point for each", centres, 1)):
         zones = gpd.GeoDataFrame({"zone": range(len(shapes))}, geometry=shapes, crs=4326)
-        layer = study.flows(matrix.reset_index(), zones=zones).layer
+        layer = study.flows(matrix.reset_index(), zones=zones, zone_radius_m=radius_m).layer
         error = np.bincount(layer["road"], layer["flow"], network.roads) - real
         figures[f"{name}, flow RMSE"] = float(np.sqrt(np.mean(error**2)))
         figures[f"{name}, worst excess on a side street"] = float(error[is_side_street].max())

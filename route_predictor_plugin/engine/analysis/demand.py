@@ -31,7 +31,7 @@ from .pair_departures import own_departures
 from .pair_tables import Pairs, read_pairs
 from .picking import REACH_M, is_same_place, snap_all
 from .road_lists import describe_roads
-from .zone_places import zone_places
+from .zone_places import centroid_radius_m, zone_places
 from .zone_trips import places_per_zone, zone_trips
 from .zones import ZonePairs
 
@@ -264,6 +264,8 @@ def _in_zones(
     contents: Contents, pairs: ZonePairs, counts: Floats, spreads: bool, radius_m: float
 ) -> _Placed:
     shapes = pairs.zones.shapes
+    if spreads and not radius_m:
+        radius_m = centroid_radius_m(contents.network, pairs.layer_points)
     places = zone_places(contents, shapes, places_per_zone(len(shapes)) if spreads else 1, radius_m)
     trips = zone_trips(places, pairs.origin, pairs.destination, counts)
     # An added last row, which the place −1 picks, is on no road.

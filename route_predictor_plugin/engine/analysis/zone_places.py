@@ -28,6 +28,8 @@ _LEAST_COMPONENT_SHARE = 0.1
 #: The training trips' ends decide at most this much of a zone's shares, and street length the rest.
 _MOST_BY_ENDS = 0.75
 _PRIOR_ENDS = 10.0  #: With this many ends in a zone, they decide half of that.
+_FEWEST_CENTROIDS = 10  #: Fewer points are taken for sites, such as a station or a hospital.
+_WIDEST_RADIUS_M = 2000.0
 
 
 class ZonePlaces(NamedTuple):
@@ -94,6 +96,20 @@ def zone_places(
     return ZonePlaces(
         offsets_of(places), *both_directions(network, road, along_m), weight, findings
     )
+
+
+def centroid_radius_m(network: Network, lonlat: Floats) -> float:
+    """How far the zones of these points reach, if they are the centres of areas; 0 for sites.
+
+    It is the distance within which nine in ten have another. So if many points are sites after
+    all, such as bicycle docks, their trips move no farther than the next one.
+    """
+    xy = np.unique(to_metres(network.centre, lonlat), axis=0)
+    xy = xy[np.isfinite(xy).all(axis=1)]
+    if len(xy) < _FEWEST_CENTROIDS:
+        return 0.0
+    to_next_m = KDTree(xy).query(xy, k=2)[0][:, 1]
+    return min(float(np.quantile(to_next_m, 0.9)), _WIDEST_RADIUS_M)
 
 
 def _stretches(contents: Contents) -> _Stretches:
@@ -223,12 +239,15 @@ def _findings(
         findings.append(Finding("Zones", "Trips start and end at", value))
     elif per_zone == 1 and is_area.any():
         findings.append(Finding("Zones", "Trips start and end at", "Each zone's central street"))
-    if is_point.any() and per_zone > 1 and radius_m == 0:
-        value = (
-            f"{is_point.sum():,}: all of a point's trips use its nearest street, which is right for"
-            " a site. For the centres of areas, give polygons or set zone_radius_m"
-        )
-        findings.append(Finding("Zones", "Zones that are points", value, True, "zone_radius_m"))
+    if is_point.any():
+        value = "each is a site, on its nearest street. For the centres of areas, set zone_radius_m"
+        if radius_m > 0:
+            value = (
+                f"each is the centre of an area, with the streets nearest to it within"
+                f" {radius_m:,.0f} m. For sites, set zone_radius_m to 1"
+            )
+        value = f"{is_point.sum():,}: {value}"
+        findings.append(Finding("Zones", "Zones that are points", value, setting="zone_radius_m"))
     if small := int(is_area[on_nearest].sum()):
         value = f"{small:,}: their trips start and end on the nearest one"
         findings.append(Finding("Zones", "Zones with no street of their own", value))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import shapely
 
 from ...settings import PairsSettings
-from ..core.arrays import Array, Ints, grouped
+from ..core.arrays import Array, Floats, Ints, grouped
 from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
 from ..reading import names
@@ -55,11 +55,12 @@ class ZonePairs(NamedTuple):
     zones: Zones
     origin: Ints
     destination: Ints
+    layer_points: Floats  #: Of all the layer's zones that are points, named or not.
 
 
 def read_zones(source: Any, settings: PairsSettings) -> Zones:
     """Every zone of a layer, in the layer's order."""
-    table, rows = _open(source, settings)
+    table, rows, features = _open(source, settings)
     field = chosen_field(table, settings.zone_id) or _likeliest_id(rows, table, settings.zone_id)
     cells = ids(rows[field]) if field else texts(pa.array(np.arange(len(rows)) + 1))
     if unnamed := pc.sum(pc.equal(cells, "")).as_py():
@@ -69,7 +70,7 @@ def read_zones(source: Any, settings: PairsSettings) -> Zones:
         )
     named = cells.unique()
     join = _join(field or "", cells, named)
-    shapes, findings = _shapes(rows, table, cells, join, settings)
+    shapes, findings = _shapes(features, table, cells, join, settings)
     value = f"{field or 'No field, so the row number'}: {counted(len(named), 'zone')}"
     findings.append(Finding("Zones", "Zone id", value, setting="zone_id"))
     return Zones(named.to_pylist(), shapes, findings)
@@ -79,17 +80,20 @@ def join_zones(
     origins: pd.Series, destinations: pd.Series, source: Any, settings: PairsSettings
 ) -> ZonePairs:
     """Look up a table's two columns of zone ids in the zone layer."""
-    table, rows = _open(source, settings)
+    table, rows, features = _open(source, settings)
     codes, named = coded(pa.concat_arrays([texts(origins), texts(destinations)]))
     join = _chosen_join(rows, table, named, settings.zone_id)
-    shapes, findings = _shapes(rows, table, ids(rows[join.field]), join, settings)
+    shapes, findings = _shapes(features, table, ids(rows[join.field]), join, settings)
     # In the layer's order, so that the order of the table's rows does not change any result.
     order = np.argsort(join.feature, kind="stable")
     zones = Zones(named.take(order).to_pylist(), shapes[order], findings + _findings(join, named))
-    return ZonePairs(zones, *np.split(np.argsort(order)[codes], 2))
+    origin, destination = np.split(np.argsort(order)[codes], 2)
+    points = shapely.get_coordinates(features[shapely.get_dimensions(features) == 0])
+    return ZonePairs(zones, origin, destination, points)
 
 
-def _open(source: Any, settings: PairsSettings) -> tuple[Table, pd.DataFrame]:
+def _open(source: Any, settings: PairsSettings) -> tuple[Table, pd.DataFrame, Array]:
+    """The layer, its rows, and their geometries in degrees."""
     table = open_table(
         source,
         settings.zones_layer,
@@ -98,7 +102,8 @@ def _open(source: Any, settings: PairsSettings) -> tuple[Table, pd.DataFrame]:
         encoding_setting="zones_encoding",
         layer_setting="zones_layer",
     )
-    return table, read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs")
+    rows = read_rows(table, crs=settings.pairs_crs, crs_setting="pairs_crs")
+    return table, rows, geometries_of(rows, table, settings.pairs_crs, "pairs_crs")
 
 
 def _likeliest_id(rows: pd.DataFrame, table: Table, given: str | None) -> str | None:
@@ -111,10 +116,9 @@ def _likeliest_id(rows: pd.DataFrame, table: Table, given: str | None) -> str | 
 
 
 def _shapes(
-    rows: pd.DataFrame, table: Table, cells: pa.Array, join: _Join, settings: PairsSettings
+    features: Array, table: Table, cells: pa.Array, join: _Join, settings: PairsSettings
 ) -> tuple[Array, list[Finding]]:
     """The geometry of each joined zone. Features that share an id make one zone."""
-    features = geometries_of(rows, table, settings.pairs_crs, "pairs_crs")
     shapes = np.where(join.feature >= 0, features[join.feature], None)
     codes, distinct = coded(cells)
     parts = grouped(codes, len(distinct)).take(codes[join.feature])

@@ -113,6 +113,15 @@ def test_flows_keep_every_trip_and_list_unrouted_ones_by_the_users_row(town):
     assert again["flow"].to_numpy() == pytest.approx(layer["flow"].to_numpy())
 
 
+def test_many_points_are_the_centres_of_areas_and_a_few_are_sites(town):
+    points = [place(x, y) for x in (50, 250, 450, 650) for y in (100, 300, 500)]
+    zones = gpd.GeoDataFrame({"zone": range(12)}, geometry=shapely.points(points), crs=4326)
+    pairs = pd.DataFrame({"origin": [0, 0], "destination": [0, 7], "trips": [30, 100]})
+    assert town.flows(pairs, zones=zones).routed == 130
+    assert town.flows(pairs, zones=zones[:9]).routed == 100
+    assert town.flows(pairs, zones=zones, zone_radius_m=1).routed == 100
+
+
 def test_a_pair_of_zones_has_one_route_between_their_central_streets(town):
     pairs = pd.DataFrame({"origin": "west", "destination": ["east", "west"]})
     result = town.predict_pairs(pairs, zones=ZONES, models=["shortest"])
