@@ -260,7 +260,7 @@ class PairsSettings(TableSettings):
         0.0,
         "number",
         "Radius of point zones (m)",
-        "Above 0: a zone given as a point takes the streets this near that no other is nearer to.",
+        "How far a point's streets reach; 1 keeps it on its own. At 0, the layer decides.",
         limits=(0, 50_000),
     )
     pairs_crs: str | None = _setting(
