@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ...core.answers import Line, Place
-from ..periods import PeriodTrips
+
+if TYPE_CHECKING:
+    from ..periods import PeriodTrips
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,8 @@ class Traffic:
 
     trips: int
     roads: int  #: The roads that those trips use, or those of the other period.
-    period: PeriodTrips
-    compared: PeriodTrips | None
+    period: "PeriodTrips"
+    compared: "PeriodTrips | None"
     #: The GPS is far denser on some of the dates than on others, so trips per hour mislead.
     is_uneven: bool
     largest: dict[str, float]  #: The largest absolute value of each figure in the layer.

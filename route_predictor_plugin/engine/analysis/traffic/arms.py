@@ -42,7 +42,7 @@ def find_arms(network: Network, roads_in: Ints, roads_out: Ints, centre: Floats)
 def _pair_up(
     network: Network, roads_in: list[int], roads_out: list[int], offset: dict[int, Floats]
 ) -> list[list[int]]:
-    """Pair the two directions of each street, then the nearest carriageways. The rest stay alone."""
+    """Pair the two directions of each street, then the nearest carriageways. Others stay alone."""
     groups = [
         [road, int(network.opposite[road])] for road in roads_in if network.opposite[road] >= 0
     ]

@@ -47,7 +47,7 @@ def junction_turns(
     arms = find_arms(network, roads_in, roads_out, centre)
     counts, trips = _count(contents, arms, chosen_period)
     ring = shapely.get_coordinates(outline.buffer(_OUTLINE_MARGIN_M, quad_segs=4))
-    junction_place = as_place(network, centre)
+    junction_place = as_place(network, centre[None])
     name = _name(network, arms, junction_place)
     notes = [f"{name}. Observed in {chosen_period.description}."]
     if trips < FEW_TRIPS:
