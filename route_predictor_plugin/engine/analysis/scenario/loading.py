@@ -44,16 +44,16 @@ def load(
     """Load the trips of an average driver, each at the costs of its own daypart."""
     by_daypart, beyond_ends = np.zeros((2, _PARTS, len(closed)))
     flow_through, log_sum = np.zeros(len(closed)), np.empty(len(count))
-    for part, rows in _by_daypart(queries, "Loading the roads", progress):
+    for part, rows in _by_daypart(queries):
         ends = queries.take(rows).ends
-        choices = _Choices(model, ends, part, closed)
+        choices = _Choices(model, ends, part, closed, progress)
         log_sum[rows] = choices.log_sum
         by_daypart[part] = choices.flow(count[rows])
         beyond_ends[part] = choices.beyond_ends(count[rows])
         if traced is not None and traced.any():
             # In a logit model, removing routes leaves the odds among the others unchanged. So
             # the trips that avoid the traced roads share out as if those were closed.
-            others = _Choices(model, ends, part, closed | traced)
+            others = _Choices(model, ends, part, closed | traced, progress)
             avoiding = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
             flow_through += np.maximum(by_daypart[part] - avoiding, 0)
     return Loaded(by_daypart, beyond_ends, flow_through, log_sum)
@@ -62,8 +62,8 @@ def load(
 def log_sums(model: Choice, queries: Queries, closed: Bools, progress: Progress = silent) -> Floats:
     """`Loaded.log_sum` alone, which takes less time."""
     log_sum = np.empty(len(queries))
-    for part, rows in _by_daypart(queries, "Summing over all routes", progress):
-        log_sum[rows] = _Choices(model, queries.take(rows).ends, part, closed).log_sum
+    for part, rows in _by_daypart(queries):
+        log_sum[rows] = _Choices(model, queries.take(rows).ends, part, closed, progress).log_sum
     return log_sum
 
 
@@ -72,10 +72,9 @@ def probability(log_part: Floats, log_whole: Floats) -> Floats:
     return np.exp(log_part - np.nan_to_num(log_whole, neginf=0.0))
 
 
-def _by_daypart(queries: Queries, stage: str, progress: Progress) -> Iterator[tuple[int, Ints]]:
+def _by_daypart(queries: Queries) -> Iterator[tuple[int, Ints]]:
     parts = daypart(queries.stamp)
     for part in np.unique(parts):
-        progress(stage, float(np.mean(parts < part)))
         yield part, np.flatnonzero(parts == part)
 
 
@@ -87,7 +86,9 @@ class _Choices:
     whose destination lies ahead on its own road just drives there.
     """
 
-    def __init__(self, model: Choice, ends: Ends, part: int, closed: Bools) -> None:
+    def __init__(
+        self, model: Choice, ends: Ends, part: int, closed: Bools, progress: Progress
+    ) -> None:
         self._length_m = model.network.length_m
         only_road = road_within(ends)
         is_direct = only_road >= 0
@@ -100,7 +101,9 @@ class _Choices:
         self._first, self._last = ends.origins[trip, start], ends.destinations[trip, end]
         self._start_m, self._end_m = ends.start_m[trip, start], ends.end_m[trip, end]
         self._has_turn = has_turn = ~is_direct[trip]
-        self._solved = model.bulk(part, closed).solve(self._first[has_turn], self._last[has_turn])
+        self._solved = model.bulk(part, closed).solve(
+            self._first[has_turn], self._last[has_turn], progress
+        )
 
         costs = additive_costs(model.network, ends, np.empty(0), model.daypart_costs(part))
         utility = -np.asarray(costs.first)[trip, start] - np.asarray(costs.last)[trip, end]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
+from ...core.progress import Progress, silent
 from ...roads.network import Network
 from .corridor import EndRoads, TurnGraph
 from .costs import LearnedCosts
@@ -49,9 +50,9 @@ class BulkSums:
         self._network, self._pattern, self._costs, self._closed = network, pattern, costs, closed
         self._factors = self._factorise(costs.combined(network))
 
-    def solve(self, origin: Ints, destination: Ints) -> "SolvedTrips":
+    def solve(self, origin: Ints, destination: Ints, progress: Progress = silent) -> SolvedTrips:
         """Sum over the routes of each trip, from its first road to its last."""
-        sums = HubSums(self._factors, origin, destination)
+        sums = HubSums(self._factors, origin, destination, progress)
         is_open = ~self._closed[origin] & ~self._closed[destination]
         log_sum = np.where(is_open & (origin != destination), sums.log_sum, -np.inf)
         exceptions = {}

@@ -9,18 +9,27 @@ A turn's expected use is the derivative of Σ trips · log Z by the log of the t
 found exactly, by reverse-mode differentiation of the solves and then of the factorisation.
 """
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.kernels import kernel, map_chunks, threads
+from ...core.progress import Progress, silent
 from .factors import Factors
+from .factors import _aligned as aligned
 from .pattern import Rows
-from .solving import FAST_MATH, Triangle
+from .solving import _MIN_SUM as MIN_SUM
+from .solving import FAST_MATH, Triangle, clear
+from .solving import _dot as dot
 
 _LANES = 64  #: The hubs in a block.
-_MIN_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
+_MAX_CELLS = 250_000_000  #: In all threads' buffers together. It limits the threads, down to two.
+_MIN_ROWS_PER_THREAD = 2_000
+_ROWS_PER_ROUND = 50_000  #: Progress is reported after each round.
 
 
 class _Pairs(NamedTuple):
@@ -29,6 +38,9 @@ class _Pairs(NamedTuple):
     origin: Ints
     destination: Ints
     later: Ints
+
+    def take(self, rows: Ints) -> "_Pairs":
+        return _Pairs(self.origin[rows], self.destination[rows], self.later[rows])
 
 
 class _Tree(NamedTuple):
@@ -50,90 +62,99 @@ class _Block(NamedTuple):
 class HubSums:
     """Pairs of roads under one factorisation."""
 
-    def __init__(self, factors: Factors, origin: Ints, destination: Ints) -> None:
-        self._factors = factors
+    def __init__(
+        self, factors: Factors, origin: Ints, destination: Ints, progress: Progress = silent
+    ) -> None:
+        self._factors, self._progress = factors, progress
         self._tree = _Tree(factors.pattern.parent, factors.upper, factors.lower)
-        self._origin = factors.pattern.row_of_road[origin]
-        self._destination = factors.pattern.row_of_road[destination]
-        # Dividing by the destination's own sum leaves out the walks that pass it and return.
-        self._goals, self._goal = np.unique(self._destination, return_inverse=True)
-        sums = self._sums(
-            np.concatenate([self._origin, self._goals]),
-            np.concatenate([self._destination, self._goals]),
+        # Dividing by the destination's own sum leaves out the walks that pass it and return. So
+        # each distinct destination is paired with itself, after the pairs that were asked for.
+        goals, self._goal = np.unique(destination, return_inverse=True)
+        first, last = (
+            factors.pattern.row_of_road[np.append(roads, goals)] for roads in (origin, destination)
         )
-        self._total, self._own = np.split(sums, [len(origin)])
-        is_solved = self._total > _MIN_SUM
+        later = np.maximum(first, last)
+        self._order = np.argsort(later, kind="stable")
+        self._pairs = _Pairs(first, last, later).take(self._order)
+
+        self._sums = np.empty(len(later))
+        self._sums[self._order] = self._over_blocks(
+            partial(_add_up, self._tree, self._pairs), 2, "Summing over all routes"
+        )
+        total, own = np.split(self._sums, [len(origin)])
+        is_solved = total > MIN_SUM
         #: Each pair's log of the sum of e^(−cost) over its routes. It is −inf with no route, or
         #: on underflow.
         self.log_sum = np.full(len(origin), -np.inf)
-        self.log_sum[is_solved] = np.log((self._total / self._own[self._goal])[is_solved])
+        self.log_sum[is_solved] = np.log((total / own[self._goal])[is_solved])
 
     def turn_use(self, trips: Floats) -> Floats:
         """The expected use of each of the pattern's turns. Unsolved pairs must have no trips."""
         pattern = self._factors.pattern
-        rows = np.flatnonzero(trips)
-        arrivals = np.bincount(self._goal, trips, len(self._goals))
-        goals = np.flatnonzero(arrivals)
-        pairs, order = _sorted(
-            np.concatenate([self._origin[rows], self._goals[goals]]),
-            np.concatenate([self._destination[rows], self._goals[goals]]),
+        weight = np.append(trips, -np.bincount(self._goal, trips))[self._order]
+        rows = np.flatnonzero(weight)
+        slope = weight[rows] / self._sums[self._order[rows]]
+        differentiate = partial(_differentiate, self._tree, self._pairs.take(rows), slope)
+        gradient, by_lower = np.split(
+            self._over_blocks(differentiate, 4, "Loading the roads"), [len(pattern.rows.columns)]
         )
-        slope = np.concatenate([trips[rows] / self._total[rows], -(arrivals / self._own)[goals]])
-
-        def work(first: int, _: int) -> Floats:
-            by_upper, by_lower = _differentiate(self._tree, pairs, slope[order], first, threads())
-            by_upper[pattern.lower_entries] += by_lower
-            return by_upper
-
-        gradient = np.sum(map_chunks(work, threads(), 1), axis=0)
+        gradient[pattern.lower_entries] += by_lower
         _differentiate_elimination(pattern.rows, self._factors.upper.entries, gradient)
         return -gradient[pattern.turn_entry] * self._factors.turn_weights
 
-    def _sums(self, origin: Ints, destination: Ints) -> Floats:
-        pairs, order = _sorted(origin, destination)
-        parts = map_chunks(
-            lambda first, _: _add_up(self._tree, pairs, first, threads()), threads(), 1
-        )
-        sums = np.empty(len(order))
-        sums[order] = np.sum(parts, axis=0)
-        return sums
+    def _over_blocks(
+        self, work: Callable[[Ints, Floats], Floats], buffers: int, stage: str
+    ) -> Floats:
+        """Add up `work(first hubs, buffers)` over all blocks. The blocks near the root take
+        longest, so they are dealt out in turn: to each thread, in each of some rounds."""
+        size = len(self._tree.parent)
+        workers = min(threads(), max(_MAX_CELLS // (buffers * size * _LANES), 2))
+        workers = min(workers, math.ceil(size / _MIN_ROWS_PER_THREAD))
+        rounds = math.ceil(size / _ROWS_PER_ROUND)
+        memory = aligned(workers * buffers * size * _LANES).reshape(workers, buffers, size, _LANES)
 
+        def work_share(share: int, _: int, done: int) -> Floats:
+            first_hubs = np.arange(
+                (done * workers + share) * _LANES, size, rounds * workers * _LANES
+            )
+            return work(first_hubs, memory[share])
 
-def _sorted(origin: Ints, destination: Ints) -> tuple[_Pairs, Ints]:
-    later = np.maximum(origin, destination)
-    order = np.argsort(later, kind="stable")
-    return _Pairs(origin[order], destination[order], later[order]), order
+        total = 0.0
+        for done in range(rounds):
+            self._progress(stage, done / rounds)
+            total = sum(map_chunks(partial(work_share, done=done), workers, 1), total)
+        return np.asarray(total)
 
 
 @kernel(**FAST_MATH)
-def _add_up(tree: _Tree, pairs: _Pairs, first_block: int, step: int) -> Floats:
-    """Each pair's part of Z from every `step`th block of hubs."""
-    size, first_descendant = len(tree.parent), _first_descendants(tree.parent)
-    sums, buffers = np.zeros(len(pairs.origin)), _buffers(2, size)
-    for first_hub in range(first_block * _LANES, size, step * _LANES):
+def _add_up(tree: _Tree, pairs: _Pairs, first_hubs: Ints, buffers: Floats) -> Floats:
+    """Each pair's part of Z from the blocks that start at these hubs."""
+    first_descendant = _first_descendants(tree.parent)
+    sums = np.zeros(len(pairs.origin))
+    for first_hub in first_hubs:
         block = _solve_block(tree, first_descendant, pairs, first_hub, buffers)
         for pair in block.pairs:
             origin, destination = pairs.origin[pair], pairs.destination[pair]
-            sums[pair] += _dot(block.to_hub, origin, block.from_hub, destination)
+            sums[pair] += dot(block.to_hub, origin, block.from_hub, destination)
     return sums
 
 
 @kernel(**FAST_MATH)
 def _differentiate(
-    tree: _Tree, pairs: _Pairs, slope: Floats, first_block: int, step: int
-) -> tuple[Floats, Floats]:
-    """The gradient of Σ slope · Z by the entries of `tree.upper` and of `tree.lower`, from every
-    `step`th block of hubs. The gradient by D is in the second."""
-    size, first_descendant = len(tree.parent), _first_descendants(tree.parent)
-    by_upper, by_lower = np.zeros(len(tree.upper.entries)), np.zeros(len(tree.lower.entries))
-    buffers = _buffers(4, size)
+    tree: _Tree, pairs: _Pairs, slope: Floats, first_hubs: Ints, buffers: Floats
+) -> Floats:
+    """The gradient of Σ slope · Z by the entries of `tree.upper` and then of `tree.lower`, from the
+    blocks that start at these hubs. The gradient by D is with the second."""
+    first_descendant = _first_descendants(tree.parent)
+    gradient = np.zeros(len(tree.upper.entries) + len(tree.lower.entries))
+    by_upper, by_lower = gradient[: len(tree.upper.entries)], gradient[len(tree.upper.entries) :]
     by_to_hub, by_from_hub = buffers[2], buffers[3]
-    for first_hub in range(first_block * _LANES, size, step * _LANES):
+    for first_hub in first_hubs:
         block = _solve_block(tree, first_descendant, pairs, first_hub, buffers)
         for row in block.origin_rows:
-            _clear(by_to_hub, row)
+            clear(by_to_hub, row)
         for row in block.destination_rows:
-            _clear(by_from_hub, row)
+            clear(by_from_hub, row)
         for pair in block.pairs:
             origin, destination = pairs.origin[pair], pairs.destination[pair]
             _add(by_to_hub, origin, slope[pair], block.from_hub, destination)
@@ -146,7 +167,7 @@ def _differentiate(
         for hub in block.destination_rows[block.destination_rows >= first_hub]:
             pivot = tree.lower.rows.diagonal[hub]
             by_lower[pivot] -= by_from_hub[hub, hub - first_hub] / tree.lower.entries[pivot] ** 2
-    return by_upper, by_lower
+    return gradient
 
 
 @kernel
@@ -186,10 +207,10 @@ def _with_ancestors(parent: Ints, rows: Ints, start: int, stop: int) -> Ints:
 @kernel(**FAST_MATH)
 def _solve(triangle: Triangle, rows: Ints, first_hub: int, divides: bool, x: Floats) -> None:
     """Back substitution for the hubs' columns of the triangle's inverse, each divided by its
-    pivot if `divides`. The columns are zero below the last hub."""
-    (offsets, diagonal, columns), entries = triangle
+    pivot if `divides`. They are zero past the last hub. As in `solving`, it is unrolled by four."""
+    (_, diagonal, columns), entries = triangle
     for row in rows[::-1]:
-        _clear(x, row)
+        clear(x, row)
         if row >= first_hub:
             x[row, row - first_hub] = 1 / entries[diagonal[row]] if divides else 1.0
         start, stop = _entries_before(triangle.rows, row, first_hub + _LANES)
@@ -207,7 +228,7 @@ def _differentiate_solve(
     triangle: Triangle, rows: Ints, stop: int, x: Floats, by_x: Floats, by_entries: Floats
 ) -> None:
     """The steps of `_solve` in reverse. `by_x` ends as the gradient by the right-hand side."""
-    (offsets, diagonal, columns), entries = triangle
+    columns, entries = triangle.rows.columns, triangle.entries
     for row in rows:
         first, last = _entries_before(triangle.rows, row, stop)
         for entry in range(first, last - 3, 4):
@@ -220,7 +241,7 @@ def _differentiate_solve(
             for offset, total in enumerate((p, q, r, s)):
                 by_entries[entry + offset] -= total
         for entry in range(last - (last - first) % 4, last):
-            by_entries[entry] -= _dot(by_x, row, x, columns[entry])
+            by_entries[entry] -= dot(by_x, row, x, columns[entry])
         for entry in range(first, last):
             _add(by_x, columns[entry], -entries[entry], by_x, row)
 
@@ -258,27 +279,6 @@ def _differentiate_elimination(rows: Rows, entries: Floats, gradient: Floats) ->
 
 
 @kernel(inline="always")
-def _clear(x: Floats, row: np.uint32) -> None:
-    for lane in range(x.shape[1]):
-        x[row, lane] = 0.0
-
-
-@kernel(inline="always")
 def _add(x: Floats, row: np.uint32, factor: float, y: Floats, other: np.uint32) -> None:
     for lane in range(x.shape[1]):
         x[row, lane] += factor * y[other, lane]
-
-
-@kernel(inline="always")
-def _dot(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
-    total = 0.0
-    for lane in range(x.shape[1]):
-        total += x[row, lane] * y[other, lane]
-    return total
-
-
-@kernel
-def _buffers(count, size):
-    padded = np.empty(count*size*_LANES + 8)
-    skipped = (64 - np.int64(padded.ctypes.data) % 64) % 64 // 8
-    return padded[skipped : skipped + count*size*_LANES].reshape(count,size,_LANES)
