@@ -88,6 +88,17 @@ ROUTES = LayerType(
     | _of_kind("integer", "stops"),
     rows=_route_rows,
 )
+ROUTES_BEFORE = LayerType(
+    "routes_before",
+    "Routes before the changes",
+    "LineString",
+    _of_kind("text", "model", "title") | _of_kind("number", "length_m", "travel_time_s"),
+    rows=lambda prediction: (
+        {**route, **route["before"]} for route in prediction["routes"] if route["before"]
+    ),
+)
+#: A scenario. Its features can also be points and polygons.
+CHANGES = LayerType("changes", "Changes", "LineString", _of_kind("text", "change", "value"))
 ROAD_USE = LayerType(
     "road_use",
     "Road use",

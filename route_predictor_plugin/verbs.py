@@ -133,6 +133,13 @@ CLOSED = Input(
     " the roads that it touches.",
     option="close",
 )
+SCENARIO = Input(
+    "scenario",
+    "scenario",
+    "Scenario",
+    "A layer of changes, with the fields change (close, one_way, ban_turn, speed or new_road) and"
+    " value.",
+)
 _ROADS = Input("roads", "lines", "Roads", "Lines in any CRS, or an OSM extract.", is_required=True)
 _GPS = Input("gps", "gps", "GPS", "Points, lines, or a table with coordinates.", is_required=True)
 _PAIRS = (
@@ -271,12 +278,12 @@ PREDICT = Verb(
     "Predict each model's route between two places. It comes with its length, probability,"
     " precision and recall, and with the trips that it was scored against. With route choice"
     " trained, you can also have each road's probability of use, and up to five alternatives.",
-    (ORIGIN, DESTINATION, VIA, AT, DRIVER, MODELS, CLOSED),
+    (ORIGIN, DESTINATION, VIA, AT, DRIVER, MODELS, CLOSED, SCENARIO),
     (
         Output(layers.ROUTES, "One line for each model."),
         Output(
             layers.ROAD_USE,
-            "Each road's probability of use, and its change by the closures.",
+            "Each road's probability of use, and its change by the scenario or the closures.",
             "road_use",
             {"spread": True},
         ),
@@ -286,6 +293,7 @@ PREDICT = Verb(
             "alternatives",
             {"spread": True},
         ),
+        Output(layers.ROUTES_BEFORE, "Each model's route without the scenario.", "before"),
     ),
 )
 PREDICT_PAIRS = Verb(
@@ -294,7 +302,7 @@ PREDICT_PAIRS = Verb(
     "Predict each model's route for every row of a table. A line runs from its first point to its"
     " last. The departure and the driver are for rows that have none. Pairs that cannot be routed"
     " are listed, with the reason.",
-    (*_PAIRS, AT, DRIVER, MODELS, CLOSED, *_PAIRS_SETTINGS),
+    (*_PAIRS, AT, DRIVER, MODELS, CLOSED, SCENARIO, *_PAIRS_SETTINGS),
     (
         Output(
             layers.PAIR_ROUTES, "One line for each pair and model, with the pair's own columns."

@@ -33,6 +33,7 @@ from .storage.contents import Contents, read_study
 from .storage.folder import check_replaceable
 
 if TYPE_CHECKING:
+    from .analysis.changes.caught import CaughtChange
     from .analysis.periods import PeriodTrips
     from .analysis.traffic.answers import JunctionTurns, RoadTrips, Traffic
     from .jobs.downloading import RoadsRequest
@@ -277,6 +278,7 @@ class Study:
         driver: str | None = None,
         models: Sequence[str] | None = None,
         closed: Sequence[int] = (),
+        scenario: Source = None,
         line: Sequence[Place] | None = None,
         spread: bool = False,
     ) -> Prediction:
@@ -291,6 +293,7 @@ class Study:
             driver: One of `summary().drivers`. By default, an average driver.
             models: Names from `summary().models`. By default, all of them.
             closed: Road numbers from `find_roads`. An end on one moves to the nearest open road.
+            scenario: A layer of changes, as for `check_changes`. Each route then has `before`.
             line: The places along a route of your own, to score the models against.
             spread: Also give `road_use` and `alternatives`. This needs the route-choice model.
 
@@ -303,7 +306,7 @@ class Study:
         """
         from .analysis.prediction import ClickRequest, predict
 
-        request = ClickRequest(at, driver, models, closed, line, with_road_use=spread, via=via)
+        request = ClickRequest(at, driver, models, closed, line, spread, via, scenario)
         return predict(self.contents, origin, destination, request)
 
     def predict_trip(
@@ -339,6 +342,21 @@ class Study:
 
         return find_roads(self.contents, shapes)
 
+    def check_changes(self, changes: Source) -> "list[CaughtChange]":
+        """Say what each feature of a scenario catches, or why it cannot be used.
+
+        Args:
+            changes: A layer in any CRS with the fields `change` (close, one_way, ban_turn, speed or
+                new_road) and `value`: a file, a GeoDataFrame or a GeoJSON FeatureCollection.
+
+        Returns:
+            For each feature in order: its `row`, `change`, `description`, `lines`, `roads` and
+            `problem`. A verb that is given a scenario with a problem refuses it.
+        """
+        from .analysis.changes.scenario import check_changes
+
+        return check_changes(self.contents, changes)
+
     def describe_roads(self, roads: Sequence[int]) -> Roads:
         """Return the lines and the description of `roads`, numbers that `find_roads` gave."""
         from .analysis.road_lists import listed_roads
@@ -355,6 +373,7 @@ class Study:
         driver: str | None = None,
         models: Sequence[str] | None = None,
         closed: Sequence[int] = (),
+        scenario: Source = None,
         output: FilePath | None = None,
         overwrite: bool = False,
         progress: Progress = silent,
@@ -369,6 +388,7 @@ class Study:
             driver: The driver of the rows that have none.
             models: As for `predict`.
             closed: As for `predict`.
+            scenario: As for `predict`.
             output: A file to write the routes to.
 
         Returns:
@@ -382,7 +402,7 @@ class Study:
 
         target = None if output is None else Output(output, "routes", overwrite=overwrite)
         chosen = checked(PairsSettings, settings)
-        request = PairsRequest(pairs, zones, at, closed, target, progress, chosen)
+        request = PairsRequest(pairs, zones, at, closed, target, progress, chosen, scenario)
         return predict_pairs(self.contents, request, models, driver)
 
     @takes_settings(PairsSettings)

@@ -223,6 +223,7 @@ class Town:
             "driver": ("cab1", {}),
             "models": (["br2"], {}),
             "closed": (folder / "street.gpkg", {}),
+            "scenario": (folder / "street.gpkg", {}),
             "through": (folder / "street.gpkg", {}),
             "pairs": (folder / "more pairs.csv", {}),
             "zones": (folder / "other zones.gpkg", {}),

@@ -25,12 +25,12 @@ from ..roads.search import Ends
 from ..storage.contents import Contents
 from ..writing.outputs import Output
 from ..writing.streams import layer_of_lines
-from .closures import move_off_closed, open_directions
+from .changes.ends import open_directions
+from .changes.scenario import Scenario, apply_changes
 from .departure import departure_notes, is_midnight, read_at, read_driver
 from .pair_departures import own_departures
 from .pair_tables import Pairs, read_pairs
 from .picking import REACH_M, is_same_place, snap_all
-from .road_lists import describe_roads
 from .zone_places import centroid_radius_m, zone_places
 from .zone_trips import places_per_zone, zone_trips
 from .zones import ZonePairs
@@ -80,6 +80,7 @@ class PairsRequest:
     output: Output | None
     progress: Progress
     settings: PairsSettings = field(default_factory=PairsSettings)
+    scenario: Any = None  #: A layer of changes.
 
 
 @dataclass
@@ -110,17 +111,20 @@ class Demand:
         self.reason[rows] = np.where(earlier == Reason.NONE, reason, earlier)
 
     def close(self, contents: Contents, closed: Bools) -> None:
-        """Move the ends off closed roads, and rule out the trips that the closures cut off."""
-        if not closed.any():
+        self.apply(apply_changes(contents, closed=np.flatnonzero(closed).tolist()))
+
+    def apply(self, scenario: Scenario) -> None:
+        """Put the ends on a scenario's open roads, and rule out the trips that are left none."""
+        if scenario.is_unchanged:
             return
-        moved = move_off_closed(contents, self.queries.ends, closed)
+        moved = scenario.move_ends(self.queries.ends)
         self.queries = replace(self.queries, ends=moved.ends)
         self.is_moved = moved.origin_moved | moved.destination_moved
         self.rule_out(moved.is_blocked, Reason.CUT_OFF)
         rows = self.routable  # The other rows may have an end on no road.
-        is_collapsed = is_same_place(contents.network, self.queries.take(rows).ends)
+        is_collapsed = is_same_place(scenario.network, self.queries.take(rows).ends)
         self.rule_out(rows[self.is_moved[rows] & is_collapsed], Reason.CUT_OFF)
-        self.notes.append(f"Closed {describe_roads(contents.network, closed)}.")
+        self.notes += scenario.notes
 
     def open_queries(self, rows: Ints, closed: Bools) -> Queries:
         """The queries of some rows, without any closed direction of their end streets."""
@@ -147,7 +151,7 @@ class Demand:
         moved = float(self.count[self.is_moved & (self.reason == Reason.NONE)].sum())
         cut_off = float(self.count[self.reason == Reason.CUT_OFF].sum())
         notes = list(self.notes)
-        if len(request.closed):
+        if len(request.closed) or request.scenario is not None:
             notes.append(_closure_note(moved, cut_off, extra_km))
         return PairsResult(
             unrouted_pairs=unrouted_pairs.to_dict("records"),

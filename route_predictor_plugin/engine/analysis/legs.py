@@ -11,7 +11,7 @@ from ..core.arrays import Bools, Floats, Ints, Ragged
 from ..models.base import Model, Queries, turn_costs_along
 from ..roads.network import Network
 from ..roads.search import find_routes
-from .closures import open_directions
+from .changes.ends import open_directions
 from .picking import both_directions
 
 #: A stop this near to a junction is moved onto it, so a route may arrive by any of its roads.

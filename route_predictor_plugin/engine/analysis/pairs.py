@@ -10,11 +10,11 @@ from ..core.arrays import Bools, Ints, Ragged
 from ..models import registry
 from ..reading.names import ROW_NUMBER
 from ..storage.contents import Contents
+from .changes.scenario import Scenario, apply_changes
 from .demand import Demand, PairsRequest, Reason, read_demand
 from .departure import driver_notes
-from .road_lists import road_mask
 from .route_figures import RouteFigures, arrives
-from .routing import evidence_notes, load_models
+from .routing import evidence_notes
 
 #: Output formats use these names for their geometry or their row number.
 _RESERVED_NAMES = ("geometry", "geom", "wkt", "fid")
@@ -23,12 +23,14 @@ _RESERVED_NAMES = ("geometry", "geom", "wkt", "fid")
 def predict_pairs(
     contents: Contents, request: PairsRequest, models: Sequence[str] | None, driver: str | None
 ) -> PairsResult:
-    loaded = load_models(contents, models)
-    closed = road_mask(contents.network, request.closed)
+    scenario = apply_changes(contents, request.scenario, request.closed)
+    closed = scenario.closed
+    loaded, cannot_follow = scenario.models(models)
     demand = read_demand(contents, request, driver=driver, uses_drivers=True, spreads_zones=False)
     demand.notes += evidence_notes(contents)
     demand.notes += driver_notes(contents, demand.queries.driver, loaded.values())
-    demand.close(contents, closed)
+    demand.apply(scenario)
+    demand.notes += cannot_follow.values()
 
     lines: list[Ragged] = []
     tables: list[pd.DataFrame] = []
@@ -39,10 +41,10 @@ def predict_pairs(
             queries, closed, stage=stage, progress=request.progress
         )
         if not tables:  # Whether a way exists does not depend on the model, so check once.
-            _rule_out_without_way(contents, demand, rows[~arrives(queries, routes)], closed)
+            _rule_out_without_way(scenario, demand, rows[~arrives(queries, routes)])
         kept = np.flatnonzero((demand.reason[rows] == Reason.NONE) & (routes.lengths > 0))
         rows, queries, routes = rows[kept], queries.take(kept), routes.take(kept)
-        figures = RouteFigures(contents, queries, routes)
+        figures = RouteFigures(scenario, queries, routes)
         if not figures.has_arrived.all():
             demand.notes.append(
                 f"{registry.title(name)} did not arrive for {(~figures.has_arrived).sum():,} of"
@@ -69,13 +71,16 @@ def predict_pairs(
     return demand.result(Ragged.concatenate(lines), table, request)
 
 
-def _rule_out_without_way(contents: Contents, demand: Demand, rows: Ints, closed: Bools) -> None:
+def _rule_out_without_way(scenario: Scenario, demand: Demand, rows: Ints) -> None:
     """Rule out the rows with no shortest path. A model's own search may fail where one exists."""
-    shortest = registry.load(contents, "shortest")
-    failed = rows[shortest.routes(demand.open_queries(rows, closed), closed).lengths == 0]
-    if closed.any():
-        had_way = shortest.routes(demand.queries.take(failed)).lengths > 0
-        demand.rule_out(failed[had_way], Reason.CUT_OFF)
+
+    def has_way(on: Scenario, rows: Ints) -> Bools:
+        queries = demand.open_queries(rows, on.closed)
+        return on.model("shortest").routes(queries, on.closed).lengths > 0
+
+    failed = rows[~has_way(scenario, rows)]
+    if not scenario.is_unchanged:
+        demand.rule_out(failed[has_way(scenario.before, failed)], Reason.CUT_OFF)
     demand.rule_out(failed, Reason.NO_WAY)
 
 

@@ -1,28 +1,29 @@
 """Answers a click: each model's route from one place to another, with its figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.answers import Place, PredictedRoute, Prediction, Reference, Start
+from ..core.answers import Place, PredictedRoute, Prediction, Reference, RouteBefore, Start
 from ..core.errors import InputError, NoRouteError
 from ..core.kernels import map_chunks
-from ..evaluation.expected import Expected, expected_scores, road_use_model
+from ..evaluation.expected import Expected, corrected, expected_overlap
 from ..evaluation.scoring import is_scored, scored_trips, scores, test_trip_names
 from ..models import registry
 from ..models.base import Model, Queries
 from ..roads.drawing import route_lines
+from ..roads.search import road_within
 from ..storage.contents import Contents
+from .changes.scenario import apply_changes
 from .departure import departure_notes, driver_notes, format_departure, read_at, read_driver
 from .held_out import HeldOut
 from .legs import Itinerary, Leg
 from .picking import as_lines, as_place, end_points, snap
 from .references import compare_with_line, compare_with_nearby, compare_with_trip, without_reference
-from .road_lists import road_mask
 from .road_use import alternatives, road_use
 from .route_figures import ItineraryFigures, arrives, finite_or_none
 from .routing import best_model, evidence_notes, load_models
@@ -43,6 +44,7 @@ class ClickRequest:
     line: Sequence[Place] | None = None
     with_road_use: bool = False
     via: Any = None
+    scenario: Any = None
 
 
 class _Found(NamedTuple):
@@ -63,23 +65,26 @@ def start(contents: Contents, place: Place) -> Start:
 def predict(
     contents: Contents, origin: Place, destination: Place, request: ClickRequest
 ) -> Prediction:
-    closed = road_mask(contents.network, request.closed)
-    models = load_models(contents, request.models)
+    scenario = apply_changes(contents, request.scenario, request.closed)
+    models, cannot_follow = scenario.models(request.models)
     departure, driver = read_at(contents, request.at), read_driver(contents, request.driver)
     places = [origin, *read_stops(request.via), destination]
-    plan = plan_trip(contents, places, departure, driver, closed)
+    plan = plan_trip(scenario, places, departure, driver)
 
     found = _search(plan, models)
     routes = {name: each.itinerary.whole for name, each in found.items()}
     if request.line is not None:
-        reference = compare_with_line(contents, routes, request.line, closed)
-    elif closed.any():
-        reference = without_reference("No trip was driven with these roads closed.")
+        reference = compare_with_line(scenario, routes, request.line)
+    elif not scenario.is_unchanged:
+        changes = "roads closed" if scenario.only_closes else "changes"
+        reference = without_reference(f"No trip was driven with these {changes}.")
     elif plan.has_stops:
         reference = without_reference("Nearby trips are not compared with a route that has stops.")
     else:
         reference = compare_with_nearby(contents, routes, plan.stages)
-    return _prediction(plan, found, reference, with_road_use=request.with_road_use)
+    answer = _prediction(plan, found, reference, with_road_use=request.with_road_use)
+    notes = [*answer.notes, *cannot_follow.values()]
+    return replace(answer, notes=notes, cannot_follow=cannot_follow)
 
 
 def predict_trip(
@@ -91,8 +96,9 @@ def predict_trip(
     row = np.array([names.index(str(trip))])
     driven = scored_trips(contents, "test").take(row)
     query, departure = Queries.of(driven), driven.table["departure"].to_numpy()[0]
-    closed = road_mask(contents.network, ())
-    plan = TripPlan(contents, query, departure, closed, [Leg(query, closed)])
+    unchanged = apply_changes(contents)
+    closed = unchanged.closed
+    plan = TripPlan(unchanged, query, departure, [Leg(query, closed)])
     routes, found = {}, {}
     for name, model in load_models(contents, models).items():
         if is_scored(contents, name):  # Show the very route that the scorecard counted.
@@ -147,10 +153,11 @@ def _route_legs(model: Model, legs: Sequence[Leg]) -> _Found:
 def _prediction(
     plan: TripPlan, found: dict[str, _Found], reference: Reference, *, with_road_use: bool
 ) -> Prediction:
-    contents, stages = plan.contents, plan.stages
+    scenario, contents, stages = plan.scenario, plan.scenario.contents, plan.stages
     notes = [
         *evidence_notes(contents),
-        *plan.closure_notes,
+        *scenario.notes,
+        *plan.moved_notes,
         *driver_notes(contents, stages.driver, (registry.load(contents, name) for name in found)),
         *departure_notes(contents, np.array([plan.departure])),
     ]
@@ -159,12 +166,14 @@ def _prediction(
         for name, (itinerary, _) in found.items()
         if not arrives(itinerary.legs[-1].query, itinerary.routes[-1]).item()
     ]
+    if not plan.before.legs:
+        notes.append("Without the changes, no way leads there.")
     routes = _predicted_routes(plan, found, reference)
     other_routes, used_roads = [], []
     if with_road_use:
-        other_routes = alternatives(contents, plan.legs)
-        used_roads = road_use(contents, plan.legs, plan.legs_with_all_open())
-    start_xy, end_xy = end_points(contents.network, stages.ends)
+        other_routes = alternatives(plan)
+        used_roads = road_use(plan)
+    start_xy, end_xy = end_points(scenario.network, stages.ends)
     origin, *via, destination = (
         as_place(contents.network, xy[None]) for xy in (start_xy[0], *end_xy)
     )
@@ -186,9 +195,9 @@ def _prediction(
 def _predicted_routes(
     plan: TripPlan, found: dict[str, _Found], reference: Reference
 ) -> list[PredictedRoute]:
-    contents = plan.contents
+    contents, before = plan.scenario.contents, _routes_before(plan, found)
     itineraries = {name: each.itinerary for name, each in found.items()}
-    figures = ItineraryFigures(contents, list(itineraries.values()))
+    figures = ItineraryFigures(plan.scenario, list(itineraries.values()))
     lines, evidence, expected = figures.lines(), figures.evidence(), _expected(plan, itineraries)
     described = []
     for row, (name, (itinerary, log_probability)) in enumerate(found.items()):
@@ -210,9 +219,24 @@ def _predicted_routes(
                 expected_precision=expected[name].precision,
                 expected_recall=expected[name].recall,
                 evidence=evidence[row],
+                before=before.get(name),
             )
         )
     return described
+
+
+def _routes_before(plan: TripPlan, names: Iterable[str]) -> dict[str, RouteBefore]:
+    """Each model's route between the same places without the changes, if there are any."""
+    before = plan.before
+    if before is plan or not before.legs:
+        return {}
+    found = _search(before, {name: before.scenario.model(name) for name in names})
+    itineraries = [each.itinerary for each in found.values()]
+    figures = ItineraryFigures(before.scenario, itineraries)
+    roads = [each.whole.values.tolist() for each in itineraries]
+    times_s = map(finite_or_none, figures.time_s)
+    described = map(RouteBefore, figures.lines(), roads, figures.length_m.tolist(), times_s)
+    return dict(zip(found, described, strict=True))
 
 
 def _expected(plan: TripPlan, itineraries: dict[str, Itinerary]) -> dict[str, Expected]:
@@ -221,7 +245,7 @@ def _expected(plan: TripPlan, itineraries: dict[str, Itinerary]) -> dict[str, Ex
     Precision is weighted by the length of the model's own route. Recall is weighted by the length
     of route choice's route, as an estimate of the real trip's.
     """
-    length_m, choice = plan.contents.network.length_m, road_use_model(plan.contents)
+    length_m, choice = plan.scenario.network.length_m, plan.scenario.road_use_model()
     trip_m = [length_m[choice.routes(*leg).values].sum() for leg in plan.legs]
     # Models × legs. A leg that a greedy search never reached keeps its zeros.
     precision, recall, route_m = np.zeros((3, len(itineraries), len(plan.legs)))
@@ -229,10 +253,12 @@ def _expected(plan: TripPlan, itineraries: dict[str, Itinerary]) -> dict[str, Ex
         routes = {
             name: each.routes[index] for name, each in itineraries.items() if index < len(each.legs)
         }
-        expected = expected_scores(plan.contents, *leg, routes)
+        use, is_certain = choice.road_uses(*leg), road_within(leg.query.ends).item() >= 0
         for row, name in enumerate(itineraries):
             if name in routes:
-                precision[row, index], recall[row, index] = expected[name]
+                each = expected_overlap(routes[name], use, length_m)
+                each = each if is_certain else corrected(plan.scenario.contents, name, each)
+                precision[row, index], recall[row, index] = each.precision[0], each.recall[0]
                 route_m[row, index] = length_m[routes[name].values].sum()
     mean_precision = np.average(precision, axis=1, weights=route_m).tolist()
     mean_recall = np.average(recall, axis=1, weights=trip_m).tolist()

@@ -8,14 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.answers import Place, Reference
-from ..core.arrays import Bools, Ragged
+from ..core.arrays import Ragged
 from ..core.errors import InputError
 from ..evaluation.expected import MIN_NEARBY_TRIPS
 from ..models.base import Queries
 from ..roads.drawing import route_lines
+from ..roads.network import Network
+from ..roads.snapping import RoadIndex
 from ..routes.overlap import overlap
 from ..routes.routes import Routes
 from ..storage.contents import Contents
+from .changes.scenario import Scenario
 from .held_out import HeldOut
 from .picking import as_lines, end_points, road_index
 
@@ -32,12 +35,12 @@ def compare_with_trip(
     contents: Contents, routes: dict[str, Ragged], driven: Routes, trip: str
 ) -> Reference:
     lines = as_lines(route_lines(contents.network, driven.roads, *driven.ends_m))
-    scores = _mean_overlaps(contents, routes, driven.roads)
+    scores = _mean_overlaps(contents.network, routes, driven.roads)
     return Reference("trip", f"Against held-out test trip {trip}.", lines, 1, scores=scores)
 
 
 def compare_with_line(
-    contents: Contents, routes: dict[str, Ragged], line: Sequence[Place], closed: Bools
+    scenario: Scenario, routes: dict[str, Ragged], line: Sequence[Place]
 ) -> Reference:
     from ..matching.lines import match_line
 
@@ -47,12 +50,14 @@ def compare_with_line(
         raise InputError(
             "The line cannot be read; give a list of (longitude, latitude)."
         ) from error
-    roads = match_line(contents.network, road_index(contents), lonlat)
-    if closed[roads].any():
+    network = scenario.network
+    index = road_index(scenario.contents) if scenario.extension.is_empty else RoadIndex(network)
+    roads = match_line(network, index, lonlat)
+    if scenario.closed[roads].any():
         raise InputError("Your line uses a closed road; draw it around, or reopen the road.")
     driven = Ragged.from_rows([roads])
-    lines = as_lines(route_lines(contents.network, driven))
-    scores = _mean_overlaps(contents, routes, driven)
+    lines = as_lines(route_lines(network, driven))
+    scores = _mean_overlaps(network, routes, driven)
     return Reference("line", "Against your line, matched to the roads.", lines, 1, scores=scores)
 
 
@@ -63,7 +68,7 @@ def compare_with_nearby(contents: Contents, routes: dict[str, Ragged], query: Qu
     if trips == 0:
         return without_reference("No held-out trip passes both ends.")
     lines = as_lines(route_lines(contents.network, *found.first(_MOST_LINES)))
-    scores = _mean_overlaps(contents, routes, found.roads)
+    scores = _mean_overlaps(contents.network, routes, found.roads)
     if trips < MIN_NEARBY_TRIPS:
         few = "One held-out trip passes" if trips == 1 else f"{trips} held-out trips pass"
         description = f"{_EXPECTED} {few} both ends, too few to rely on."
@@ -76,12 +81,12 @@ def compare_with_nearby(contents: Contents, routes: dict[str, Ragged], query: Qu
 
 
 def _mean_overlaps(
-    contents: Contents, routes: dict[str, Ragged], driven: Ragged
+    network: Network, routes: dict[str, Ragged], driven: Ragged
 ) -> dict[str, tuple[float, float]]:
     """The precision and recall of each model's one route, averaged over the driven routes."""
     means = {}
     for name, route in routes.items():
         repeated = route.take(np.zeros(driven.rows, int))
-        each = overlap(repeated, driven, contents.network.length_m)
+        each = overlap(repeated, driven, network.length_m)
         means[name] = float(each.precision.mean()), float(each.recall.mean())
     return means

@@ -15,7 +15,7 @@ from .picking import as_lines
 _MOST_LISTED = 8
 
 
-def road_mask(network: Network, roads: Sequence[int]) -> Bools:
+def road_mask(network: Network, roads: Sequence[int] | Ints) -> Bools:
     """True for each of these road numbers."""
     if not isinstance(roads, Collection) or not all(map(pd.api.types.is_integer, roads)):
         raise InputError("Roads are chosen by their numbers; give the `roads` from find_roads.")

@@ -1,19 +1,15 @@
 """Where drivers go between two places: each road's use, and the main alternative routes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import sparse
 
 from ..core.answers import Alternative, RoadUse
 from ..core.arrays import Floats, Ints, Ragged
-from ..models.choice.model import Choice
 from ..roads.drawing import road_lines
-from ..storage.contents import Contents
-from .legs import Itinerary, Leg, joined
+from .legs import Itinerary, joined
 from .picking import as_lines
 from .route_figures import ItineraryFigures, finite_or_none
-from .routing import choice_model
+from .trip_plan import TripPlan
 
 _LEAST_USE = 0.01  #: Roads with a lower probability of use are not listed.
 _SAMPLES = 600  #: Routes drawn from the model.
@@ -23,38 +19,42 @@ _MOST_OVERLAP = 0.7  #: An alternative's F1 by length with each earlier one is b
 _LEAST_SHARE = 0.03  #: An alternative is the closest one for at least this share of the samples.
 
 
-def road_use(contents: Contents, legs: Sequence[Leg], open_legs: Sequence[Leg]) -> list[RoadUse]:
-    """Each road's probability of use, and its change from the same trip with every road open."""
-    model = choice_model(contents)
-    use = _use_by_any_leg(model, legs)
-    before = use if open_legs is legs else _use_by_any_leg(model, open_legs)
+def road_use(plan: TripPlan) -> list[RoadUse]:
+    """Each road's probability of use, and its change from the same trip without the scenario."""
+    use = _use_by_any_leg(plan)
+    before = use if plan.scenario.is_unchanged else _use_by_any_leg(plan.before)
     roads = np.flatnonzero(np.maximum(use, before) >= _LEAST_USE)
-    lines = as_lines(road_lines(contents.network, roads))
+    lines = as_lines(road_lines(plan.scenario.network, roads))
     columns = roads.tolist(), lines, use[roads].tolist(), (use - before)[roads].tolist()
     return [RoadUse(*row) for row in zip(*columns, strict=True)]
 
 
-def alternatives(contents: Contents, legs: Sequence[Leg]) -> list[Alternative]:
+def alternatives(plan: TripPlan) -> list[Alternative]:
     """The route-choice model's route, and the sampled routes that best represent the others."""
-    model, rng = choice_model(contents), np.random.default_rng(0)
+    scenario, legs = plan.scenario, plan.legs
+    model, rng = scenario.choice(), np.random.default_rng(0)
     by_leg = []
     for leg in legs:
         route, samples = model.routes(*leg), model.sample(*leg, _SAMPLES, rng)
         if not samples.rows:  # The leg stays on one road.
             samples = route.take(np.zeros(_SAMPLES, int))
         by_leg.append(Ragged.concatenate([route, samples]))
-    chosen, shares = _medoids(_overlaps(joined(by_leg), contents.network.length_m))
+    chosen, shares = _medoids(_overlaps(joined(by_leg), scenario.network.length_m))
     figures = ItineraryFigures(
-        contents, [Itinerary(legs, [each.take(row) for each in by_leg]) for row in chosen[:, None]]
+        scenario, [Itinerary(legs, [each.take(row) for each in by_leg]) for row in chosen[:, None]]
     )
     times_s = map(finite_or_none, figures.time_s)
     columns = figures.lines(), figures.length_m.tolist(), times_s, shares.tolist()
     return [Alternative(*row) for row in zip(*columns, strict=True)]
 
 
-def _use_by_any_leg(model: Choice, legs: Sequence[Leg]) -> Floats:
+def _use_by_any_leg(plan: TripPlan) -> Floats:
     """The probability that at least one leg uses each road, if the legs are independent."""
-    return 1 - np.prod([1 - model.road_use(*leg) for leg in legs], axis=0)
+    model = plan.scenario.choice()
+    unused = np.ones(model.network.roads)
+    for leg in plan.legs:
+        unused *= 1 - model.road_use(*leg)
+    return 1 - unused
 
 
 def _overlaps(routes: Ragged, length_m: Floats) -> Floats:

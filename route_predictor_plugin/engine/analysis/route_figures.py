@@ -13,6 +13,7 @@ from ..models.base import Queries
 from ..roads.drawing import route_lines
 from ..roads.search import Ends
 from ..storage.contents import Contents
+from .changes.scenario import Scenario
 from .legs import Itinerary
 from .picking import as_lines
 
@@ -22,7 +23,7 @@ _EVIDENCE_LEVELS = (1, 5, 20)  #: A stretch ends where the number of trips cross
 class RouteFigures:
     """The figures of one non-empty route for each query, each computed when first needed."""
 
-    def __init__(self, contents: Contents, queries: Queries, routes: Ragged) -> None:
+    def __init__(self, contents: Contents | Scenario, queries: Queries, routes: Ragged) -> None:
         self._network, self._observed = contents.network, contents.observed
         self._stamp, self._routes = queries.stamp, routes
         #: False where a greedy search stopped short. Such a route runs to the end of its last road.
@@ -83,7 +84,7 @@ class RouteFigures:
 class ItineraryFigures:
     """The figures of some itineraries, each added up over its legs."""
 
-    def __init__(self, contents: Contents, itineraries: Sequence[Itinerary]) -> None:
+    def __init__(self, contents: Contents | Scenario, itineraries: Sequence[Itinerary]) -> None:
         asked = [leg.query for each in itineraries for leg in each.legs]
         queries = Queries(
             Ends(*map(np.concatenate, zip(*(each.ends for each in asked), strict=True))),

@@ -1,7 +1,9 @@
 """Finds the roads that points, lines and polygons pick on the map."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 import shapely
 
 from ..core.answers import Roads
-from ..core.arrays import Array, Floats, Ints
+from ..core.arrays import Array, Bools, Floats, Ints
 from ..core.errors import InputError
 from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
@@ -28,7 +30,7 @@ _MOST_STEPS = 200_000
 #: A line runs beside a road if it is this near, and no farther than a tenth of its own length.
 #: The second limit keeps a short stroke across one street from following the next street.
 _BESIDE_M = 20.0
-_COPIED_M = 0.5  #: A line this near to the roads was copied from them, and not drawn by hand.
+COPIED_M = 0.5  #: A line this near to the roads was copied from them, and not drawn by hand.
 _IN_NETWORK_M = 100.0  #: Parts of a line that are farther from every road are disregarded.
 _FOLLOWING_SHARE = 0.7  #: A line follows the roads if this much of it runs beside them.
 _OVERSHOOT_M = 30.0  #: A line may run this far past a junction without picking the next road.
@@ -37,7 +39,7 @@ _CARRIAGEWAY_GAP_M = 30.0  #: The greatest distance between the two sides of a d
 _CARRIAGEWAY_RUN_M = 40.0  #: How far the two sides must run together.
 
 
-class _Beside(NamedTuple):
+class Beside(NamedTuple):
     """For each of some points, the roads near it, nearest first."""
 
     road: Ints
@@ -46,11 +48,18 @@ class _Beside(NamedTuple):
     cosine: Floats  #: Of the angle between the road's heading and the point's.
 
 
+class Followed(NamedTuple):
+    """The roads that a line runs along."""
+
+    roads: Ints
+    is_same_way: Bools  #: Whether each runs the way that the line is drawn.
+
+
 def find_roads(contents: Contents, shapes: Any) -> Roads:
     network, features = contents.network, _read_features(shapes)
     found, missed = [], []
     for number, feature in enumerate(features, start=1):
-        roads = [_roads_of_part(contents, part) for part in _parts(feature)]
+        roads = [roads_picked(contents, part) for part in parts_in_metres(contents, feature)]
         if any(len(each) for each in roads):
             found += roads
         else:
@@ -63,13 +72,18 @@ def find_roads(contents: Contents, shapes: Any) -> Roads:
             "The chosen features pick no road of the study; draw along, across or around its"
             " roads, and check the layer's CRS."
         )
-    picked = np.concatenate([np.empty(0, int), *found])
-    opposite = network.opposite[picked]
-    answer = listed_roads(network, np.union1d(picked, opposite[opposite >= 0]).tolist())
+    answer = listed_roads(network, with_opposites(network, found).tolist())
     if not missed:
         return answer
     description = f"{answer.description} No road was found for {short_list('feature', missed)}."
     return replace(answer, description=description, missed=missed)
+
+
+def with_opposites(network: Network, found: Sequence[Ints]) -> Ints:
+    """The roads of all these arrays, with both directions of each two-way street, in order."""
+    picked = np.concatenate([np.empty(0, int), *found])
+    opposite = network.opposite[picked]
+    return np.union1d(picked, opposite[opposite >= 0])
 
 
 def _read_features(shapes: Any) -> list[Any]:
@@ -106,21 +120,26 @@ def _parts(geometry: Any) -> list[Any]:
     return [geometry] if np.isfinite(shapely.get_coordinates(geometry)).all() else []
 
 
-def _roads_of_part(contents: Contents, part: Any) -> Ints:
-    network, is_polygon = contents.network, isinstance(part, shapely.Polygon)
-    if is_polygon:
-        # Corners far from the study would be distorted by its projection, so cut them off first.
-        extent = contents.once("extent", lambda: _extent(network))
-        part = shapely.make_valid(part, method="structure").intersection(extent)
-    xy = to_metres(network.centre, shapely.get_coordinates(part))
-    if not np.isfinite(xy).all():
-        return np.empty(0, int)
-    part = shapely.transform(part, lambda _: xy)
-    if is_polygon:
+def parts_in_metres(contents: Contents, geometry: Any) -> list[Any]:
+    """The points, lines and polygons of a geometry in degrees, in the study's own metres."""
+    network, parts = contents.network, []
+    for part in _parts(geometry):
+        near = part
+        if isinstance(part, shapely.Polygon):
+            # Corners far from the study would be distorted by its projection, so cut them off.
+            extent = contents.once("extent", lambda: _extent(network))
+            near = shapely.make_valid(part, method="structure").intersection(extent)
+        parts += _parts(shapely.transform(near, partial(to_metres, network.centre)))
+    return parts
+
+
+def roads_picked(contents: Contents, part: Any) -> Ints:
+    """The roads that one point, line or polygon in metres picks, in at least one direction."""
+    if isinstance(part, shapely.Polygon):
         return road_geometries(contents).query(part, "intersects")
     if part.length == 0:
-        return _roads_at(contents, xy[:1])
-    followed = _roads_followed(contents, part)
+        return _roads_at(contents, shapely.get_coordinates(part)[:1])
+    followed = roads_followed(contents, part).roads
     return followed if len(followed) else _roads_crossed(contents, part)
 
 
@@ -136,41 +155,42 @@ def _roads_at(contents: Contents, xy: Floats) -> Ints:
     road, along_m = nearest.road[:, 0], nearest.along_m[:, 0]
     if road[0] < 0:
         return np.empty(0, int)
-    other = _other_carriageway(contents, road, along_m)
+    other = other_carriageway(contents, road, along_m)
     return np.append(road, other[other >= 0])
 
 
 def _roads_crossed(contents: Contents, line: Any) -> Ints:
     """The roads that a line meets, other than those on which it merely ends."""
-    without_ends = line.difference(line.boundary.buffer(_COPIED_M))
+    without_ends = line.difference(line.boundary.buffer(COPIED_M))
     return road_geometries(contents).query(without_ends, "dwithin", _ROUNDING_M)
 
 
-def _roads_followed(contents: Contents, line: Any) -> Ints:
+def roads_followed(contents: Contents, line: Any) -> Followed:
     """The roads that a line runs along, in either direction; none if most of it runs elsewhere."""
-    xy, heading = _steps_along(line)
-    near = _roads_beside(contents, xy, heading, _IN_NETWORK_M)
-    tolerance_m = np.clip(line.length / 10, _COPIED_M, _BESIDE_M)
+    xy, heading = steps_along(line)
+    near = roads_beside(contents, xy, heading, _IN_NETWORK_M)
+    tolerance_m = np.clip(line.length / 10, COPIED_M, _BESIDE_M)
     is_beside = (np.abs(near.cosine) > _PARALLEL_COSINE) & (near.distance_m <= tolerance_m)
     steps = np.flatnonzero(is_beside.any(axis=1))
     if not len(steps) or len(steps) < _FOLLOWING_SHARE * (near.road[:, 0] >= 0).sum():
-        return np.empty(0, int)
+        return Followed(np.empty(0, int), np.empty(0, bool))
 
     # Each step votes for its nearest parallel road, and for any that coincides with that one.
     distance_m = np.where(is_beside, near.distance_m, np.inf)[steps]
     least_m = distance_m.min(axis=1, keepdims=True)
     is_nearest = np.isclose(distance_m, least_m, atol=_ROUNDING_M)
-    votes = near.road[steps][is_nearest]
-    if np.median(least_m) > _COPIED_M:  # Drawn by hand, so pick both sides of a dual carriageway.
-        other = _other_carriageway(contents, votes, near.along_m[steps][is_nearest])
-        votes = np.append(votes, other[other >= 0])
-    roads, counts = np.unique(votes, return_counts=True)
+    votes, signs = near.road[steps][is_nearest], np.sign(near.cosine[steps][is_nearest])
+    if np.median(least_m) > COPIED_M:  # Drawn by hand, so pick both sides of a dual carriageway.
+        other = other_carriageway(contents, votes, near.along_m[steps][is_nearest])
+        votes, signs = np.append(votes, other[other >= 0]), np.append(signs, -signs[other >= 0])
+    roads, voted_for, counts = np.unique(votes, return_inverse=True, return_counts=True)
     followed_m = counts * line.length / len(xy)
     needed_m = np.minimum(contents.network.length_m[roads] / 2, min(line.length / 2, _OVERSHOOT_M))
-    return roads[followed_m >= needed_m]
+    is_followed = followed_m >= needed_m
+    return Followed(roads[is_followed], np.bincount(voted_for, signs)[is_followed] > 0)
 
 
-def _steps_along(line: Any) -> tuple[Floats, Floats]:
+def steps_along(line: Any) -> tuple[Floats, Floats]:
     """Cut a line into equal steps, and return the middle and the unit heading of each."""
     steps = int(np.clip(line.length / _STEP_M, 5, _MOST_STEPS))
     vertices = shapely.get_coordinates(line)
@@ -180,7 +200,7 @@ def _steps_along(line: Any) -> tuple[Floats, Floats]:
     return (cuts[:-1] + cuts[1:]) / 2, _unit(np.diff(cuts, axis=0))
 
 
-def _other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
+def other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
     """For each place on a road, the road on the other side of its dual carriageway, or −1.
 
     That is a one-way road of the same class that runs the opposite way within
@@ -191,7 +211,7 @@ def _other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
     xy, heading = network.point_at(road, along_m), _headings(network, road, along_m)
 
     def oncoming(ahead_m: float) -> Ints:
-        near = _roads_beside(contents, xy + ahead_m * heading, heading, _CARRIAGEWAY_GAP_M)
+        near = roads_beside(contents, xy + ahead_m * heading, heading, _CARRIAGEWAY_GAP_M)
         fits = (near.road >= 0) & (near.cosine < -_PARALLEL_COSINE)
         fits &= network.opposite[near.road] < 0
         fits &= network.classes.codes[near.road] == network.classes.codes[road][:, None]
@@ -202,11 +222,11 @@ def _other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
     return np.where((network.opposite[road] < 0) & runs_on, oncoming(0), -1)
 
 
-def _roads_beside(contents: Contents, xy: Floats, heading: Floats, radius_m: float) -> _Beside:
+def roads_beside(contents: Contents, xy: Floats, heading: Floats, radius_m: float) -> Beside:
     near = road_index(contents).nearest(xy, radius_m, _CANDIDATES)
     roads = np.maximum(near.road, 0).ravel()
     headings = _headings(contents.network, roads, near.along_m.ravel()).reshape(len(xy), -1, 2)
-    return _Beside(*near, cosine=(headings * heading[:, None]).sum(axis=2))
+    return Beside(*near, cosine=(headings * heading[:, None]).sum(axis=2))
 
 
 def _headings(network: Network, road: Ints, along_m: Floats) -> Floats:

@@ -25,6 +25,7 @@ def summary(contents: Contents) -> Summary:
         extent=(west, south, east, north),
         routes=dict(zip(SIDES, routes_per_side.tolist(), strict=True)),
         drivers=contents.drivers,
+        road_classes=[name for name in network.table["class"].value_counts().index if name],
         has_times=has_times(contents),
         is_anonymised=bool(contents.facts["settings"].get("anonymise_m")),
         models=registry.trained(contents),

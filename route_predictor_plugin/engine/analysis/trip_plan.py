@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,15 +10,12 @@ from ..core.answers import Place
 from ..core.arrays import Bools
 from ..core.clock import hour_stamp
 from ..core.errors import NoRouteError
-from ..evaluation.expected import road_use_model
-from ..models import registry
 from ..models.base import Queries
 from ..roads.search import Ends
-from ..storage.contents import Contents
-from .closures import move_off_closed, open_directions
+from .changes.ends import open_directions
+from .changes.scenario import Scenario
 from .legs import Leg, plan_legs
 from .picking import REACH_M, end_points, is_same_place, snap
-from .road_lists import describe_roads
 
 #: These models choose the direction at each stop by their own costs, so that their routes stay
 #: the shortest and the quickest. For the other models, route choice's costs choose it.
@@ -26,12 +24,12 @@ _SELF_GUIDED = ("shortest", "quickest")
 
 @dataclass(frozen=True)
 class TripPlan:
-    contents: Contents
+    scenario: Scenario
     stages: Queries  #: A query from each place to the next. The places are off closed streets.
     departure: np.datetime64
-    closed: Bools
-    legs: Sequence[Leg]  #: With the direction at each stop chosen by route choice's costs.
-    closure_notes: Sequence[str] = ()
+    #: With the direction at each stop chosen by route choice's costs. Empty if there is no way.
+    legs: Sequence[Leg]
+    moved_notes: Sequence[str] = ()
 
     @property
     def has_stops(self) -> bool:
@@ -39,24 +37,23 @@ class TripPlan:
 
     def legs_for(self, model: str) -> Sequence[Leg]:
         if self.has_stops and model in _SELF_GUIDED:
-            return plan_legs(registry.load(self.contents, model), self.stages, self.closed)
+            return plan_legs(self.scenario.model(model), self.stages, self.scenario.closed)
         return self.legs
 
-    def legs_with_all_open(self) -> Sequence[Leg]:
-        if not self.closed.any():
-            return self.legs
-        return _likeliest_legs(self.contents, self.stages, np.zeros_like(self.closed))
+    @cached_property
+    def before(self) -> "TripPlan":
+        """The trip through the same places, without the scenario's changes."""
+        if self.scenario.is_unchanged:
+            return self
+        before = self.scenario.before
+        return TripPlan(before, self.stages, self.departure, _likeliest_legs(before, self.stages))
 
 
 def plan_trip(
-    contents: Contents,
-    places: Sequence[Place],
-    departure: np.datetime64,
-    driver: str,
-    closed: Bools,
+    scenario: Scenario, places: Sequence[Place], departure: np.datetime64, driver: str
 ) -> TripPlan:
     """`places` are the origin, the stops and the destination."""
-    count = len(places) - 1
+    contents, count = scenario.contents, len(places) - 1
     names = ["the origin", *(f"stop {number}" for number in range(1, count)), "the destination"]
     snapped = [snap(contents, place, name) for place, name in zip(places, names, strict=True)]
     roads, along_m = map(np.concatenate, zip(*snapped, strict=True))
@@ -65,21 +62,21 @@ def plan_trip(
         raise NoRouteError(
             f"{pair[0].capitalize()} and {pair[1]} are the same place; move one of them."
         )
-    ends, notes = _apply_closures(contents, ends, closed, names)
+    ends, notes = _move_ends(scenario, ends, names)
     stages = Queries(ends, hour_stamp([departure] * count), np.full(count, driver, object))
-    legs = _likeliest_legs(contents, stages, closed)
+    legs = _likeliest_legs(scenario, stages)
     if not legs:
-        raise _no_way(contents, stages, closed, names)
-    return TripPlan(contents, stages, departure, closed, legs, notes)
+        raise _no_way(scenario, stages, names)
+    return TripPlan(scenario, stages, departure, legs, notes)
 
 
-def _likeliest_legs(contents: Contents, stages: Queries, closed: Bools) -> list[Leg]:
+def _likeliest_legs(scenario: Scenario, stages: Queries) -> list[Leg]:
     """Plan the legs by route choice's costs.
 
     With no stops, planning only checks that a way exists, which the shortest path does fastest.
     """
-    guide = road_use_model(contents) if len(stages) > 1 else registry.load(contents, "shortest")
-    return plan_legs(guide, stages, closed)
+    guide = scenario.road_use_model() if len(stages) > 1 else scenario.model("shortest")
+    return plan_legs(guide, stages, scenario.closed)
 
 
 def _first_pair(names: Sequence[str], is_marked: Bools) -> Sequence[str]:
@@ -88,13 +85,11 @@ def _first_pair(names: Sequence[str], is_marked: Bools) -> Sequence[str]:
     return names[stage : stage + 2] if is_marked.any() else []
 
 
-def _apply_closures(
-    contents: Contents, ends: Ends, closed: Bools, names: Sequence[str]
-) -> tuple[Ends, list[str]]:
-    """The ends, moved off closed roads, and notes on what was closed and moved."""
-    if not closed.any():
+def _move_ends(scenario: Scenario, ends: Ends, names: Sequence[str]) -> tuple[Ends, list[str]]:
+    """The ends on the scenario's open roads, and a note for each that moved."""
+    if scenario.is_unchanged:
         return ends, []
-    network, moved = contents.network, move_off_closed(contents, ends, closed)
+    network, moved = scenario.network, scenario.move_ends(ends)
     if pair := _first_pair(names, moved.is_blocked):
         raise NoRouteError(
             f"Either {pair[0]} or {pair[1]} lies on a closed road, with no usable road within"
@@ -106,7 +101,8 @@ def _apply_closures(
             " them, or reopen a road."
         )
     starts_m, ends_m = np.linalg.norm(
-        np.subtract(end_points(network, moved.ends), end_points(network, ends)), axis=2
+        np.subtract(end_points(network, moved.ends), end_points(scenario.contents.network, ends)),
+        axis=2,
     )
     has_moved = moved.origin_moved[0], *moved.destination_moved
     notes = [
@@ -115,17 +111,17 @@ def _apply_closures(
         for name, is_moved, moved_m in zip(names, has_moved, (starts_m[0], *ends_m), strict=True)
         if is_moved
     ]
-    return moved.ends, [f"Closed {describe_roads(network, closed)}.", *notes]
+    return moved.ends, notes
 
 
-def _no_way(
-    contents: Contents, stages: Queries, closed: Bools, names: Sequence[str]
-) -> NoRouteError:
-    shortest = registry.load(contents, "shortest")
+def _no_way(scenario: Scenario, stages: Queries, names: Sequence[str]) -> NoRouteError:
+    shortest, closed = scenario.model("shortest"), scenario.closed
     has_no_way = shortest.routes(open_directions(stages, closed), closed).lengths == 0
     start, end = _first_pair(names, has_no_way) or (names[0], "the destination by these stops")
-    if closed.any() and _likeliest_legs(contents, stages, np.zeros_like(closed)):
-        return NoRouteError(f"The closures cut {start} off from {end}; reopen a road.")
+    if not scenario.is_unchanged and _likeliest_legs(scenario.before, stages):
+        if scenario.only_closes:
+            return NoRouteError(f"The closures cut {start} off from {end}; reopen a road.")
+        return NoRouteError(f"The changes cut {start} off from {end}; undo one of them.")
     return NoRouteError(
         f"No way leads from {start} to {end}, as one of them is on an island or behind a one-way"
         " street; move it to another road."

@@ -24,6 +24,7 @@ class Summary:
     extent: tuple[float, float, float, float]  #: West, south, east, north.
     routes: dict[str, int]  #: The usable routes in "train", "validation" and "test".
     drivers: list[str]
+    road_classes: list[str]  #: The commonest first. Empty if the roads have none.
     has_times: bool
     is_anonymised: bool  #: The ends of the trips were cut off, by the setting `anonymise_m`.
     models: list[str]  #: The models that can answer now.
@@ -42,6 +43,16 @@ class Stretch:
 
     line: Line
     trips: int
+
+
+@dataclass(frozen=True)
+class RouteBefore:
+    """A model's route between the same places without a scenario's changes."""
+
+    line: Line
+    roads: list[int]
+    length_m: float
+    travel_time_s: float | None
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class PredictedRoute:
     expected_precision: float  #: The estimate for an unseen real trip between these places.
     expected_recall: float
     evidence: list[Stretch]  #: The route, in stretches with similar numbers of training trips.
+    before: RouteBefore | None = None  #: None with no scenario, or if no way led there before.
 
 
 @dataclass(frozen=True)
@@ -86,7 +98,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class RoadUse:
-    """The probability that a trip uses a road, and how much the closures changed it."""
+    """The probability that a trip uses a road, and how much the scenario changed it."""
 
     road: int
     line: Line
@@ -122,6 +134,8 @@ class Prediction:
     via: list[Place] = field(default_factory=list)  #: The stops, snapped as the ends are.
     #: The recommended model: the best on the validation trips, or else route choice.
     best: str = ""
+    #: The models that have no route as they cannot follow the scenario, each with the reason.
+    cannot_follow: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

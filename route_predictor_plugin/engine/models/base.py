@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..core.arrays import Array, Bools, Floats, Ints, Ragged
 from ..core.clock import hour_stamp
 from ..core.kernels import map_chunks
 from ..core.progress import Progress, silent
+from ..roads.extension import Extension
 from ..roads.network import Network
 from ..roads.search import Costs, Ends, find_routes
 from ..routes.observed import Observed
@@ -116,6 +118,9 @@ class Model(ABC):
     uses_driver = False  #: Whether a query's driver can change the answer.
     #: Whether a route stays the answer when the query allows only that route's two end roads.
     keeps_route_for_own_ends = False
+    #: Whether it can follow a scenario's added roads and new speeds. Every model follows closures
+    #: and banned turns.
+    follows_new_costs = False
     #: Shown to the user beside the probability of a route.
     probability_means = "This model gives no probability."
 
@@ -130,6 +135,19 @@ class Model(ABC):
     @classmethod
     def fit(cls, training: Training) -> Weights:
         return Weights()
+
+    def extended(self, extension: Extension, observed: Observed) -> Self:
+        """This model on a network with added roads. Only asked of one that `follows_new_costs`."""
+        return type(self)(extension.network, observed, self.weights)
+
+    def changed(self, network: Network, observed: Observed, time_factor: Floats) -> Self:
+        """This model on the same roads, with the bans of `network` and the times of `observed`.
+
+        `time_factor` has each road's new time over its old one.
+        """
+        model = copy(self)
+        model.network, model.observed = network, observed
+        return model
 
     @abstractmethod
     def costs(self, queries: Queries) -> Costs:

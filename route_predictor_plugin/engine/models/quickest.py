@@ -8,6 +8,7 @@ from .base import Model, Queries, Training, Weights, additive_costs
 
 class Quickest(Model):
     keeps_route_for_own_ends = True
+    follows_new_costs = True
 
     @classmethod
     def fit(cls, training: Training) -> Weights:

@@ -11,6 +11,7 @@ from .base import Model, Queries, additive_costs
 
 class Shortest(Model):
     keeps_route_for_own_ends = True
+    follows_new_costs = True
 
     @cached_property
     def _turn_costs(self) -> Floats:

@@ -1,5 +1,6 @@
 """The road network, and the turn graph on which every search runs."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -127,6 +128,15 @@ class Network:
         is_banned = np.zeros(len(self.turns.target), bool)
         is_banned[self.banned_turns] = True
         return is_banned
+
+    def with_bans(self, turns: Ints) -> "Network":
+        """The same roads, with these turns banned too."""
+        if not len(turns):
+            return self
+        network = copy(self)  # Unlike `replace`, this keeps all that is cached about the roads.
+        vars(network).pop("is_banned", None)
+        vars(network)["banned_turns"] = np.union1d(self.banned_turns, turns).astype(np.int32)
+        return network
 
     @cached_property
     def turns_from(self) -> Ragged:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from scipy import sparse
 from ...core.arrays import Bools, Floats, Ints, Ragged
 from ...core.kernels import map_chunks
 from ...core.progress import Progress, silent
+from ...roads.extension import Extension
 from ...roads.network import Network
 from ...roads.search import Costs, road_within
 from ...routes.observed import Observed
@@ -18,6 +19,7 @@ from ..base import Model, Queries, Training, Weights, additive_costs
 from . import tiles
 from .bulk import BulkSums
 from .central_route import central_route
+from .changed import convergent_costs, count_turns, extended_costs, extended_trips, time_power
 from .corridor import EndRoads, TurnGraph
 from .costs import LearnedCosts
 from .distribution import RouteDistribution, route_distribution
@@ -61,6 +63,7 @@ class Choice(Model):
     """Every route has a probability in proportion to e^(−cost)."""
 
     uses_driver = True
+    follows_new_costs = True
     probability_means = (
         "The share of trips between these two places that take exactly this route, out of all"
         " possible routes."
@@ -75,12 +78,58 @@ class Choice(Model):
         self._trips = TrainingTrips(*(arrays[name] for name in TrainingTrips._fields))
         self._length_m = network.length_m.astype(np.float32)
         self._cached_solution = lru_cache(_CACHED_SOLUTIONS)(self._solve)
+        #: Sentences on how a scenario's changes were given costs.
+        self.assumptions: list[str] = []
+        self._is_added = np.zeros(network.roads, bool)
+        self._before: Choice | None = None  #: The model that this one is `changed` from.
 
     @classmethod
     def fit(cls, training: Training, *, local: bool = True) -> Weights:
         from .training import train
 
         return train(training, local=local)
+
+    def extended(self, extension: Extension, observed: Observed) -> Self:
+        costs = extended_costs(extension, self._costs, self.observed.trips, self._turn_trips)
+        trips = extended_trips(extension, self._trips)
+        model = self._with_costs(extension.network, observed, costs, trips, extension.is_added)
+        model._is_added = extension.is_added
+        model.assumptions.append(
+            "Route choice assumes that a new road costs as the roads of its class do, a reversed"
+            " street as it did the other way, and their turns as others of the same kind."
+        )
+        return model
+
+    def changed(self, network: Network, observed: Observed, time_factor: Floats) -> Self:
+        costs, assumptions = self._costs, list(self.assumptions)
+        if (time_factor != 1).any():
+            power = time_power(self.network, self.observed, costs.roads[-1])
+            costs = costs._replace(roads=costs.roads * time_factor**power)
+            assumptions.append(
+                "Route choice assumes that a road's cost follows its time to the power"
+                f" {power:.2f}: twice the time is {2**power:.2f} times the cost."
+            )
+        model = self._with_costs(network, observed, costs, self._trips, time_factor < 1)
+        model.assumptions[:0], model._before = assumptions, self
+        return model
+
+    def _with_costs(
+        self,
+        network: Network,
+        observed: Observed,
+        costs: LearnedCosts,
+        trips: TrainingTrips,
+        is_cheaper: Bools,
+    ) -> Self:
+        costs, penalty = convergent_costs(network, costs, self._driver_effects, is_cheaper)
+        arrays = self.weights.arrays | costs._asdict() | trips._asdict()
+        model = type(self)(network, observed, Weights(arrays, self.weights.facts))
+        if penalty:
+            model.assumptions.append(
+                "The added or quicker roads made circling a loop so cheap that routes had no"
+                " probabilities, so route choice charges a little more for entering them."
+            )
+        return model
 
     def learned(self) -> list[LearnedCost]:
         """What turns, classes of road and attributes cost, and how much drivers differ."""
@@ -169,7 +218,13 @@ class Choice(Model):
         return tiles.Tiles.of(self.network)
 
     @cached_property
+    def _turn_trips(self) -> Floats:
+        return count_turns(self.network, self._trips)
+
+    @cached_property
     def _whole_pattern(self) -> Pattern:
+        if self._before is not None and self._before.network is self.network:
+            return self._before._whole_pattern
         if self.network.roads <= tiles.MAX_ROADS:
             return self._tiles.patterns[0]
         return analyse(self.network)
@@ -224,10 +279,22 @@ class Choice(Model):
             return _Solution(no_roads, -np.inf, no_roads, np.empty(0), None)
         use = distribution.road_use(self.network.roads)
         blended = self._trips.blend(self.network, use, ends[0].roads[0], ends[1].roads[0], closed)
+        if self._before is not None:
+            # The similar trips were driven before the change, so they count only for the share
+            # of the trips that it leaves alone.
+            diverted = np.abs(use - self._before._use_without_added_roads(request)).max()
+            blended += diverted * (use - blended)
         route = central_route(self._graph, self._length_m, road_costs, blended, ends, closed)
         cost = self._route_cost(route, road_costs, ends)
         used = np.flatnonzero(use > 0)
         return _Solution(route, min(-cost - distribution.log_sum, 0), used, use[used], distribution)
+
+    def _use_without_added_roads(self, request: _Request) -> Floats:
+        closed = np.frombuffer(request.closed, bool) | self._is_added
+        solution = self._cached_solution(request._replace(closed=closed.tobytes()))
+        use = np.zeros(self.network.roads, np.float32)
+        use[solution.used_roads] = solution.use
+        return use
 
     def _route_cost(
         self, route: Ints, road_costs: Floats, ends: tuple[EndRoads, EndRoads]

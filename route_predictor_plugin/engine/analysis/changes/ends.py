@@ -1,4 +1,4 @@
-"""Moves the ends of trips off closed roads."""
+"""Puts the ends of trips onto a scenario's network, and moves them off its closed roads."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..core.arrays import Bools, Floats, Ints
-from ..models.base import Queries
-from ..roads.network import Network
-from ..roads.search import Ends
-from ..storage.contents import Contents
-from .picking import REACH_M, both_directions, road_geometries
+from ...core.arrays import Bools, Floats, Ints
+from ...models.base import Queries
+from ...roads.extension import Extension
+from ...roads.network import Network
+from ...roads.search import Ends
+from ...storage.contents import Contents
+from ..picking import REACH_M, both_directions, road_geometries
 
 #: An open road is stranded if its strongly connected component has fewer roads than this share
 #: of the largest one. Both banks of a river stay usable when its bridges close; a cul-de-sac
@@ -29,19 +30,23 @@ class MovedEnds(NamedTuple):
     is_blocked: Bools  #: One of the trip's ends is still on a closed street.
 
 
-def move_off_closed(contents: Contents, ends: Ends, closed: Bools) -> MovedEnds:
-    """Move each end whose street is closed in all its directions to the nearest usable road."""
+def move_ends(contents: Contents, extension: Extension, ends: Ends, closed: Bools) -> MovedEnds:
+    """`ends` are on the study's roads, and the result is on the extension's. Each end whose street
+    is closed in all its directions moves to the nearest usable one. No end is on a new road."""
     roads = np.concatenate([ends.origins, ends.destinations])
     along_m = np.concatenate([ends.start_m, ends.end_m])
+    roads, along_m = _on_extension(extension, roads, along_m)
     is_closed = (roads[:, 0] >= 0) & (closed[roads] | (roads < 0)).all(axis=1)
     is_moved = np.zeros(len(roads), bool)
     if is_closed.any():
         rows = np.flatnonzero(is_closed)
-        xy = contents.network.point_at(roads[rows, 0], along_m[rows, 0])
-        road, road_m = _nearest_usable(contents, xy, closed)
+        xy = extension.network.point_at(roads[rows, 0], along_m[rows, 0])
+        usable = extension.street_road[_is_usable(extension.network, closed)]
+        road, road_m = _nearest_of(contents, np.unique(usable[usable >= 0]), xy)
         found = road >= 0
         rows = rows[found]
-        roads[rows], along_m[rows] = both_directions(contents.network, road[found], road_m[found])
+        places = both_directions(contents.network, road[found], road_m[found])
+        roads[rows], along_m[rows] = _on_extension(extension, *places)
         is_moved[rows] = True
     origins, destinations = np.split(roads, 2)
     start_m, end_m = np.split(along_m, 2)
@@ -71,11 +76,21 @@ def _open_first(roads: Ints, along_m: Floats, closed: Bools) -> tuple[Ints, Floa
     return np.take_along_axis(roads, order, 1), np.take_along_axis(along_m, order, 1)
 
 
-def _nearest_usable(contents: Contents, xy: Floats, closed: Bools) -> tuple[Ints, Floats]:
-    """The nearest open road that is not stranded, or −1, and the distance along it."""
+def _on_extension(extension: Extension, roads: Ints, along_m: Floats) -> tuple[Ints, Floats]:
+    """The same places on the extension's roads. One on a reversed street gets both directions."""
+    if extension.is_empty:
+        return roads, along_m
+    roads, along_m = extension.locate(roads, along_m)
+    both, both_m = both_directions(extension.network, roads[:, 0], along_m[:, 0])
+    is_reversed = (both[:, 1] >= 0) & extension.is_added[both[:, 1]]
+    roads[is_reversed], along_m[is_reversed] = both[is_reversed], both_m[is_reversed]
+    return roads, along_m
+
+
+def _nearest_of(contents: Contents, usable: Ints, xy: Floats) -> tuple[Ints, Floats]:
+    """The nearest of these roads of the study to each point, or −1, and the distance along it."""
     import shapely
 
-    usable = np.flatnonzero(_is_usable(contents.network, closed))
     lines = road_geometries(contents).geometries[usable]
     distinct_xy, place = np.unique(xy, axis=0, return_inverse=True)
     points = shapely.points(distinct_xy)
