@@ -6,6 +6,8 @@ e^(−cost) for each turn. The sum of e^(−cost) over all routes between two ro
 
 - `model` answers queries. For one trip it finds a `corridor`, the `distribution` over its routes
   and their `central_route`. `bulk` sums over many trips at once, by way of `hubs`.
+- `expectations` gives the mean time or length over all routes from one place, or to it, and `skims`
+  gives them between many places.
 - `training` starts from `typical` costs, and fits the weights of the terms in `features` to the
   `likelihood` of the driven routes, with the `optimiser`.
 - `ordering`, `pattern`, `factors` and `solving` are the sparse solver for I − M.

@@ -14,8 +14,8 @@ from .corridor import EndRoads, Links, Reach, TurnGraph, reach, seeds_of
 from .factors import DivergenceError
 
 #: A turn is in the corridor if a route through it costs at most cheapest · (1 + share) + slack.
-_CORRIDOR_SHARE, _CORRIDOR_SLACK = 0.05, 13.0
-_BAND = 0.3  #: For `reach`: about the cost of a short road.
+CORRIDOR_SHARE, CORRIDOR_SLACK = 0.05, 13.0
+BAND = 0.3  #: For `reach`: about the cost of a short road.
 _TOLERANCE = 1e-4
 #: Together, enough sweeps to reach the tolerance for any costs that pass `convergence.converges`.
 _MAX_ROUNDS, _SWEEPS_PER_ROUND = 100, 40
@@ -50,7 +50,7 @@ def route_distribution(
 ) -> RouteDistribution | None:
     """None if there is no route. A route has at least one turn, and ends when it first arrives."""
     starts, ends = seeds_of(graph.onward, road_costs, origins, destinations)
-    settings = _BAND, _CORRIDOR_SHARE, _CORRIDOR_SLACK
+    settings = BAND, CORRIDOR_SHARE, CORRIDOR_SLACK
     # The backward search has no heuristic, other than to bar the closed roads. Its result is an
     # exact heuristic for the forward search, which therefore expands only the corridor.
     open_costs = np.where(closed, np.float32(np.inf), road_costs)
@@ -101,7 +101,7 @@ def _chain(
         for step in range(offsets[node], offsets[node + 1]):
             value[node] = max(value[node], value[target[step]] - costs[step])
 
-    probability = _solve_bellman(offsets, target[:count], costs, value)
+    probability = solve_bellman(offsets, target[:count], costs, value)
     start, log_sum = np.zeros(len(roads)), -np.inf
     for end, first_cost in enumerate(first_costs):
         log_sum = np.logaddexp(log_sum, value[first_origin + end] - first_cost)
@@ -121,7 +121,7 @@ def _by_rank(cost: Floats, rank: Ints) -> Ints:
 
 
 @kernel
-def _solve_bellman(offsets: Ints, target: Ints, costs: Floats, value: Floats) -> Floats:
+def solve_bellman(offsets: Ints, target: Ints, costs: Floats, value: Floats) -> Floats:
     """Solve for `value` in place (NaN on divergence), and return each transition's probability.
 
     `value` starts as minus the cost of the cheapest way on. Each round solves for a factor on

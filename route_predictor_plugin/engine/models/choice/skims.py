@@ -1,0 +1,136 @@
+"""Skims: expected totals, such as travel time, over all routes between each pair of many places.
+
+Let z be the sum of e^(−cost) over a pair's routes. If each road's cost rises by ε times its
+amount, z falls by the share ε · expected total. So a skim is one more sum over all routes, with
+slightly higher costs. Unlike a solve for the derivative itself, such a sum needs only the rows
+that are ancestors of the places in the elimination tree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Floats, Ints
+from ...core.kernels import kernel
+from ...roads.network import Network
+from .corridor import Links
+from .expectations import OneToAll, Places, RouteCosts, along_one_road
+from .factors import DivergenceError, factorise
+from .pattern import Pattern
+from .solving import FAST_MATH, LANE_MULTIPLE, Triangle, clear, mark_ancestors, solve
+
+BLOCK = LANE_MULTIPLE  #: The most destinations that are solved together.
+#: ε, for amounts in seconds or metres. A total is then off by a few parts in a million at most.
+_STEP = 1e-10
+_MIN_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
+
+
+class _System(NamedTuple):
+    """I − M for one set of road costs, factorised."""
+
+    upper: Triangle
+    lower: Triangle
+    road_costs: Floats
+    #: e^(−cost) from each origin to the end of each of its roads; 0 where it has no second one.
+    origin_weights: Floats
+
+
+class Skims:
+    """The expected totals from some origins. `amounts` has a row of values for the roads for each
+    kind of total. It can be asked from several threads at once."""
+
+    def __init__(
+        self,
+        network: Network,
+        pattern: Pattern,
+        costs: RouteCosts,
+        turn_costs: Floats,
+        amounts: Floats,
+        origins: Places,
+    ) -> None:
+        self._pattern, self._costs, self._amounts, self._origins = pattern, costs, amounts, origins
+        entered = network.turns.target
+        turn_costs = np.where(costs.closed[entered], np.inf, turn_costs)
+        self._systems = []
+        for amount in (np.zeros(network.roads), *amounts):
+            road_costs = costs.roads.astype(float) + _STEP * amount
+            factors = factorise(pattern, turn_costs + road_costs[entered])
+            if factors is None:
+                raise DivergenceError
+            weights = np.exp(-road_costs[origins.roads] * (1 - origins.behind))
+            weights[origins.roads < 0] = 0
+            self._systems.append(_System(factors.upper, factors.lower, road_costs, weights))
+        roads = np.where(origins.roads >= 0, origins.roads, origins.roads[:, :1])
+        self._origin_rows = pattern.row_of_road[roads]
+        self._needed = _ancestors(pattern.parent, self._origin_rows.ravel())
+
+    def to(self, destinations: Places) -> Floats:
+        """The totals, as kinds × origins × destinations; NaN where there is no route."""
+        count = len(destinations.roads)
+        sums = np.empty((len(self._systems), len(self._origin_rows), BLOCK))
+        onward = np.empty((len(self._pattern.parent), BLOCK))
+        for system, out in zip(self._systems, sums, strict=True):
+            back = self._costs.graph.back
+            _solve_onward(self._pattern, system, back, destinations, self._needed, onward)
+            _sum_directions(onward, self._origin_rows, system.origin_weights, out)
+        is_solved = sums[0, :, :count] > _MIN_SUM
+        usual = np.where(is_solved, sums[0, :, :count], np.nan)
+        totals = (usual - sums[1:, :, :count]) / (usual * _STEP)
+        origin, destination, direct = along_one_road(self._amounts, self._origins, destinations)
+        totals[:, origin, destination], is_solved[origin, destination] = direct, True
+
+        # A sum that is too small means either no route, or a very long one.
+        for column in np.flatnonzero(~is_solved.all(axis=0)):
+            place = destinations.take(slice(column, column + 1))
+            routes = OneToAll(self._costs, place, is_destination=True)
+            far = np.flatnonzero(~is_solved[:, column] & routes.has_route(self._origins))
+            if len(far):
+                totals[:, far, column] = routes.expected(self._amounts, self._origins.take(far))
+        return totals
+
+
+@kernel
+def _ancestors(parent: Ints, rows: Ints) -> Ints:
+    """These rows and their ancestors, in order."""
+    is_marked = np.zeros(len(parent), np.bool_)
+    for row in rows:
+        mark_ancestors(parent, row, is_marked)
+    return np.flatnonzero(is_marked).astype(np.uint32)
+
+
+@kernel(**FAST_MATH)
+def _solve_onward(
+    pattern: Pattern,
+    system: _System,
+    back: Links,
+    destinations: Places,
+    needed: Ints,
+    onward: Floats,
+) -> None:
+    """Fill the `needed` rows of `onward` with the sum of e^(−cost) from the end of that road to
+    each destination. The right-hand side holds the last turn of each route."""
+    rows, lanes, weights = [], [], []
+    for lane, end in np.ndindex(destinations.roads.shape):
+        road = destinations.roads[lane, end]
+        if road >= 0:
+            last_cost = system.road_costs[road] * destinations.behind[lane, end]
+            for turn in range(back.offsets[road], back.offsets[road + 1]):
+                rows.append(pattern.row_of_road[back.far_end[turn]])
+                lanes.append(lane)
+                weights.append(np.exp(-last_cost - back.costs[turn]))
+    nonzero = _ancestors(pattern.parent, np.array(rows))
+    for row in np.concatenate((needed, nonzero)):
+        clear(onward, row)
+    for entry, row in enumerate(rows):
+        onward[row, lanes[entry]] += weights[entry]
+    solve(system.lower, system.upper, onward, nonzero, needed)
+
+
+@kernel(**FAST_MATH)
+def _sum_directions(onward: Floats, rows: Ints, weights: Floats, sums: Floats) -> None:
+    for origin in range(len(rows)):
+        first, second = rows[origin]
+        for lane in range(onward.shape[1]):
+            sums[origin, lane] = (
+                weights[origin, 0] * onward[first, lane] + weights[origin, 1] * onward[second, lane]
+            )
