@@ -1,64 +1,65 @@
 """Sorts the roads that enter and leave a junction into arms, and names those."""
 
-from collections import Counter
+from dataclasses import replace
 
 import numpy as np
+import scipy  # Each of its parts loads when it is first used.
 
-from ...core.arrays import Floats, Ints
+from ....settings import COMPASS
+from ...core.arrays import Bools, Floats, Ints
 from ...roads.network import Network
 from .answers import Arm
 from .compass import bearing_deg, compass_point, turn_deg
 
-_REACH_M = 50.0  #: An arm's direction is judged this far along it.
-#: A one-way road in and one out are one arm if, at that distance, they are this near to each other
-#: and, seen from the junction's centre, within this angle.
-_CARRIAGEWAY_GAP_M, _CARRIAGEWAY_DEG = 45.0, 40.0
+_REACH_M = 50.0  #: Each road is judged at its point this far from the junction.
+_GAP_M = 45.0  #: The points of one arm's roads lie this near to each other.
+#: And their bearings lie within an angle: wider for a road in and a road out, which may be the two
+#: sides of a dual carriageway, than for others, such as a service road beside the street.
+_CARRIAGEWAY_DEG, _BESIDE_DEG = 30.0, 15.0
+#: A bearing is that of a road's own direction, with some weight on where it lies from the centre.
+_OWN_DIRECTION_WEIGHT = 2.0
 
 
 def find_arms(network: Network, roads_in: Ints, roads_out: Ints, centre: Floats) -> list[Arm]:
     """The arms, clockwise from north."""
-    along_in_m = np.maximum(network.length_m[roads_in] - _REACH_M, 0)
-    outer_xy = np.vstack(
-        [network.point_at(roads_in, along_in_m), network.point_at(roads_out, np.array(_REACH_M))]
-    )
-    offset = dict(zip([*roads_in.tolist(), *roads_out.tolist()], outer_xy - centre, strict=True))
-    groups = _pair_up(network, roads_in.tolist(), roads_out.tolist(), offset)
-    bearings = [float(bearing_deg(sum(offset[road] for road in group))) for group in groups]
-    # An arm just west of north is named north, so it comes first.
-    order = np.argsort((np.array(bearings) + 22.5) % 360)
-    names = _distinct([_name(network, groups[arm], bearings[arm]) for arm in order])
-    return [
-        Arm(
-            name=name,
-            bearing_deg=round(bearings[arm], 1),
-            roads_in=[road for road in groups[arm] if road in roads_in],
-            roads_out=[road for road in groups[arm] if road in roads_out],
-            ids=network.table["id"].iloc[groups[arm]].unique().tolist(),
+    roads = np.append(roads_in, roads_out)
+    is_in = np.arange(len(roads)) < len(roads_in)
+    inner_xy = network.junction_xy[np.where(is_in, network.head[roads], network.tail[roads])]
+    along_m = np.where(is_in, np.maximum(network.length_m[roads] - _REACH_M, 0), _REACH_M)
+    outer_xy = network.point_at(roads, along_m)
+    outwards = outer_xy - centre + _OWN_DIRECTION_WEIGHT * (outer_xy - inner_xy)
+    is_linked = _are_one_arm(network, roads, is_in, outer_xy, bearing_deg(outwards))
+    count, arm_of = scipy.sparse.csgraph.connected_components(is_linked, directed=False)
+    arms = []
+    for is_member in arm_of == np.arange(count)[:, None]:
+        bearing = float(bearing_deg(outwards[is_member].sum(axis=0)))
+        arms.append(
+            Arm(
+                name=_name(network, roads[is_member].tolist(), bearing),
+                bearing_deg=round(bearing, 1),
+                roads_in=roads[is_member & is_in].tolist(),
+                roads_out=roads[is_member & ~is_in].tolist(),
+                ids=network.table["id"].iloc[roads[is_member]].unique().tolist(),
+            )
         )
-        for name, arm in zip(names, order, strict=True)
-    ]
+    # An arm just west of north is named north, so it comes first.
+    arms.sort(key=lambda arm: (arm.bearing_deg + 180 / len(COMPASS)) % 360)
+    return _numbered(arms)
 
 
-def _pair_up(
-    network: Network, roads_in: list[int], roads_out: list[int], offset: dict[int, Floats]
-) -> list[list[int]]:
-    """Pair the two directions of each street, then the nearest carriageways. Others stay alone."""
-    groups = [
-        [road, int(network.opposite[road])] for road in roads_in if network.opposite[road] >= 0
-    ]
-    alone = [road for road in (*roads_in, *roads_out) if network.opposite[road] < 0]
-    pairs = [
-        (np.hypot(*(offset[road_in] - offset[road_out])), road_in, road_out)
-        for road_in in set(roads_in).intersection(alone)
-        for road_out in set(roads_out).intersection(alone)
-    ]
-    for gap_m, road_in, road_out in sorted(pairs):
-        apart_deg = abs(turn_deg(bearing_deg(offset[road_in]), bearing_deg(offset[road_out])))
-        is_free = road_in in alone and road_out in alone
-        if is_free and gap_m <= _CARRIAGEWAY_GAP_M and apart_deg <= _CARRIAGEWAY_DEG:
-            groups.append([road_in, road_out])
-            alone = [road for road in alone if road not in groups[-1]]
-    return groups + [[road] for road in alone]
+def _are_one_arm(
+    network: Network, roads: Ints, is_in: Bools, outer_xy: Floats, bearings: Floats
+) -> Bools:
+    """For each pair of roads, whether they belong to one arm."""
+    is_one_way = network.opposite[roads] < 0
+    are_carriageways = np.outer(is_one_way & is_in, is_one_way & ~is_in)
+    widest_deg = np.where(are_carriageways, _CARRIAGEWAY_DEG, _BESIDE_DEG)
+    are_parallel = np.abs(turn_deg(bearings[:, None], bearings)) <= widest_deg
+    are_near = np.linalg.norm(outer_xy[:, None] - outer_xy, axis=2) <= _GAP_M
+    names = network.labels["name"].iloc[roads].to_numpy(object)
+    are_two_streets = (names[:, None] != names) & np.outer(names != "", names != "")
+    are_opposite = network.opposite[roads][:, None] == roads
+    return are_opposite | (are_parallel & are_near & ~are_two_streets)
 
 
 def street_name(network: Network, roads: list[int]) -> str:
@@ -71,10 +72,12 @@ def _name(network: Network, roads: list[int], bearing: float) -> str:
     return f"{street} ({point})" if street else point.capitalize()
 
 
-def _distinct(names: list[str]) -> list[str]:
-    """Number the arms that would share a name."""
-    counts = Counter(names)
+def _numbered(arms: list[Arm]) -> list[Arm]:
+    """Number the arms that share a name."""
+    names = [arm.name for arm in arms]
     return [
-        f"{name} {names[: index + 1].count(name)}" if counts[name] > 1 else name
-        for index, name in enumerate(names)
+        replace(arm, name=f"{arm.name} {names[: index + 1].count(arm.name)}")
+        if names.count(arm.name) > 1
+        else arm
+        for index, arm in enumerate(arms)
     ]

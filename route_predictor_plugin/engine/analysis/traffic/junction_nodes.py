@@ -4,6 +4,8 @@ The network has a node wherever roads meet. A roundabout, or a crossing of dual 
 its slip lanes, has many. The code elsewhere calls each node a junction; here they are told apart.
 """
 
+from itertools import product
+
 import numpy as np
 import scipy  # Each of its parts loads when it is first used.
 import shapely
@@ -17,7 +19,9 @@ _AROUND_M = 350.0  #: Only nodes this near to the nearest one are examined.
 _SHORT_ROAD_M = 30.0  #: A road this short lies within a junction.
 _WIDEST_M = 70.0  #: Short roads do not join nodes into anything wider than this.
 _SLIP_LEG_M = 60.0  #: A slip lane leaves and rejoins the streets this near to their junction.
-_WIDEST_WITH_SLIPS_M = 160.0
+_LEAST_CORNER_DEG = 45.0
+_ISLAND_SIDE_M = 45.0
+_WIDEST_WITH_SLIPS_M = 140.0
 _LONGEST_RING_M = 800.0
 _LEAST_ROUNDNESS = 0.8  #: 4π × area / perimeter², which is 1 for a circle and 0.79 for a square.
 _SHARPEST_RING_DEG = 65.0
@@ -28,13 +32,13 @@ class _Groups:
     """Nodes in groups, each labelled by one of its nodes."""
 
     def __init__(self, xy: Floats) -> None:
-        self._xy = xy
+        self.xy = xy
         self.label = np.arange(len(xy))
 
     def merge(self, nodes: Ints | list[int], widest_m: float = np.inf) -> None:
         """Merge the groups of these nodes, unless the result would be too wide."""
         members = np.flatnonzero((self.label[:, None] == self.label[nodes]).any(axis=1))
-        if np.hypot(*np.ptp(self._xy[members], axis=0)) <= widest_m:
+        if np.hypot(*np.ptp(self.xy[members], axis=0)) <= widest_m:
             self.label[members] = members[0]
 
 
@@ -63,7 +67,7 @@ def _street_counts(network: Network) -> Ints:
 
 
 def _group(network: Network, nodes: Ints, roads: Ints) -> Ints:
-    """A label for each node. Roundabouts are joined first, then short roads, then slip lanes."""
+    """A label for each node. It joins roundabouts, short roads, slip lanes and then islands."""
     roads = roads[np.argsort(network.length_m[roads], kind="stable")]
     ends = np.searchsorted(nodes, np.column_stack([network.tail[roads], network.head[roads]]))
     length_m, is_one_way = network.length_m[roads], network.opposite[roads] < 0
@@ -74,14 +78,28 @@ def _group(network: Network, nodes: Ints, roads: Ints) -> Ints:
         groups.merge(pair, _WIDEST_M)
     legs = ends[length_m <= _SLIP_LEG_M]
     for tail, head in ends[is_one_way & (length_m <= 2 * _SLIP_LEG_M)]:
-        label = groups.label
-        # A slip lane cuts the corner of a way from its tail, through a junction, to its head.
-        corners = np.intersect1d(
-            label[legs[legs[:, 0] == tail, 1]], label[legs[legs[:, 1] == head, 0]]
+        _join_slip_lane(groups, tail, head, legs)
+    sides = ends[is_one_way & (length_m <= _ISLAND_SIDE_M)]
+    sides = np.vstack([sides, sides[:, ::-1]])
+    for tip in np.unique(sides):
+        # Two roads to the same junction go round a traffic island, of which this node is the tip.
+        reached, roads_to = np.unique(
+            groups.label[sides[sides[:, 0] == tip, 1]], return_counts=True
         )
-        if len(corners):
-            groups.merge([tail, head, corners[0]], _WIDEST_WITH_SLIPS_M)
+        for label in reached[roads_to > 1]:
+            groups.merge([tip, label], _WIDEST_WITH_SLIPS_M)
     return groups.label
+
+
+def _join_slip_lane(groups: _Groups, tail: int, head: int, legs: Ints) -> None:
+    """If a road cuts the corner of two `legs` that meet at a junction, join it to that junction."""
+    label, xy = groups.label, groups.xy
+    for entry, way_out in product(legs[legs[:, 0] == tail, 1], legs[legs[:, 1] == head, 0]):
+        if label[entry] != label[way_out] or label[entry] in (label[tail], label[head]):
+            continue
+        angle_deg = turn_deg(bearing_deg(xy[entry] - xy[tail]), bearing_deg(xy[head] - xy[way_out]))
+        if abs(angle_deg) >= _LEAST_CORNER_DEG:
+            groups.merge([tail, head, entry], _WIDEST_WITH_SLIPS_M)
 
 
 def _roundabouts(network: Network, roads: Ints, ends: Ints, nodes: int) -> list[list[int]]:

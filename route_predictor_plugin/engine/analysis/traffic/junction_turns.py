@@ -17,13 +17,11 @@ from .answers import Arm, JunctionTurns, Movement
 from .arms import find_arms, street_name
 from .compass import turn_deg
 from .counts import count_trips, observed_period, passes
+from .diagram import arrows_of
 from .junction_nodes import junction_nodes
 
 _STRAIGHT_DEG = 35
 _OUTLINE_MARGIN_M = 8.0
-#: The diagram's measures, as shares of its radius: between two arrows, and to where they bend.
-_LANE_GAP, _BEND = 0.125, 0.6
-_BEND_VERTICES = 9
 
 
 def junction_turns(
@@ -79,31 +77,18 @@ def _count(contents: Contents, arms: list[Arm], period: Period) -> tuple[Ints, i
 
 
 def _movements(network: Network, arms: list[Arm], counts: Ints, centre: Floats) -> list[Movement]:
-    """From each arm in turn, and from left to right, as the lanes of an approach lie."""
-    made = [
-        (start, (start + step) % len(arms))
-        for start in range(len(arms))
-        for step in range(len(arms))
-        if counts[start, (start + step) % len(arms)]
+    arrows = arrows_of([arm.bearing_deg for arm in arms], counts > 0)
+    return [
+        Movement(
+            from_arm=arms[start].name,
+            to_arm=arms[end].name,
+            turn=_turn(arms[start], arms[end]),
+            trips=int(counts[start, end]),
+            share=float(counts[start, end] / counts[start].sum()),
+            line=_line(network, centre + DIAGRAM_RADIUS_M * arrow),
+        )
+        for (start, end), arrow in arrows.items()
     ]
-    movements = []
-    for start, end in made:
-        ends = [each[1] for each in made if each[0] == start]
-        starts = sorted(
-            (each[0] for each in made if each[1] == end), key=lambda x: (end - x) % len(arms)
-        )
-        arrow = _arrow(arms[start], ends.index(end), arms[end], starts.index(start))
-        movements.append(
-            Movement(
-                from_arm=arms[start].name,
-                to_arm=arms[end].name,
-                turn=_turn(arms[start], arms[end]),
-                trips=int(counts[start, end]),
-                share=float(counts[start, end] / counts[start].sum()),
-                line=_line(network, centre + DIAGRAM_RADIUS_M * arrow),
-            )
-        )
-    return movements
 
 
 def _turn(start: Arm, end: Arm) -> str:
@@ -113,22 +98,6 @@ def _turn(start: Arm, end: Arm) -> str:
     if abs(angle_deg) <= _STRAIGHT_DEG:
         return "straight on"
     return "right" if angle_deg > 0 else "left"
-
-
-def _arrow(start: Arm, start_lane: int, end: Arm, end_lane: int) -> Floats:
-    """A line in a diagram of radius 1: along one arm, round a cubic Bézier curve, along another.
-
-    Lanes are counted from the middle of the arm, to the right of the direction of travel.
-    """
-    points = []
-    for arm, lane in ((start, -start_lane - 0.5), (end, end_lane + 0.5)):
-        sine, cosine = np.sin(np.radians(arm.bearing_deg)), np.cos(np.radians(arm.bearing_deg))
-        outwards, beside = np.array([sine, cosine]), lane * _LANE_GAP * np.array([cosine, -sine])
-        points.append([beside + reach * outwards for reach in (1, _BEND, 0.6 * _BEND)])
-    (tail, *first_controls), (tip, *last_controls) = points
-    t = np.linspace(0, 1, _BEND_VERTICES)[:, None]
-    weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
-    return np.vstack([tail, weights @ np.array(first_controls + last_controls[::-1]), tip])
 
 
 def _line(network: Network, xy: Floats) -> Line:
