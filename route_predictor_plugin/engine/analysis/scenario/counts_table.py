@@ -47,6 +47,7 @@ _COMPASS = {"n": 0, "ne": 45, "e": 90, "se": 135, "s": 180, "sw": 225, "w": 270,
 _POINT = r"([ns][ew]?|[ew])b?"
 _BOTH = re.compile(
     rf"b|c|both.*|two.*|2.?way|bi.?dir.*|comb.*|total|all|ns|ew|{_POINT}(/|\+|&|,|and){_POINT}"
+    r"|beide.*|gesamt|querschnitt|amb[oa]s.*|dou?ble.*"
 )
 _FORWARD, _BACKWARD = ("forward", "f", "ft", "ab"), ("backward", "reverse", "tf", "ba")
 _ONE = ("one", "oneway", "1way", "single")
@@ -93,12 +94,16 @@ def read_count_rows(source: Any, settings: CountSettings) -> CountRows:
     findings.append(Finding("Counts", "Count", listed(fields), setting="count_field"))
     vehicles = np.column_stack([_vehicles(rows[field], findings) for field in fields])
     hours = _hours(fields[0], settings.count_hours, findings)
-    labels = _direction_labels(rows, table, fields, settings.count_direction, findings)
+    labels, direction_field = _direction_labels(
+        rows, table, fields, settings.count_direction, findings
+    )
     # In a table with a field for each direction, a site fills only those that its street has.
     is_kept = ~np.isnan(vehicles)
     is_kept[~is_kept.any(axis=1), 0] = True
     row = np.nonzero(is_kept)[0]
     direction, bearing_deg = _directions(labels[is_kept], findings)
+    if settings.count_direction is None:
+        _ask_about_unknown(labels[is_kept], direction, direction_field)
 
     site, year = find_column(table.fields, *_SITE_NAMES), find_column(table.fields, *_YEAR_NAMES)
     sites = np.array(texts(rows[site]).to_pylist() if site else [""] * len(rows), object)
@@ -192,9 +197,9 @@ def _hours(field: str, given: float, findings: list[Finding]) -> float | None:
 
 def _direction_labels(
     rows: pd.DataFrame, table: Table, fields: list[str], given: str | None, findings: list[Finding]
-) -> Array:
-    """The direction of each row and field of counts, as text; None where nothing states it."""
-    labels = np.full((len(rows), len(fields)), None)
+) -> tuple[Array, str | None]:
+    """Each row's direction for each field of counts, as text or None; and the field that has it."""
+    labels, field = np.full((len(rows), len(fields)), None), None
     if given and given.lower() in ("both", "one") and given not in table.fields:
         labels[:], value = given, f"{given.capitalize()}, for every row"
     elif given is None and _direction_in_name(fields[0]):
@@ -209,7 +214,7 @@ def _direction_labels(
     else:
         value = "No field: both directions, unless the other one has a row of its own"
     findings.append(Finding("Counts", "Direction", value, setting="count_direction"))
-    return labels
+    return labels, field
 
 
 def _directions(labels: Array, findings: list[Finding]) -> tuple[Ints, Floats]:
@@ -224,6 +229,21 @@ def _directions(labels: Array, findings: list[Finding]) -> tuple[Ints, Floats]:
         findings.append(Finding("Counts", "Unknown directions", value, True, "count_direction"))
     direction, bearing_deg = np.array([readings[label] for label in labels]).T
     return direction.astype(int), bearing_deg
+
+
+def _ask_about_unknown(labels: Array, direction: Ints, field: str | None) -> None:
+    """Two unknown labels are a street's two directions. Among more, or fewer, one may be "both"."""
+    unknown = list(dict.fromkeys(labels[direction == Direction.UNKNOWN]))
+    if len(unknown) in (0, 2):
+        return
+    raise QuestionError(
+        f"The field {field} has directions that are not known ({listed(unknown, 6)}); write N, E,"
+        f" S, W or both, or set count_direction to both, or to {field} if each is one direction.",
+        {
+            "Every row counts both directions": {"count_direction": "both"},
+            "Each of these is one direction": {"count_direction": field},
+        },
+    )
 
 
 def _direction_of(label: str | None) -> tuple[Direction, float]:

@@ -80,7 +80,6 @@ def test_geh_is_of_hourly_flows(contents, field, settings, unit, hourly):
         (STREET, "EB/WB", EAST + WEST),
         (STREET, "Westbound", WEST),
         (STREET, "NE", EAST),
-        (STREET, "inbound", (EAST + WEST) / 2),
         (SIDE_STREET, "sb", SOUTH),
         (DUAL, None, DUAL_EAST + DUAL_WEST),
         (DUAL, "W", DUAL_WEST),
@@ -109,6 +108,18 @@ def test_sites_that_face_each_other_each_count_their_own_side(contents):
     assert fit.sites[1].reading == "The westbound side of a dual carriageway"
     assert fit.sites[2].modelled_left_out == pytest.approx(EAST * 200 / (DUAL_EAST + DUAL_WEST))
     assert sample_at(fitted(contents, counts, count_direction="both")) == [48, 48, 3, 3]
+
+
+def test_an_unknown_direction_is_asked_about_unless_it_has_an_opposite(contents):
+    pair = fitted(contents, layer(STREET, STREET, aadt=100, dir=["inbound", "outbound"]))
+    assert sample_at(pair) == [(EAST + WEST) / 2] * 2
+    alone = layer(STREET, aadt=100, dir="oba")
+    with pytest.raises(QuestionError, match="count_direction") as question:
+        fitted(contents, alone)
+    answered = [
+        sample_at(fitted(contents, alone, **each)) for each in question.value.answers.values()
+    ]
+    assert answered == [[EAST + WEST], [(EAST + WEST) / 2]]
 
 
 def test_a_field_for_each_direction_gives_a_count_for_each(contents):
