@@ -16,8 +16,8 @@ from .typical import TURN_GROUPS, turn_groups
 _PRIOR_TRIPS = 0.01  #: Every turn weighs as this many more trips in a mean.
 #: The power of time in a road's cost is fitted on the roads with this many trips, if there are so
 #: many of those roads. Otherwise it is the typical one, as fitted in Porto and San Francisco.
-_MIN_TRIPS, _MIN_ROADS, _TYPICAL_TIME_POWER = 10, 50, 0.6
-_TIME_POWER_LIMITS = (0.2, 1.0)
+_MIN_TRIPS, _MIN_ROADS, _TYPICAL_TIME_POWER = 10, 50, 0.75
+_TIME_POWER_LIMITS = (0.3, 1.0)
 _PENALTY_STEP, _MAX_PENALTY = 0.25, 8.0
 
 
@@ -64,13 +64,21 @@ def count_turns(network: Network, trips: TrainingTrips) -> Floats:
     return np.bincount(taken, minlength=len(network.turns.target)).astype(float)
 
 
-def time_power(network: Network, observed: Observed, road_costs: Floats) -> float:
+def time_power(
+    network: Network, observed: Observed, costs: LearnedCosts, turn_trips: Floats
+) -> float:
     """The p in cost ∝ time^p: the slope of log cost per metre on log time per metre, by least
-    squares over the roads, weighted by the distance driven on them."""
+    squares over the roads, weighted by the distance driven on them.
+
+    A road's time includes the wait at its end, so its cost here includes its mean turn off it.
+    """
     roads = np.flatnonzero(observed.trips >= _MIN_TRIPS)
     if not observed.has_speeds or len(roads) < _MIN_ROADS:
         return _TYPICAL_TIME_POWER
-    length_m = network.length_m[roads]
+    source, weight = network.turns.source, turn_trips + _PRIOR_TRIPS
+    turning = np.bincount(source, weight * costs.turns, network.roads)
+    turning /= np.maximum(np.bincount(source, weight, network.roads), _PRIOR_TRIPS)
+    road_costs, length_m = costs.roads[-1] + turning, network.length_m[roads]
     logs = np.log(np.array([observed.time_s[roads], road_costs[roads]]) / length_m)
     (variance, covariance), _ = np.cov(logs, aweights=observed.trips[roads] * length_m)
     if variance < 1e-6:

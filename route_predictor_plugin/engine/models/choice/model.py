@@ -103,8 +103,9 @@ class Choice(Model):
     def changed(self, network: Network, observed: Observed, time_factor: Floats) -> Self:
         costs, assumptions = self._costs, list(self.assumptions)
         if (time_factor != 1).any():
-            power = time_power(self.network, self.observed, costs.roads[-1])
-            costs = costs._replace(roads=costs.roads * time_factor**power)
+            power = time_power(self.network, self.observed, costs, self._turn_trips)
+            factor = (time_factor**power).astype(np.float32)
+            costs = LearnedCosts(costs.roads * factor, costs.turns * factor[network.turns.source])
             assumptions.append(
                 "Route choice assumes that a road's cost follows its time to the power"
                 f" {power:.2f}: twice the time is {2**power:.2f} times the cost."
