@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from ...core.answers import Line
 from ...core.findings import Finding
+from ..changes.caught import CaughtChange
+from .counts import CountFit
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class DemandSummary:
     first_date: str | None  #: Such as "2008-05-17". None unless they are the study's timed trips.
     last_date: str | None
     days: int | None  #: The dates on which at least one of the trips set out.
+    is_recorded: bool  #: They are the study's own trips.
+    drivers: int  #: Of the study's own trips; 0 if unknown.
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,12 @@ class Option:
     """What one layer of changes does. The same trips count before and after."""
 
     name: str
-    changes: list[str]  #: What each of its features caught.
+    changes: list[CaughtChange]  #: What each of its features caught.
     #: The expected number of trips that change route, meet a changed speed, or have an end moved.
     trips_affected: float
     trips_cut_off: float  #: They have no route left, and count in no other figure.
     trips_moved: float  #: The affected trips with an end moved off a closed road.
+    moved_km: float  #: How far those ends moved in all, in straight lines. It is not in `extra_km`.
     extra_km: float  #: In vehicle-km.
     extra_minutes: float | None  #: In vehicle-minutes. None if the study has no travel times.
     extra_km_per_trip: float | None  #: For each affected trip. None if there is none.
@@ -81,9 +85,13 @@ class Option:
     classes: list[ClassChange]  #: The classes with any traffic, the largest gain first.
     gains: list[StreetChange]  #: The streets that gain most, the largest gain first.
     losses: list[StreetChange]  #: The streets that lose most, the largest loss first.
-    #: The roads whose change would show on a map, the largest last. Only with `draw=True`.
-    changed_roads: list[RoadChange]
     notes: list[str]  #: What was assumed for this option alone.
+    _list_roads: Callable[[], list[RoadChange]] = field(repr=False, compare=False)
+
+    @property
+    def changed_roads(self) -> list[RoadChange]:
+        """The roads whose change would show on a map, the largest last."""
+        return self._list_roads()
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,9 @@ class ScenarioResult:
     options: list[Option]
     demand: DemandSummary
     largest_change: float  #: On any road in any option, as a positive number: the maps' scale.
-    counts: Any  #: The fit to the traffic counts, or None without counts.
+    counts: CountFit | None  #: The fit to the traffic counts, or None without counts.
+    #: The rows of a table that have no route today, or that the first option cuts off.
+    unrouted_pairs: list[dict[str, Any]]
     notes: list[str]  #: What was assumed for all options.
     findings: list[Finding]  #: What was made of the pairs, the zones and the counts.
     #: Builds `layer`, which is slow and often not needed.
@@ -106,9 +116,4 @@ class ScenarioResult:
     @property
     def layer(self) -> pd.DataFrame:
         """A GeoDataFrame with a row for each option and each road with any traffic."""
-        return self._frame
-
-    @cached_property
-    def _frame(self) -> pd.DataFrame:
-        """Cached under a private name, because `to_json` writes every public attribute."""
         return self._make_frame()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.progress import Progress, silent
@@ -13,6 +14,8 @@ from ...models.choice.model import Choice
 from ...roads.search import Ends, road_within
 
 _PARTS = len(DAYPARTS) + 1  #: The last is for trips at an unknown time.
+#: A road is left out of a layer if its figures are all below this share of the mean count.
+_LEAST_SHOWN = 1e-4
 
 
 class Loaded(NamedTuple):
@@ -26,6 +29,11 @@ class Loaded(NamedTuple):
     @property
     def flow(self) -> Floats:
         return self.by_daypart.sum(axis=0)
+
+    @property
+    def driven(self) -> Floats:
+        """`flow`, with only the driven part of each end road."""
+        return self.flow - self.beyond_ends.sum(axis=0)
 
     @property
     def has_way(self) -> Bools:
@@ -65,6 +73,11 @@ def log_sums(model: Choice, queries: Queries, closed: Bools, progress: Progress 
     for part, rows in _by_daypart(queries):
         log_sum[rows] = _Choices(model, queries.take(rows).ends, part, closed, progress).log_sum
     return log_sum
+
+
+def shown_roads(flows: pd.DataFrame, count: Floats) -> Ints:
+    """The roads that belong in a layer, from a table of their flows and from the trips' counts."""
+    return np.flatnonzero(np.abs(flows.to_numpy()).max(axis=1) > _LEAST_SHOWN * count.mean())
 
 
 def probability(log_part: Floats, log_whole: Floats) -> Floats:

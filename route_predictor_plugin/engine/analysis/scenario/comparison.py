@@ -1,0 +1,177 @@
+"""The same trips, loaded on the network before and after a scenario's changes."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arrays import Bools, Floats
+from ...core.progress import Progress, silent
+from ...models.base import Queries
+from ...storage.contents import Contents
+from ..changes.ends import open_directions
+from ..changes.scenario import Scenario
+from ..demand import Demand, Reason
+from ..picking import end_points, is_same_place
+from ..routing import choice_model
+from .loading import Loaded, load, log_sums, probability
+
+_ROUNDING = 1e-9  #: A difference of two flows below this share of them is zero.
+
+
+class Baseline(NamedTuple):
+    """Trips on the study's own roads, and their loading there."""
+
+    queries: Queries
+    count: Floats
+    loaded: Loaded
+
+    def scaled(self, factor: float) -> "Baseline":
+        by_daypart, beyond_ends, flow_through, log_sum = self.loaded
+        loaded = Loaded(factor * by_daypart, factor * beyond_ends, factor * flow_through, log_sum)
+        return Baseline(self.queries, factor * self.count, loaded)
+
+
+class Comparison(NamedTuple):
+    """Flows are on the scenario's roads. Only a trip with a route on both sides is in them."""
+
+    scenario: Scenario
+    baseline: Baseline
+    queries: Queries  #: The trips on the scenario's roads, with their ends moved off closed ones.
+    before: Loaded
+    after: Loaded
+    is_counted: Bools  #: The trip has a route on both sides.
+    is_moved: Bools  #: It is counted, with an end moved. That end is the same on both sides.
+    is_cut_off: Bools  #: It has a route only before.
+    is_connected: Bools  #: It has a route only after.
+
+    @property
+    def change(self) -> Floats:
+        return self.after.flow - self.before.flow
+
+    @property
+    def extra_km(self) -> float:
+        return float(self.change @ self.scenario.network.length_m) / 1000
+
+
+def load_baseline(
+    contents: Contents, queries: Queries, count: Floats, progress: Progress = silent
+) -> Baseline:
+    all_open = np.zeros(contents.network.roads, bool)
+    return Baseline(queries, count, load(choice_model(contents), queries, count, all_open, progress))
+
+
+def compare_loadings(
+    scenario: Scenario,
+    baseline: Baseline,
+    progress: Progress = silent,
+    *,
+    traced: Bools | None = None,
+) -> Comparison:
+    """`traced` applies only after the changes."""
+    moved = scenario.move_ends(baseline.queries.ends)
+    queries, had_way = replace(baseline.queries, ends=moved.ends), baseline.loaded.has_way
+    is_moved, is_blocked = moved.origin_moved | moved.destination_moved, moved.is_blocked.copy()
+    is_blocked[is_moved] |= is_same_place(scenario.network, queries.take(is_moved).ends)
+
+    def load_after(is_counted: Bools) -> Loaded:
+        count, closed = baseline.count * is_counted, scenario.closed
+        model, open_queries = scenario.choice(), open_directions(queries, closed)
+        return load(model, open_queries, count, closed, progress, traced=traced)
+
+    after = load_after(had_way & ~is_blocked)
+    has_way = after.has_way & ~is_blocked
+    before = _load_before(scenario, baseline, queries, had_way & has_way, is_moved)
+    is_counted = had_way & has_way & before.has_way
+    if (is_counted != had_way & has_way).any():  # Only a new road leads to where an end has moved.
+        after = load_after(is_counted)
+    return Comparison(
+        scenario,
+        baseline,
+        queries,
+        before,
+        after,
+        is_counted,
+        is_moved=is_moved & is_counted,
+        is_cut_off=had_way & ~has_way,
+        is_connected=has_way & ~is_counted,
+    )
+
+
+def record_outcomes(demand: Demand, comparison: Comparison) -> None:
+    """Mark the moved and the unrouted trips in the demand whose routable pairs were compared."""
+    rows = demand.routable
+    demand.is_moved[rows] = comparison.is_moved
+    demand.rule_out(rows[comparison.is_cut_off], Reason.CUT_OFF)
+    demand.rule_out(rows[~comparison.is_counted], Reason.NO_WAY)
+
+
+def connected_notes(comparison: Comparison) -> list[str]:
+    trips = comparison.baseline.count @ comparison.is_connected
+    if not trips:
+        return []
+    return [
+        f"Trips that have no route today, and get one from the changes: {trips:,.6g}. They have"
+        " nothing to be compared with, so they are in no flow and no other figure."
+    ]
+
+
+def _load_before(
+    scenario: Scenario, baseline: Baseline, queries: Queries, is_counted: Bools, is_moved: Bools
+) -> Loaded:
+    """The baseline on the scenario's roads, without the trips that do not count.
+
+    Loading is linear in the trips. So only the few whose ends differ are taken out and loaded
+    again: those that moved, and those on a road that a new road cuts into pieces.
+    """
+    study_road, ends = scenario.study_road, baseline.queries.ends
+    is_in_pieces = np.bincount(study_road[~scenario.is_added]) > 1
+    end_roads = np.hstack([ends.origins, ends.destinations])
+    differs = is_moved | (is_in_pieces[end_roads] & (end_roads >= 0)).any(axis=1)
+    out, again = differs | ~is_counted, differs & is_counted
+    count, closed = baseline.count, scenario.before.closed
+    removed = load_baseline(scenario.contents, baseline.queries.take(out), count[out]).loaded
+    added = load(
+        scenario.before.choice(), open_directions(queries.take(again), closed), count[again], closed
+    )
+
+    def corrected(whole: Floats, less: Floats, more: Floats) -> Floats:
+        rest = np.where(whole - less > _ROUNDING * whole, whole - less, 0.0)
+        return np.where(scenario.is_added, 0.0, rest[:, study_road]) + more
+
+    log_sum = baseline.loaded.log_sum.copy()
+    log_sum[again] = added.log_sum
+    return Loaded(
+        corrected(baseline.loaded.by_daypart, removed.by_daypart, added.by_daypart),
+        corrected(baseline.loaded.beyond_ends, removed.beyond_ends, added.beyond_ends),
+        added.flow_through,
+        log_sum,
+    )
+
+
+def affected_share(comparison: Comparison, progress: Progress = silent) -> Floats:
+    """For each trip, the probability that it changes route, meets a new speed or has an end moved.
+
+    The routes that touch no change cost the same on both sides. With Z₀ the sum of e^(−cost) over
+    them, they hold Z₀ / Z of the trip on a side whose sum is Z. So the lesser of the two shares
+    can stay as it is, and the rest cannot.
+    """
+    scenario, before, after = comparison.scenario, comparison.before, comparison.after
+    is_altered = scenario.is_added | (scenario.time_factor != 1)
+    untouched = after.log_sum
+    if is_altered.any():
+        queries = open_directions(comparison.queries, scenario.closed)
+        untouched = log_sums(scenario.choice(), queries, scenario.closed | is_altered, progress)
+    share = 1 - probability(untouched, np.maximum(before.log_sum, after.log_sum))
+    share[comparison.is_moved] = 1
+    return np.where(comparison.is_counted, np.maximum(share, 0), 0.0)
+
+
+def moved_m(comparison: Comparison) -> Floats:
+    """How far each trip's two ends have moved, in straight lines."""
+    scenario, rows = comparison.scenario, np.flatnonzero(comparison.is_moved)
+    old = end_points(scenario.contents.network, comparison.baseline.queries.take(rows).ends)
+    new = end_points(scenario.network, comparison.queries.take(rows).ends)
+    distance_m = np.zeros(len(comparison.queries))
+    distance_m[rows] = np.linalg.norm(np.subtract(new, old), axis=2).sum(axis=0)
+    return distance_m

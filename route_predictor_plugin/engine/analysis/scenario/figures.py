@@ -1,0 +1,131 @@
+"""One option's figures, from the comparison of its trips before and after."""
+
+from functools import partial
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.clock import period_of_stamp
+from ...core.progress import Progress
+from ...models.choice.features import daypart
+from ...roads.drawing import road_lines
+from ..changes.scenario import Scenario
+from ..picking import as_lines
+from .answers import ClassChange, Option, RoadChange
+from .comparison import Comparison, affected_share, connected_notes, moved_m
+from .loading import Loaded
+from .streets import street_changes
+
+#: A figure below this share of all the trips is rounding, as the model's costs are float32.
+_ROUNDING = 1e-6
+_LEAST_DRAWN = 0.005  #: A road's change, as a share of the largest on any road.
+
+
+def option_figures(name: str, comparison: Comparison, progress: Progress) -> Option:
+    scenario, count = comparison.scenario, comparison.baseline.count
+    affected = count * affected_share(comparison, progress)
+    rounding = _ROUNDING * count.sum()
+    trips_affected = float(affected.sum()) if affected.sum() > rounding else 0.0
+    trips_cut_off, trips_moved = (
+        float(count @ each) for each in (comparison.is_cut_off, comparison.is_moved)
+    )
+    moved_km = float(count @ moved_m(comparison)) / 1000
+    extra_km, extra_minutes = comparison.extra_km, _extra_minutes(comparison, affected)
+    total_minutes = None if extra_minutes is None else float(extra_minutes.sum())
+
+    def per_trip(total: float | None) -> float | None:
+        return total / trips_affected if total is not None and trips_affected else None
+
+    before, after = comparison.before.flow, comparison.after.flow
+    gains, losses = street_changes(scenario, before, after, rounding)
+    return Option(
+        name=name,
+        changes=scenario.caught,
+        trips_affected=trips_affected,
+        trips_cut_off=trips_cut_off,
+        trips_moved=trips_moved,
+        moved_km=moved_km,
+        extra_km=extra_km,
+        extra_minutes=total_minutes,
+        extra_km_per_trip=per_trip(extra_km),
+        extra_minutes_per_trip=per_trip(total_minutes),
+        classes=_by_class(comparison, extra_minutes),
+        gains=gains,
+        losses=losses,
+        notes=[
+            *scenario.notes,
+            *_notes(trips_affected, trips_cut_off, trips_moved, moved_km),
+            *connected_notes(comparison),
+        ],
+        _list_roads=partial(_changed_roads, scenario, before, after, rounding),
+    )
+
+
+def _extra_minutes(comparison: Comparison, affected: Floats) -> Floats | None:
+    """On each road. A daypart's trips are loaded together, so its roads are timed at the mean of
+    the hours at which its affected trips set out."""
+    scenario, stamp = comparison.scenario, comparison.queries.stamp
+    if not scenario.observed.has_speeds:
+        return None
+    trips = np.zeros((len(comparison.after.by_daypart), len(scenario.observed.slowdown)))
+    np.add.at(trips, (daypart(stamp), period_of_stamp(stamp)), affected)
+    total = trips.sum(axis=1, keepdims=True)
+    slowdown = (trips / np.where(total > 0, total, 1)) @ scenario.observed.slowdown
+
+    def time_s(side: Scenario, loaded: Loaded) -> Floats:
+        driven = loaded.by_daypart - loaded.beyond_ends
+        return (driven * slowdown[:, side.network.classes.codes]).sum(axis=0) * side.observed.time_s
+
+    return (time_s(scenario, comparison.after) - time_s(scenario.before, comparison.before)) / 60
+
+
+def _by_class(comparison: Comparison, extra_minutes: Floats | None) -> list[ClassChange]:
+    network = comparison.scenario.network
+    codes, names = network.classes
+    before_km, after_km = (
+        np.bincount(codes, side.driven * network.length_m / 1000).tolist()
+        for side in (comparison.before, comparison.after)
+    )
+    minutes = [None] * len(names) if extra_minutes is None else np.bincount(codes, extra_minutes)
+    classes = [
+        ClassChange(name, before, after, after - before, None if extra is None else float(extra))
+        for name, before, after, extra in zip(names, before_km, after_km, minutes, strict=True)
+        if before or after
+    ]
+    return sorted(classes, key=lambda each: -each.extra_km)
+
+
+def _notes(
+    affected: float, cut_off: float, moved: float, moved_km: float
+) -> list[str]:
+    notes = []
+    if not affected and not cut_off:
+        notes.append("None of these trips is affected.")
+    if moved:
+        notes.append(
+            "A trip that starts or ends on a closed street uses the nearest open one, both before"
+            f" and after, so the move saves it no distance. Those ends are {1000 * moved_km / moved:,.0f}"
+            " m a trip from the real ones, on average. That is not in the extra distance or time."
+        )
+    if cut_off:
+        notes.append(
+            "The trips that are cut off count neither before nor after, so their loss is not in the"
+            " extra distance or time."
+        )
+    return notes
+
+
+def _changed_roads(
+    scenario: Scenario, before: Floats, after: Floats, rounding: float
+) -> list[RoadChange]:
+    network, size = scenario.network, np.abs(after - before)
+    roads = np.flatnonzero(size > max(_LEAST_DRAWN * size.max(), rounding))
+    roads = roads[np.argsort(size[roads], kind="stable")]
+    labels = network.table["id"], network.labels["name"], network.table["class"]
+    columns = (
+        roads.tolist(),
+        *(each.iloc[roads].tolist() for each in labels),
+        *(each[roads].tolist() for each in (before, after, after - before)),
+        as_lines(road_lines(network, roads)),
+    )
+    return [RoadChange(*row) for row in zip(*columns, strict=True)]

@@ -1,0 +1,127 @@
+"""The study's own trips, which are a scenario's default demand; and what a demand consists of."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Ints
+from ...core.errors import InputError
+from ...models.base import Queries
+from ...reading.table import counted
+from ...roads.search import Ends
+from ...storage.contents import Contents
+from ..demand import Demand, Reason
+from ..periods import Period, departures, routes_in, trip_numbers
+from ..picking import both_directions
+from .answers import DemandSummary
+
+
+def own_trips(contents: Contents, period: Period) -> tuple[Demand, DemandSummary]:
+    """The journeys of all sides whose routes depart in the period, each at its own hour."""
+    if not len(contents.journeys.route):
+        raise InputError(
+            "This study has no trips of its own to try the changes on; give a table of pairs, or"
+            " add GPS."
+        )
+    is_inside = routes_in(contents, period)
+    journeys = np.flatnonzero(is_inside[contents.journeys.route])
+    if not len(journeys):
+        raise InputError(
+            f"The trips in the period {period.description} are all too short or too poorly matched"
+            " to use; choose a longer period."
+        )
+    size, routes = len(journeys), contents.journeys.route[journeys]
+    demand = Demand(
+        row=np.arange(size),
+        queries=contents.once("journeys as queries", lambda: _queries(contents)).take(journeys),
+        count=np.ones(size),
+        reason=np.full(size, Reason.NONE, np.int8),
+        is_moved=np.zeros(size, bool),
+        total=size,
+        columns=pd.DataFrame(),
+        findings=[],
+        notes=_notes(contents, trip_numbers(contents)[is_inside], trip_numbers(contents)[routes]),
+    )
+    return demand, _summary(contents, period, routes)
+
+
+def table_summary(demand: Demand, trips: float, at: object) -> DemandSummary:
+    """`trips` is the part of the table's total that has a route today."""
+    description = f"A table of {counted(len(demand.columns), 'row')}, with {demand.total:,.10g} trips"
+    if round(demand.total - trips, 6):
+        description += f", of which {trips:,.6g} have a route today"
+    if at:
+        description += f", at {at}"
+    return DemandSummary(
+        description=description + ".",
+        unit="trips of the table",
+        trips=trips,
+        period="",
+        first_date=None,
+        last_date=None,
+        days=None,
+        is_recorded=False,
+        drivers=0,
+    )
+
+
+def _queries(contents: Contents) -> Queries:
+    """Each journey from place to place: a driver who knows of a change can leave, and arrive, in
+    either direction of a street."""
+    network = contents.network
+    routes = contents.journeys.routes(network, contents.matched)
+    start_m, end_m = routes.ends_m
+    ends = Ends(
+        *both_directions(network, routes.roads.firsts, start_m),
+        *both_directions(network, routes.roads.lasts, end_m),
+    )
+    return replace(Queries.of(routes), ends=ends)
+
+
+def _summary(contents: Contents, period: Period, routes: Ints) -> DemandSummary:
+    times = departures(contents)[routes]
+    dates = np.unique(times[~np.isnat(times)].astype("datetime64[D]")).astype(str).tolist()
+    description, unit = f"The study's own {counted(len(routes), 'trip')}", "recorded trips"
+    if not period.is_all:
+        description += f" in the period {period.description}"
+    if len(dates) == 1:
+        description += f", on {dates[0]}"
+    elif dates:
+        description += f", on {len(dates):,} days from {dates[0]} to {dates[-1]}"
+    if dates:
+        unit += f" in {counted(len(dates), 'day')}"
+    drivers = contents.matched.table["driver"].iloc[routes].unique()
+    return DemandSummary(
+        description=description + ".",
+        unit=unit,
+        trips=len(routes),
+        period=period.description,
+        first_date=dates[0] if dates else None,
+        last_date=dates[-1] if dates else None,
+        days=len(dates) or None,
+        is_recorded=True,
+        drivers=int((drivers != "").sum()),
+    )
+
+
+def _notes(contents: Contents, recorded: Ints, used: Ints) -> list[str]:
+    """`recorded` has the trip of each route in the period, and `used` that of each journey."""
+    recorded_trips, used_trips = len(np.unique(recorded)), len(np.unique(used))
+    notes = []
+    if len(used) > used_trips:
+        notes.append(
+            "A round trip, or one with a gap in its GPS, counts once for each of its parts:"
+            f" {len(used):,} from {counted(used_trips, 'matched trip')}."
+        )
+    if recorded_trips > used_trips:
+        notes.append(
+            "Trips left out as too short or too poorly matched:"
+            f" {recorded_trips - used_trips:,} of {recorded_trips:,}."
+        )
+    if contents.facts["settings"].get("anonymise_m"):
+        notes.append(
+            "The trips' ends were cut off for privacy, so streets where trips start and end have"
+            " less traffic than they should."
+        )
+    return notes
