@@ -58,7 +58,9 @@ def load_baseline(
     contents: Contents, queries: Queries, count: Floats, progress: Progress = silent
 ) -> Baseline:
     all_open = np.zeros(contents.network.roads, bool)
-    return Baseline(queries, count, load(choice_model(contents), queries, count, all_open, progress))
+    return Baseline(
+        queries, count, load(choice_model(contents), queries, count, all_open, progress)
+    )
 
 
 def compare_loadings(

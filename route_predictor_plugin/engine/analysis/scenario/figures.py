@@ -95,9 +95,7 @@ def _by_class(comparison: Comparison, extra_minutes: Floats | None) -> list[Clas
     return sorted(classes, key=lambda each: -each.extra_km)
 
 
-def _notes(
-    affected: float, cut_off: float, moved: float, moved_km: float
-) -> list[str]:
+def _notes(affected: float, cut_off: float, moved: float, moved_km: float) -> list[str]:
     notes = []
     if not affected and not cut_off:
         notes.append("None of these trips is affected.")

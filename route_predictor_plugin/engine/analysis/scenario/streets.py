@@ -25,7 +25,16 @@ _MAX_BEND_DEG = 40.0  #: Roads with no name are one street if they meet more gen
 _SHORTEST_M = 60.0  #: A shorter stretch with no name is part of a junction.
 _LEAST_BEFORE = 1e-3  #: As a share of the change. Less gives no meaningful percentage.
 _NEAR_M = 50.0
-_COMPASS = ("east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east")
+_COMPASS = (
+    "east",
+    "north-east",
+    "north",
+    "north-west",
+    "west",
+    "south-west",
+    "south",
+    "south-east",
+)
 
 
 def street_changes(
@@ -45,7 +54,9 @@ def street_changes(
 
     table = pd.DataFrame({"street": _streets(network, other, np.sign(change) * is_changed)})
     table = table.assign(size=np.abs(change))[is_changed]
-    table = table[table["size"] >= _LEAST_IN_STRETCH * table.groupby("street")["size"].transform("max")]
+    table = table[
+        table["size"] >= _LEAST_IN_STRETCH * table.groupby("street")["size"].transform("max")
+    ]
     gains: list[StreetChange] = []
     losses: list[StreetChange] = []
     by_size = table.sort_values("size", ascending=False, kind="stable")
@@ -85,7 +96,9 @@ def _other_side(scenario: Scenario, is_wanted: Bools) -> Ints:
     roads = np.flatnonzero(is_wanted & (other < 0) & ~scenario.is_added)
     if len(roads):
         in_study, contents = scenario.study_road[roads], scenario.contents
-        other[roads] = other_carriageway(contents, in_study, contents.network.length_m[in_study] / 2)
+        other[roads] = other_carriageway(
+            contents, in_study, contents.network.length_m[in_study] / 2
+        )
     return other
 
 

@@ -21,7 +21,9 @@ def scenario_lines(result: ScenarioResult) -> list[str]:
     lines = [line for option in result.options for line in _option_lines(option)]
     figures = pd.DataFrame(
         {
-            option.name: [_cell(getattr(option, name), form) for name, (_, form) in _FIGURES.items()]
+            option.name: [
+                _cell(getattr(option, name), form) for name, (_, form) in _FIGURES.items()
+            ]
             for option in result.options
         },
         index=[label for label, _ in _FIGURES.values()],
@@ -47,7 +49,12 @@ def _option_lines(option: Option) -> list[str]:
 
 def _streets(title: str, streets: list[StreetChange]) -> pd.DataFrame:
     rows = [
-        [f"{each.before:,.1f}", f"{each.after:,.1f}", f"{each.change:+,.1f}", _cell(each.percent, "+,.0f")]
+        [
+            f"{each.before:,.1f}",
+            f"{each.after:,.1f}",
+            f"{each.change:+,.1f}",
+            _cell(each.percent, "+,.0f"),
+        ]
         for each in streets
     ]
     columns = pd.Index(["Before", "After", "Change", "%"], name=title)

@@ -48,7 +48,9 @@ def own_trips(contents: Contents, period: Period) -> tuple[Demand, DemandSummary
 
 def table_summary(demand: Demand, trips: float, at: object) -> DemandSummary:
     """`trips` is the part of the table's total that has a route today."""
-    description = f"A table of {counted(len(demand.columns), 'row')}, with {demand.total:,.10g} trips"
+    description = (
+        f"A table of {counted(len(demand.columns), 'row')}, with {demand.total:,.10g} trips"
+    )
     if round(demand.total - trips, 6):
         description += f", of which {trips:,.6g} have a route today"
     if at:
