@@ -164,14 +164,15 @@ def _training_ends(contents: Contents) -> Ints:
 
 def _inside(shapes: Array, xy: Floats, radius_m: float) -> tuple[Ints, Ints]:
     """Each zone and each of the points `xy` that belongs to it, as two parallel arrays."""
-    is_area = shapely.get_dimensions(shapes) == 2
-    tree = shapely.STRtree(shapely.points(xy))
-    zone, point = tree.query(np.where(is_area, shapes, None), "intersects")
-    centres, owner = shapely.get_coordinates(np.where(is_area, None, shapes), return_index=True)
+    dimensions = shapely.get_dimensions(shapes)
+    areas, others = np.flatnonzero(dimensions == 2), np.flatnonzero(dimensions < 2)
+    area, point = shapely.STRtree(shapely.points(xy)).query(shapes[areas], "intersects")
+    zone = areas[area]
+    centres, owner = shapely.get_coordinates(shapes[others], return_index=True)
     if radius_m > 0 and len(centres):
         distance_m, nearest = KDTree(centres).query(xy, distance_upper_bound=radius_m)
         near = np.flatnonzero(np.isfinite(distance_m))
-        zone, point = np.concatenate([zone, owner[nearest[near]]]), np.concatenate([point, near])
+        zone, point = np.append(zone, others[owner[nearest[near]]]), np.append(point, near)
     return zone, point
 
 

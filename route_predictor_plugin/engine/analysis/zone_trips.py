@@ -38,7 +38,7 @@ def zone_trips(places: ZonePlaces, origin: Ints, destination: Ints, count: Float
     row with few trips gets one pair, and the other rows of its zones get other pairs.
     """
     sizes = np.diff(places.offsets)
-    wanted = np.ceil(_DRAWS * count / max(count.sum(), 1e-300))
+    wanted = np.ceil(_DRAWS * count / (count.sum() or 1.0))
     draws = np.clip(wanted, 1, _MOST_DRAWS_OF_A_ROW).astype(int)
     draws[sizes[origin] * sizes[destination] <= 1] = 1
     row, draw = np.repeat(np.arange(len(count)), draws), spans(np.zeros_like(draws), draws)

@@ -119,10 +119,11 @@ def _shapes(
     features: Array, table: Table, cells: pa.Array, join: _Join, settings: PairsSettings
 ) -> tuple[Array, list[Finding]]:
     """The geometry of each joined zone. Features that share an id make one zone."""
-    shapes = np.where(join.feature >= 0, features[join.feature], None)
+    shapes = features[join.feature]
+    shapes[join.feature < 0] = None
     codes, distinct = coded(cells)
     parts = grouped(codes, len(distinct)).take(codes[join.feature])
-    for zone in np.flatnonzero((parts.lengths > 1) & (join.feature >= 0)):
+    for zone in np.flatnonzero((parts.lengths > 1) & (join.feature >= 0)).tolist():
         shapes[zone] = shapely.union_all(shapely.make_valid(features[parts.row(zone)]))
     shapes[shapely.is_empty(shapes)] = None
     findings = file_findings("Zones", table, is_crs_given=bool(settings.pairs_crs))
@@ -148,7 +149,9 @@ def geometries_of(rows: Any, table: Table, given_crs: str | None, crs_setting: s
     are_degrees = not (np.abs(xy) > 360).any()
     crs = crs_of(table, given_crs or (WGS84 if are_degrees else None), crs_setting)
     lonlat = to_lonlat(crs, xy)
-    return np.where(np.isfinite(lonlat).all(axis=1), shapely.points(lonlat), None)
+    points = shapely.points(lonlat)
+    points[~np.isfinite(lonlat).all(axis=1)] = None
+    return points
 
 
 def _chosen_join(zones: pd.DataFrame, table: Table, named: pa.Array, given: str | None) -> _Join:

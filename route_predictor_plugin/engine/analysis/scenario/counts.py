@@ -130,7 +130,7 @@ def fit_counts(counts: Counts, flow: Floats) -> CountFit:
         median_error=median_error,
         summary=summary,
         sites=_site_rows(counts, fit.set_axis(used)),
-        notes=[*_warnings(street.max() + 1, share_good), geh_note],
+        notes=[*_warnings(int(street.max()) + 1, share_good), geh_note],
         findings=rows.findings + _findings(counts),
     )
 
@@ -159,7 +159,7 @@ def _hourly_share(hours: float | None) -> tuple[float, str]:
 def _unit(hours: float | None) -> str:
     if hours is None:
         return "vehicles in the counted period"
-    return {1: "vehicles an hour", 24: "vehicles a day"}.get(hours, f"vehicles in {hours:g} hours")
+    return {1.0: "vehicles an hour", 24.0: "vehicles a day"}.get(hours, f"vehicles in {hours:g} hours")
 
 
 def _warnings(streets: int, share_good: float | None) -> list[str]:

@@ -210,7 +210,7 @@ def _direction_labels(
             cells = cells.str.replace(r"^([\d.]+)°?$", r"\1°", regex=True)
         elif find_column([field], "directions"):
             cells = cells.replace({"1": "one", "2": "both"})
-        labels[:], value = np.where(cells == "", None, cells)[:, None], field
+        labels[:], value = [[cell or None] for cell in cells], field
     else:
         value = "No field: both directions, unless the other one has a row of its own"
     findings.append(Finding("Counts", "Direction", value, setting="count_direction"))

@@ -146,7 +146,7 @@ class _Report:
                 *(self._trips(each.trips_moved) for each in self._options),
             ],
         ]
-        detours = {
+        detours: dict[str, list[float | None]] = {
             "Extra distance in all (vehicle-km)": [each.extra_km for each in self._options],
             "Extra time in all (vehicle-minutes)": [each.extra_minutes for each in self._options],
             "Extra distance per affected trip (km)": [o.extra_km_per_trip for o in self._options],

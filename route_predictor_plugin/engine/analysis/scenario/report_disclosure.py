@@ -32,7 +32,7 @@ class Disclosure:
         self._trip = result.counts.factor if result.counts else 1.0
         self.least = FEWEST_TRIPS * self._trip  #: The smallest figure shown, in the result's unit.
         self.has_few_drivers = 0 < result.demand.drivers < FEWEST_DRIVERS
-        self._private_trips = np.zeros(0)
+        self._private_trips: Floats = np.zeros(0)
         if result.demand.drivers:
             self._private_trips = _trips_on_roads_of_few_drivers(contents)
 
