@@ -9,7 +9,7 @@ FieldKind: TypeAlias = Literal["text", "integer", "number", "boolean", "time"]
 #: An answer of the engine, as a mapping of its dataclass's fields.
 Answer: TypeAlias = Mapping[str, Any]
 #: A value for each field, and a geometry in (longitude, latitude): a "place", a "line" of places,
-#: or a "polygon", which is a list of rings with the outer one first.
+#: or a "polygons", each a list of rings with the outer one first.
 Row: TypeAlias = Mapping[str, Any]
 
 _QGIS_TYPES = {
@@ -201,6 +201,31 @@ MOVEMENTS = LayerType(
     _of_kind("text", "from_arm", "to_arm", "turn") | {"trips": "integer", "share": "number"},
     needs="routes",
     rows=lambda junction: junction["movements"],
+)
+MATRIX = LayerType(
+    "matrix",
+    "Matrix",
+    None,
+    _of_kind("text", "origin", "destination")
+    | _of_kind("number", "time_s", "length_m")
+    | _of_kind("integer", "observed_trips"),
+    needs="choice",
+)
+CATCHMENT = LayerType(
+    "catchment",
+    "Catchment",
+    "Polygon",
+    _of_kind("number", "minutes", "area_km2", "street_km"),
+    needs="choice",
+    rows=lambda catchment: catchment["areas"],
+)
+CATCHMENT_ROADS = LayerType(
+    "catchment_roads",
+    "Streets of the catchment",
+    "LineString",
+    _ROAD | _of_kind("text", "name") | _of_kind("number", "minutes", "time_s", "length_m"),
+    needs="choice",
+    rows=lambda catchment: catchment["roads"],
 )
 
 MATCHED = LayerType(

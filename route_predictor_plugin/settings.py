@@ -238,23 +238,11 @@ class ImportSettings(SplitSettings, TableSettings, RoadSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairsSettings(TableSettings):
-    """How to read pairs and zones. A field left at None is recognised; "" means none."""
+class ZoneSettings:
+    """How to read a layer of zones. A field left at None is recognised; "" means none."""
 
-    count: str | None = _setting(
-        None, "text", "Count", "Column with each row's trips. With none, a row is one trip."
-    )
-    ends: str | None = _setting(
-        None,
-        "text",
-        "Origin and destination columns",
-        "With commas: two columns of zones, or the origin's x and y and the destination's.",
-    )
-    departure: str | None = _setting(
-        None, "text", "Departure column", "Column with each row's own departure."
-    )
     zone_id: str | None = _setting(
-        None, "text", "Zone id", "Field of the zones that holds the ids which the table uses."
+        None, "text", "Zone id", "Field that holds the zones' ids, as any table of pairs has them."
     )
     zone_radius_m: float = _setting(
         0.0,
@@ -269,6 +257,30 @@ class PairsSettings(TableSettings):
         "CRS",
         "CRS of the pairs' coordinates, or of the zones, in place of the file's.",
     )
+    zones_layer: str | None = _setting(
+        None, "text", "Zone layer name", "The layer to read, in a file that holds several."
+    )
+    zones_encoding: str | None = _setting(
+        None, "text", "Zone encoding", "Of zones in a text file or a shapefile, such as cp1252."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairsSettings(ZoneSettings, TableSettings):
+    """How to read pairs and zones. A field left at None is recognised; "" means none."""
+
+    count: str | None = _setting(
+        None, "text", "Count", "Column with each row's trips. With none, a row is one trip."
+    )
+    ends: str | None = _setting(
+        None,
+        "text",
+        "Origin and destination columns",
+        "With commas: two columns of zones, or the origin's x and y and the destination's.",
+    )
+    departure: str | None = _setting(
+        None, "text", "Departure column", "Column with each row's own departure."
+    )
     decimal_mark: str = _setting(
         "auto",
         "choice",
@@ -281,12 +293,6 @@ class PairsSettings(TableSettings):
         "text",
         "Pairs layer name",
         "The layer or sheet to read, in a file that holds several.",
-    )
-    zones_layer: str | None = _setting(
-        None, "text", "Zone layer name", "The layer to read, in a file that holds several."
-    )
-    zones_encoding: str | None = _setting(
-        None, "text", "Zone encoding", "Of zones in a text file or a shapefile, such as cp1252."
     )
 
 

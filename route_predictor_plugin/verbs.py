@@ -413,6 +413,47 @@ EXPORT_GMNS = Verb(
     (PERIOD,),
     files=(File("output", "GMNS", "A .zip of CSV files.", "ZIP files (*.zip)", is_required=True),),
 )
+MATRIX = Verb(
+    "matrix",
+    "Make a matrix between zones",
+    "Give the time, the distance and the observed trips between each pair of zones. The time and"
+    " the distance are modelled: the means over all routes, by the route choice model, at the"
+    " departure and under the scenario. The trips are the study's own, in the period.",
+    (
+        Input("zones", "table", "Zones", "Polygons or points.", is_required=True),
+        AT,
+        SCENARIO,
+        PERIOD,
+        *_inputs_of(settings.ZoneSettings),
+    ),
+    (Output(layers.MATRIX, "One row for each pair of zones.", is_optional=True),),
+    {"zones": "Zones", "pairs_without_route": "Pairs with no route"},
+    files=(File("omx", "Open Matrix", "The same as square matrices.", "Open Matrix (*.omx)"),),
+)
+CATCHMENT = Verb(
+    "catchment",
+    "Find a place's catchment",
+    "Find the area and the streets within some minutes of a place. The times are those of a matrix:"
+    " the means over all routes, by the route choice model.",
+    (
+        replace(ORIGIN, label="Place", help="It snaps to the nearest street."),
+        Input("minutes", "text", "Minutes", "The limits, with commas between them.", "5,10"),
+        Input(
+            "direction",
+            "choice",
+            "Direction",
+            "Whether the trips lead from the place, or to it.",
+            default="from",
+            choices=("from", "to"),
+        ),
+        AT,
+        SCENARIO,
+    ),
+    (
+        Output(layers.CATCHMENT, "One area for each limit, which includes the smaller ones."),
+        Output(layers.CATCHMENT_ROADS, "The streets, cut at each limit.", "roads"),
+    ),
+)
 
 VERBS = {
     verb.name: verb
@@ -420,5 +461,6 @@ VERBS = {
         *(SAMPLE, GET_ROADS, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
         *(TRAFFIC, ROAD_TRIPS, JUNCTION_TURNS),
         *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT, EXPORT_GMNS),
+        *(MATRIX, CATCHMENT),
     )
 }

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .. import verbs
+from ..layers import Answer
 from ..verbs import Verb
 from .analysis.traffic.answers import JunctionTurns
 from .core.answers import PairsResult, Prediction, Scorecard
 from .core.findings import Finding, Inspection, by_attention
+from .core.serialising import to_plain
 from .study import Study
 
 _ROUTE_FORMATS = {
@@ -39,6 +41,8 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
             lines = _totals(answer)
         case JunctionTurns():
             lines = _movements(answer)
+        case _ if verb is verbs.CATCHMENT:
+            lines = _catchment(to_plain(answer))
         case dict() if verb is verbs.SAMPLE:
             lines = [f"Wrote {path}" for path in answer.values()]
         case None:
@@ -47,7 +51,8 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
             figures = (
                 f"{label}: {getattr(answer, name):g}" for name, label in verb.figures.items()
             )
-            lines = [*getattr(answer, "notes", ()), *figures]
+            findings = findings_table(getattr(answer, "findings", ()))
+            lines = [*findings, *getattr(answer, "notes", ()), *figures]
     return "\n".join(lines).lstrip("\n")
 
 
@@ -112,3 +117,8 @@ def _totals(result: PairsResult) -> list[str]:
         f"{result.total:,.10g} in all: {result.routed:,.10g} routed, {result.unrouted:,.10g} not."
     )
     return [*findings_table(result.findings), "", *unrouted, *result.notes, totals]
+
+
+def _catchment(catchment: Answer) -> list[str]:
+    area = "Within {minutes:g} min: {area_km2:,.2f} km², {street_km:,.1f} km of streets."
+    return [*catchment["notes"], *map(area.format_map, reversed(catchment["areas"]))]

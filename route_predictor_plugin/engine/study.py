@@ -24,6 +24,7 @@ from ..settings import (
     RoadSettings,
     SampleSettings,
     TrainSettings,
+    ZoneSettings,
 )
 from .core.answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
 from .core.findings import Inspection
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from .analysis.changes.caught import CaughtChange
     from .analysis.periods import PeriodTrips
     from .analysis.traffic.answers import JunctionTurns, RoadTrips, Traffic
+    from .analysis.travel_times.catchment import Catchment
+    from .analysis.travel_times.matrix_files import Matrix
     from .jobs.downloading import RoadsRequest
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -529,6 +532,72 @@ class Study:
 
         answer = junction_turns(self.contents, place, period, radius_m)
         return written(answer, layers.MOVEMENTS, output, overwrite=overwrite)
+
+    @takes_settings(ZoneSettings)
+    def matrix(
+        self,
+        zones: Source,
+        *,
+        at: str | datetime | None = None,
+        scenario: Source = None,
+        period: str | None = None,
+        output: FilePath | None = None,
+        omx: FilePath | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+        **settings: Any,
+    ) -> "Matrix":
+        """Give the expected time and distance, and the observed trips, between zones.
+
+        Args:
+            zones: A layer of up to 10,000 polygons or points.
+            at: The departure of the modelled trips, written as for `predict`.
+            scenario: A layer of changes to the network, for the modelled trips.
+            period: The period of the observed trips. By default, all times.
+            output: A .csv, .parquet, .gpkg or .omx file to write.
+            omx: An .omx file to write as well.
+
+        Returns:
+            A `layer` with `origin`, `destination`, `time_s`, `length_m` and `observed_trips`, and
+            the same as square arrays, in `cells`.
+        """
+        from .analysis.travel_times.matrix import MatrixRequest, matrix
+        from .analysis.travel_times.matrix_files import MatrixFiles
+
+        files = MatrixFiles(output, omx, overwrite=overwrite)
+        chosen = checked(ZoneSettings, settings)
+        request = MatrixRequest(zones, at, scenario, period, chosen, progress)
+        return files.write(matrix(self.contents, request), progress)
+
+    def catchment(
+        self,
+        origin: Place,
+        minutes: str | float | Sequence[float] = (5, 10),
+        *,
+        direction: str = "from",
+        at: str | datetime | None = None,
+        scenario: Source = None,
+        output: FilePath | None = None,
+        roads: FilePath | None = None,
+        overwrite: bool = False,
+    ) -> "Catchment":
+        """Find the area and the streets within some minutes of a place, by expected travel time.
+
+        Args:
+            origin: A place within 1,000 m of a street.
+            minutes: The limits.
+            direction: "from" the place, or "to" it.
+            at: The departure, written as for `predict`.
+            scenario: A layer of changes to the network.
+            output: A file to write the areas to.
+            roads: A file to write the streets to, cut at each limit.
+        """
+        from .analysis.travel_times.catchment import CatchmentRequest, catchment
+        from .layers.answers import CatchmentFiles
+
+        files = CatchmentFiles(output, roads, overwrite=overwrite)
+        request = CatchmentRequest(minutes, direction, at, scenario)
+        return files.write(catchment(self.contents, origin, request))
 
     def layer(self, name: str, *, period: str | None = None) -> pd.DataFrame:
         """Return the layer `name` as a GeoDataFrame in WGS 84. Arguments are as for `export`."""

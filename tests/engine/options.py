@@ -19,7 +19,13 @@ from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.verbs import VERBS
 from tests.engine.matching.towns import CENTRE, gps_table, grid_streets
 from tests.engine.overpass_server import download_cases
-from tests.engine.table_options import pairs_cases, routes_cases, write_pairs, write_routes
+from tests.engine.table_options import (
+    matrix_cases,
+    pairs_cases,
+    routes_cases,
+    write_pairs,
+    write_routes,
+)
 
 REFUSED = "refused"
 SHIFTED_DATUM = "+proj=longlat +ellps=WGS84 +towgs84=6,6,0 +type=crs"
@@ -270,6 +276,11 @@ class Town:
                 {"place": (place(400, 400), {}), "period": ("7-10", {}), "radius_m": (250, {})},
             ),
             "export": ({"name": "roads"}, {"name": ("costs", {}), "period": ("7-10", {})}),
+            "matrix": ({"zones": folder / "zones.gpkg"}, asking | matrix_cases(folder)),
+            "catchment": (
+                {"origin": place(100, 0), "minutes": "1"},
+                asking | {"minutes": ("0.5,1", {}), "direction": ("to", {})},
+            ),
             "export_gmns": ({}, {"period": ("7-10", {})}),
         }[verb]
 

@@ -4,6 +4,8 @@ import geopandas as gpd
 import pandas as pd
 import shapely
 
+from route_predictor_plugin.settings import ZoneSettings, describe
+
 
 def write_routes(folder, routes):
     routes = routes.assign(driver="Zé")
@@ -88,3 +90,12 @@ def pairs_cases(folder):
             },
         ),
     }
+
+
+def matrix_cases(folder):
+    of_pairs = pairs_cases(folder)
+    cases = {"period": ("7-10", {})}
+    for setting in describe(ZoneSettings):
+        value, needed = of_pairs[setting.name]
+        cases[setting.name] = value, {name: needed[name] for name in needed.keys() - {"pairs"}}
+    return cases

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from ...settings import PairsSettings
+from ...settings import ZoneSettings
 from ..core.arrays import Array, Floats, Ints, grouped
 from ..core.errors import InputError, QuestionError
 from ..core.findings import Finding
@@ -58,7 +58,7 @@ class ZonePairs(NamedTuple):
     layer_points: Floats  #: Of all the layer's zones that are points, named or not.
 
 
-def read_zones(source: Any, settings: PairsSettings) -> Zones:
+def read_zones(source: Any, settings: ZoneSettings) -> Zones:
     """Every zone of a layer, in the layer's order."""
     table, rows, features = _open(source, settings)
     field = chosen_field(table, settings.zone_id) or _likeliest_id(rows, table, settings.zone_id)
@@ -77,7 +77,7 @@ def read_zones(source: Any, settings: PairsSettings) -> Zones:
 
 
 def join_zones(
-    origins: pd.Series, destinations: pd.Series, source: Any, settings: PairsSettings
+    origins: pd.Series, destinations: pd.Series, source: Any, settings: ZoneSettings
 ) -> ZonePairs:
     """Look up a table's two columns of zone ids in the zone layer."""
     table, rows, features = _open(source, settings)
@@ -92,7 +92,7 @@ def join_zones(
     return ZonePairs(zones, origin, destination, points)
 
 
-def _open(source: Any, settings: PairsSettings) -> tuple[Table, pd.DataFrame, Array]:
+def _open(source: Any, settings: ZoneSettings) -> tuple[Table, pd.DataFrame, Array]:
     """The layer, its rows, and their geometries in degrees."""
     table = open_table(
         source,
@@ -116,7 +116,7 @@ def _likeliest_id(rows: pd.DataFrame, table: Table, given: str | None) -> str | 
 
 
 def _shapes(
-    features: Array, table: Table, cells: pa.Array, join: _Join, settings: PairsSettings
+    features: Array, table: Table, cells: pa.Array, join: _Join, settings: ZoneSettings
 ) -> tuple[Array, list[Finding]]:
     """The geometry of each joined zone. Features that share an id make one zone."""
     shapes = features[join.feature]

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
-from shapely import Polygon
+from shapely import MultiPolygon
 
-from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, Answer, LayerType
+from ...layers import ALTERNATIVES, CATCHMENT, CATCHMENT_ROADS, ROAD_USE, ROUTES, Answer, LayerType
 from ..core.answers import Prediction
 from ..core.arrays import Ragged
 from ..core.errors import InputError
@@ -18,6 +18,9 @@ from ..writing.outputs import Output
 from ..writing.streams import Layer, layer_of_lines, layer_of_points, layer_of_table
 
 Result = TypeVar("Result")
+if TYPE_CHECKING:
+    from ..analysis.travel_times.catchment import Catchment
+
 _DTYPES = {
     "text": "str",
     "integer": "int64",
@@ -50,8 +53,8 @@ def answer_layer(layer_type: LayerType, answers: Iterable[Answer]) -> Layer:
     if layer_type.geometry == "Point":
         return layer_of_points(np.array([row["place"] for row in rows], float), table)
     if layer_type.geometry == "Polygon":
-        rings = (row["polygon"] for row in rows)
-        return layer_of_polygons(np.array([Polygon(each[0], each[1:]) for each in rings]), table)
+        shapes = [MultiPolygon([(each[0], each[1:]) for each in row["polygons"]]) for row in rows]
+        return layer_of_polygons(np.array(shapes), table)
     lines = Ragged.from_rows([row["line"] for row in rows], float)
     return layer_of_lines(lines._replace(values=lines.values.reshape(-1, 2)), table)
 
@@ -81,3 +84,25 @@ def spread_layer(prediction: Prediction, name: str) -> Layer:
     if not layer.rows:
         raise InputError(f"This prediction was made without {name}; predict with spread=True.")
     return layer
+
+
+class CatchmentFiles:
+    """The files that a catchment's areas and streets go to. They are checked before the work."""
+
+    def __init__(
+        self,
+        areas: str | os.PathLike[str] | None,
+        roads: str | os.PathLike[str] | None,
+        *,
+        overwrite: bool,
+    ) -> None:
+        self._outputs = [
+            (layer_type, answer_output(layer_type, path, overwrite=overwrite))
+            for layer_type, path in ((CATCHMENT, areas), (CATCHMENT_ROADS, roads))
+            if path is not None
+        ]
+
+    def write(self, catchment: "Catchment") -> "Catchment":
+        for layer_type, output in self._outputs:
+            output.write(answer_layer(layer_type, [to_plain(catchment)]))
+        return catchment

@@ -186,8 +186,9 @@ def features_of(layer_type: LayerType, rows: Iterable[Row], fields: QgsFields) -
 
 def _geometry(layer_type: LayerType, row: Row) -> QgsGeometry:
     if layer_type.geometry == "Polygon":
-        rings = [[QgsPointXY(*place) for place in ring] for ring in row["polygon"]]
-        return QgsGeometry.fromPolygonXY(rings)
+        return QgsGeometry.fromMultiPolygonXY(
+            [[[QgsPointXY(*place) for place in ring] for ring in each] for each in row["polygons"]]
+        )
     return geometry_of(row["line"])
 
 

@@ -1,0 +1,1 @@
+"""Expected travel times over the routes that drivers take: matrices and catchments."""

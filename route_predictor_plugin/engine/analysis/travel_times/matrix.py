@@ -1,0 +1,212 @@
+"""Matrices between zones: the expected time and distance, and the observed trips."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from scipy import sparse
+
+from ....settings import ZoneSettings
+from ...core.arrays import Array, Floats, Ints, offsets_of
+from ...core.batching import batch_bounds
+from ...core.errors import InputError
+from ...core.findings import Finding
+from ...core.kernels import map_chunks
+from ...core.progress import Progress
+from ...models.choice.expectations import OneToAll, Places
+from ...models.choice.skims import BLOCK, Skims
+from ...reading.table import counted, listed
+from ...storage.contents import Contents
+from ..periods import read_period
+from ..picking import REACH_M
+from ..zone_places import zone_places
+from ..zones import Zones, read_zones
+from .conditions import Conditions, read_conditions
+from .matrix_files import Matrix
+from .observed_trips import observed_trips
+
+MAX_ZONES = 10_000
+#: Zones with an area share this many places, as the work grows with the square of their number.
+_PLACES_IN_ALL = 2000
+_FEWEST_PER_ZONE = 2
+#: Up to this many places, solving for each alone is quicker than factorising.
+_FEW_PLACES = 16
+
+
+@dataclass(frozen=True)
+class MatrixRequest:
+    zones: Any
+    at: str | datetime | None
+    scenario: Any
+    period: str | None
+    settings: ZoneSettings
+    progress: Progress
+
+
+class _WeightedPlaces(NamedTuple):
+    """Zone z has the places from `offsets[z]` up to `offsets[z + 1]`, and may have none."""
+
+    places: Places
+    weight: Floats
+    offsets: Ints
+
+
+def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
+    period = read_period(contents, request.period)
+    conditions = read_conditions(contents, request.at, request.scenario)
+    request.progress("Reading the zones", 0.0)
+    zones = read_zones(request.zones, request.settings)
+    if len(zones.ids) > MAX_ZONES:
+        raise InputError(
+            f"The layer has {len(zones.ids):,} zones, and a matrix can have {MAX_ZONES:,}; merge"
+            " some, or give a part of them."
+        )
+    weighted, place_findings = _places(contents, zones, conditions, request.settings.zone_radius_m)
+    findings, notes = zones.findings + place_findings, list(conditions.notes)
+
+    amounts = {"length_m": conditions.scenario.network.length_m}
+    if contents.observed.has_speeds:
+        amounts["time_s"] = conditions.time_s
+    else:
+        notes.append("This study has no travel times, so time_s is empty. Timed GPS gives them.")
+    means, partly_joined = _zone_means(
+        conditions, np.array([*amounts.values()]), weighted, request.progress
+    )
+    cells: dict[str, Array] = dict(zip(amounts, means, strict=True))
+    without_route = int(np.isnan(cells["length_m"]).sum())
+    findings += _route_findings(zones.ids, weighted, cells["length_m"], partly_joined)
+    notes.append(
+        "time_s and length_m are modelled: the means over the routes that drivers take"
+        + ("." if conditions.at else ", at any time of the week.")
+    )
+
+    if len(contents.matched):
+        radius_m = request.settings.zone_radius_m
+        cells["observed_trips"], finding = observed_trips(contents, zones.shapes, period, radius_m)
+        findings.append(finding)
+        notes.append(
+            f"observed_trips counts the study's own trips at {period.description}. No departure or"
+            " scenario changes it."
+        )
+    return Matrix(
+        zones=len(zones.ids),
+        pairs_without_route=without_route,
+        at=conditions.at,
+        period=period.description,
+        notes=notes,
+        findings=findings,
+        _ids=zones.ids,
+        _cells=cells,
+    )
+
+
+def _places(
+    contents: Contents, zones: Zones, conditions: Conditions, radius_m: float
+) -> tuple[_WeightedPlaces, list[Finding]]:
+    areas = np.count_nonzero((shapely.get_dimensions(zones.shapes) == 2) | (radius_m > 0))
+    per_zone = int(np.clip(_PLACES_IN_ALL // max(areas, 1), _FEWEST_PER_ZONE, BLOCK))
+    found = zone_places(contents, zones.shapes, per_zone, radius_m)
+    if not len(found.weight):
+        raise InputError(
+            f"No zone is within {REACH_M:,.0f} m of the study's streets; check that the zones are"
+            " of this city, and that longitude and latitude are not swapped."
+        )
+    places, is_moved, is_blocked = conditions.open_places(found.roads, found.along_m)
+    if is_blocked.all():
+        raise InputError("The scenario closes every street near the zones; close fewer.")
+    counts = np.bincount(found.zone[~is_blocked], minlength=len(zones.ids))
+    is_far = np.diff(found.offsets) == 0
+    findings = list(found.findings)
+    for item, which, consequence in (
+        ("Zones off the network", np.flatnonzero(is_far), f"no street within {REACH_M:,.0f} m"),
+        ("Zones closed off", np.flatnonzero(~is_far & (counts == 0)), "no open street near"),
+        ("Zones with closed streets", np.unique(found.zone[is_moved]), "trips use open ones"),
+    ):
+        if len(which):
+            names = listed([zones.ids[zone] for zone in which], 5)
+            findings.append(
+                Finding("Zones", item, f"{len(which):,} ({names}): {consequence}", True)
+            )
+    return _WeightedPlaces(places, found.weight[~is_blocked], offsets_of(counts)), findings
+
+
+def _zone_means(
+    conditions: Conditions, amounts: Floats, weighted: _WeightedPlaces, progress: Progress
+) -> tuple[Floats, int]:
+    """The weighted means over each pair of zones' places, as kinds × origins × destinations, and
+    the number of pairs of zones in which only some of the places have a route."""
+    places, weight, offsets = weighted
+    progress("Preparing the network", 0.0)
+    totals_to = _solver(conditions, amounts, places)
+    zones, place = len(offsets) - 1, np.arange(len(weight))
+    shares = sparse.csr_array((weight, place, offsets))
+    has_company = np.diff(offsets).repeat(np.diff(offsets)) > 1
+    means, blocks = np.empty((len(amounts), zones, zones), np.float32), batch_bounds(offsets, BLOCK)
+
+    def fill(block: int, _: int) -> int:
+        first, stop = blocks[block]
+        own = place[offsets[first] : offsets[stop]]
+        if not len(own):
+            means[:, :, first:stop] = np.nan
+            return 0
+        totals = totals_to(places.take(own))
+        arriving = np.zeros((len(own), stop - first))
+        arriving[own - own[0], np.searchsorted(offsets, own, "right") - 1 - first] = weight[own]
+        is_missing = np.isnan(totals[0])
+        is_counted = ~is_missing
+        # A trip within a zone leads to another of its places, if it has one.
+        is_counted[own, own - own[0]] = ~has_company[own]
+        counted_share = shares @ is_counted @ arriving
+        with np.errstate(invalid="ignore"):
+            for mean, total in zip(means, totals, strict=True):
+                sums = shares @ np.where(is_counted, total, 0) @ arriving
+                mean[:, first:stop] = (sums / counted_share).round(1)
+        if not is_missing.any():
+            return 0
+        return np.count_nonzero((shares @ is_missing @ arriving) * counted_share)
+
+    stage = "Summing over all routes"
+    return means, sum(map_chunks(fill, len(blocks), 1, stage=stage, progress=progress))
+
+
+def _solver(conditions: Conditions, amounts: Floats, origins: Places) -> Callable[[Places], Floats]:
+    """A function like `Skims.to`."""
+    costs, model = conditions.costs, conditions.scenario.choice()
+    if len(origins.roads) > _FEW_PLACES:
+        pattern = model._whole_pattern
+        return Skims(
+            model.network, pattern, costs, model.weights.arrays["turns"], amounts, origins
+        ).to
+
+    def one_by_one(destinations: Places) -> Floats:
+        columns = (
+            OneToAll(costs, destinations.take([row]), is_destination=True).expected(
+                amounts, origins
+            )
+            for row in range(len(destinations.roads))
+        )
+        return np.stack(list(columns), axis=-1)
+
+    return one_by_one
+
+
+def _route_findings(
+    ids: list[str], weighted: _WeightedPlaces, length_m: Floats, partly_joined: int
+) -> list[Finding]:
+    findings = []
+    has_places = np.diff(weighted.offsets) > 0
+    is_missing = np.isnan(length_m) & has_places[:, None] & has_places
+    if is_missing.any():
+        origin, destination = np.unravel_index(is_missing.argmax(), is_missing.shape)
+        value = (
+            f"{counted(int(is_missing.sum()), 'pair')}, such as from {ids[origin]} to"
+            f" {ids[destination]}: their time and length are empty"
+        )
+        findings.append(Finding("Pairs", "No route", value, True))
+    if partly_joined:
+        value = f"{counted(partly_joined, 'pair')}: the means are of the trips that have a route"
+        findings.append(Finding("Pairs", "No route from part of a zone", value, True))
+    return findings
