@@ -133,6 +133,16 @@ FLOWS = LayerType(
     _ROAD | _of_kind("number", "flow") | _of_kind("integer", "road"),
     needs="choice",
 )
+SCENARIO_FLOWS = LayerType(
+    "scenario",
+    "Flows before and after",
+    "LineString",
+    _of_kind("text", "option", "name")
+    | _of_kind("number", "before", "after", "change")
+    | _ROAD
+    | _of_kind("integer", "road"),
+    needs="choice",
+)
 UNROUTED = LayerType(
     "unrouted",
     "Pairs that could not be routed",

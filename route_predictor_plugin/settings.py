@@ -328,6 +328,11 @@ class CountSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ScenarioSettings(CountSettings, PairsSettings):
+    """How to read a scenario's pairs, zones and traffic counts."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadingSettings(GpsSettings, RoadSettings):
     """How to read the roads and the GPS."""
 

@@ -320,6 +320,7 @@ FLOWS = Verb(
         *_PAIRS,
         AT,
         CLOSED,
+        SCENARIO,
         Input(
             "through",
             "roads",
@@ -329,7 +330,46 @@ FLOWS = Verb(
         *_PAIRS_SETTINGS,
     ),
     (Output(layers.FLOWS, "Roads, with flow, change and flow_through."), _UNROUTED),
-    _TOTALS | {"extra_km": "Extra vehicle-km from the closures"},
+    _TOTALS | {"extra_km": "Extra vehicle-km from the changes"},
+)
+TRY_SCENARIO = Verb(
+    "scenario",
+    "Try a change to the network",
+    "Work out what a change to the network does to all trips. It gives the trips affected and cut"
+    " off, the extra distance and time, and the streets that gain and lose most. The trips are the"
+    " study's own, unless you give a table. Congestion is not modelled.",
+    (
+        replace(SCENARIO, name="changes", label="Changes", is_required=True),
+        Input("compare", "scenarios", "Other options", "More layers of changes, to set beside it."),
+        PERIOD,
+        *(replace(each, is_required=False) for each in _PAIRS),
+        replace(AT, help=f"For the rows of the table that have none. {AT.help}"),
+        Input(
+            "counts",
+            "table",
+            "Traffic counts",
+            "Points with the vehicles counted there, to scale the trips up to all traffic.",
+        ),
+        *_inputs_of(settings.ScenarioSettings),
+    ),
+    (
+        Output(
+            layers.SCENARIO_FLOWS,
+            "Each option's roads, with before, after and change.",
+            is_optional=True,
+        ),
+        Output(layers.COUNT_FIT, "Each traffic count, with the model's figure.", "count_fit"),
+        _UNROUTED,
+    ),
+    {
+        "trips_affected": "Trips affected",
+        "trips_cut_off": "Trips cut off",
+        "extra_km": "Extra vehicle-km",
+        "extra_minutes": "Extra vehicle-minutes",
+    },
+    files=(
+        File("report", "Report", "One page with the map and the figures.", "HTML files (*.html)"),
+    ),
 )
 TRAFFIC = Verb(
     "traffic",
@@ -460,7 +500,7 @@ VERBS = {
     for verb in (
         *(SAMPLE, GET_ROADS, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
         *(TRAFFIC, ROAD_TRIPS, JUNCTION_TURNS),
-        *(PREDICT, PREDICT_PAIRS, FLOWS, EXPORT, EXPORT_GMNS),
+        *(PREDICT, PREDICT_PAIRS, FLOWS, TRY_SCENARIO, EXPORT, EXPORT_GMNS),
         *(MATRIX, CATCHMENT),
     )
 }

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -37,6 +38,8 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
             lines = _scores(answer)
         case Prediction():
             lines = _routes(answer)
+        case _ if verb is verbs.TRY_SCENARIO:
+            lines = _scenario(answer)
         case PairsResult():
             lines = _totals(answer)
         case JunctionTurns():
@@ -106,6 +109,12 @@ def _movements(junction: JunctionTurns) -> list[str]:
         for each in junction.movements
     ]
     return [*junction.notes, *lines, f"{junction.trips:>9,}  trips through the junction"]
+
+
+def _scenario(result: Any) -> list[str]:
+    from .analysis.scenario.text import scenario_lines
+
+    return [*findings_table(result.findings), "", *scenario_lines(result)]
 
 
 def _totals(result: PairsResult) -> list[str]:

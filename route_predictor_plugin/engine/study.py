@@ -23,6 +23,7 @@ from ..settings import (
     ReadingSettings,
     RoadSettings,
     SampleSettings,
+    ScenarioSettings,
     TrainSettings,
     ZoneSettings,
 )
@@ -36,6 +37,7 @@ from .storage.folder import check_replaceable
 if TYPE_CHECKING:
     from .analysis.changes.caught import CaughtChange
     from .analysis.periods import PeriodTrips
+    from .analysis.scenario.answers import ScenarioResult
     from .analysis.traffic.answers import JunctionTurns, RoadTrips, Traffic
     from .analysis.travel_times.catchment import Catchment
     from .analysis.travel_times.matrix_files import Matrix
@@ -416,6 +418,7 @@ class Study:
         zones: Source = None,
         at: str | datetime | None = None,
         closed: Sequence[int] = (),
+        scenario: Source = None,
         through: Sequence[int] = (),
         output: FilePath | None = None,
         overwrite: bool = False,
@@ -432,6 +435,7 @@ class Study:
             at: The departure of the rows that have none, written as for `predict`.
             closed: As for `predict`. Adds the field `change`, and `extra_km` (vehicle-km). Trips
                 that are cut off count neither before nor after.
+            scenario: A layer of changes, as for `check_changes`. It adds the same as `closed`.
             through: Road numbers from `find_roads`. Adds the field `flow_through`, the part of
                 each road's flow that also uses one of those roads.
             output: A file to write the flows to.
@@ -446,8 +450,55 @@ class Study:
 
         target = None if output is None else Output(output, "flows", overwrite=overwrite)
         chosen = checked(PairsSettings, settings)
-        request = PairsRequest(pairs, zones, at, closed, target, progress, chosen)
+        request = PairsRequest(pairs, zones, at, closed, target, progress, chosen, scenario)
         return flows(self.contents, request, through)
+
+    @takes_settings(ScenarioSettings)
+    def scenario(
+        self,
+        changes: Source,
+        *,
+        compare: Sequence[Source] = (),
+        pairs: Source = None,
+        zones: Source = None,
+        period: str | None = None,
+        at: str | datetime | None = None,
+        counts: Source = None,
+        output: FilePath | None = None,
+        report: FilePath | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+        **settings: Any,
+    ) -> "ScenarioResult":
+        """Work out what a layer of changes does to all trips, by the route-choice model.
+
+        Args:
+            changes: As for `check_changes`. The option takes the file's or the mapping's name.
+            compare: More layers of changes, each tried alone on the same trips.
+            pairs: As for `flows`. By default, the study's own trips, each at its own hour.
+            zones: As for `flows`.
+            period: Only the study's own trips that depart then, such as "weekdays 07:00-10:00".
+            at: The departure of the rows of `pairs` that have none.
+            counts: A layer of traffic counts, to scale the trips up to vehicles.
+            output: A file to write each option's flows before and after to.
+            report: An .html page to write, with the maps, the figures and the assumptions.
+
+        Returns:
+            The first option's four main figures, each option's figures in `options`, and a `layer`.
+        """
+        from .analysis.scenario.options import ScenarioRequest, try_options
+
+        trips, chosen = (pairs, zones, period, at, counts), checked(ScenarioSettings, settings)
+        request = ScenarioRequest(
+            changes, compare, *trips, output, report, overwrite, progress, chosen
+        )
+        return try_options(self.contents, request)
+
+    def prepare_scenario(self, period: str | None = None, *, progress: Progress = silent) -> None:
+        """Load the trips of `period` on today's roads now, so that `scenario` answers sooner."""
+        from .analysis.scenario.options import loaded_own_trips
+
+        loaded_own_trips(self.contents, period, progress)
 
     def period(self, period: str | None = None) -> "PeriodTrips":
         """Return how a period is read, and how many trips depart in it.

@@ -19,6 +19,7 @@ from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.verbs import VERBS
 from tests.engine.matching.towns import CENTRE, gps_table, grid_streets
 from tests.engine.overpass_server import download_cases
+from tests.engine.scenario_options import scenario_cases
 from tests.engine.table_options import (
     matrix_cases,
     pairs_cases,
@@ -266,6 +267,10 @@ class Town:
             "predict": ({"origin": place(100, 0), "destination": place(700, 800)}, asking),
             "predict_pairs": (pairs, asking | pairs_cases(folder)),
             "flows": (pairs, asking | pairs_cases(folder)),
+            "scenario": (
+                {"changes": folder / "street.gpkg"},
+                scenario_cases(folder, pairs, asking),
+            ),
             "traffic": ({}, {"period": ("7-10", {}), "compare": ("7-10", {})}),
             "road_trips": (
                 {"place": place(300, 0)},
@@ -311,7 +316,10 @@ class Town:
 
 def _made(verb, output):
     """What a verb computed. A study's settings are left out, as they change even if ignored."""
-    if verb.name == "flows":  # The last digits of a sum depend on the order of its terms.
+    if verb.name in (
+        "flows",
+        "scenario",
+    ):  # The last digits of a sum depend on the order of its terms.
         return pd.read_csv(output).round(4).to_csv().encode()
     if verb.name == "export_gmns":  # A zip also holds the time at which it was written.
         with zipfile.ZipFile(output) as archive:
