@@ -1,0 +1,160 @@
+"""A map of the period's observed trips or speeds, or of their change from another period."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsVectorLayer
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QWidget
+
+from ...bridge.messages import EngineError, tr
+from ...bridge.sources import open_layer
+from ...layers import Answer
+from ..counted_period import CountedPeriod
+from ..map import project_layers
+from ..study_layers import dock_folder
+from ..widgets import dialogs
+from ..widgets.builders import Text, button, column, icon_button, narrow, row
+from ..workspace import Workspace
+from . import styles
+
+_ROLE = "traffic"
+_FORMATS = {".gpkg": "GeoPackage", ".shp": "Shapefile", ".geojson": "GeoJSON", ".csv": "CSV"}
+
+
+class MapBox(QWidget):
+    """Once the map is drawn, it follows the controls for as long as its layer is in the project."""
+
+    roles = (_ROLE,)
+    changed = pyqtSignal()  #: Its `state` has changed.
+
+    def __init__(self, workspace: Workspace, period: CountedPeriod) -> None:
+        super().__init__()
+        self._workspace, self._period = workspace, period
+        self._drawn: dict[str, Any] = {}  #: What the layer shows: the `question`, and its `notes`.
+        self._unsaved: set[Path] = set()  #: Files that no saved project reads.
+        self.figure = narrow(QComboBox(accessibleName=tr("What to draw")))
+        self.figure.addItem(tr("Trips"), "trips")
+        self.figure.addItem(tr("Share of trips"), "percent")
+        self.figure.addItem(tr("Speed"), "speed")
+        self.draw_button = button(tr("Draw the map"), self.draw, "", "/mActionStart.svg")
+        self.export_button = icon_button("/mActionFileSaveAs.svg", tr("Export…"), self._export)
+        self.compares = QCheckBox(tr("Draw the change from this period:"))
+        self.compared = CountedPeriod(workspace)
+        self.compared.setEnabled(False)
+        self.readout = Text()
+        controls = row(self.figure, self.draw_button, self.export_button)
+        column(self, controls, self.compares, self.compared, self.readout).addStretch()
+        self.compares.toggled.connect(self.compared.setEnabled)
+        edits = self.figure.activated, self.compares.clicked, self.compared.changed, period.changed
+        for signal in edits:
+            signal.connect(self._follow)
+            signal.connect(self.changed)
+        workspace.saving.connect(self._unsaved.clear)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "figure": self.figure.currentData(),
+            "compares": self.compares.isChecked(),
+            "compared": self.compared.text(),
+            "drawn": self._drawn,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        summary = self._workspace.summary
+        has_times = bool(summary and summary["has_times"])
+        self._workspace.engine.forget(_ROLE)
+        self.figure.setCurrentIndex(max(self.figure.findData(state.get("figure")), 0))
+        self.compares.setEnabled(has_times)
+        self.compares.setChecked(has_times and state.get("compares", False))
+        self.compared.set_text(state.get("compared", ""))
+        self._drawn = state.get("drawn", {})
+        self._follow()
+
+    def draw(self) -> None:
+        question = self._question()
+        name = f"observed traffic {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
+        path = dock_folder(self._workspace.folder, "results") / name
+        self.readout.say(tr("Counting…"))
+        self._workspace.ask(
+            "traffic",
+            self._arguments() | {"output": path},
+            lambda answer: self._show(answer, question, path),
+            self._refuse,
+            topic=_ROLE,
+        )
+
+    def _arguments(self) -> dict[str, Any]:
+        compare = (self.compared.text() or "all times") if self.compares.isChecked() else None
+        return {"period": self._period.text(), "compare": compare}
+
+    def _question(self) -> dict[str, Any]:
+        """All that the map depends on."""
+        return self._arguments() | {
+            "figure": self.figure.currentData(),
+            "version": self._workspace.version,
+        }
+
+    def _follow(self) -> None:
+        layers = project_layers.find(_ROLE) if self._workspace.summary else []
+        if not layers:
+            self.readout.say(tr("The trips that were observed on each road. No model is used."))
+        elif self._drawn.get("question") != self._question() or not layers[0].isValid():
+            self.draw()
+        else:
+            self._workspace.engine.forget(_ROLE)
+            self.readout.say(*self._drawn["notes"])
+
+    def _refuse(self, error: EngineError) -> None:
+        self.readout.say(error.message)
+
+    def _show(self, answer: Answer, question: dict[str, Any], path: Path) -> None:
+        old = project_layers.find(_ROLE)
+        layer = open_layer(path, "")
+        layer.setReadOnly(True)
+        layer.setName(_style(layer, question["figure"], answer))
+        project_layers.add(layer, _ROLE)
+        project_layers.reveal(layer, is_visible=self.isVisible() or not old)
+        project_layers.remove(old)
+        self._delete_unused_files()
+        self._unsaved.add(path)
+        self._drawn = {"question": question, "notes": answer["notes"]}
+        self.readout.say(*answer["notes"])
+        self.changed.emit()
+
+    def _delete_unused_files(self) -> None:
+        for file in [each for each in self._unsaved if not project_layers.layers_reading(each)]:
+            with suppress(OSError):  # Windows may still hold it open; then try again next time.
+                file.unlink(missing_ok=True)
+                self._unsaved.remove(file)
+
+    def _export(self) -> None:
+        if path := dialogs.file_to_write(self, tr("Export the roads' trips"), "traffic", _FORMATS):
+            asked = {"study": self._workspace.folder, **self._arguments()}
+            self._workspace.save("traffic", asked, path)
+
+
+def _style(layer: QgsVectorLayer, figure: str, answer: Answer) -> str:
+    """Style the layer for a figure, and return its name."""
+    period, largest = answer["period"]["description"], answer["largest"]
+    if answer["compared"] is not None:
+        period = tr("{} less {}").format(period, answer["compared"]["description"])
+        if figure == "speed":
+            styles.style_speed_change(layer)
+            return tr("Observed change in speed ({})").format(period)
+        if figure == "trips" and not answer["is_uneven"]:
+            styles.style_trips_change(layer, "per_hour", largest["change_per_hour"])
+            return tr("Observed change in trips an hour ({})").format(period)
+        styles.style_trips_change(layer, "percent", largest["change_percent"])
+        return tr("Observed change in share of trips ({})").format(period)
+    if figure == "speed":
+        styles.style_speed(layer)
+        return tr("Observed speed ({})").format(period)
+    if figure == "percent":
+        styles.style_percent(layer, largest["percent"])
+        return tr("Observed share of trips ({})").format(period)
+    styles.style_trips(layer, largest["trips"])
+    return tr("Observed trips ({})").format(period)

@@ -1,0 +1,104 @@
+"""The Traffic page: one period, and a tab for each question about it."""
+
+from qgis.gui import QgsMapTool
+from qgis.PyQt.QtWidgets import QTabWidget, QWidget
+
+from ...bridge.messages import tr
+from ...layers import NETWORK, TURNS
+from ..counted_period import CountedPeriod
+from ..map import project_layers
+from ..widgets import dialogs
+from ..widgets.builders import Text, button, column, narrow_tabs
+from ..workspace import Workspace
+from .junction_box import JunctionBox
+from .map_box import MapBox
+from .road_box import RoadBox
+
+_STATE_KEY = "traffic"
+
+
+class TrafficPage(QWidget):
+    def __init__(self, workspace: Workspace, pan_tool: QgsMapTool) -> None:
+        super().__init__()
+        self._workspace, self._pan_tool = workspace, pan_tool
+        self.hint = Text()
+        self.period = CountedPeriod(workspace)
+        self.period.add_label(tr("Period"))
+        self.map = MapBox(workspace, self.period)
+        self.road = RoadBox(workspace, self.period)
+        self.junction = JunctionBox(workspace, self.period)
+        self._observed = {"map": self.map, "road": self.road, "junction": self.junction}
+        self.tools = [*self.road.tools, *self.junction.tools]
+        self.network_button = button(
+            tr("Export the routable network…"), self._export_network, "", "/mActionFileSaveAs.svg"
+        )
+        self.tabs = narrow_tabs(QTabWidget(documentMode=True))
+        self._controls = QWidget(enabled=False)
+        column(self, self.hint, self._controls)
+        column(self._controls, self.period, self.tabs, self.network_button).setContentsMargins(0, 0, 0, 0)
+        for box, title in (
+            (self.map, tr("Map")),
+            (self.road, tr("Road")),
+            (self.junction, tr("Junction")),
+        ):
+            box.layout().setContentsMargins(0, 6, 0, 0)
+            self.tabs.addTab(box, title)
+        self.tabs.currentChanged.connect(self._hand_over_map)
+        for part in (self.period, *self._observed.values()):
+            part.changed.connect(self._remember)
+        workspace.replaced.connect(self._restore)
+        workspace.changed.connect(self._show_study)
+
+    def _remember(self) -> None:
+        """Without an open study nothing is written, so that the project keeps what it has."""
+        if self._workspace.summary is not None:
+            state = {name: box.state() for name, box in self._observed.items()}
+            state |= {"network": self._workspace.network, "period": self.period.text()}
+            self._workspace.remember(_STATE_KEY, state)
+
+    def _restore(self) -> None:
+        state = self._workspace.remembered(_STATE_KEY) or {}
+        if state.get("network") != self._workspace.network:
+            state = {}
+        self.period.set_text(state.get("period", ""))
+        for name, box in self._observed.items():
+            box.restore(state.get(name, {}))
+
+    def _show_study(self) -> None:
+        workspace, summary = self._workspace, self._workspace.summary
+        self._controls.setEnabled(summary is not None and workspace.is_ready)
+        has_trips = summary is not None and "matched" in summary["layers"]
+        for box in self._observed.values():
+            box.setEnabled(has_trips)
+        self.network_button.setEnabled(workspace.has_route_choice)
+        self.network_button.setToolTip(
+            tr("The roads and turns with their learned costs in this period, for other tools")
+            if workspace.has_route_choice
+            else tr("This needs the route-choice model.")
+        )
+        if workspace.is_opening:
+            self.hint.say(tr("Opening the study…"))
+        elif summary is None:
+            self.hint.say(workspace.problem or tr("There is no study yet. Make one on the Data page."))
+        else:
+            self.hint.say("" if has_trips else tr("This study has no trips; add GPS on the Data page."))
+
+    def _hand_over_map(self) -> None:
+        """Only the shown tab takes clicks, and only its observed layers show: they would overlap."""
+        shown = self.tabs.currentWidget()
+        for tool in self.tools:
+            if tool.isActive() and not shown.isAncestorOf(tool.button()):
+                tool.canvas().setMapTool(self._pan_tool)
+        for box in self._observed.values():
+            for layer in project_layers.find(*box.roles):
+                project_layers.reveal(layer, is_visible=box is shown)
+
+    def _export_network(self) -> None:
+        formats = {".gpkg": tr("GeoPackage: network and turns"), ".zip": "GMNS"}
+        path = dialogs.file_to_write(self, tr("Export the routable network"), "network", formats)
+        asked = {"study": self._workspace.folder, "period": self.period.text()}
+        if path.lower().endswith(".zip"):
+            self._workspace.save("export_gmns", asked, path)
+        elif path:
+            parts = [("export", asked | {"name": each.name}) for each in (NETWORK, TURNS)]
+            self._workspace.save_all(parts, path)
