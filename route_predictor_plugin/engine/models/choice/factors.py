@@ -18,7 +18,7 @@ from ...core.errors import InputError
 from ...core.kernels import kernel, map_chunks, threads
 from ...core.progress import Progress, silent
 from .pattern import Pattern, Rows
-from .solving import FAST_MATH, LANE_MULTIPLE, Pairs, Sums, Triangle, solve_block
+from .solving import FAST_MATH, LANE_MULTIPLE, Pairs, Sums, Triangle, _solve, solve_block
 
 #: Training steps back from a pivot below this: loops then carry most of the sum's weight.
 SAFE_PIVOT = 0.05
@@ -91,6 +91,17 @@ class Factors(NamedTuple):
         stage = "Loading the roads" if wants_use else "Summing over all routes"
         uses = map_chunks(solve_blocks, len(blocks), per_chunk, stage=stage, progress=progress)
         return Sums(self.turn_weights * sum(uses), log_sum, weight)
+
+    def walks(self, roads: Ints) -> tuple[Floats, Floats]:
+        """These roads' columns of (I − M)⁻¹, and their rows: the sums over the walks from every
+        road to them, and from them to every road. Both are the pattern's rows × `roads`."""
+        every_row = np.arange(len(self.pattern.parent), dtype=np.uint32)
+        to_roads, from_roads = np.zeros((2, len(every_row), len(roads)))
+        ones = self.pattern.row_of_road[roads], np.arange(len(roads))
+        to_roads[ones] = from_roads[ones] = 1.0
+        _solve(self.lower, self.upper, to_roads, every_row, every_row)
+        _solve(self.upper, self.lower, from_roads, every_row, every_row)
+        return to_roads, from_roads
 
 
 def factorise(pattern: Pattern, costs: Floats, min_pivot: float = 0.0) -> Factors | None:
