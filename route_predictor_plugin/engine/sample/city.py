@@ -40,6 +40,10 @@ _TURN_S |= {"sharp right": 15, "U-turn": 120}
 _CHOICE_NOISE = 0.35  #: The standard deviation of the log of a road's cost, from trip to trip.
 _SPIKE_SHARE, _SPIKE_M = 0.0005, 2000.0  #: GPS outliers.
 _BUSY_SHARE = 0.4  #: Of trip ends, the share at the city's busy places.
+#: When the setting `closure` closes the busiest avenue.
+CLOSURE_HOURS = np.datetime64("2024-03-12T09:30"), np.datetime64("2024-03-14T16:00")
+_CLOSED_S = 1e6  #: The cost of a closed road, which any detour beats.
+_COUNTED_TRIPS = 3000
 
 
 def is_rush_hour(departures: Any) -> Bools:
@@ -64,6 +68,7 @@ class City:
         self.trips = self._plan_trips(rng)
         self._in_rush_hour = is_rush_hour(self.trips["departure"]).astype(np.int64)
         #: Each trip's row in `TrueCosts`, which has two for each habit: off-peak, then rush hour.
+        #: Each closure doubles the rows.
         self._profiles = 2 * habit.repeat(_DAYS * _TRIPS_A_DAY) + self._in_rush_hour
         self._noise_offsets = rng.integers(2**31, size=len(self.trips))
         self._costs = self._make_costs(rng)
@@ -80,6 +85,26 @@ class City:
     def tolled(self) -> Bools:
         """The two directions of the bridge that has a toll."""
         return (self.network.table["toll"] == "yes").to_numpy()
+
+    def close(self, roads: Ints, start: np.datetime64, end: np.datetime64) -> None:
+        """Close roads to the trips that depart from `start` until `end`."""
+        road_s, turn_s = self._costs.road_s, self._costs.turn_s
+        closed_s = road_s.copy()
+        closed_s[:, roads] += _CLOSED_S
+        is_during = self.trips["departure"].between(start, end, inclusive="left").to_numpy()
+        self._profiles = self._profiles + len(road_s) * is_during
+        self._costs = self._costs._replace(
+            road_s=np.vstack([road_s, closed_s]), turn_s=np.vstack([turn_s, turn_s])
+        )
+
+    def busiest_avenue(self) -> Ints:
+        """Both directions of the busiest two-way section of an avenue, bridges apart."""
+        network, table = self.network, self.network.table
+        use = np.bincount(self.routes(0, _COUNTED_TRIPS).values, minlength=network.roads)
+        is_avenue = table["class"].isin(("primary", "secondary")) & (network.opposite >= 0)
+        is_bridge = table["name"].str.contains("Bridge", na=False)
+        road = np.argmax((use + use[network.opposite]) * (is_avenue & ~is_bridge).to_numpy())
+        return np.array([road, network.opposite[road]])
 
     def routes(self, start: int = 0, stop: int | None = None) -> Ragged:
         """The true route of each trip, or of those from `start` up to `stop`."""

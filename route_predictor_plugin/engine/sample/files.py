@@ -17,18 +17,21 @@ from ..writing.gdal import write_with_gdal
 from ..writing.geometry import with_wkb
 from ..writing.saving import replacing
 from ..writing.streams import Batch, Layer, layer_of_lines, points
-from .city import City
+from .city import CLOSURE_HOURS, City
 
 _PARQUET_ABOVE_SCALE = 10.0
 _BATCH_TRIPS = 20_000
 
 
-def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str, Path]:
+def write_sample(
+    folder: Path, *, scale: float = 1.0, seed: int = 0, closure: bool = False
+) -> dict[str, Path]:
     """Write the files that are missing, and return the paths of `roads` and `gps`."""
     folder = full_path(folder)
     gps = "gps.parquet" if scale > _PARQUET_ABOVE_SCALE else "gps.gpkg"
     paths = {"roads": folder / "roads.gpkg", "gps": folder / gps}
-    label = f"Simulated by Route Predictor (scale {scale:g}, seed {seed}); not a real place."
+    settings = f"scale {scale:g}, seed {seed}{', with a closure' if closure else ''}"
+    label = f"Simulated by Route Predictor ({settings}); not a real place."
     with explain_failure(f"The sample could not be written to {folder}"):
         for path in paths.values():
             if path.exists() and _label_of(path) != label:
@@ -37,6 +40,8 @@ def write_sample(folder: Path, *, scale: float = 1.0, seed: int = 0) -> dict[str
             return paths
         folder.mkdir(parents=True, exist_ok=True)
     city = City(scale, seed)
+    if closure:
+        city.close(city.busiest_avenue(), *CLOSURE_HOURS)
     for name, path in paths.items():
         if path.exists():
             continue

@@ -7,9 +7,10 @@ the trips, whatever their hours.
 
 import numpy as np
 
-from ...core.arrays import Bools, Floats, Ints
+from ...core.arrays import Floats, Ints
 from ...core.kernels import kernel
 from ...core.progress import Progress
+from ...models.choice.hubs import HubSums
 from ...models.choice.model import Choice
 from .evidence import BAND_FLOORS, Prospects
 from .timeline import Timeline
@@ -20,11 +21,11 @@ _ANY_TIME = -1  #: The row of costs for an unknown time of day.
 class ChanceSolver:
     def __init__(self, model: Choice, timeline: Timeline, progress: Progress) -> None:
         progress("Preparing the network", 0.0)
-        self._factors = model.bulk(_ANY_TIME, np.zeros(model.network.roads, bool))._factors
+        self._factors = model.bulk(_ANY_TIME, np.zeros(model.network.roads, bool)).factors
         #: Roads that are near each other in this order are near each other in the network.
         self.row_of_road = self._factors.pattern.row_of_road
         first, last = timeline.trips.roads.firsts, timeline.trips.roads.lasts
-        log_sum = self._factors.log_sums(first, last, progress)
+        log_sum = HubSums(self._factors, first, last).log_sum
         # A trip so long that its sum underflows has no chance anywhere.
         inverse_sum = np.exp(-np.nan_to_num(log_sum, neginf=np.inf))
         self._ends = self.row_of_road[first], self.row_of_road[last], inverse_sum

@@ -33,6 +33,7 @@ FALSE_SHARE = 0.05
 BAND_FLOORS = np.array([0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9])
 #: A time of day is taken to be like any other, and that weighs as much as this many users.
 _PRIOR_USERS = 2.0
+_EVEN_ODDS = np.log(2)  #: The evidence that halves a probability.
 
 
 class Prospects(NamedTuple):
@@ -46,8 +47,11 @@ class Prospects(NamedTuple):
     def take(self, rows: slice | Bools) -> "Prospects":
         return Prospects(self.trips[rows], self.band[rows], self.period[rows], self.is_user[rows])
 
+    def rows_during(self, run: range) -> slice:
+        return slice(*np.searchsorted(self.trips, [run.start, run.stop]))
+
     def during(self, run: range) -> "Prospects":
-        return self.take(slice(*np.searchsorted(self.trips, [run.start, run.stop])))
+        return self.take(self.rows_during(run))
 
     def counts(self) -> tuple[Ints, Ints]:
         """The trips, and the users among them, as periods × bands."""
@@ -61,10 +65,11 @@ class Shortfall(NamedTuple):
     """One road's use by a run of the timeline's trips."""
 
     run: range
-    seen: int
     expected: float
     evidence: float
-    modelled: float  #: The use that the model alone expects, at least.
+    #: The evidence to first order, with no more expected than the model gives. A closed road has
+    #: more of it than the roads of its diversion, which the model expects few trips to use.
+    priority: float
 
 
 def threshold(timeline: Timeline, closures: int = 1) -> float:
@@ -94,7 +99,8 @@ def shortfall(prospects: Prospects, run: range) -> Shortfall:
     if_open = (betaln(alpha + seen, beta + avoided) - betaln(alpha, beta)).sum()
     if_closed = seen @ np.log(_KEPT_SHARE * share) + avoided @ np.log1p(-_KEPT_SHARE * share)
     expected, modelled = trips.sum(axis=0) @ share, trips.sum(axis=0) @ BAND_FLOORS
-    return Shortfall(run, int(seen.sum()), expected, if_closed - if_open, modelled)
+    priority = (1 - _KEPT_SHARE) * min(expected, modelled) + GAIN_IF_USED * seen.sum()
+    return Shortfall(run, float(expected), float(if_closed - if_open), float(priority))
 
 
 def worst_shortfall(prospects: Prospects) -> Shortfall:
@@ -108,8 +114,15 @@ def worst_shortfall(prospects: Prospects) -> Shortfall:
     gain = np.where(prospects.is_user, GAIN_IF_USED, gains[prospects.period, prospects.band])
     total = np.concatenate([[0], np.cumsum(gain)])
     stop = int(np.argmax(total - np.minimum.accumulate(total)))
-    chosen = prospects.trips[int(np.argmin(total[: stop + 1])) : stop]
-    return shortfall(prospects, range(chosen[0], chosen[-1] + 1) if len(chosen) else range(0))
+    start = int(np.argmin(total[: stop + 1]))
+    if total[stop] - total[start] <= 2 * _EVEN_ODDS:
+        return Shortfall(range(0), 0.0, 0.0, 0.0)
+    # Unlikely users say little of when it began and ended. Take the median of each posterior.
+    within, numbers = total[start : stop + 1], prospects.trips[start:stop]
+    first = np.flatnonzero(within[1:] > within[0] + _EVEN_ODDS)[0]
+    last = np.flatnonzero(within[:-1] < within[-1] - _EVEN_ODDS)[-1]
+    found = shortfall(prospects, range(numbers[0], numbers[-1] + 1))
+    return found._replace(run=range(numbers[first], numbers[last] + 1))
 
 
 def _usual_shares(trips: Ints, users: Ints) -> tuple[Floats, Floats]:

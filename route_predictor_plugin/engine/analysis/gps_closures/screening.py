@@ -9,13 +9,24 @@ from scipy.spatial import KDTree
 
 from ...core.arrays import Floats, Ints, Ragged
 from ...core.kernels import kernel, threads
-from .evidence import GAIN_IF_USED, gain_if_avoided
+from .evidence import GAIN_IF_USED, gain_if_avoided, threshold
 from .timeline import Timeline
 
 _SIMILAR_TRIPS = 6
 
+#: A test takes time in step with the roads and the trips. This much of it is a few seconds.
+_TEST_BUDGET = 800_000_000
 
-def rough_evidence(timeline: Timeline) -> Floats:
+
+def roads_to_test(timeline: Timeline) -> Ints:
+    """All roads with half the evidence needed. While the budget lasts, those with a fifth too."""
+    evidence, needed = _rough_evidence(timeline), threshold(timeline)
+    affordable = _TEST_BUDGET // (timeline.network.roads + len(timeline.trips))
+    count = np.clip(affordable, (evidence > needed / 2).sum(), (evidence > needed / 5).sum())
+    return np.argsort(-evidence, kind="stable")[:count]
+
+
+def _rough_evidence(timeline: Timeline) -> Floats:
     """For each road, roughly the most evidence of a closure that any run of hours holds."""
     routes, similar = timeline.through_roads, _similar_trips(timeline)
     shape = timeline.network.roads, _SIMILAR_TRIPS + 1

@@ -1,106 +1,147 @@
 """Searches all roads and hours for closures."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import pdtrc
 
-from ...core.arrays import Bools, Ints
+from ...core.arrays import Ints
 from ...core.kernels import map_chunks
 from ...core.progress import Progress, silent
 from ...models.choice.model import Choice
 from ...models.choice.solving import LANE_MULTIPLE
 from .chances import ChanceSolver
 from .evidence import BAND_FLOORS, Prospects, Shortfall, shortfall, threshold, worst_shortfall
-from .screening import rough_evidence
+from .screening import roads_to_test
 from .timeline import Timeline
 
-#: The evidence for a road next to a closure, whose hours are then given: odds of 20 to 1.
-_NEIGHBOUR_EVIDENCE = np.log(20)
+#: The significance level for the roads next to a closure, whose hours are then given.
+_NEIGHBOUR_LEVEL = 0.05
 #: A trip with this chance of using a closed road counts as diverted by the closure.
 _DIVERTED_CHANCE = 0.1
-SCREEN=.5
-K=3000
+#: A closure accounts for other roads' loss of its trips within this distance. Farther away, the
+#: same trips may have met a second closure.
+_REACH_M = 3000.0
+_SHORTEST = np.timedelta64(1, "h")  #: A shorter blockage is taken for a jam.
+
 
 class Avoided(NamedTuple):
-    """Connected roads that the trips avoided in the same hours."""
+    """Connected roads that a run of trips avoided."""
 
     run: range
-    roads: dict[int, Shortfall]  #: The first is the road by which the closure was found.
+    evidence: float  #: On the first road, by which the closure was found.
+    roads: Ints
+    expected: list[float]
+    seen: list[int]
+    diverted: Ints  #: The trips that might well have used one of the roads.
+
+
+def search(model: Choice, timeline: Timeline, progress: Progress = silent) -> list[Avoided]:
+    """The closures, in order of their start."""
+    closures = _Search(model, timeline, progress).run()
+    lasting = (each for each in closures if np.ptp(timeline.span(each.run)) >= _SHORTEST)
+    return sorted(lasting, key=lambda each: each.run.start)
 
 
 class _Search:
+    """Takes one closure at a time, and sets aside the trips that it diverted.
+
+    Left in, those trips would make other roads look closed too: the roads that lead to the
+    closure, in its hours, and the roads of the diversion, in all other hours.
+    """
+
     def __init__(self, model: Choice, timeline: Timeline, progress: Progress) -> None:
         self._timeline, self._progress = timeline, progress
         self._solver = ChanceSolver(model, timeline, progress)
-        self._threshold = threshold(timeline, K)
-        self._prospects: dict[int, Prospects] = {}
-        self._is_diverted = np.zeros(len(timeline.trips), bool)
+        self._xy = timeline.network.shapes.firsts
+        self._closures: list[Avoided] = []
 
     def run(self) -> list[Avoided]:
-        queue = self._suspects()
-        heapq.heapify(queue)
-        closures = []
-        while queue:
-            rank, road = heapq.heappop(queue)
-            worst = worst_shortfall(self._undiverted(self._prospects[road]))
-            if worst.evidence < self._threshold:
-                continue
-            if _rank(worst) == rank:
-                closures.append(self._grow(road, worst))
-                self._set_aside(closures[-1])
-            heapq.heappush(queue, (_rank(worst), road))
-        return closures
+        """Each round's closures lower the threshold for the next round."""
+        prospects = self._suspects()
+        worst = {road: worst_shortfall(each) for road, each in prospects.items()}
+        while True:
+            needed = threshold(self._timeline, len(self._closures) + 1)
+            passing = [road for road, each in worst.items() if each.evidence >= needed]
+            if not passing:
+                return self._closures
+            for road in sorted(passing, key=lambda road: -worst[road].priority):
+                remaining = self._remaining(road, prospects[road])
+                worst[road] = worst_shortfall(remaining)
+                if worst[road].evidence < needed:
+                    continue
+                if self._is_one_driver(remaining.during(worst[road].run)):
+                    del worst[road]
+                else:
+                    self._closures.append(self._closure(road, prospects[road], worst[road]))
 
-    def _suspects(self) -> list[tuple[float, int]]:
-        roads = np.flatnonzero(rough_evidence(self._timeline) > 7)
+    def _suspects(self) -> dict[int, Prospects]:
+        """The roads that could pass the threshold, however many closures are found."""
+        self._progress("Screening the roads", 0.0)
+        roads = roads_to_test(self._timeline)
         roads = roads[np.argsort(self._solver.row_of_road[roads])]
+        least = threshold(self._timeline, max(len(roads), 1))
 
-        def test(start: int, stop: int) -> list[tuple[float, int]]:
-            suspects, block = [], roads[start:stop]
-            for road, prospects in zip(block.tolist(), self._solver.prospects(block), strict=True):
-                worst = worst_shortfall(prospects)
-                if worst.evidence >= self._threshold:
-                    self._prospects[road] = prospects
-                    suspects.append((_rank(worst), road))
-            return suspects
+        def test(start: int, stop: int) -> list[tuple[int, Prospects]]:
+            block = roads[start:stop]
+            pairs = zip(block.tolist(), self._solver.prospects(block), strict=True)
+            return [pair for pair in pairs if worst_shortfall(pair[1]).evidence >= least]
 
-        blocks = map_chunks(
-            test, len(roads), LANE_MULTIPLE, stage="Testing the roads", progress=self._progress
-        )
-        return [each for block in blocks for each in block]
+        stage = "Testing the roads"
+        blocks = map_chunks(test, len(roads), LANE_MULTIPLE, stage=stage, progress=self._progress)
+        return dict(pair for block in blocks for pair in block)
 
-    def _undiverted(self, prospects: Prospects) -> Prospects:
-        return prospects.take(~self._is_diverted[prospects.trips])
+    def _remaining(self, road: int, prospects: Prospects) -> Prospects:
+        """Without the trips that the closures found so far explain."""
+        xy = self._xy
+        is_kept = np.ones(len(prospects.trips), bool)
+        for closure in self._closures:
+            rows = prospects.rows_during(closure.run)
+            if road in closure.roads:
+                is_kept[rows] = False
+            elif (is_diverted := np.isin(prospects.trips[rows], closure.diverted)).any():
+                is_near = np.hypot(*(xy[closure.roads] - xy[road]).T).min() < _REACH_M
+                gained = prospects.is_user[rows][is_diverted].mean() > prospects.is_user.mean()
+                if is_near or gained:
+                    is_kept[rows] &= ~is_diverted
+        return prospects.take(is_kept)
 
-    def _grow(self, seed: int, worst: Shortfall) -> Avoided:
-        roads, tested, added = {seed: worst}, {seed}, [seed]
+    def _is_one_driver(self, prospects: Prospects) -> bool:
+        """Whether one driver made most of these trips. That is a change of habit, no closure."""
+        drivers = self._timeline.trips.table["driver"].to_numpy()[prospects.trips]
+        names, driver = np.unique(drivers, return_inverse=True)
+        chances = np.bincount(driver, BAND_FLOORS[prospects.band])
+        return bool(chances[names != ""].max(initial=0) > chances.sum() / 2)
+
+    def _closure(self, first: int, prospects: Prospects, found: Shortfall) -> Avoided:
+        run, closed = found.run, self._grow(first, prospects, found)
+        expected = [shortfall(each, run).expected for each in closed.values()]
+        during = (each.during(run) for each in closed.values())
+        diverted = [each.trips[BAND_FLOORS[each.band] >= _DIVERTED_CHANCE] for each in during]
+        seen = [self._timeline.users(road, run) for road in closed]
+        roads = np.array(list(closed))
+        return Avoided(run, found.evidence, roads, expected, seen, np.unique(np.hstack(diverted)))
+
+    def _grow(self, first: int, prospects: Prospects, found: Shortfall) -> dict[int, Prospects]:
+        """Spread from the first road, junction by junction, over the roads that were as empty."""
+        network, run = self._timeline.network, found.run
+        kept_share = (self._timeline.users(first, run) + 1) / found.expected
+
+        def is_closed(road: int, prospects: Prospects) -> bool:
+            seen = self._timeline.users(road, run)
+            if seen == 0 and network.opposite[road] in closed:
+                return True
+            other = shortfall(self._remaining(road, prospects), run)
+            is_as_empty = seen == 0 or pdtrc(seen - 1, kept_share * other.expected) > _NEIGHBOUR_LEVEL
+            return is_as_empty and other.evidence >= -np.log(_NEIGHBOUR_LEVEL)
+
+        closed, added, nearby = {first: prospects}, [first], {first: prospects}
         while added:
-            nearby = [road for road in self._touching(added).tolist() if road not in tested]
-            tested.update(nearby)
-            added = []
-            for road, prospects in zip(nearby, self._solver.prospects(np.array(nearby, int))):
-                found = shortfall(self._undiverted(prospects), worst.run)
-                if found.evidence >= _NEIGHBOUR_EVIDENCE:
-                    roads[road] = found
-                    self._prospects.setdefault(road, prospects)
-                    added.append(road)
-        return Avoided(worst.run, roads)
-
-    def _touching(self, roads: list[int]) -> Ints:
-        network = self._timeline.network
-        junctions = np.concatenate([network.tail[roads], network.head[roads]])
-        return np.flatnonzero(np.isin(network.tail, junctions) | np.isin(network.head, junctions))
-
-    def _set_aside(self, closure: Avoided) -> None:
-        run = closure.run
-        for road in closure.roads:
-            prospects = self._prospects[road]
-            during = prospects.during(run)
-            self._is_diverted[during.trips[BAND_FLOORS[during.band] >= _DIVERTED_CHANCE]] = True
-            is_outside = (prospects.trips < run.start) | (prospects.trips >= run.stop)
-            self._prospects[road] = prospects.take(is_outside)
-
-
-def _rank(found: Shortfall) -> float:
-    return found.seen * 2.5 - min(found.modelled, found.expected)
+            junctions = np.concatenate([network.tail[added], network.head[added]])
+            touching = np.isin(network.tail, junctions) | np.isin(network.head, junctions)
+            roads = np.setdiff1d(np.flatnonzero(touching), list(closed))
+            new = np.setdiff1d(roads, list(nearby))
+            nearby.update(zip(new.tolist(), self._solver.prospects(new), strict=True))
+            added = [road for road in roads.tolist() if is_closed(road, nearby[road])]
+            closed.update((road, nearby[road]) for road in added)
+        return closed

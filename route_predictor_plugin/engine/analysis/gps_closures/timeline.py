@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.arrays import Array, Ints, Ragged, grouped
 from ...core.clock import period_of
+from ...core.errors import InputError
 from ...roads.network import Network
 from ...routes.routes import Routes
 from ...storage.contents import Contents
@@ -21,7 +22,16 @@ class Timeline:
     @classmethod
     def of(cls, contents: Contents) -> "Timeline":
         network = contents.network
-        return cls.of_routes(network, contents.journeys.routes(network, contents.matched))
+        timeline = contents.once(
+            "timeline",
+            lambda: cls.of_routes(network, contents.journeys.routes(network, contents.matched)),
+        )
+        if not len(timeline.times):
+            raise InputError(
+                "This study has no trips with dates, so it cannot show a closure; add GPS with"
+                " dates and times."
+            )
+        return timeline
 
     @classmethod
     def of_routes(cls, network: Network, routes: Routes) -> "Timeline":
@@ -54,3 +64,12 @@ class Timeline:
         """The trips that drove through each road."""
         passes = grouped(self.through_roads.values, self.network.roads)
         return passes._replace(values=self.through_roads.owners[passes.values])
+
+    def users(self, road: int, run: range) -> int:
+        """How many of a run of trips drove through a road."""
+        first, stop = np.searchsorted(self.through_trips.row(road), [run.start, run.stop])
+        return int(stop - first)
+
+    def span(self, run: range) -> Array:
+        """The minute of a run's first trip, and the minute after its last."""
+        return self.times[[run[0], run[-1]]].astype("datetime64[m]") + np.array([0, 1], "m8[m]")

@@ -48,11 +48,11 @@ class BulkSums:
         self, network: Network, pattern: Pattern, costs: LearnedCosts, closed: Bools
     ) -> None:
         self._network, self._pattern, self._costs, self._closed = network, pattern, costs, closed
-        self._factors = self._factorise(costs.combined(network))
+        self.factors = self._factorise(costs.combined(network))
 
     def solve(self, origin: Ints, destination: Ints, progress: Progress = silent) -> SolvedTrips:
         """Sum over the routes of each trip, from its first road to its last."""
-        sums = HubSums(self._factors, origin, destination, progress)
+        sums = HubSums(self.factors, origin, destination, progress)
         is_open = ~self._closed[origin] & ~self._closed[destination]
         log_sum = np.where(is_open & (origin != destination), sums.log_sum, -np.inf)
         exceptions = {}

@@ -18,7 +18,7 @@ from ...core.errors import InputError
 from ...core.kernels import kernel, map_chunks, threads
 from ...core.progress import Progress, silent
 from .pattern import Pattern, Rows
-from .solving import FAST_MATH, LANE_MULTIPLE, Pairs, Sums, Triangle, _solve, solve_block
+from .solving import FAST_MATH, LANE_MULTIPLE, Pairs, Sums, Triangle, solve, solve_block
 
 #: Training steps back from a pivot below this: loops then carry most of the sum's weight.
 SAFE_PIVOT = 0.05
@@ -99,8 +99,8 @@ class Factors(NamedTuple):
         to_roads, from_roads = np.zeros((2, len(every_row), len(roads)))
         ones = self.pattern.row_of_road[roads], np.arange(len(roads))
         to_roads[ones] = from_roads[ones] = 1.0
-        _solve(self.lower, self.upper, to_roads, every_row, every_row)
-        _solve(self.upper, self.lower, from_roads, every_row, every_row)
+        solve(self.lower, self.upper, to_roads, every_row, every_row)
+        solve(self.upper, self.lower, from_roads, every_row, every_row)
         return to_roads, from_roads
 
 
