@@ -130,7 +130,9 @@ def _use(trips: Routes, roads: int) -> Ints:
 
 def _agreement(r: float, counts: Counts, near: Ints, length_m: Floats) -> list[str]:
     if np.isnan(r):
-        return ["The model sends none of that period's trips over these roads, so none is diverted."]
+        return [
+            "The model sends none of that period's trips over these roads, so none is diverted."
+        ]
     word = next(word for least, word in _AGREEMENT.items() if r >= least)
     gaining = near[counts.predicted[near] > 0]
     predicted_km, driven_km = (

@@ -107,7 +107,10 @@ def _notes(timeline: Timeline, count: int, period: Period) -> list[str]:
     if count == 0:
         return [f"No closure shows{during}.", _sensitivity(timeline)]
     found = "1 closure shows" if count == 1 else f"{count:,} closures show"
-    return [f"{found}{during}. The GPS does not say why a road was avoided.", _sensitivity(timeline)]
+    return [
+        f"{found}{during}. The GPS does not say why a road was avoided.",
+        _sensitivity(timeline),
+    ]
 
 
 def _sensitivity(timeline: Timeline) -> str:

@@ -132,7 +132,9 @@ class _Search:
             if seen == 0 and network.opposite[road] in closed:
                 return True
             other = shortfall(self._remaining(road, prospects), run)
-            is_as_empty = seen == 0 or pdtrc(seen - 1, kept_share * other.expected) > _NEIGHBOUR_LEVEL
+            is_as_empty = (
+                seen == 0 or pdtrc(seen - 1, kept_share * other.expected) > _NEIGHBOUR_LEVEL
+            )
             return is_as_empty and other.evidence >= -np.log(_NEIGHBOUR_LEVEL)
 
         closed, added, nearby = {first: prospects}, [first], {first: prospects}
