@@ -68,6 +68,10 @@ def _count_rows(result: Answer) -> list[Row]:
     return [site for site in sites if site["place"]]
 
 
+def _counted_roads(answer: Answer) -> Iterator[Row]:
+    return ({**road, "class": road["road_class"]} for road in answer["roads"])
+
+
 _TIMES = _of_kind("number", "travel_time_s", "time_low_s", "time_high_s")
 _ROAD = _of_kind("text", "id", "class")
 _JOURNEY = (
@@ -318,8 +322,31 @@ TURNS = LayerType(
     | {"kind": "text", "cost": "number", "trips": "integer"},
     needs="choice",
 )
+_COUNTED_ROAD = (
+    _of_kind("integer", "road")
+    | _of_kind("text", "id", "class", "name")
+    | {"expected": "number", "seen": "integer"}
+)
+CLOSURES = LayerType(
+    "closures",
+    "Closures found in the GPS",
+    "LineString",
+    {"closure": "integer", "start": "time", "end": "time"} | _COUNTED_ROAD | {"evidence": "number"},
+    needs="choice",
+    rows=lambda found: (
+        {**closure, **road} for closure in found["closures"] for road in _counted_roads(closure)
+    ),
+)
+DIVERSION = LayerType(
+    "diversion",
+    "Predicted and driven diversion",
+    "LineString",
+    _COUNTED_ROAD | _of_kind("number", "predicted", "driven"),
+    needs="choice",
+    rows=_counted_roads,
+)
 
 #: The study's layers that the Data page can put on the map, by name.
 MAP_LAYERS = {each.name: each for each in (MATCHED, FIXES, ROADS, PROBLEMS, SCORES, UNUSUAL, COSTS)}
 #: The layers that a study can export, by name.
-STUDY_LAYERS = MAP_LAYERS | {each.name: each for each in (NETWORK, TURNS)}
+STUDY_LAYERS = MAP_LAYERS | {each.name: each for each in (NETWORK, TURNS, CLOSURES)}

@@ -363,6 +363,13 @@ class SampleSettings:
         1.0, "number", "Scale", "Multiplies the number of roads and trips.", limits=(0.1, 400)
     )
     seed: int = _setting(0, "integer", "Seed", "Seed of the simulation.", limits=(0, 2**31 - 1))
+    closure_hours: float = _setting(
+        0.0,
+        "number",
+        "Closure (hours)",
+        "Closes the busiest avenue for this long, from 09:30 on 12 March 2024. Try 48.",
+        limits=(0, 130),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

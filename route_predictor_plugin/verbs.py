@@ -424,6 +424,29 @@ JUNCTION_TURNS = Verb(
     (Output(layers.MOVEMENTS, "One arrow for each movement, from an arm to an arm."),),
     {"trips": "Observed trips"},
 )
+FIND_CLOSURES = Verb(
+    "find_closures",
+    "Find closures in the GPS",
+    "Find the roads and hours that the trips avoided. Each road has the trips that were expected"
+    " on it in those hours, and those that were seen.",
+    (replace(PERIOD, help="List only the closures that overlap these dates, days and hours."),),
+    (Output(layers.CLOSURES, "One line for each direction of each avoided road."),),
+    {"count": "Closures"},
+)
+DIVERSION = Verb(
+    "diversion",
+    "Test a predicted diversion",
+    "Set the diversion that route choice predicts for a past closure beside the one that was"
+    " driven. Give the number of a closure that was found, or else the roads and the period of one"
+    " that you know.",
+    (
+        Input("closure", "integer", "Closure", "Its number in the layer of closures."),
+        CLOSED,
+        replace(PERIOD, help="When those roads were closed: 2024-03-12T09:30..2024-03-14T09:30."),
+    ),
+    (Output(layers.DIVERSION, "The open roads within 600 m, with both changes in trips."),),
+    {"r": "Correlation (r)", "trips_diverted": "Trips diverted"},
+)
 EXPORT = Verb(
     "export",
     "Export a study's layer",
@@ -501,6 +524,7 @@ VERBS = {
         *(SAMPLE, GET_ROADS, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
         *(TRAFFIC, ROAD_TRIPS, JUNCTION_TURNS),
         *(PREDICT, PREDICT_PAIRS, FLOWS, TRY_SCENARIO, EXPORT, EXPORT_GMNS),
+        *(FIND_CLOSURES, DIVERSION),
         *(MATRIX, CATCHMENT),
     )
 }

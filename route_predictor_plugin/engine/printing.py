@@ -9,8 +9,9 @@ import pandas as pd
 from .. import verbs
 from ..layers import Answer
 from ..verbs import Verb
+from .analysis.gps_closures.answers import FoundClosures
 from .analysis.traffic.answers import JunctionTurns
-from .core.answers import PairsResult, Prediction, Scorecard
+from .core.answers import Exported, PairsResult, Prediction, Scorecard
 from .core.findings import Finding, Inspection, by_attention
 from .core.serialising import to_plain
 from .study import Study
@@ -48,6 +49,10 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
             lines = _catchment(to_plain(answer))
         case dict() if verb is verbs.SAMPLE:
             lines = [f"Wrote {path}" for path in answer.values()]
+        case Exported():
+            lines = [*answer.notes, f"Wrote {given.output}"]
+        case FoundClosures():
+            lines = [*_closures(answer), *answer.notes]
         case None:
             lines = [f"Wrote {given.output}"]
         case _:
@@ -131,3 +136,10 @@ def _totals(result: PairsResult) -> list[str]:
 def _catchment(catchment: Answer) -> list[str]:
     area = "Within {minutes:g} min: {area_km2:,.2f} km², {street_km:,.1f} km of streets."
     return [*catchment["notes"], *map(area.format_map, reversed(catchment["areas"]))]
+
+
+def _closures(found: FoundClosures) -> list[str]:
+    if not found.closures:
+        return []
+    columns = ["closure", "period", "streets", "length_m", "expected", "seen"]
+    return [pd.DataFrame(map(vars, found.closures))[columns].to_string(index=False), ""]

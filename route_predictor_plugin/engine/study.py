@@ -27,7 +27,7 @@ from ..settings import (
     TrainSettings,
     ZoneSettings,
 )
-from .core.answers import PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
+from .core.answers import Exported, PairsResult, Place, Prediction, Roads, Scorecard, Start, Summary
 from .core.findings import Inspection
 from .core.options import checked, takes_settings
 from .core.progress import Progress, silent
@@ -36,6 +36,7 @@ from .storage.folder import check_replaceable
 
 if TYPE_CHECKING:
     from .analysis.changes.caught import CaughtChange
+    from .analysis.gps_closures.answers import Diversion, FoundClosures
     from .analysis.periods import PeriodTrips
     from .analysis.scenario.answers import ScenarioResult
     from .analysis.traffic.answers import JunctionTurns, RoadTrips, Traffic
@@ -76,7 +77,7 @@ class Study:
         from .sample.files import write_sample
 
         chosen = checked(SampleSettings, settings)
-        return write_sample(full_path(folder), scale=chosen.scale, seed=chosen.seed)
+        return write_sample(full_path(folder), **asdict(chosen))
 
     @staticmethod
     def roads_request(
@@ -650,6 +651,51 @@ class Study:
         request = CatchmentRequest(minutes, direction, at, scenario)
         return files.write(catchment(self.contents, origin, request))
 
+    def find_closures(
+        self,
+        *,
+        period: str | None = None,
+        output: FilePath | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> "FoundClosures":
+        """Find the roads and hours that the trips avoided, as the layer `closures` has them.
+
+        Args:
+            period: List only the closures that overlap it. They keep their numbers.
+            output: A file to write the layer to.
+        """
+        from .analysis.gps_closures.listing import find_closures
+        from .analysis.periods import read_period
+        from .layers.answers import written
+
+        answer = find_closures(self.contents, read_period(self.contents, period), progress)
+        return written(answer, layers.CLOSURES, output, overwrite=overwrite)
+
+    def diversion(
+        self,
+        closure: int | None = None,
+        *,
+        closed: Sequence[int] = (),
+        period: str | None = None,
+        output: FilePath | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> "Diversion":
+        """Set the diversion that route choice predicts for a past closure beside the driven one.
+
+        Args:
+            closure: A number from `find_closures`.
+            closed: In place of `closure`, road numbers from `find_roads`.
+            period: When the roads `closed` were closed.
+            output: A file to write the open roads within 600 m to, with both changes in trips.
+        """
+        from .analysis.gps_closures.diversion import diversion
+        from .layers.answers import written
+
+        answer = diversion(self.contents, closure, closed, period, progress)
+        return written(answer, layers.DIVERSION, output, overwrite=overwrite)
+
     def layer(self, name: str, *, period: str | None = None) -> pd.DataFrame:
         """Return the layer `name` as a GeoDataFrame in WGS 84. Arguments are as for `export`."""
         from .layers.making import make_layer
@@ -665,7 +711,7 @@ class Study:
         period: str | None = None,
         overwrite: bool = False,
         progress: Progress = silent,
-    ) -> None:
+    ) -> Exported:
         """Write the layer `name`, one of `summary().layers`, to the file `output`.
 
         A `period`, written as for `Study.period`, keeps only the trips that depart in it.
@@ -674,7 +720,9 @@ class Study:
         from .writing.outputs import Output
 
         target = Output(output, name, overwrite=overwrite)
-        target.write(make_layer(self.contents, name, progress, period), progress)
+        layer = make_layer(self.contents, name, progress, period)
+        target.write(layer, progress)
+        return Exported(list(layer.notes))
 
     def export_gmns(
         self, output: FilePath, *, period: str | None = None, overwrite: bool = False

@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import shutil
 import zipfile
+from functools import cached_property
 from pathlib import Path
 
 import geopandas as gpd
@@ -17,6 +18,7 @@ import shapely
 from route_predictor_plugin.engine import InputError, Study
 from route_predictor_plugin.engine.roads.projection import to_degrees
 from route_predictor_plugin.verbs import VERBS
+from tests.engine.analysis.gps_closures.closed_town import ClosedTown
 from tests.engine.matching.towns import CENTRE, gps_table, grid_streets
 from tests.engine.overpass_server import download_cases
 from tests.engine.scenario_options import scenario_cases
@@ -29,6 +31,7 @@ from tests.engine.table_options import (
 )
 
 REFUSED = "refused"
+CLOSURE_VERBS = ("find_closures", "diversion")
 SHIFTED_DATUM = "+proj=longlat +ellps=WGS84 +towgs84=6,6,0 +type=crs"
 #: The verb and the name of every input.
 INPUTS = [(verb.name, each.name) for verb in VERBS.values() for each in verb.inputs]
@@ -196,7 +199,13 @@ class Town:
         value, needed = cases[name]
         return usual | needed, usual | needed | {name: value}
 
+    @cached_property
+    def closed(self):
+        return ClosedTown(self.folder)
+
     def _cases(self, verb):
+        if verb in CLOSURE_VERBS:
+            return self.closed.cases(verb)
         folder = self.folder
         roads = {
             "roads": (folder / "fewer.gpkg", {}),
@@ -244,7 +253,10 @@ class Town:
             "seed": (1, {}),
         }
         return {
-            "sample": ({"scale": 0.1}, {"scale": (0.11, {}), "seed": (1, {})}),
+            "sample": (
+                {"scale": 0.1},
+                {"scale": (0.11, {}), "seed": (1, {}), "closure_hours": (48, {})},
+            ),
             "get_roads": self._downloads,
             "match": (
                 {"roads": folder / "roads.gpkg", "gps": folder / "more/gps.csv"},
@@ -298,7 +310,7 @@ class Town:
 
     def _run(self, call, verb, arguments):
         output = self.folder / f"output {next(self._numbers)}"
-        study = self.trained.folder
+        study = (self.closed.study if verb.name in CLOSURE_VERBS else self.trained).folder
         if verb.outputs:
             output = output.with_suffix(".csv")
         elif verb.name == "get_roads":
@@ -327,7 +339,8 @@ def _made(verb, output):
     if verb.outputs or verb.files:
         return output.read_bytes()
     if verb.study == "none":
-        return gpd.read_file(output / "roads.gpkg").to_csv().encode()
+        roads, gps = (gpd.read_file(output / f"{name}.gpkg") for name in ("roads", "gps"))
+        return f"{roads.to_csv()}{len(gps)}".encode()
     contents = Study(output).contents
     if verb.name == "train":
         parts = sorted(contents.parts.items())

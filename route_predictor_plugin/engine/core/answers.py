@@ -243,3 +243,8 @@ class Scorecard:
     #: Route choice's `f1` on the validation trips, from two places, by its training `trips`.
     learning_curve: list[dict[str, float]]
     skipped: list[str]  #: As in `Summary`.
+
+
+@dataclass(frozen=True)
+class Exported:
+    notes: list[str]  #: What a reader of the layer should know. Most layers have none.

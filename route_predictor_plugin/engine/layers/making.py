@@ -1,17 +1,19 @@
 """Makes a study's layers by name. Those that need a model import it only when they are made."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ...layers import STUDY_LAYERS
+from ...layers import CLOSURES, STUDY_LAYERS
 from ..analysis.periods import Period, read_period
 from ..analysis.summary import unmet_need
 from ..core.arrays import Ints
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
+from ..core.serialising import to_plain
 from ..roads.drawing import most_vertices, road_lines, route_lines
 from ..routes.routes import Routes
 from ..storage.contents import Contents
@@ -27,6 +29,7 @@ def make_layer(
         "roads": roads_layer,
         "network": _network_layer,
         "turns": _turns_layer,
+        "closures": partial(_closures_layer, progress=progress),
     }
     makers: dict[str, Callable[[Contents], Layer]] = {
         "fixes": fixes_layer,
@@ -112,3 +115,11 @@ def _costs_layer(contents: Contents) -> Layer:
     factor = rate / rate.groupby(network.classes.codes).transform("median")
     table = network.table[["id", "class"]].assign(factor=factor, trips=trips)
     return layer_of_lines(road_lines(network, np.arange(network.roads)), table)
+
+
+def _closures_layer(contents: Contents, period: Period, progress: Progress) -> Layer:
+    from ..analysis.gps_closures.listing import find_closures
+    from .answers import answer_layer
+
+    found = find_closures(contents, period, progress)
+    return replace(answer_layer(CLOSURES, [to_plain(found)]), notes=tuple(found.notes))

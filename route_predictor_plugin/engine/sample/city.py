@@ -40,10 +40,9 @@ _TURN_S |= {"sharp right": 15, "U-turn": 120}
 _CHOICE_NOISE = 0.35  #: The standard deviation of the log of a road's cost, from trip to trip.
 _SPIKE_SHARE, _SPIKE_M = 0.0005, 2000.0  #: GPS outliers.
 _BUSY_SHARE = 0.4  #: Of trip ends, the share at the city's busy places.
-#: When the setting `closure` closes the busiest avenue.
-CLOSURE_HOURS = np.datetime64("2024-03-12T09:30"), np.datetime64("2024-03-14T16:00")
+CLOSURE_START = np.datetime64("2024-03-12T09:30")  #: For the setting `closure_hours`.
 _CLOSED_S = 1e6  #: The cost of a closed road, which any detour beats.
-_COUNTED_TRIPS = 3000
+_COUNTED_TRIPS = 3000  #: The trips by which the busiest avenue is chosen.
 
 
 def is_rush_hour(departures: Any) -> Bools:

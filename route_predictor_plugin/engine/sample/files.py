@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
@@ -17,20 +18,22 @@ from ..writing.gdal import write_with_gdal
 from ..writing.geometry import with_wkb
 from ..writing.saving import replacing
 from ..writing.streams import Batch, Layer, layer_of_lines, points
-from .city import CLOSURE_HOURS, City
+from .city import CLOSURE_START, City
 
 _PARQUET_ABOVE_SCALE = 10.0
 _BATCH_TRIPS = 20_000
 
 
 def write_sample(
-    folder: Path, *, scale: float = 1.0, seed: int = 0, closure: bool = False
+    folder: Path, *, scale: float = 1.0, seed: int = 0, closure_hours: float = 0.0
 ) -> dict[str, Path]:
     """Write the files that are missing, and return the paths of `roads` and `gps`."""
     folder = full_path(folder)
     gps = "gps.parquet" if scale > _PARQUET_ABOVE_SCALE else "gps.gpkg"
     paths = {"roads": folder / "roads.gpkg", "gps": folder / gps}
-    settings = f"scale {scale:g}, seed {seed}{', with a closure' if closure else ''}"
+    settings = f"scale {scale:g}, seed {seed}"
+    if closure_hours:
+        settings += f", a closure of {closure_hours:g} hours"
     label = f"Simulated by Route Predictor ({settings}); not a real place."
     with explain_failure(f"The sample could not be written to {folder}"):
         for path in paths.values():
@@ -40,8 +43,9 @@ def write_sample(
             return paths
         folder.mkdir(parents=True, exist_ok=True)
     city = City(scale, seed)
-    if closure:
-        city.close(city.busiest_avenue(), *CLOSURE_HOURS)
+    if closure_hours:
+        end = CLOSURE_START + np.timedelta64(round(closure_hours * 3600), "s")
+        city.close(city.busiest_avenue(), CLOSURE_START, end)
     for name, path in paths.items():
         if path.exists():
             continue

@@ -32,6 +32,7 @@ class Layer:
     vertices: int  #: An upper bound on the total.
     #: Can be iterated only once. An empty layer has one empty batch, which gives the columns.
     batches: Iterator[Batch]
+    notes: tuple[str, ...] = ()  #: What a reader of the layer should know.
 
 
 def points(lonlat: Floats) -> Ragged:

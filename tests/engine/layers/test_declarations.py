@@ -53,6 +53,7 @@ def test_the_summary_lists_the_layers_that_can_be_made(option_town):
         "costs",
         "network",
         "turns",
+        "closures",
     }
     with pytest.raises(InputError, match="train it first"):
         study.layer("unusual")
