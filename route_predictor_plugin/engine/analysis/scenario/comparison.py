@@ -14,9 +14,7 @@ from ..changes.scenario import Scenario
 from ..demand import Demand, Reason
 from ..picking import end_points, is_same_place
 from ..routing import choice_model
-from .loading import Loaded, load, log_sums, probability
-
-_ROUNDING = 1e-9  #: A difference of two flows below this share of them is zero.
+from .loading import Loaded, load, log_sums, probability, remainder
 
 
 class Baseline(NamedTuple):
@@ -138,8 +136,7 @@ def _load_before(
     )
 
     def corrected(whole: Floats, less: Floats, more: Floats) -> Floats:
-        rest = np.where(whole - less > _ROUNDING * whole, whole - less, 0.0)
-        return np.where(scenario.is_added, 0.0, rest[:, study_road]) + more
+        return np.where(scenario.is_added, 0.0, remainder(whole, less)[:, study_road]) + more
 
     log_sum = baseline.loaded.log_sum.copy()
     log_sum[again] = added.log_sum

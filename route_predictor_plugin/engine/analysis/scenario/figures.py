@@ -83,7 +83,7 @@ def _by_class(comparison: Comparison, extra_minutes: Floats | None) -> list[Clas
     network = comparison.scenario.network
     codes, names = network.classes
     before_km, after_km = (
-        np.bincount(codes, side.driven * network.length_m / 1000).tolist()
+        np.bincount(codes, side.flow * network.length_m / 1000).tolist()
         for side in (comparison.before, comparison.after)
     )
     minutes = [None] * len(names) if extra_minutes is None else np.bincount(codes, extra_minutes)

@@ -16,10 +16,13 @@ from ...roads.search import Ends, road_within
 _PARTS = len(DAYPARTS) + 1  #: The last is for trips at an unknown time.
 #: A road is left out of a layer if its figures are all below this share of the mean count.
 _LEAST_SHOWN = 1e-4
+#: A trip that starts or ends this near a junction does not count on the road beyond the junction.
+_LEAST_DRIVEN_M = 0.1
+_ROUNDING = 1e-9  #: As a share of a flow.
 
 
 class Loaded(NamedTuple):
-    by_daypart: Floats  #: Trips on each road, as dayparts × roads. End roads count in full.
+    by_daypart: Floats  #: Trips on each road, as dayparts × roads. An end road counts in full.
     #: The part of `by_daypart` that is not driven, as it lies beyond the trips' ends.
     beyond_ends: Floats
     flow_through: Floats  #: The part of `flow` that also uses a traced road.
@@ -29,11 +32,6 @@ class Loaded(NamedTuple):
     @property
     def flow(self) -> Floats:
         return self.by_daypart.sum(axis=0)
-
-    @property
-    def driven(self) -> Floats:
-        """`flow`, with only the driven part of each end road."""
-        return self.flow - self.beyond_ends.sum(axis=0)
 
     @property
     def has_way(self) -> Bools:
@@ -56,14 +54,13 @@ def load(
         ends = queries.take(rows).ends
         choices = _Choices(model, ends, part, closed, progress)
         log_sum[rows] = choices.log_sum
-        by_daypart[part] = choices.flow(count[rows])
-        beyond_ends[part] = choices.beyond_ends(count[rows])
+        by_daypart[part], beyond_ends[part] = choices.flow(count[rows])
         if traced is not None and traced.any():
             # In a logit model, removing routes leaves the odds among the others unchanged. So
             # the trips that avoid the traced roads share out as if those were closed.
             others = _Choices(model, ends, part, closed | traced, progress)
-            avoiding = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
-            flow_through += np.maximum(by_daypart[part] - avoiding, 0)
+            avoiding, _ = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
+            flow_through += remainder(by_daypart[part], avoiding)
     return Loaded(by_daypart, beyond_ends, flow_through, log_sum)
 
 
@@ -85,6 +82,11 @@ def probability(log_part: Floats, log_whole: Floats) -> Floats:
     return np.exp(log_part - np.nan_to_num(log_whole, neginf=0.0))
 
 
+def remainder(whole: Floats, part: Floats) -> Floats:
+    """whole − part, and exactly 0 where they differ only by rounding."""
+    return np.where(whole - part > _ROUNDING * whole, whole - part, 0.0)
+
+
 def _by_daypart(queries: Queries) -> Iterator[tuple[int, Ints]]:
     parts = daypart(queries.stamp)
     for part in np.unique(parts):
@@ -96,46 +98,44 @@ class _Choices:
 
     A trip can leave and arrive in either direction of a street, so it has up to four variants,
     each with one first and one last road. It is shared among them by the logit formula. A trip
-    whose destination lies ahead on its own road just drives there.
+    whose destination lies ahead on its own road is direct: it just drives there.
     """
 
     def __init__(
         self, model: Choice, ends: Ends, part: int, closed: Bools, progress: Progress
     ) -> None:
-        self._length_m = model.network.length_m
-        only_road = road_within(ends)
-        is_direct = only_road >= 0
-        is_variant = (ends.origins[:, :, None] >= 0) & (ends.destinations[:, None, :] >= 0)
-        leaves, arrives = (
-            roads == only_road[:, None] for roads in (ends.origins, ends.destinations)
-        )
-        is_variant[is_direct] = (leaves[:, :, None] & arrives[:, None, :])[is_direct]
-        self._trip, start, end = trip, start, end = np.nonzero(is_variant)
-        self._first, self._last = ends.origins[trip, start], ends.destinations[trip, end]
-        self._start_m, self._end_m = ends.start_m[trip, start], ends.end_m[trip, end]
-        self._has_turn = has_turn = ~is_direct[trip]
-        self._solved = model.bulk(part, closed).solve(
-            self._first[has_turn], self._last[has_turn], progress
-        )
+        only_road = road_within(ends)[:, None]
+        leaves = np.where(only_road >= 0, ends.origins == only_road, ends.origins >= 0)
+        arrives = np.where(only_road >= 0, ends.destinations == only_road, ends.destinations >= 0)
+        trip, start, end = np.nonzero(leaves[:, :, None] & arrives[:, None, :])
+        first, last = ends.origins[trip, start], ends.destinations[trip, end]
+        is_direct = only_road[trip, 0] >= 0
+        self._solved = model.bulk(part, closed).solve(first[~is_direct], last[~is_direct], progress)
 
         costs = additive_costs(model.network, ends, np.empty(0), model.daypart_costs(part))
         utility = -np.asarray(costs.first)[trip, start] - np.asarray(costs.last)[trip, end]
-        utility[has_turn] += self._solved.log_sum
-        utility[closed[self._first]] = -np.inf
+        utility[~is_direct] += self._solved.log_sum
+        utility[closed[first]] = -np.inf
         self.log_sum = np.full(len(only_road), -np.inf)
         np.logaddexp.at(self.log_sum, trip, utility)
-        self._share = probability(utility, self.log_sum[trip])
 
-    def flow(self, count: Floats) -> Floats:
-        trips, is_direct = count[self._trip] * self._share, ~self._has_turn
-        direct = np.bincount(self._first[is_direct], trips[is_direct], len(self._length_m))
-        return direct + self._solved.road_use(trips[self._has_turn])
-
-    def beyond_ends(self, count: Floats) -> Floats:
-        trips, length_m = count[self._trip] * self._share, self._length_m
-        before_start = trips * self._start_m / length_m[self._first]
-        after_end = trips * (1 - self._end_m / length_m[self._last])
-        roads = len(length_m)
-        return np.bincount(self._first, before_start, roads) + np.bincount(
-            self._last, after_end, roads
+        self._trip, self._share = trip, probability(utility, self.log_sum[trip])
+        self._is_direct, self._length_m = is_direct, model.network.length_m
+        self._end_roads = np.stack([first, last])
+        self._beyond_m = np.stack(
+            [ends.start_m[trip, start], self._length_m[last] - ends.end_m[trip, end]]
         )
+
+    def flow(self, count: Floats) -> tuple[Floats, Floats]:
+        """The trips on each road, and the part of them that lies beyond the trips' ends."""
+        trips, is_direct = count[self._trip] * self._share, self._is_direct
+        length_m = self._length_m[self._end_roads]
+        is_undriven = (length_m - self._beyond_m < _LEAST_DRIVEN_M) & ~is_direct
+
+        def on_end_roads(share: Floats | Bools) -> Floats:
+            return np.bincount(self._end_roads.ravel(), (trips * share).ravel(), len(self._length_m))
+
+        # A direct trip has one road, so it is added at its first end alone.
+        flow = self._solved.road_use(trips[~is_direct]) + on_end_roads(np.outer([1, 0], is_direct))
+        beyond = on_end_roads(np.where(is_undriven, 0, self._beyond_m / length_m))
+        return remainder(flow, on_end_roads(is_undriven)), beyond

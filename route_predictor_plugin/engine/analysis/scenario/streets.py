@@ -131,7 +131,10 @@ def _label(scenario: Scenario, road: int) -> str:
     """Such as "Primary road 350 m north of the change (id 5797)"."""
     network = scenario.network
     road_id, road_class = network.table[["id", "class"]].iloc[road]
-    kind = f"{road_class.replace('_', ' ')} road".strip().capitalize()
+    kind = road_class.replace("_link", " slip").replace("_", " ")
+    if not kind.endswith(("motorway", "street", "road")):
+        kind += " road"
+    kind = kind.strip().capitalize()
     if scenario.is_added[road]:
         return f"New {kind.lower()} (id {road_id})"
     if scenario.touched[road]:
