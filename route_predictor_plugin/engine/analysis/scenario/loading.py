@@ -16,8 +16,6 @@ from ...roads.search import Ends, road_within
 _PARTS = len(DAYPARTS) + 1  #: The last is for trips at an unknown time.
 #: A road is left out of a layer if its figures are all below this share of the mean count.
 _LEAST_SHOWN = 1e-4
-#: A trip that starts or ends this near a junction does not count on the road beyond the junction.
-_LEAST_DRIVEN_M = 0.1
 _ROUNDING = 1e-9  #: As a share of a flow.
 
 
@@ -54,12 +52,13 @@ def load(
         ends = queries.take(rows).ends
         choices = _Choices(model, ends, part, closed, progress)
         log_sum[rows] = choices.log_sum
-        by_daypart[part], beyond_ends[part] = choices.flow(count[rows])
+        by_daypart[part] = choices.flow(count[rows])
+        beyond_ends[part] = choices.beyond_ends(count[rows])
         if traced is not None and traced.any():
             # In a logit model, removing routes leaves the odds among the others unchanged. So
             # the trips that avoid the traced roads share out as if those were closed.
             others = _Choices(model, ends, part, closed | traced, progress)
-            avoiding, _ = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
+            avoiding = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
             flow_through += remainder(by_daypart[part], avoiding)
     return Loaded(by_daypart, beyond_ends, flow_through, log_sum)
 
@@ -120,22 +119,17 @@ class _Choices:
         np.logaddexp.at(self.log_sum, trip, utility)
 
         self._trip, self._share = trip, probability(utility, self.log_sum[trip])
-        self._is_direct, self._length_m = is_direct, model.network.length_m
-        self._end_roads = np.stack([first, last])
-        self._beyond_m = np.stack(
-            [ends.start_m[trip, start], self._length_m[last] - ends.end_m[trip, end]]
-        )
+        self._first, self._last, self._is_direct = first, last, is_direct
+        self._roads, length_m = model.network.roads, model.network.length_m
+        self._before_start = ends.start_m[trip, start] / length_m[first]
+        self._after_end = 1 - ends.end_m[trip, end] / length_m[last]
 
-    def flow(self, count: Floats) -> tuple[Floats, Floats]:
-        """The trips on each road, and the part of them that lies beyond the trips' ends."""
+    def flow(self, count: Floats) -> Floats:
         trips, is_direct = count[self._trip] * self._share, self._is_direct
-        length_m = self._length_m[self._end_roads]
-        is_undriven = (length_m - self._beyond_m < _LEAST_DRIVEN_M) & ~is_direct
+        direct = np.bincount(self._first[is_direct], trips[is_direct], self._roads)
+        return direct + self._solved.road_use(trips[~is_direct])
 
-        def on_end_roads(share: Floats | Bools) -> Floats:
-            return np.bincount(self._end_roads.ravel(), (trips * share).ravel(), len(self._length_m))
-
-        # A direct trip has one road, so it is added at its first end alone.
-        flow = self._solved.road_use(trips[~is_direct]) + on_end_roads(np.outer([1, 0], is_direct))
-        beyond = on_end_roads(np.where(is_undriven, 0, self._beyond_m / length_m))
-        return remainder(flow, on_end_roads(is_undriven)), beyond
+    def beyond_ends(self, count: Floats) -> Floats:
+        trips = count[self._trip] * self._share
+        on_first = np.bincount(self._first, trips * self._before_start, self._roads)
+        return on_first + np.bincount(self._last, trips * self._after_end, self._roads)
