@@ -1,6 +1,6 @@
 """The cases of `options.py` for the scenario verb."""
 
-from tests.engine.table_options import pairs_cases
+from tests.engine.table_options import counts_cases, pairs_cases
 
 
 def scenario_cases(folder, pairs, asking):
@@ -10,4 +10,5 @@ def scenario_cases(folder, pairs, asking):
         "changes": (folder / "stops.gpkg", {}),
         "compare": ([folder / "stops.gpkg"], {}),
         "period": ("7-10", {}),
+        **counts_cases(folder),
     }

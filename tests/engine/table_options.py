@@ -1,4 +1,4 @@
-"""The files and cases of `options.py` for the settings of routes, pairs and zones."""
+"""The files and cases of `options.py` for the settings of routes, pairs, zones and counts."""
 
 import geopandas as gpd
 import pandas as pd
@@ -53,6 +53,28 @@ def write_pairs(folder, places):
     named.assign(zone=named["code"]).to_file(folder / "two zones.gpkg", layer="swapped")
     zones.assign(zone=["a", "é", "й"]).to_file(folder / "accented zones.gpkg")
     zones.assign(zone=["a", "é", "c"]).to_csv(folder / "zones.csv", index=False, encoding="cp1252")
+    counts = zones.assign(aadt=[900, 500, 700], cars=[800, 300, 400])
+    counts.to_file(folder / "counts.gpkg")
+    counts.to_file(folder / "two counts.gpkg", layer="all")
+    counts[:2].to_file(folder / "two counts.gpkg", layer="fewer")
+    spaced = counts.assign(aadt=["1\xa0900", "500", "700"])  # No number in cp437.
+    spaced.to_csv(folder / "counts.csv", index=False, encoding="cp1252")
+
+
+def counts_cases(folder):
+    counts = {"counts": folder / "counts.gpkg"}
+    return {
+        "counts": (folder / "counts.gpkg", {}),
+        "count_field": ("cars", counts),
+        "count_hours": (1, counts),
+        "count_direction": ("one", counts),
+        "counts_crs": ("+proj=longlat +ellps=WGS84 +towgs84=0,150,0 +type=crs", counts),
+        "counts_layer": ("fewer", {"counts": folder / "two counts.gpkg", "counts_layer": "all"}),
+        "counts_encoding": (
+            "cp437",
+            {"counts": folder / "counts.csv", "counts_encoding": "cp1252"},
+        ),
+    }
 
 
 def pairs_cases(folder):

@@ -26,7 +26,7 @@ from ..storage.contents import Contents
 from ..writing.outputs import Output
 from ..writing.streams import layer_of_lines
 from .changes.ends import open_directions
-from .changes.scenario import Scenario, apply_changes
+from .changes.scenario import Scenario
 from .departure import departure_notes, is_midnight, read_at, read_driver
 from .pair_departures import own_departures
 from .pair_tables import Pairs, read_pairs
@@ -109,9 +109,6 @@ class Demand:
         """Give these rows a reason, unless they have one already."""
         earlier = self.reason[rows]
         self.reason[rows] = np.where(earlier == Reason.NONE, reason, earlier)
-
-    def close(self, contents: Contents, closed: Bools) -> None:
-        self.apply(apply_changes(contents, closed=np.flatnonzero(closed).tolist()))
 
     def apply(self, scenario: Scenario) -> None:
         """Put the ends on a scenario's open roads, and rule out the trips that are left none."""

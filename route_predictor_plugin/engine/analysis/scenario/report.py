@@ -1,9 +1,11 @@
 """A scenario's report for a councillor: one HTML page that needs no other file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from html import escape
 from itertools import chain
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 
@@ -14,13 +16,13 @@ from ...reading.table import counted
 from ...roads.classes import osm_class
 from ...storage.contents import Contents
 from ...writing.saving import check_output, replacing
-from .answers import Option, ScenarioResult, StreetChange
+from .answers import ClassChange, Option, ScenarioResult, StreetChange
 from .counts import GOOD_GEH, CountFit
 from .report_disclosure import FEWEST_DRIVERS, FEWEST_TRIPS, Disclosure, Section
-from .report_map import GAIN, LOSS, Maps, Marker
+from .report_map import CHANGE_PENS, GAIN, LOSS, Maps, Marker
 
 _MOST_STREETS = 5  #: Of those that gain, and again of those that lose.
-_MOST_CHANGES = 10
+_MOST_DESCRIBED = 3  #: An option with more changes gets their totals.
 _MOST_SITES = 25
 _SAME_SHARE = 0.05  #: Options whose extra driving differs by less than this share are a tie.
 _WITHHELD = "withheld"
@@ -31,15 +33,15 @@ h1{font-size:1.7em;margin:0 0 .5em}h2{font-size:1.25em;margin:1.6em 0 .4em}
 h3{font-size:1em;margin:1.2em 0 .3em}h2,h3{break-after:avoid}p,ul{margin:.5em 0}
 .headline{font-size:1.15em;border-left:4px solid #1a1a1a;padding-left:.8em}
 table{border-collapse:collapse;width:100%;margin:.5em 0;font-variant-numeric:tabular-nums}
-td,th{padding:.2em .6em;border-bottom:1px solid #ccc;text-align:right}
+td,th{padding:.15em .6em;border-bottom:1px solid #ccc;text-align:right}
 thead th{border-bottom:2px solid #1a1a1a;vertical-align:bottom}td{white-space:nowrap}
 th:first-child{text-align:left;padding-left:0}tbody th{font-weight:400}
 table,figure{break-inside:avoid}figure{margin:.6em 0}figcaption,footer{font-size:.85em;color:#555}
-footer{margin-top:2em}svg{display:block;width:100%;font-size:14px}
+footer{margin-top:1em}.option th:first-child{width:60%}svg{display:block;width:100%;font-size:14px}
 .map{border:1px solid #999;box-sizing:border-box}
 .number{font-size:12px;font-weight:700;text-anchor:middle}
 @page{margin:16mm}
-@media print{body{font-size:10pt;margin:0;max-width:none}.option{break-before:page}}
+@media print{body{font-size:9.5pt;margin:0;max-width:none}.option{break-before:page}}
 """
 
 
@@ -70,7 +72,7 @@ class _Report:
         self._maps = Maps(contents.network, result.options, chain(*self._sections))
 
     def page(self) -> Iterator[str]:
-        title = "Effect on traffic: " + " or ".join(option.name for option in self._options)
+        title = "The effect on traffic of " + " or ".join(f"“{o.name}”" for o in self._options)
         yield '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         yield '<meta name="viewport" content="width=device-width,initial-scale=1">'
         yield f"{_tag('title', title)}<style>{_STYLE}</style></head><body>{_tag('h1', title)}"
@@ -86,14 +88,11 @@ class _Report:
             yield from self._option(option, sections)
         if self._result.counts:
             yield from self._counts(self._result.counts)
-        yield "<h2>What these figures assume</h2>"
-        yield _list([*self._result.notes, self._privacy()])
-        yield "<h2>The data</h2>"
-        yield _list([self._result.demand.description, _evidence(self._contents)])
+        yield from self._assumptions()
         yield f"<footer>Made with Route Predictor on {_day(date.today())}.</footer></body></html>"
 
     def _headlines(self) -> list[str]:
-        return [*self._comparison(), *map(self._headline, self._options)]
+        return [*map(self._headline, self._options), *self._comparison()]
 
     def _headline(self, option: Option) -> str:
         affected, cut_off = option.trips_affected, option.trips_cut_off
@@ -121,10 +120,16 @@ class _Report:
             return [f"“{best.name}” and “{second.name}” differ little in driving {what}."]
         verb = "saves the most" if least < 0 else "adds the least"
         text = f"Of these options, “{best.name}” {verb} driving {what}"
+        shortest = min(self._options, key=attrgetter("extra_km"))
+        if best.extra_km - shortest.extra_km > _SAME_SHARE * abs(best.extra_km):
+            text += f", but “{shortest.name}” does better on distance"
+        text += "."
         fewest_cut_off = min(option.trips_cut_off for option in self._options)
         if not self._disclosure.is_none(best.trips_cut_off - fewest_cut_off):
-            text += ", but it leaves more trips with no route, and that figure does not count them"
-        return [f"{text}."]
+            text += (
+                f" “{best.name}” also leaves more trips with no route, which that does not count."
+            )
+        return [text]
 
     def _caveat(self) -> str:
         text = (
@@ -142,7 +147,7 @@ class _Report:
             ["Trips affected", *(self._trips(each.trips_affected) for each in self._options)],
             ["Trips left with no route", *(self._trips(o.trips_cut_off) for o in self._options)],
             [
-                "Trips that must start or end on another street",
+                "Trips moved off a closed street",
                 *(self._trips(each.trips_moved) for each in self._options),
             ],
         ]
@@ -160,25 +165,22 @@ class _Report:
         return _table([f"In {self._unit}", *(each.name for each in self._options)], rows)
 
     def _classes(self) -> Iterator[str]:
-        extra = [{each.name: each.extra_km for each in o.classes} for o in self._options]
-        today = {each.name: each.before_km for o in self._options[::-1] for each in o.classes}
+        today = _km_by_class(self._options[0], attrgetter("before_km"))
+        extra = [_km_by_class(option, attrgetter("extra_km")) for option in self._options]
         # A class on which nothing changes in any option would only lengthen the table.
-        changed = [name for name in today if any(round(km.get(name, 0), 1) for km in extra)]
+        changed = dict.fromkeys(name for km in extra for name in km if round(km[name], 1))
         if not changed or all(map(self._disclosure.hides_detours, self._options)):
             return
         rows = [
             [
-                _class_title(name),
+                name,
                 _number(today[name]),
-                *(
-                    self._extra(o, km.get(name, 0))
-                    for o, km in zip(self._options, extra, strict=True)
-                ),
+                *map(self._extra, self._options, [km[name] for km in extra]),
             ]
             for name in sorted(changed, key=lambda name: -today[name])
         ]
         yield "<h2>Distance driven on each kind of road</h2>"
-        yield _table(["Vehicle-km", "Today", *(each.name for each in self._options)], rows)
+        yield _table(["Vehicle-km", "Before", *(each.name for each in self._options)], rows)
 
     def _option(self, option: Option, sections: list[Section]) -> Iterator[str]:
         gains, losses = (
@@ -191,10 +193,7 @@ class _Report:
             for number, (street, own) in listed
         ]
         yield f'<section class="option">{_tag("h2", option.name)}'
-        changes = [each.description for each in option.changes]
-        if len(changes) > _MOST_CHANGES:
-            changes[_MOST_CHANGES:] = [f"And {len(changes) - _MOST_CHANGES:,} more, on the map."]
-        yield _list(changes)
+        yield _tag("p", _changes(option))
         yield f"<figure>{self._maps.draw(option, sections, markers)}"
         yield self._maps.legend(option, self._disclosure.least, self._unit)
         caption = f"Changes of less than {_number(self._disclosure.least)} are not drawn."
@@ -204,10 +203,10 @@ class _Report:
         rows = [self._street_row(number, street) for number, (street, _) in listed]
         for verb, own in (("gain", rows[: len(gains)]), ("lose", rows[len(gains) :])):
             if own:
-                yield _table([f"Streets that {verb} most", "Today", "After", "Change", "%"], own)
+                yield _table([f"Streets that {verb} most", "Before", "After", "Change", "%"], own)
         if not listed:
             yield "<p>No street's traffic changes by enough to be shown.</p>"
-        yield f"{_list(option.notes)}</section>"
+        yield "</section>"
 
     def _street_row(self, number: int, street: StreetChange) -> list[str]:
         # With the change and one of the two flows, the other could be worked out.
@@ -245,6 +244,15 @@ class _Report:
             yield _tag("p", f"These are the {_MOST_SITES} busiest of {len(used):,} counts.")
         if unused := len(fit.sites) - len(used):
             yield _tag("p", f"{counted(unused, 'other count')} could not be used.")
+
+    def _assumptions(self) -> Iterator[str]:
+        fit = self._result.counts
+        notes = [note for note in self._result.notes if not fit or note != fit.summary]
+        yield "<h2>The data, and what the figures assume</h2>"
+        yield _list([_evidence(self._contents), *notes, self._privacy()])
+        for option in self._options:
+            if option.notes:
+                yield _tag("h3", option.name) + _list(option.notes)
 
     def _privacy(self) -> str:
         if self._disclosure.has_few_drivers:
@@ -325,8 +333,21 @@ def _credit(contents: Contents) -> str:
     return "Roads: the layer that the study was made from."
 
 
-def _class_title(name: str) -> str:
-    return name.replace("_link", " slip road").replace("_", " ").capitalize() or "Unknown"
+def _km_by_class(option: Option, km_of: Callable[[ClassChange], float]) -> dict[str, float]:
+    """By the class's name in plain words. A slip road counts with the class that it serves."""
+    km: dict[str, float] = defaultdict(float)
+    for each in option.classes:
+        name = each.name.removesuffix("_link").replace("_", " ").capitalize()
+        km[name or "Unknown"] += km_of(each)
+    return km
+
+
+def _changes(option: Option) -> str:
+    if len(option.changes) <= _MOST_DESCRIBED:
+        return " ".join(each.description for each in option.changes)
+    kinds = Counter(CHANGE_PENS[each.change][0].lower() for each in option.changes)
+    totals = ", ".join(f"{kind} ({number:,})" for kind, number in kinds.items())
+    return f"The map shows this option's changes to the roads: {totals}."
 
 
 def _day(day: date) -> str:

@@ -1,8 +1,9 @@
 """Decides which figures a public report may show, so that none reveals a trip or a driver.
 
 A trip adds at most 1 to a road's flow, so a change of `FEWEST_TRIPS` or more is never that of one
-trip. But it may be that of one driver, who goes the same way every day. So on a road that few
-drivers were seen on, the change must exceed all their trips by that much.
+trip. But it may be that of one driver, who goes the same way every day. So on a quiet road, which
+few drivers were seen on, the change must be larger by as much as their habits could explain: all
+their trips there, or the most that any quiet road loses, as those trips go somewhere.
 """
 
 from typing import NamedTuple
@@ -32,9 +33,9 @@ class Disclosure:
         self._trip = result.counts.factor if result.counts else 1.0
         self.least = FEWEST_TRIPS * self._trip  #: The smallest figure shown, in the result's unit.
         self.has_few_drivers = 0 < result.demand.drivers < FEWEST_DRIVERS
-        self._private_trips: Floats = np.zeros(0)
+        self._trips_if_quiet: Floats | None = None
         if result.demand.drivers:
-            self._private_trips = _trips_on_roads_of_few_drivers(contents)
+            self._trips_if_quiet = _trips_if_quiet(contents)
 
     def is_none(self, trips: float) -> bool:
         return abs(trips) < _ROUNDING * self._trip
@@ -51,18 +52,29 @@ class Disclosure:
         if self.hides_detours(option):
             return []
         change: dict[tuple[Place, ...], float] = {}
-        private: dict[tuple[Place, ...], float] = {}
-        for road in option.changed_roads:
+        habit: dict[tuple[Place, ...], float] = {}
+        for road, explained in zip(option.changed_roads, self._by_habit(option), strict=True):
             line = _either_way(road.line)
             change[line] = change.get(line, 0.0) + road.change
-            if road.road < len(self._private_trips):
-                private[line] = private.get(line, 0.0) + self._private_trips[road.road]
+            habit[line] = habit.get(line, 0.0) + explained
         shown = [
             Section(line, amount)
             for line, amount in change.items()
-            if abs(amount) >= self._trip * (FEWEST_TRIPS - _ROUNDING + private.get(line, 0.0))
+            if abs(amount) - habit[line] >= self.least - _ROUNDING * self._trip
         ]
         return sorted(shown, key=lambda section: abs(section.change))
+
+    def _by_habit(self, option: Option) -> Floats:
+        """How much of each changed road's change could be due to one or two drivers."""
+        roads = option.changed_roads
+        if self._trips_if_quiet is None or not roads:
+            return np.zeros(len(roads))
+        # The roads that an option adds follow the study's, and have had no trips.
+        number = np.minimum([road.road for road in roads], len(self._trips_if_quiet))
+        trips = self._trip * np.append(self._trips_if_quiet, 0.0)[number]
+        is_quiet = ~np.isnan(trips)
+        lost = np.minimum(trips, [-road.change for road in roads])[is_quiet].max(initial=0)
+        return np.where(is_quiet, np.maximum(trips, lost), 0.0)
 
     def streets(
         self, streets: list[StreetChange], sections: list[Section]
@@ -83,12 +95,14 @@ def _either_way(line: Line) -> tuple[Place, ...]:
     return min(places, places[::-1])
 
 
-def _trips_on_roads_of_few_drivers(contents: Contents) -> Floats:
-    """Each road's recorded trips, or 0 where `FEWEST_DRIVERS` or more drove it."""
+def _trips_if_quiet(contents: Contents) -> Floats:
+    """Each road's recorded trips, or NaN where `FEWEST_DRIVERS` or more drove it."""
     routes, roads = contents.matched.roads, contents.network.roads
     driver, drivers = pd.factorize(contents.matched.table["driver"])
     road_and_driver = pd.unique(
         routes.values.astype(np.int64) * len(drivers) + driver[routes.owners]
     )
     drivers_seen = np.bincount(road_and_driver // len(drivers), minlength=roads)
-    return np.where(drivers_seen < FEWEST_DRIVERS, np.bincount(routes.values, minlength=roads), 0.0)
+    return np.where(
+        drivers_seen < FEWEST_DRIVERS, np.bincount(routes.values, minlength=roads), np.nan
+    )

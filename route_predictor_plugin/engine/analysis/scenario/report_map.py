@@ -15,8 +15,8 @@ from .answers import Option
 from .report_disclosure import Section
 
 GAIN, LOSS = "#c51b7d", "#5ab4ac"  #: They differ in lightness too, for printing in grey.
-_WIDTH, _HEIGHT = 900, 540
-_WIDEST = 13.0
+_WIDTH, _HEIGHT = 900, 560
+_WIDEST = 16.0
 _THINNEST = 0.8
 _PADDING = 1.15
 _NARROWEST_M = 1200.0
@@ -25,7 +25,7 @@ _MOST_BACKGROUND_STREETS = 20_000
 _MAIN_CLASSES = ("motorway", "trunk", "primary", "secondary", "tertiary")
 _MARKER_RADIUS = 10
 #: Each kind of change's label, colour and dashes.
-_CHANGE_PENS = {
+CHANGE_PENS = {
     "close": ("Closed", "#000", "5 3"),
     "one_way": ("Made one-way", "#0047ab", "10 3"),
     "ban_turn": ("Banned turn", "#b34700", "2 2"),
@@ -94,7 +94,7 @@ class Maps:
         for column, kind in enumerate(dict.fromkeys(each.change for each in option.changes)):
             x = 150 * column
             marks.append(_change_stroke(f"M{x} {y + 14}h36", kind))
-            marks.append(_text(x + 42, y + 19, _CHANGE_PENS[kind][0]))
+            marks.append(_text(x + 42, y + 19, CHANGE_PENS[kind][0]))
         return f'<svg role="img" viewBox="0 0 {_WIDTH} {y + 28}">{"".join(marks)}</svg>'
 
     def _pen(self, change: float) -> tuple[str, float]:
@@ -177,7 +177,7 @@ def _stroke(path: str, colour: str, width: float, dashes: str = "") -> str:
 
 
 def _change_stroke(path: str, kind: str) -> str:
-    _, colour, dashes = _CHANGE_PENS[kind]
+    _, colour, dashes = CHANGE_PENS[kind]
     return _stroke(path, "#fff", 4.5) + _stroke(path, colour, 3, dashes)
 
 
