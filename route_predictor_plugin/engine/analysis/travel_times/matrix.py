@@ -1,23 +1,17 @@
 """Matrices between zones: the expected time and distance, and the observed trips."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
-from scipy import sparse
 
 from ....settings import ZoneSettings
-from ...core.arrays import Array, Floats, Ints, offsets_of
-from ...core.batching import batch_bounds
+from ...core.arrays import Array, Floats, offsets_of
 from ...core.errors import InputError
 from ...core.findings import Finding
-from ...core.kernels import map_chunks
 from ...core.progress import Progress
-from ...models.choice.expectations import OneToAll, Places
-from ...models.choice.skims import BLOCK, Skims
 from ...reading.table import counted, listed
 from ...storage.contents import Contents
 from ..periods import read_period
@@ -27,13 +21,12 @@ from ..zones import Zones, read_zones
 from .conditions import Conditions, read_conditions
 from .matrix_files import Matrix
 from .observed_trips import observed_trips
+from .zone_means import WeightedPlaces, zone_means
 
 MAX_ZONES = 10_000
 #: Zones with an area share this many places, as the work grows with the square of their number.
 _PLACES_IN_ALL = 2000
-_FEWEST_PER_ZONE = 2
-#: Up to this many places, solving for each alone is quicker than factorising.
-_FEW_PLACES = 16
+_FEWEST_PER_ZONE, _MOST_PER_ZONE = 2, 32
 
 
 @dataclass(frozen=True)
@@ -44,14 +37,6 @@ class MatrixRequest:
     period: str | None
     settings: ZoneSettings
     progress: Progress
-
-
-class _WeightedPlaces(NamedTuple):
-    """Zone z has the places from `offsets[z]` up to `offsets[z + 1]`, and may have none."""
-
-    places: Places
-    weight: Floats
-    offsets: Ints
 
 
 def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
@@ -72,7 +57,7 @@ def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
         amounts["time_s"] = conditions.time_s
     else:
         notes.append("This study has no travel times, so time_s is empty. Timed GPS gives them.")
-    means, partly_joined = _zone_means(
+    means, partly_joined = zone_means(
         conditions, np.array([*amounts.values()]), weighted, request.progress
     )
     cells: dict[str, Array] = dict(zip(amounts, means, strict=True))
@@ -105,9 +90,9 @@ def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
 
 def _places(
     contents: Contents, zones: Zones, conditions: Conditions, radius_m: float
-) -> tuple[_WeightedPlaces, list[Finding]]:
+) -> tuple[WeightedPlaces, list[Finding]]:
     areas = np.count_nonzero((shapely.get_dimensions(zones.shapes) == 2) | (radius_m > 0))
-    per_zone = int(np.clip(_PLACES_IN_ALL // max(areas, 1), _FEWEST_PER_ZONE, BLOCK))
+    per_zone = int(np.clip(_PLACES_IN_ALL // max(areas, 1), _FEWEST_PER_ZONE, _MOST_PER_ZONE))
     found = zone_places(contents, zones.shapes, per_zone, radius_m)
     if not len(found.weight):
         raise InputError(
@@ -130,71 +115,11 @@ def _places(
             findings.append(
                 Finding("Zones", item, f"{len(which):,} ({names}): {consequence}", True)
             )
-    return _WeightedPlaces(places, found.weight[~is_blocked], offsets_of(counts)), findings
-
-
-def _zone_means(
-    conditions: Conditions, amounts: Floats, weighted: _WeightedPlaces, progress: Progress
-) -> tuple[Floats, int]:
-    """The weighted means over each pair of zones' places, as kinds × origins × destinations, and
-    the number of pairs of zones in which only some of the places have a route."""
-    places, weight, offsets = weighted
-    progress("Preparing the network", 0.0)
-    totals_to = _solver(conditions, amounts, places)
-    zones, place = len(offsets) - 1, np.arange(len(weight))
-    shares = sparse.csr_array((weight, place, offsets))
-    has_company = np.diff(offsets).repeat(np.diff(offsets)) > 1
-    means, blocks = np.empty((len(amounts), zones, zones), np.float32), batch_bounds(offsets, BLOCK)
-
-    def fill(block: int, _: int) -> int:
-        first, stop = blocks[block]
-        own = place[offsets[first] : offsets[stop]]
-        if not len(own):
-            means[:, :, first:stop] = np.nan
-            return 0
-        totals = totals_to(places.take(own))
-        arriving = np.zeros((len(own), stop - first))
-        arriving[own - own[0], np.searchsorted(offsets, own, "right") - 1 - first] = weight[own]
-        is_missing = np.isnan(totals[0])
-        is_counted = ~is_missing
-        # A trip within a zone leads to another of its places, if it has one.
-        is_counted[own, own - own[0]] = ~has_company[own]
-        counted_share = shares @ is_counted @ arriving
-        with np.errstate(invalid="ignore"):
-            for mean, total in zip(means, totals, strict=True):
-                sums = shares @ np.where(is_counted, total, 0) @ arriving
-                mean[:, first:stop] = (sums / counted_share).round(1)
-        if not is_missing.any():
-            return 0
-        return np.count_nonzero((shares @ is_missing @ arriving) * counted_share)
-
-    stage = "Summing over all routes"
-    return means, sum(map_chunks(fill, len(blocks), 1, stage=stage, progress=progress))
-
-
-def _solver(conditions: Conditions, amounts: Floats, origins: Places) -> Callable[[Places], Floats]:
-    """A function like `Skims.to`."""
-    costs, model = conditions.costs, conditions.scenario.choice()
-    if len(origins.roads) > _FEW_PLACES:
-        pattern = model._whole_pattern
-        return Skims(
-            model.network, pattern, costs, model.weights.arrays["turns"], amounts, origins
-        ).to
-
-    def one_by_one(destinations: Places) -> Floats:
-        columns = (
-            OneToAll(costs, destinations.take([row]), is_destination=True).expected(
-                amounts, origins
-            )
-            for row in range(len(destinations.roads))
-        )
-        return np.stack(list(columns), axis=-1)
-
-    return one_by_one
+    return WeightedPlaces(places, found.weight[~is_blocked], offsets_of(counts)), findings
 
 
 def _route_findings(
-    ids: list[str], weighted: _WeightedPlaces, length_m: Floats, partly_joined: int
+    ids: list[str], weighted: WeightedPlaces, length_m: Floats, partly_joined: int
 ) -> list[Finding]:
     findings = []
     has_places = np.diff(weighted.offsets) > 0

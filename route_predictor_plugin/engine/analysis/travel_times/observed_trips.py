@@ -1,8 +1,11 @@
 """Counts the study's own trips between zones."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.spatial import KDTree
 
 from ...core.arrays import Array, Floats, Ints
 from ...core.findings import Finding
@@ -13,6 +16,14 @@ from ..periods import Period, routes_in, trip_numbers
 from ..picking import REACH_M
 
 
+class _TripEnds(NamedTuple):
+    """Where the trips start and end, sorted from west to east."""
+
+    xy: Floats
+    lonlat: Floats  #: A row of longitudes, and one of latitudes.
+    of_trip: Ints  #: A row with the index of each trip's start, and one with that of its end.
+
+
 def observed_trips(
     contents: Contents, shapes: Array, period: Period, radius_m: float
 ) -> tuple[Ints, Finding]:
@@ -20,15 +31,11 @@ def observed_trips(
 
     A trip that broke counts once, from the start of its first part to the end of its last.
     """
-    network, matched = contents.network, contents.matched
-    parts = pd.Series(matched.table["part"].to_numpy()).groupby(trip_numbers(contents))
-    trips = np.unique(trip_numbers(contents)[routes_in(contents, period)])
-    first, last = parts.idxmin().to_numpy()[trips], parts.idxmax().to_numpy()[trips]
-    start_m, end_m = matched.ends_m
-    starts = network.point_at(matched.roads.firsts[first], start_m[first])
-    ends = network.point_at(matched.roads.lasts[last], end_m[last])
-    zones = _zone_of(contents, np.concatenate([starts, ends]), shapes, radius_m or REACH_M)
-    origin, destination = np.split(zones, 2)
+    ends = contents.once("trip ends", lambda: _trip_ends(contents))
+    trips = np.flatnonzero(np.bincount(trip_numbers(contents)[routes_in(contents, period)]))
+    zone = _nearest_point(contents, ends.xy, shapes, radius_m or REACH_M)
+    _put_in_polygons(ends.lonlat, shapes, zone)
+    origin, destination = zone[ends.of_trip[:, trips]]
     is_inside = (origin >= 0) & (destination >= 0)
     counts = np.zeros((len(shapes), len(shapes)), np.int32)
     np.add.at(counts, (origin[is_inside], destination[is_inside]), 1)
@@ -42,24 +49,38 @@ def observed_trips(
     return counts, Finding("Zones", "Observed trips", value)
 
 
-def _zone_of(contents: Contents, xy: Floats, shapes: Array, radius_m: float) -> Ints:
-    """The smallest polygon that holds each (x, y); or else the nearest other shape; or else −1."""
-    from scipy.spatial import KDTree
+def _trip_ends(contents: Contents) -> _TripEnds:
+    network, matched = contents.network, contents.matched
+    parts = pd.Series(matched.table["part"].to_numpy()).groupby(trip_numbers(contents))
+    first, last = parts.idxmin().to_numpy(), parts.idxmax().to_numpy()
+    start_m, end_m = matched.ends_m
+    roads = np.append(matched.roads.firsts[first], matched.roads.lasts[last])
+    xy = network.point_at(roads, np.append(start_m[first], end_m[last]))
+    lonlat = network.to_lonlat(xy)
+    order = np.argsort(lonlat[:, 0])
+    return _TripEnds(xy[order], lonlat[order].T.copy(), np.argsort(order).reshape(2, -1))
 
-    network, zone = contents.network, np.full(len(xy), -1)
-    is_area = shapely.get_dimensions(shapes) == 2
-    lonlat, owner = shapely.get_coordinates(np.where(is_area, None, shapes), return_index=True)
-    centres = to_metres(network.centre, lonlat)
+
+def _nearest_point(contents: Contents, xy: Floats, shapes: Array, radius_m: float) -> Ints:
+    """For each (x, y), the nearest zone within the radius that is not a polygon; or else −1."""
+    points = np.where(shapely.get_dimensions(shapes) == 2, None, shapes)
+    lonlat, owner = shapely.get_coordinates(points, return_index=True)
+    centres = to_metres(contents.network.centre, lonlat)
     is_placed = np.isfinite(centres).all(axis=1)
-    if is_placed.any():
-        distance_m, nearest = KDTree(centres[is_placed]).query(xy, distance_upper_bound=radius_m)
-        is_near = np.isfinite(distance_m)
-        zone[is_near] = owner[is_placed][nearest[is_near]]
-    if is_area.any():
-        areas = np.flatnonzero(is_area)
-        areas = areas[np.argsort(shapely.area(shapes[areas]), kind="stable")]
-        tree = shapely.STRtree(shapely.points(network.to_lonlat(xy)))
-        area, point = tree.query(shapes[areas], "intersects")
-        inside, smallest = np.unique(point, return_index=True)
-        zone[inside] = areas[area[smallest]]
-    return zone
+    if not is_placed.any():
+        return np.full(len(xy), -1)
+    # Where no point is near, the tree gives the index after its last.
+    _, nearest = KDTree(centres[is_placed]).query(xy, distance_upper_bound=radius_m)
+    return np.append(owner[is_placed], -1)[nearest]
+
+
+def _put_in_polygons(lonlat: Floats, shapes: Array, zone: Ints) -> None:
+    """Give each place that lies in a polygon that zone, or the smallest of several."""
+    lon, lat = lonlat
+    polygons = np.flatnonzero(shapely.get_dimensions(shapes) == 2)
+    polygons = polygons[np.argsort(-shapely.area(shapes[polygons]), kind="stable")]
+    for polygon, bounds in zip(polygons, shapely.bounds(shapes[polygons]), strict=True):
+        west, south, east, north = bounds
+        first, stop = np.searchsorted(lon, west), np.searchsorted(lon, east, "right")
+        near = first + np.flatnonzero((south <= lat[first:stop]) & (lat[first:stop] <= north))
+        zone[near[shapely.intersects_xy(shapes[polygon], lon[near], lat[near])]] = polygon

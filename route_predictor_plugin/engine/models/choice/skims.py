@@ -16,10 +16,13 @@ from ...roads.network import Network
 from .corridor import Links
 from .expectations import OneToAll, Places, RouteCosts, along_one_road
 from .factors import DivergenceError, factorise
+from .factors import _aligned as aligned
 from .pattern import Pattern
-from .solving import FAST_MATH, LANE_MULTIPLE, Triangle, clear, mark_ancestors, solve
+from .solving import FAST_MATH, Triangle, clear, mark_ancestors, solve
+from .tiles import MAX_ROADS
 
-BLOCK = LANE_MULTIPLE  #: The most destinations that are solved together.
+#: Destinations that are solved together. More are quicker, but take memory for every road.
+_LANES, _LANES_ON_LARGE_NETWORK = 128, 32
 #: ε, for amounts in seconds or metres. A total is then off by a few parts in a million at most.
 _STEP = 1e-10
 _MIN_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
@@ -49,6 +52,8 @@ class Skims:
         origins: Places,
     ) -> None:
         self._pattern, self._costs, self._amounts, self._origins = pattern, costs, amounts, origins
+        #: How many destinations to ask for at a time.
+        self.block_size = _LANES if network.roads <= MAX_ROADS else _LANES_ON_LARGE_NETWORK
         entered = network.turns.target
         turn_costs = np.where(costs.closed[entered], np.inf, turn_costs)
         self._systems = []
@@ -65,19 +70,19 @@ class Skims:
         self._needed = _ancestors(pattern.parent, self._origin_rows.ravel())
 
     def to(self, destinations: Places) -> Floats:
-        """The totals, as kinds × origins × destinations; NaN where there is no route."""
+        """The totals to at most `block_size` places, as kinds × origins × destinations. NaN where
+        there is no route."""
         count = len(destinations.roads)
-        sums = np.empty((len(self._systems), len(self._origin_rows), BLOCK))
-        onward = np.empty((len(self._pattern.parent), BLOCK))
+        sums = np.empty((len(self._systems), len(self._origin_rows), count))
+        onward = aligned(len(self._pattern.parent) * self.block_size).reshape(-1, self.block_size)
         for system, out in zip(self._systems, sums, strict=True):
             back = self._costs.graph.back
             _solve_onward(self._pattern, system, back, destinations, self._needed, onward)
             _sum_directions(onward, self._origin_rows, system.origin_weights, out)
-        is_solved = sums[0, :, :count] > _MIN_SUM
-        usual = np.where(is_solved, sums[0, :, :count], np.nan)
-        totals = (usual - sums[1:, :, :count]) / (usual * _STEP)
+        totals = _differentiate(sums)
         origin, destination, direct = along_one_road(self._amounts, self._origins, destinations)
-        totals[:, origin, destination], is_solved[origin, destination] = direct, True
+        totals[:, origin, destination] = direct
+        is_solved = ~np.isnan(totals[0])
 
         # A sum that is too small means either no route, or a very long one.
         for column in np.flatnonzero(~is_solved.all(axis=0)):
@@ -130,7 +135,18 @@ def _solve_onward(
 def _sum_directions(onward: Floats, rows: Ints, weights: Floats, sums: Floats) -> None:
     for origin in range(len(rows)):
         first, second = rows[origin]
-        for lane in range(onward.shape[1]):
+        for lane in range(sums.shape[1]):
             sums[origin, lane] = (
                 weights[origin, 0] * onward[first, lane] + weights[origin, 1] * onward[second, lane]
             )
+
+
+@kernel
+def _differentiate(sums: Floats) -> Floats:
+    """Turn the sums at raised costs, which follow the usual ones, into totals, in place."""
+    for kind, origin in np.ndindex(len(sums) - 1, sums.shape[1]):
+        usual, raised = sums[0, origin], sums[kind + 1, origin]
+        for lane in range(len(usual)):
+            total = (1 - raised[lane] / usual[lane]) / _STEP
+            raised[lane] = total if usual[lane] > _MIN_SUM else np.nan
+    return sums[1:]
