@@ -23,7 +23,7 @@ from .styles import OBSERVED
 _RADIUS_MM = 33
 _FAINT = "#a0a0a0"
 #: A number lies along its arrow, and is turned round where it would be upside down.
-_UPRIGHT = 'if(x_at(@geometry, 1) < x_at(@geometry, 0), 180, 0)'
+_UPRIGHT = "if(x_at(@geometry, 1) < x_at(@geometry, 0), 180, 0)"
 
 
 def style_movements(layer: QgsVectorLayer, centre: Place, largest: int) -> None:

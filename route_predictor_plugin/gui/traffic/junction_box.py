@@ -37,7 +37,9 @@ class JunctionBox(ClickBox):
         self.radius.setAccessibleName(tr("Radius"))
         self.radius.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.radius.setToolTip(
-            tr("If the yellow area is not the junction that you mean, give a radius round the click.")
+            tr(
+                "If the yellow area is not the junction that you mean, give a radius round the click."
+            )
         )
         few = tr("Observed trips. Under {} are too few to rely on, and stand in brackets.")
         headers = [
@@ -77,7 +79,9 @@ class JunctionBox(ClickBox):
 
     def export(self) -> None:
         if path := dialogs.file_to_write(self, tr("Export the movements"), "turns", _FORMATS):
-            self._workspace.save(self.verb, {"study": self._workspace.folder, **self.arguments()}, path)
+            self._workspace.save(
+                self.verb, {"study": self._workspace.folder, **self.arguments()}, path
+            )
 
 
 def _style_outline(layer: QgsVectorLayer) -> None:
@@ -85,7 +89,12 @@ def _style_outline(layer: QgsVectorLayer) -> None:
 
 
 def _cells(movement: Answer) -> list[str]:
-    turns = {"left": tr("left"), "straight on": tr("ahead"), "right": tr("right"), "U-turn": tr("U")}
+    turns = {
+        "left": tr("left"),
+        "straight on": tr("ahead"),
+        "right": tr("right"),
+        "U-turn": tr("U"),
+    }
     trips = formats.count(movement["trips"])
     return [
         "{from_arm} → {to_arm}".format_map(movement),

@@ -35,7 +35,9 @@ class TrafficPage(QWidget):
         self.tabs = narrow_tabs(QTabWidget(documentMode=True))
         self._controls = QWidget(enabled=False)
         column(self, self.hint, self._controls)
-        column(self._controls, self.period, self.tabs, self.network_button).setContentsMargins(0, 0, 0, 0)
+        column(self._controls, self.period, self.tabs, self.network_button).setContentsMargins(
+            0, 0, 0, 0
+        )
         for box, title in (
             (self.map, tr("Map")),
             (self.road, tr("Road")),
@@ -79,9 +81,13 @@ class TrafficPage(QWidget):
         if workspace.is_opening:
             self.hint.say(tr("Opening the study…"))
         elif summary is None:
-            self.hint.say(workspace.problem or tr("There is no study yet. Make one on the Data page."))
+            self.hint.say(
+                workspace.problem or tr("There is no study yet. Make one on the Data page.")
+            )
         else:
-            self.hint.say("" if has_trips else tr("This study has no trips; add GPS on the Data page."))
+            self.hint.say(
+                "" if has_trips else tr("This study has no trips; add GPS on the Data page.")
+            )
 
     def _hand_over_map(self) -> None:
         """Only the shown tab takes clicks, and only its observed layers show: they would overlap."""

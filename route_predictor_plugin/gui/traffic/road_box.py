@@ -106,7 +106,9 @@ class RoadBox(ClickBox):
         what = f"{answer['name']} ({answer['period']})"
         least = max(math.ceil(_LEAST_SHARE * answer["trips"]), 1)
         style = partial(styles.style_tree, least=least, trips=answer["trips"])
-        self.draw(tree_role, TRIP_TREE, answer["tree"], tr("Observed trips: {}").format(what), style)
+        self.draw(
+            tree_role, TRIP_TREE, answer["tree"], tr("Observed trips: {}").format(what), style
+        )
         ends = [each for each in answer["ends"] if each["trips"] >= least]
         largest = max((each["trips"] for each in ends), default=least)
         style = partial(styles.style_ends, least=least, largest=largest)
@@ -130,7 +132,10 @@ def _sentences(answer: Answer) -> list[str]:
     sentences = [answer["name"], trips]
     if answer["trips"] < FEW_TRIPS:
         return [*sentences, tr("That is too few to rely on.")]
-    for end, label in (("origin", tr("Top origin: {} ({})")), ("destination", tr("Top destination: {} ({})"))):
+    for end, label in (
+        ("origin", tr("Top origin: {} ({})")),
+        ("destination", tr("Top destination: {} ({})")),
+    ):
         top = next(each for each in answer["ends"] if each["end"] == end)
         sentences.append(label.format(top["where"], formats.percent(top["share"])))
     return sentences
