@@ -41,7 +41,7 @@ def flows(contents: Contents, request: PairsRequest, through: Sequence[int]) -> 
     else:
         baseline = load_baseline(contents, queries, count, progress)
         comparison = compare_loadings(scenario, baseline, progress, traced=traced)
-        loaded, extra_km = comparison.after, comparison.extra_km
+        loaded, extra_km = comparison.after, float(comparison.change @ network.length_m) / 1000
         table = pd.DataFrame({"flow": loaded.flow, "change": comparison.change})
         record_outcomes(demand, comparison)
         demand.notes += connected_notes(comparison)

@@ -48,8 +48,10 @@ class Comparison(NamedTuple):
         return self.after.flow - self.before.flow
 
     @property
-    def extra_km(self) -> float:
-        return float(self.change @ self.scenario.network.length_m) / 1000
+    def km(self) -> tuple[Floats, Floats]:
+        """The vehicle-km on each road before and after, from each trip's start to its end."""
+        length_km = self.scenario.network.length_m / 1000
+        return self.before.driven.sum(axis=0) * length_km, self.after.driven.sum(axis=0) * length_km
 
 
 def load_baseline(

@@ -30,7 +30,9 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
         float(count @ each) for each in (comparison.is_cut_off, comparison.is_moved)
     )
     moved_km = float(count @ moved_m(comparison)) / 1000
-    extra_km, extra_minutes = comparison.extra_km, _extra_minutes(comparison, affected)
+    extra_minutes = _extra_minutes(comparison, affected)
+    classes = _by_class(comparison, extra_minutes)
+    extra_km = sum((each.extra_km for each in classes), 0.0)
     total_minutes = None if extra_minutes is None else float(extra_minutes.sum())
 
     def per_trip(total: float | None) -> float | None:
@@ -49,7 +51,7 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
         extra_minutes=total_minutes,
         extra_km_per_trip=per_trip(extra_km),
         extra_minutes_per_trip=per_trip(total_minutes),
-        classes=_by_class(comparison, extra_minutes),
+        classes=classes,
         gains=gains,
         losses=losses,
         notes=[
@@ -73,19 +75,16 @@ def _extra_minutes(comparison: Comparison, affected: Floats) -> Floats | None:
     slowdown = (trips / np.where(total > 0, total, 1)) @ scenario.observed.slowdown
 
     def time_s(side: Scenario, loaded: Loaded) -> Floats:
-        driven = loaded.by_daypart - loaded.beyond_ends
-        return (driven * slowdown[:, side.network.classes.codes]).sum(axis=0) * side.observed.time_s
+        return (loaded.driven * slowdown[:, side.network.classes.codes]).sum(
+            axis=0
+        ) * side.observed.time_s
 
     return (time_s(scenario, comparison.after) - time_s(scenario.before, comparison.before)) / 60
 
 
 def _by_class(comparison: Comparison, extra_minutes: Floats | None) -> list[ClassChange]:
-    network = comparison.scenario.network
-    codes, names = network.classes
-    before_km, after_km = (
-        np.bincount(codes, side.flow * network.length_m / 1000).tolist()
-        for side in (comparison.before, comparison.after)
-    )
+    codes, names = comparison.scenario.network.classes
+    before_km, after_km = (np.bincount(codes, km).tolist() for km in comparison.km)
     minutes = [None] * len(names) if extra_minutes is None else np.bincount(codes, extra_minutes)
     classes = [
         ClassChange(name, before, after, after - before, None if extra is None else float(extra))

@@ -32,6 +32,11 @@ class Loaded(NamedTuple):
         return self.by_daypart.sum(axis=0)
 
     @property
+    def driven(self) -> Floats:
+        """`by_daypart`, with only the driven part of each end road."""
+        return self.by_daypart - self.beyond_ends
+
+    @property
     def has_way(self) -> Bools:
         return np.isfinite(self.log_sum)
 

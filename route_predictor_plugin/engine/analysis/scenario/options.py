@@ -104,7 +104,7 @@ def try_options(contents: Contents, request: ScenarioRequest) -> ScenarioResult:
     options = [option_figures(name, each, progress) for name, each in comparisons.items()]
     if request.pairs is not None:
         record_outcomes(demand, comparisons[options[0].name])
-    lines, table = _roads(comparisons)
+    lines, table = _roads(comparisons, summary.unit)
     written = demand.result(lines, table, pairs)
     result = ScenarioResult(
         trips_affected=options[0].trips_affected,
@@ -211,7 +211,7 @@ def _named_stage(progress: Progress, name: str, stage: str, fraction: float) -> 
     progress(f"{stage}: {name}", fraction)
 
 
-def _roads(comparisons: Mapping[str, Comparison]) -> tuple[Ragged, pd.DataFrame]:
+def _roads(comparisons: Mapping[str, Comparison], unit: str) -> tuple[Ragged, pd.DataFrame]:
     """The lines and the table of the layer: each option's roads that have any traffic."""
     lines, tables = [], []
     for option, comparison in comparisons.items():
@@ -221,6 +221,8 @@ def _roads(comparisons: Mapping[str, Comparison]) -> tuple[Ragged, pd.DataFrame]
         roads = shown_roads(flows, comparison.baseline.count)
         table = pd.concat([network.labels["name"], flows, network.table[["id", "class"]]], axis=1)
         table.insert(0, "option", option)
-        tables.append(table.iloc[roads].assign(road=roads))
+        before_km, after_km = comparison.km
+        table["extra_km"] = after_km - before_km
+        tables.append(table.iloc[roads].assign(road=roads, unit=unit))
         lines.append(road_lines(network, roads))
     return Ragged.concatenate(lines), pd.concat(tables, ignore_index=True)

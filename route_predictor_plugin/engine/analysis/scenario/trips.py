@@ -74,6 +74,11 @@ def _queries(contents: Contents) -> Queries:
     network = contents.network
     routes = contents.journeys.routes(network, contents.matched)
     start_m, end_m = routes.ends_m
+    # An imported route, or half a round trip, is known only to drive its end roads. From the very
+    # end of one, it would also count on the opposite road, without driving it.
+    first_m, last_m = network.length_m[routes.roads.firsts], network.length_m[routes.roads.lasts]
+    start_m = np.where(start_m > 0, start_m, first_m / 2)
+    end_m = np.where(np.isclose(end_m, last_m), last_m / 2, end_m)
     ends = Ends(
         *both_directions(network, routes.roads.firsts, start_m),
         *both_directions(network, routes.roads.lasts, end_m),
