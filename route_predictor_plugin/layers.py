@@ -144,7 +144,7 @@ SCENARIO_FLOWS = LayerType(
     _of_kind("text", "option", "name")
     | _of_kind("number", "before", "after", "change")
     | _ROAD
-    | _of_kind("integer", "road"),
+    | {"extra_km": "number", "road": "integer", "unit": "text"},
     needs="choice",
 )
 UNROUTED = LayerType(

@@ -348,7 +348,7 @@ TRY_SCENARIO = Verb(
             "counts",
             "table",
             "Traffic counts",
-            "Points with the vehicles counted there, to scale the trips up to all traffic.",
+            "Points, lines or a table of counted vehicles, to scale the trips up to all traffic.",
         ),
         *_inputs_of(settings.ScenarioSettings),
     ),
