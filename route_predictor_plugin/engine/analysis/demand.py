@@ -53,7 +53,7 @@ class Reason(IntEnum):
     CUT_OFF = auto()
 
 
-_NO_STREET = f"is over {REACH_M:.0f} m from every street that is connected, and no motorway"
+_NO_STREET = f"has no street within {REACH_M:.0f} m on which a trip can start or end"
 _REASON_TEXT = {
     Reason.NO_ORIGIN: "the origin has no position",
     Reason.NO_DESTINATION: "the destination has no position",
@@ -169,7 +169,7 @@ def _unrouted_findings(unrouted_pairs: pd.DataFrame) -> list[Finding]:
         Finding(
             "Pairs",
             "Not routed",
-            f"{counted(len(counts), 'row')} with {counted(counts.sum(), 'trip')}: {reason}",
+            f"{counted(len(counts), 'row')} with {counted(round(counts.sum(), 3), 'trip')}: {reason}",
             needs_attention=True,
         )
         for reason, counts in unrouted_pairs.groupby("reason")["count"]

@@ -199,4 +199,4 @@ def test_a_large_zone_starts_on_the_roads_inside_it(fork):
     pairs = pd.DataFrame({"origin": ["large", "empty"], "destination": "small", "trips": [5, 2]})
     flows = fork.flows(pairs, zones=zones)
     assert (flows.routed, flows.unrouted) == (5, 2)
-    assert flows.unrouted_pairs[0]["reason"].startswith("the origin is over 1000 m")
+    assert flows.unrouted_pairs[0]["reason"].startswith("the origin has no street")

@@ -1,5 +1,6 @@
 """A scenario's report for a councillor: one HTML page that needs no other file."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
@@ -24,7 +25,7 @@ from .report_map import CHANGE_PENS, GAIN, LOSS, Maps, Marker
 _MOST_STREETS = 5  #: Of those that gain, and again of those that lose.
 _MOST_DESCRIBED = 3  #: An option with more changes gets their totals.
 _MOST_SITES = 25
-_SAME_SHARE = 0.05  #: Options whose extra driving differs by less than this share are a tie.
+_SAME_SHARE = 0.05  #: Options whose extra travel differs by less than this share are a tie.
 _WITHHELD = "withheld"
 _STYLE = """
 body{font:15px/1.45 system-ui,sans-serif;color:#1a1a1a;background:#fff;max-width:52em;
@@ -114,12 +115,12 @@ class _Report:
         if len(self._options) < 2 or any(map(self._disclosure.hides_detours, self._options)):
             return []
         what = "distance" if self._result.extra_minutes is None else "time"
-        best, second, *_ = sorted(self._options, key=_extra_driving)
-        least, next_least = _extra_driving(best), _extra_driving(second)
+        best, second, *_ = sorted(self._options, key=_extra_travel)
+        least, next_least = _extra_travel(best), _extra_travel(second)
         if next_least - least <= _SAME_SHARE * max(abs(least), abs(next_least)):
-            return [f"“{best.name}” and “{second.name}” differ little in driving {what}."]
+            return [f"“{best.name}” and “{second.name}” differ little in travel {what}."]
         verb = "saves the most" if least < 0 else "adds the least"
-        text = f"Of these options, “{best.name}” {verb} driving {what}"
+        text = f"Of these options, “{best.name}” {verb} travel {what}"
         shortest = min(self._options, key=attrgetter("extra_km"))
         if best.extra_km - shortest.extra_km > _SAME_SHARE * abs(best.extra_km):
             text += f", but “{shortest.name}” does better on distance"
@@ -127,7 +128,7 @@ class _Report:
         fewest_cut_off = min(option.trips_cut_off for option in self._options)
         if not self._disclosure.is_none(best.trips_cut_off - fewest_cut_off):
             text += (
-                f" “{best.name}” also leaves more trips with no route, which that does not count."
+                f" “{best.name}” leaves more trips with no route, and their loss is not counted."
             )
         return [text]
 
@@ -147,7 +148,7 @@ class _Report:
             ["Trips affected", *(self._trips(each.trips_affected) for each in self._options)],
             ["Trips left with no route", *(self._trips(o.trips_cut_off) for o in self._options)],
             [
-                "Trips moved off a closed street",
+                "Trips with an end on a closed street",
                 *(self._trips(each.trips_moved) for each in self._options),
             ],
         ]
@@ -175,11 +176,11 @@ class _Report:
             [
                 name,
                 _number(today[name]),
-                *map(self._extra, self._options, [km[name] for km in extra]),
+                *map(self._extra, self._options, [round(km[name], 1) for km in extra]),
             ]
             for name in sorted(changed, key=lambda name: -today[name])
         ]
-        yield "<h2>Distance driven on each kind of road</h2>"
+        yield "<h2>Distance travelled on each kind of road</h2>"
         yield _table(["Vehicle-km", "Before", *(each.name for each in self._options)], rows)
 
     def _option(self, option: Option, sections: list[Section]) -> Iterator[str]:
@@ -196,7 +197,9 @@ class _Report:
         yield _tag("p", _changes(option))
         yield f"<figure>{self._maps.draw(option, sections, markers)}"
         yield self._maps.legend(option, self._disclosure.least, self._unit)
-        caption = f"Changes of less than {_number(self._disclosure.least)} are not drawn."
+        caption = (
+            f"Changes of less than {_number(math.ceil(self._disclosure.least))} are not drawn."
+        )
         if len(self._options) > 1:
             caption += " All the maps have the same scale."
         yield f"{_tag('figcaption', f'{caption} {_credit(self._contents)}')}</figure>"
@@ -212,11 +215,9 @@ class _Report:
         # With the change and one of the two flows, the other could be worked out.
         is_withheld = any(map(self._disclosure.is_too_few, (street.before, street.after)))
         before, after = self._trips(street.before), self._trips(street.after)
-        change = (
-            f"about {_number(street.change, '+', 1)}"
-            if is_withheld
-            else _number(street.change, "+")
-        )
+        change = _number(round(street.change), "+")
+        if is_withheld:
+            change = f"about {_number(street.change, '+', digits=1)}"
         percent = "" if is_withheld or street.percent is None else f"{street.percent:+,.0f}%"
         return [f"{number}. {street.name}", before, after, change, percent.replace("-", "−")]
 
@@ -261,15 +262,15 @@ class _Report:
                 " detours are withheld."
             )
         return (
-            f"So that nobody can be picked out, figures that rest on fewer than {FEWEST_TRIPS}"
-            " trips, or on the habits of one or two drivers, are withheld. Figures are rounded."
+            f"So that nobody can be picked out, figures of fewer than {FEWEST_TRIPS} trips are"
+            " withheld, as are streets whose change could be the habit of one or two drivers."
         )
 
     def _trips(self, trips: float) -> str:
         if self._disclosure.is_none(trips):
             return "0"
         if self._disclosure.is_too_few(trips):
-            return f"fewer than {_number(self._disclosure.least)}"
+            return f"fewer than {_number(math.ceil(self._disclosure.least))}"
         return _number(round(trips) if trips >= 1 else trips)
 
     def _share(self, trips: float) -> str:
@@ -281,24 +282,26 @@ class _Report:
         return "" if amount is None else _number(amount, "+")
 
 
-def _extra_driving(option: Option) -> float:
+def _extra_travel(option: Option) -> float:
     return option.extra_km if option.extra_minutes is None else option.extra_minutes
 
 
 def _detour(option: Option) -> str:
-    """Such as "each drives 350 m farther and takes 48 seconds longer"."""
+    """Such as "each goes 350 m farther and takes 48 seconds longer"."""
     km, minutes = option.extra_km_per_trip or 0.0, option.extra_minutes_per_trip
     distance = f"{_number(abs(km), digits=2)} km"
     if abs(km) < 1:
         distance = f"{round(1000 * abs(km), -1):.0f} m"
-    text = f"each drives {distance} {'less' if km < 0 else 'farther'}"
+    text = f"each goes {distance} {'less' if km < 0 else 'farther'}"
     if distance == "0 m":
-        text = "each drives as far as today"
+        text = "each goes as far as today"
     if minutes is None:
         return text
     time = counted(round(abs(minutes), 1), "minute")
     if abs(minutes) < 1.5:
         time = counted(round(60 * abs(minutes)), "second")
+    if time == "0 seconds":
+        return f"{text}, and takes as long as today"
     return f"{text}, and takes {time} {'less' if minutes < 0 else 'longer'}"
 
 
@@ -325,11 +328,12 @@ def _evidence(contents: Contents) -> str:
 
 
 def _credit(contents: Contents) -> str:
-    """A layer with OpenStreetMap's own class names is taken to come from it."""
-    classes = contents.network.table["class"].value_counts(normalize=True)
-    osm_share = sum(share for name, share in classes.items() if name and osm_class(name) == name)
-    if osm_share > 0.5 or any(OSM_CREDIT in finding.value for finding in contents.findings):
+    """A study does not record where its roads came from, but OpenStreetMap's classes are a sign."""
+    if any(OSM_CREDIT in finding.value for finding in contents.findings):
         return f"Roads {OSM_CREDIT}."
+    classes = contents.network.table["class"].value_counts(normalize=True)
+    if sum(share for name, share in classes.items() if name and osm_class(name) == name) > 0.5:
+        return f"Roads, where taken from OpenStreetMap: {OSM_CREDIT}."
     return "Roads: the layer that the study was made from."
 
 
@@ -346,8 +350,8 @@ def _changes(option: Option) -> str:
     if len(option.changes) <= _MOST_DESCRIBED:
         return " ".join(each.description for each in option.changes)
     kinds = Counter(CHANGE_PENS[each.change][0].lower() for each in option.changes)
-    totals = ", ".join(f"{kind} ({number:,})" for kind, number in kinds.items())
-    return f"The map shows this option's changes to the roads: {totals}."
+    totals = ", ".join(counted(number, kind) for kind, number in kinds.items())
+    return f"This option has {totals}, as the map shows."
 
 
 def _day(day: date) -> str:

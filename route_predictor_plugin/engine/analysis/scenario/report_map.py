@@ -5,6 +5,7 @@ from html import escape
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...core.answers import Place
 from ...core.arrays import Bools, Floats, Ragged
@@ -23,11 +24,14 @@ _NARROWEST_M = 1200.0
 _FRAMED_SHARE = 0.1  #: The map holds every change of at least this share of the largest.
 _MOST_BACKGROUND_STREETS = 20_000
 _MAIN_CLASSES = ("motorway", "trunk", "primary", "secondary", "tertiary")
-_MARKER_RADIUS = 10
+_MARKER_RADIUS, _MARKER_ROOM = 10, 22
+_BESIDE = np.array(
+    [(0, -30), (0, 30), (30, 0), (-30, 0), (28, -28), (-28, 28), (28, 28), (-28, -28)]
+)
 #: Each kind of change's label, colour and dashes.
 CHANGE_PENS = {
-    "close": ("Closed", "#000", "5 3"),
-    "one_way": ("Made one-way", "#0047ab", "10 3"),
+    "close": ("Closure", "#000", "5 3"),
+    "one_way": ("One-way street", "#0047ab", "10 3"),
     "ban_turn": ("Banned turn", "#b34700", "2 2"),
     "speed": ("New speed", "#7a5c00", "10 3 2 3"),
     "new_road": ("New road", "#000", "none"),
@@ -67,16 +71,18 @@ class Maps:
             _stroke(_path(lines.row(row)), *self._pen(section.change))
             for row, section in enumerate(sections)
         ]
-        changes = []
+        changes, changed_xy = [], [np.empty((0, 2))]
         for each in option.changes:
             lines = self._on_page(self._metres(each.lines))
             path = "".join(_path(lines.row(row)) for row in range(lines.rows))
             changes.append(_change_stroke(path, each.change))
+            changed_xy.append(lines.values)
+        numbers = self._draw_markers(markers, np.vstack(changed_xy))
         return (
             f'<svg class="map" role="img" aria-label="Map of {escape(option.name)}"'
             f' viewBox="0 0 {_WIDTH} {_HEIGHT}"><g fill="none" stroke-linejoin="round">'
             f'{self._background}<g stroke-linecap="round">{"".join(flows)}</g>{"".join(changes)}'
-            f"</g>{self._draw_markers(markers)}{self._draw_scale_bar()}</svg>"
+            f"</g>{numbers}{self._draw_scale_bar()}</svg>"
         )
 
     def legend(self, option: Option, least: float, unit: str) -> str:
@@ -85,7 +91,7 @@ class Maps:
         if self._largest:
             steps = [_round_down(self._largest / part) for part in (1, 3, 10)]
             amounts = [each for each in dict.fromkeys(steps) if each >= least] or [self._largest]
-            marks.append(_text(0, 18, f"Change in {unit}, both directions together"))
+            marks.append(_text(0, 18, f"Change in {unit}; on a two-way street, both ways together"))
             signed = [*amounts, *(-each for each in amounts[::-1])]
             for column, amount in enumerate(signed):
                 x, label = 150 * column, f"{abs(amount):,.0f} {'more' if amount > 0 else 'fewer'}"
@@ -124,21 +130,24 @@ class Maps:
         )
         return _stroke(side, "#d4d4d4", 0.7) + _stroke(main, "#b4b4b4", 1.3)
 
-    def _draw_markers(self, markers: list[Marker]) -> str:
-        """Each number goes on its street's busiest section that leaves room for the others."""
-        placed, marks = np.full((1, 2), np.inf), []
+    def _draw_markers(self, markers: list[Marker], taken: Floats) -> str:
+        """Each number goes on its street's busiest section that is clear of the `taken` points and
+        of the other numbers. With no such section, it goes beside the street, on a line."""
+        marks = []
         for marker in markers:
             busiest_first = sorted(marker.sections, key=lambda section: -abs(section.change))
             lines = self._on_page(self._metres([section.line for section in busiest_first]))
             middles = (lines.values[:-1] + lines.values[1:]) / 2
-            xy = middles[(np.diff(lines.owners) == 0) & _is_on_page(middles)]
-            if not len(xy):
+            on_street = middles[(np.diff(lines.owners) == 0) & _is_on_page(middles)]
+            if not len(on_street):
                 continue
-            room = np.linalg.norm(xy[:, None] - placed, axis=2).min(axis=1)
-            x, y = xy[np.minimum(room, 2.4 * _MARKER_RADIUS).argmax()]
-            placed = np.vstack([placed, [x, y]])
+            xy = np.vstack([on_street, on_street[0] + _BESIDE])
+            best = np.minimum(KDTree(taken).query(xy)[0], _MARKER_ROOM).argmax()
+            (x, y), (street_x, street_y) = xy[best], on_street[best if best < len(on_street) else 0]
+            taken = np.vstack([taken, xy[best]])
             marks.append(
-                f'<circle cx="{x:.0f}" cy="{y:.0f}" r="{_MARKER_RADIUS}" fill="#fff"'
+                _stroke(f"M{street_x:.0f} {street_y:.0f} {x:.0f} {y:.0f}", "#333", 1)
+                + f'<circle cx="{x:.0f}" cy="{y:.0f}" r="{_MARKER_RADIUS}" fill="#fff"'
                 f' stroke="{marker.colour}" stroke-width="2"/>'
                 f'<text class="number" x="{x:.0f}" y="{y + 4.5:.0f}">{marker.number}</text>'
             )

@@ -85,7 +85,7 @@ def pairs(*counts):
 def test_the_report_has_the_figures_the_assumptions_and_the_dates(report):
     page = report(closing("Works", 0))
     assert "“Works” affects about 200 recorded trips" in page.text
-    assert "each drives 800 m farther" in page.text
+    assert "each goes 800 m farther" in page.text
     assert "Extra distance in all (vehicle-km)|+160|" in page.text
     assert "Congestion is not modelled" in page.text
     assert "from 6 May 2024 to 9 May 2024" in page.text
@@ -94,7 +94,7 @@ def test_the_report_has_the_figures_the_assumptions_and_the_dates(report):
 
 def test_options_are_compared_on_maps_of_one_scale(report):
     page = report(closing("South", 0), closing("North", QUIET_Y), pairs=pairs(400, 100))
-    assert "Of these options, “North” adds the least driving time." in page.text
+    assert "Of these options, “North” adds the least travel time." in page.text
     south, north = page.widths(GAIN)
     assert len(south) == len(north) == 3
     assert max(south) / max(north) == pytest.approx(4, rel=0.03)
