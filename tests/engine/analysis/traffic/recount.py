@@ -32,11 +32,11 @@ def directed_routes(matched, roads):
 
     for trip, listed, line in zip(matched["trip"], matched["roads"], matched.geometry, strict=True):
         features = listed.split(",")
-        steps = list(pairwise(map(tuple, shapely.get_coordinates(line).round(7))))
+        vertices = list(map(tuple, shapely.get_coordinates(line).round(7)))
+        steps = [(a, b) for a, b in pairwise(vertices) if a != b]
         inner = [
             next(road for road in with_step[step] if ids[road] in features)
             for step in steps[1:-1]
-            if step[0] != step[1]
         ]
         first, last = road_of_end(steps[0], features[0]), road_of_end(steps[-1], features[-1])
         route = np.array([first, *inner, last])
