@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from qgis.PyQt.QtCore import QLineF, QLocale, QPointF, QRect, QRectF, QSize, Qt
+from qgis.PyQt.QtCore import QLineF, QPointF, QRect, QRectF, QSize, Qt
 from qgis.PyQt.QtGui import (
     QColor,
     QFont,
@@ -18,6 +18,7 @@ from qgis.PyQt.QtGui import (
 from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
 
 from .builders import tooltip
+from .formats import significant
 
 #: Up to this many labels are all shown, and their values fit a tooltip.
 _FEW_LABELS = 8
@@ -31,13 +32,15 @@ class Series:
     colour: str
     values: Sequence[float | None]
     is_line: bool = False
+    is_faint: Sequence[bool] = ()  #: For each bar, whether it has too little data behind it.
 
 
 class Chart(QWidget):
     """One value of each series for each label. The axis of bars starts at zero."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, plot_lines: float = _PLOT_LINES) -> None:
         super().__init__()
+        self._plot_lines = plot_lines
         self.title = title
         self.labels: Sequence[str] = []
         self.series: Sequence[Series] = []
@@ -61,7 +64,7 @@ class Chart(QWidget):
 
     def heightForWidth(self, width: int) -> int:
         return round(
-            self._heading_height(width) + self._line_height * (_PLOT_LINES + self._label_lines)
+            self._heading_height(width) + self._line_height * (self._plot_lines + self._label_lines)
         )
 
     def paintEvent(self, event: object) -> None:
@@ -71,8 +74,9 @@ class Chart(QWidget):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._paint_heading(painter)
         top = self._heading_height(self.width()) + self._line_height
-        ticks = _ticks(self._values, from_zero=not all(each.is_line for each in self.series))
-        left = max(self.fontMetrics().horizontalAdvance(_three_digits(tick)) for tick in ticks) + 6
+        steps = 5 if self._plot_lines >= _PLOT_LINES else 2.5
+        ticks = _ticks(self._values, steps, from_zero=not all(x.is_line for x in self.series))
+        left = max(self.fontMetrics().horizontalAdvance(significant(tick)) for tick in ticks) + 6
         area = QRectF(
             left,
             top,
@@ -95,12 +99,17 @@ class Chart(QWidget):
         return min(max((len(label.split()) for label in self.labels), default=1), 4) + 0.2
 
     @property
+    def _titled(self) -> list[Series]:
+        """The series that the legend lists."""
+        return [each for each in self.series if each.title]
+
+    @property
     def _values(self) -> list[float]:
         return [value for each in self.series for value in each.values if value is not None]
 
     def _as_text(self) -> str:
         return "\n".join(
-            f"{each.title}: {', '.join(map(_three_digits, each.values))}" for each in self.series
+            f"{each.title}: {', '.join(map(significant, each.values))}" for each in self.series
         )
 
     @property
@@ -121,7 +130,7 @@ class Chart(QWidget):
         line = self._line_height
         boxes: list[QRect] = []
         x, y = 0, self._title_box(width).height() + line // 5
-        for series in self.series:
+        for series in self._titled:
             room = QRect(0, 0, width - line, 0)
             size = self.fontMetrics().boundingRect(room, _WRAPPED, series.title).size()
             if x and x + line + size.width() > width:
@@ -138,7 +147,7 @@ class Chart(QWidget):
         painter.setFont(self._title_font)
         painter.drawText(self._title_box(self.width()), _WRAPPED, self.title)
         painter.setFont(self.font())
-        for series, box in zip(self.series, self._legend_boxes(self.width()), strict=True):
+        for series, box in zip(self._titled, self._legend_boxes(self.width()), strict=True):
             square = QRectF(box.x() - 0.8 * line, box.y() + 0.2 * line, 0.6 * line, 0.6 * line)
             painter.fillRect(square, QColor(series.colour))
             painter.drawText(box, _WRAPPED, series.title)
@@ -152,7 +161,7 @@ class Chart(QWidget):
             painter.drawLine(QLineF(area.left(), y, area.right(), y))
             painter.setPen(ink)
             box = QRectF(0, y - self._line_height / 2, area.left() - 4, self._line_height)
-            painter.drawText(box, Qt.AlignmentFlag.AlignRight, _three_digits(tick))
+            painter.drawText(box, Qt.AlignmentFlag.AlignRight, significant(tick))
 
     def _paint_labels(self, painter: QPainter, area: QRectF) -> None:
         """Where the labels do not fit, skip some of many, or shrink the font of a few."""
@@ -172,29 +181,32 @@ class Chart(QWidget):
         self, painter: QPainter, area: QRectF, ticks: list[float], series: Series
     ) -> None:
         slot = area.width() / len(self.labels)
-        tops = [
-            QPointF(area.left() + (index + 0.5) * slot, _pixel_y(value, area, ticks))
+        tops = {
+            index: QPointF(area.left() + (index + 0.5) * slot, _pixel_y(value, area, ticks))
             for index, value in enumerate(series.values)
             if value is not None
-        ]
+        }
         if series.is_line:
             painter.setPen(QPen(QColor(series.colour), 2 if len(tops) > 1 else 6))
-            painter.drawPolyline(QPolygonF(tops))
-            painter.drawPoints(QPolygonF(tops))
+            painter.drawPolyline(QPolygonF(list(tops.values())))
+            painter.drawPoints(QPolygonF(list(tops.values())))
             return
         bars = [each for each in self.series if not each.is_line]
         width = 0.8 * slot / len(bars)
-        for top in tops:
+        for index, top in tops.items():
             left = top.x() - 0.4 * slot + bars.index(series) * width
             bar = QRectF(left, top.y(), 0.9 * width, area.bottom() - top.y())
-            painter.fillRect(bar, QColor(series.colour))
+            colour = QColor(series.colour)
+            if series.is_faint and series.is_faint[index]:
+                colour.setAlphaF(0.3)
+            painter.fillRect(bar, colour)
 
 
-def _ticks(values: Sequence[float], *, from_zero: bool) -> list[float]:
-    """About five round numbers that span the values, in steps of 1, 2 or 5 times a power of 10."""
+def _ticks(values: Sequence[float], steps: float, *, from_zero: bool) -> list[float]:
+    """Round numbers that span the values in about so many steps, of 1, 2 or 5 times a power of 10."""
     low = 0.0 if from_zero else min(values)
     high = max(values)
-    rough = (high - low or 1.0) / 5
+    rough = (high - low or 1.0) / steps
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     first = math.floor(low / step)
@@ -203,7 +215,3 @@ def _ticks(values: Sequence[float], *, from_zero: bool) -> list[float]:
 
 def _pixel_y(value: float, area: QRectF, ticks: list[float]) -> float:
     return area.bottom() - area.height() * (value - ticks[0]) / (ticks[-1] - ticks[0])
-
-
-def _three_digits(value: float | None) -> str:
-    return "–" if value is None else QLocale().toString(float(value), "g", 3)

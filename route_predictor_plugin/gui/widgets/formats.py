@@ -11,6 +11,13 @@ def number(value: float | None, decimals: int = 0) -> str:
     return UNKNOWN if value is None else QLocale().toString(float(value), "f", decimals)
 
 
+def significant(value: float | None) -> str:
+    """To three significant digits; whole from 100 up."""
+    if value is None or abs(value) >= 100:
+        return number(value)
+    return QLocale().toString(float(value), "g", 3)
+
+
 def kilometres(length_m: float) -> str:
     return number(length_m / 1000, 2 if length_m < 10_000 else 1)
 
