@@ -159,7 +159,8 @@ def _hourly_share(hours: float | None) -> tuple[float, str]:
 def _unit(hours: float | None) -> str:
     if hours is None:
         return "vehicles in the counted period"
-    return {1.0: "vehicles an hour", 24.0: "vehicles a day"}.get(hours, f"vehicles in {hours:g} hours")
+    named = {1.0: "vehicles an hour", 24.0: "vehicles a day"}
+    return named.get(hours, f"vehicles in {hours:g} hours")
 
 
 def _warnings(streets: int, share_good: float | None) -> list[str]:
