@@ -19,6 +19,7 @@ from .planning import pairs_of
 
 EFFORT = 0.1  #: NeuroMLR's steps are the same through every interface, so a few will do.
 _ROUTED_PAIRS, _RANDOM_PAIRS, _LOADED_PAIRS, _IMPORTED_ROUTES = 200, 5000, 100_000, 10_000
+_CENTROIDS = 1000
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,11 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             ["flows", "study", "many.csv", "-o", "out.gpkg"],
             ("flows", shared | {"PAIRS": "many.csv"}),
         ),
+        f"flows between {_CENTROIDS:,} zones": Job(
+            ("flows", {"pairs": "demand.csv", "zones": "centroids.csv", "output": "out.gpkg"}),
+            ["flows", "study", "demand.csv", "--zones", "centroids.csv", "-o", "out.gpkg"],
+            ("flows", shared | {"PAIRS": "demand.csv", "ZONES": "centroids.csv"}),
+        ),
     }
     return jobs | {
         f"export {layer}": Job(
@@ -149,3 +155,7 @@ def _write_tables(study: Study, folder: Path) -> None:
     lonlat = to_degrees(network.centre, network.point_at(ends, network.length_m[ends] / 2))
     random = pd.DataFrame(lonlat.reshape(-1, 4), columns=many.columns)
     random.to_csv(folder / "random.csv", index=False)
+    centroids = pd.DataFrame(lonlat[:_CENTROIDS], columns=["longitude", "latitude"])
+    centroids.to_csv(folder / "centroids.csv", index_label="zone")
+    demand = pd.DataFrame(rng.lognormal(size=(_CENTROIDS, _CENTROIDS)).round(2))
+    demand.to_csv(folder / "demand.csv", index_label="origin")
