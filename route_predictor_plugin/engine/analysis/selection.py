@@ -11,7 +11,7 @@ import pandas as pd
 import shapely
 
 from ..core.answers import Roads
-from ..core.arrays import Array, Bools, Floats, Ints
+from ..core.arrays import Array, Floats, Ints
 from ..core.errors import InputError
 from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
@@ -52,7 +52,8 @@ class Followed(NamedTuple):
     """The roads that a line runs along."""
 
     roads: Ints
-    is_same_way: Bools  #: Whether each runs the way that the line is drawn.
+    #: For each road: 1 if the line runs its way, −1 if against it, and between if it does both.
+    agreement: Floats
 
 
 def find_roads(contents: Contents, shapes: Any) -> Roads:
@@ -173,7 +174,7 @@ def roads_followed(contents: Contents, line: Any) -> Followed:
     is_beside = (np.abs(near.cosine) > _PARALLEL_COSINE) & (near.distance_m <= tolerance_m)
     steps = np.flatnonzero(is_beside.any(axis=1))
     if not len(steps) or len(steps) < _FOLLOWING_SHARE * (near.road[:, 0] >= 0).sum():
-        return Followed(np.empty(0, int), np.empty(0, bool))
+        return Followed(np.empty(0, int), np.empty(0))
 
     # Each step votes for its nearest parallel road, and for any that coincides with that one.
     distance_m = np.where(is_beside, near.distance_m, np.inf)[steps]
@@ -187,7 +188,7 @@ def roads_followed(contents: Contents, line: Any) -> Followed:
     followed_m = counts * line.length / len(xy)
     needed_m = np.minimum(contents.network.length_m[roads] / 2, min(line.length / 2, _OVERSHOOT_M))
     is_followed = followed_m >= needed_m
-    return Followed(roads[is_followed], np.bincount(voted_for, signs)[is_followed] > 0)
+    return Followed(roads[is_followed], (np.bincount(voted_for, signs) / counts)[is_followed])
 
 
 def steps_along(line: Any) -> tuple[Floats, Floats]:

@@ -14,6 +14,8 @@ from .editing import with_reversed
 from .reading import Change
 from .shapes import lines_of
 
+_MIN_AGREEMENT = 0.5  #: Below this, a line runs both ways along a road.
+
 
 def make_one_way(
     contents: Contents, extension: Extension, changes: Sequence[Change], outcomes: Outcomes
@@ -61,9 +63,9 @@ def _directions(contents: Contents, change: Change) -> tuple[Ints, Ints]:
             "It does not run along a street of the study; draw it along one, the way that stays"
             " open."
         )
-    kept = np.unique(np.concatenate([each.roads[each.is_same_way] for each in followed]))
-    against = np.unique(np.concatenate([each.roads[~each.is_same_way] for each in followed]))
-    if len(np.intersect1d(kept, against)):
+    roads, agreement = map(np.concatenate, zip(*followed, strict=True))
+    kept, against = np.unique(roads[agreement > 0]), np.unique(roads[agreement < 0])
+    if (np.abs(agreement) < _MIN_AGREEMENT).any() or len(np.intersect1d(kept, against)):
         raise ChangeError("It runs both ways along a street; draw only the way that stays open.")
     backs = network.opposite[against]
     kept = np.union1d(kept, backs[backs >= 0])

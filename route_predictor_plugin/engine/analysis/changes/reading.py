@@ -43,8 +43,9 @@ def read_changes(source: Any) -> tuple[Change, ...]:
     read = _read_collection if isinstance(source, Mapping) else _read_layer
     table, geometries = read(source)
     kind_field = find_column(table, "change", "changes") or _field_of_kinds(table)
-    kinds = [_kind_of(text) for text in _cells(table, kind_field, CLOSE)]
-    values = _cells(table, find_column(table, "value", "values"), "")
+    kinds = [_kind_of(text) for text in _cells(table, kind_field)]
+    # With no kinds, the layer is any layer of things to close, whose fields mean nothing here.
+    values = _cells(table, find_column(table, "value", "values") if kind_field else None)
     rows = enumerate(zip(kinds, values, geometries, strict=True), start=1)
     return tuple(Change(row, *each) for row, each in rows)
 
@@ -95,8 +96,8 @@ def _shape(geometry: Any) -> Any:
         return None
 
 
-def _cells(table: pd.DataFrame, field: str | None, default: str) -> list[str]:
-    return [default] * len(table) if field is None else texts(table[field]).to_pylist()
+def _cells(table: pd.DataFrame, field: str | None) -> list[str]:
+    return [""] * len(table) if field is None else texts(table[field]).to_pylist()
 
 
 def _kind_of(text: str) -> str:
@@ -106,7 +107,7 @@ def _kind_of(text: str) -> str:
 def _field_of_kinds(table: pd.DataFrame) -> str | None:
     """A field of another name that holds the kinds. Without it, every feature would be closed."""
     for field in table.columns:
-        kinds = {_kind_of(text) for text in _cells(table, field, "")} - {""}
+        kinds = {_kind_of(text) for text in _cells(table, field)} - {""}
         if 2 * len(kinds & set(KINDS)) >= len(kinds) > 0:
             return field
     return None

@@ -237,6 +237,10 @@ def _by_kind(
             outcomes.refuse(change, f"It has the value '{change.value}' but no change; {choices}.")
         elif change.kind and change.kind not in by_kind:
             outcomes.refuse(change, f"'{change.kind}' is not a change; {choices}.")
+        elif change.value and change.kind not in (reading.SPEED, reading.NEW_ROAD):
+            outcomes.refuse(
+                change, f"This change takes no value, and has '{change.value}'; clear the value."
+            )
         elif change.geometry is None or change.geometry.is_empty:
             outcomes.refuse(change, "It has no geometry that can be read; draw it, or delete it.")
         else:

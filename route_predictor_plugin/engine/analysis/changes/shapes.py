@@ -15,7 +15,7 @@ from .reading import Change
 
 class Picked(NamedTuple):
     roads: Ints  #: With both directions of a two-way street.
-    is_area: bool
+    area: Any  #: In metres; None if the feature has a point or a line.
 
 
 def picked_by(contents: Contents, change: Change) -> Picked:
@@ -32,7 +32,8 @@ def picked_by(contents: Contents, change: Change) -> Picked:
             "It catches no road of the study; draw it along or around some, and check the layer's"
             " CRS."
         )
-    return Picked(roads, is_area=bool((shapely.get_dimensions(parts) == 2).any()))
+    is_area = (shapely.get_dimensions(parts) == 2).all()
+    return Picked(roads, shapely.union_all(parts) if is_area else None)
 
 
 def lines_of(contents: Contents, change: Change, *, is_directed: bool = True) -> list[Any]:

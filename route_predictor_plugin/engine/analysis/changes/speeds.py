@@ -6,14 +6,16 @@ the running, so a limit of 30 km/h never speeds up a street that is driven at 22
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from ...core.arrays import Floats, Ints
 from ...core.modes import MODES
 from ...models.choice.typical import ROAD_GROUPS, road_groups
 from ...storage.contents import Contents
+from ..picking import road_geometries
 from ..road_lists import describe_roads, road_mask, short_list
 from .caught import ChangeError, Outcomes
 from .reading import Change
@@ -49,7 +51,7 @@ class _Caught(NamedTuple):
     change: Change
     speed: _Speed
     roads: Ints
-    is_area: bool
+    area: Any
 
 
 def time_factors(contents: Contents, changes: Sequence[Change], outcomes: Outcomes) -> Floats:
@@ -63,17 +65,31 @@ def time_factors(contents: Contents, changes: Sequence[Change], outcomes: Outcom
     if not caught:
         return factor
     present = _present_speeds(contents)
-    for change, speed, roads, _ in sorted(caught, key=lambda each: (each.is_area, each.speed.kmh)):
+    caught.sort(key=lambda each: (each.area is not None, each.speed.kmh))
+    for change, speed, roads, area in caught:
         own = roads[set_by[roads] == 0]
         here = _Present(*(each[own] for each in present))
-        factor[own] = here.mean / _new_mean(here, speed)
-        description = _describe(contents, speed, own, here.mean, factor[own])
+        whole, share = here.mean / _new_mean(here, speed), _share_inside(contents, own, area)
+        factor[own] = 1 + share * (whole - 1)
+        description = _describe(contents, speed, own, share, here.mean, whole)
         if len(own) < len(roads):
             rows = np.unique(set_by[roads][set_by[roads] > 0]).tolist()
             description += f" Where they overlap, the speed of {short_list('row', rows)} applies."
         set_by[own] = change.row
         outcomes.record(change, description, network, own)
     return factor
+
+
+def _share_inside(contents: Contents, roads: Ints, area: Any) -> Floats:
+    """The share of each road's length that an area covers; all of it if there is no area."""
+    share = np.ones(len(roads))
+    if area is not None:
+        lines = road_geometries(contents).geometries[roads]
+        shapely.prepare(area)
+        is_partly = ~shapely.covers(area, lines)
+        inside_m = shapely.length(shapely.intersection(area, lines[is_partly]))
+        share[is_partly] = inside_m / contents.network.length_m[roads[is_partly]]
+    return share
 
 
 def _read_speed(value: str) -> _Speed:
@@ -137,14 +153,14 @@ def _new_mean(present: _Present, speed: _Speed) -> Floats:
 
 
 def _describe(
-    contents: Contents, speed: _Speed, roads: Ints, mean_kmh: Floats, factor: Floats
+    contents: Contents, speed: _Speed, roads: Ints, share: Floats, mean_kmh: Floats, factor: Floats
 ) -> str:
     if not len(roads):
         return "Changes nothing."
     network = contents.network
     what = f"{'a mean speed' if speed.is_average else 'a limit'} of {speed.kmh:.0f} km/h"
     setting = f"Sets {what} on {describe_roads(network, road_mask(network, roads))}."
-    weight = (contents.observed.trips[roads] + 1) * network.length_m[roads]
+    weight = (contents.observed.trips[roads] + 1) * (share * network.length_m[roads] + 1e-6)
     before, after = (1 / np.average(each / mean_kmh, weights=weight) for each in (1, factor))
     source = "with waits" if contents.observed.has_speeds else "assumed, as the study has no times"
     if np.allclose(factor, 1):

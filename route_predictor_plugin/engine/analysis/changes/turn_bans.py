@@ -192,18 +192,13 @@ def _evasions(
         if len(u_turns):
             turn = int(u_turns[0])
         elif is_same_turn and _is_near(network, way, line):
-            turn = _first_own_turn(network, way, route)
+            turn = _turn_to_ban(network, way)[0]
         else:
             return banned, max(network.length_m[way[1:-1]].sum() - direct_m, 0)
         costs_m[turn] = np.inf
         if _has_other_way(network, turn):  # The U-turn at the end of a cul-de-sac must stay.
             banned.append(turn)
     return banned, None
-
-
-def _first_own_turn(network: Network, way: Ints, route: Ints) -> int:
-    """The turn to ban on a second way through a junction."""
-    return _turn_to_ban(network, way)[0]
 
 
 def _movement(network: Network, turns: Ints) -> str:
