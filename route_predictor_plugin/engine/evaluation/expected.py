@@ -38,14 +38,22 @@ class Expected(NamedTuple):
 
 
 def expected_scores(
-    contents: Contents, query: Queries, closed: Bools, routes: Mapping[str, Ragged]
+    contents: Contents,
+    query: Queries,
+    closed: Bools,
+    routes: Mapping[str, Ragged],
+    model: Choice | None = None,
 ) -> dict[str, Expected]:
-    """For one query, the expected scores of each model's route, by the model's name."""
-    use = road_use_model(contents).road_uses(query, closed)
+    """For one query, the expected scores of each model's route, by the model's name.
+
+    `model` stands in for `road_use_model`, on a network with changes.
+    """
+    model = model or road_use_model(contents)
+    use = model.road_uses(query, closed)
     is_certain = road_within(query.ends).item() >= 0  # The trip stays on one road.
     expected = {}
     for name, route in routes.items():
-        each = expected_overlap(route, use, contents.network.length_m)
+        each = expected_overlap(route, use, model.network.length_m)
         if not is_certain:
             each = corrected(contents, name, each)
         expected[name] = Expected(each.precision.item(), each.recall.item())
