@@ -4,25 +4,26 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from qgis.gui import QgsDockWidget, QgsMapToolPan, QgsScrollArea
+from qgis.gui import QgsDockWidget, QgsMapToolPan
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
+from qgis.PyQt.QtWidgets import QWidget
 
 from ..bridge.messages import TITLE, tr
 from .data.page import DataPage
 from .map.source_picker import SourcePicker
 from .map.tools import ClickTool
 from .predict.page import PredictPage
+from .scenarios.page import ScenariosPage
+from .scenarios.scenario_layers import ScenarioLayers
 from .scores.page import ScoresPage
 from .setup_panel import SetupPanel
 from .study_layers import StudyLayers
 from .widgets.builders import column
 from .widgets.job_list import JobList
+from .widgets.tabs import Tabs
 from .workspace import Workspace
 
 DATA, PREDICT = range(2)
-#: Narrower than Qt's own tabs, so that five fit side by side.
-_TAB_STYLE = "QTabBar::tab { min-width: 0; padding: 0.25em 0.35em }"
 
 
 class Dock(QgsDockWidget):
@@ -31,13 +32,14 @@ class Dock(QgsDockWidget):
         self.setObjectName("RoutePredictorDock")
         self.workspace = workspace = Workspace(iface, self)
         layers = StudyLayers(workspace)
+        self.scenarios = scenarios = ScenarioLayers(workspace)
         self.setup = SetupPanel(self)
         self.data_page = DataPage(workspace, layers)
-        self.predict_page = PredictPage(workspace, layers)
+        self.predict_page = PredictPage(workspace, layers, scenarios)
+        self.scenarios_page = ScenariosPage(workspace, scenarios)
         self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
         self.job_list = JobList(workspace.jobs)
-        self.pages = QTabWidget()
-        self.pages.tabBar().setStyleSheet(_TAB_STYLE)
+        self.pages = Tabs()
         self._tools: dict[QWidget, Sequence[ClickTool]] = {}  #: Each page's map tools.
         self._pan_tool = QgsMapToolPan(iface.mapCanvas())
         # Nest the widgets from the outside in, since Qt restyles all that gets a new ancestor.
@@ -45,6 +47,7 @@ class Dock(QgsDockWidget):
         column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
         self._add_page(self.data_page, tr("Data"))
         self._add_page(self.predict_page, tr("Predict"), self.predict_page.tools)
+        self._add_page(self.scenarios_page, tr("Scenarios"), self.scenarios_page.tools)
         self._add_page(self.scores_page, tr("Scores"))
         # Otherwise the scroll bar would come and go with the readout, and move the controls.
         self.pages.widget(PREDICT).setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -62,6 +65,7 @@ class Dock(QgsDockWidget):
         self.setup.shut_down()
         self.workspace.shut_down()
         self.data_page.shut_down()
+        self.scenarios.shut_down()
         for part in (*self.findChildren(SourcePicker), *chain(*self._tools.values())):
             part.shut_down()
         self._pan_tool.canvas().unsetMapTool(self._pan_tool)
@@ -72,11 +76,7 @@ class Dock(QgsDockWidget):
 
     def _add_page(self, page: QWidget, title: str, tools: Sequence[ClickTool] = ()) -> None:
         self._tools[page] = tools
-        area = QgsScrollArea()
-        area.setWidgetResizable(True)
-        area.setFrameShape(QFrame.Shape.NoFrame)
-        self.pages.addTab(area, title)
-        area.setWidget(page)
+        self.pages.add_scrolling(page, title)
 
     def _use_engine(self) -> None:
         self.workspace.set_ready(True)
@@ -103,4 +103,4 @@ class Dock(QgsDockWidget):
 
     def _unset_map_tools(self) -> None:
         for tool in chain(*self._tools.values()):
-            tool.canvas().unsetMapTool(tool)
+            tool.stop()

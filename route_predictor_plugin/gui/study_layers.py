@@ -8,6 +8,7 @@ from pathlib import Path
 from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QObject
 
+from ..bridge.file_layers import file_of, layers_reading
 from ..bridge.messages import tr
 from ..bridge.sources import open_layer
 from ..bridge.tasks import engine_work
@@ -100,11 +101,9 @@ class StudyLayers(QObject):
             if summary["is_anonymised"] and self._has_trips_of_another_match(file):
                 self._delete_for_privacy(file)
         shown = project_layers.find("study")
-        project_layers.remove(
-            each for each in shown if not self._is_current(project_layers.file_of(each))
-        )
+        project_layers.remove(each for each in shown if not self._is_current(file_of(each)))
         for file in self._folder.glob("*.gpkg"):
-            is_in_use = project_layers.layers_reading(file) or Path(f"{file}{_IN_USE}").exists()
+            is_in_use = layers_reading(file) or Path(f"{file}{_IN_USE}").exists()
             if _FILE_NAME.fullmatch(file.name) and not self._is_current(file) and not is_in_use:
                 _delete(file)
 
@@ -122,7 +121,7 @@ class StudyLayers(QObject):
 
     def _delete_for_privacy(self, file: Path) -> None:
         sentence = tr("The layer '{}' was removed: it held trips that the study now anonymises.")
-        for layer in project_layers.layers_reading(file):
+        for layer in layers_reading(file):
             if project_layers.is_changed(layer):
                 self._workspace.warn(sentence.format(layer.name()))
             QgsProject.instance().removeMapLayer(layer)
@@ -138,7 +137,7 @@ class StudyLayers(QObject):
         if not self._workspace.folder:
             return
         for file in self._folder.glob("*.gpkg"):
-            if any(map(project_layers.is_changed, project_layers.layers_reading(file))):
+            if any(map(project_layers.is_changed, layers_reading(file))):
                 with suppress(OSError):
                     Path(f"{file}{_IN_USE}").touch()
 

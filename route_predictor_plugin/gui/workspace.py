@@ -10,6 +10,7 @@ from typing import Any
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
+from ..bridge.file_layers import reload_layers_of
 from ..bridge.live import LiveEngine
 from ..bridge.messages import EngineError, tr
 from ..bridge.tasks import Jobs, Work
@@ -60,6 +61,12 @@ class Workspace(QObject):
     @property
     def is_opening(self) -> bool:
         return bool(self._seen_stamp) and self.summary is None and not self.problem
+
+    @property
+    def why_no_study(self) -> str:
+        if self.is_opening:
+            return tr("Opening the study…")
+        return self.problem or tr("There is no study yet. Match and train on the Data page.")
 
     @property
     def version(self) -> str:
@@ -164,9 +171,7 @@ class Workspace(QObject):
 
         def failed(error: EngineError) -> None:
             if error.kind != "OutputExistsError":
-                # After an engine is killed in a GeoPackage, its layers draw nothing until reloaded.
-                for layer in project_layers.layers_reading(Path(output)):
-                    layer.reload()
+                reload_layers_of(Path(output))
                 self.fail(error)
                 return
             question = tr("{} already exists. Replace it?")

@@ -24,13 +24,13 @@ from qgis.core import (
     QgsProviderRegistry,
 )
 
+from ..bridge.file_layers import reload_layers_of
 from ..bridge.messages import EngineError, cancelled, tr
 from ..bridge.sources import open_layer
 from ..layers import FIXES, Answer, Geometry
 from ..paths import full_path
 from ..verbs import File, Output, Verb
 from .parameters import add
-from .reloading import reload_layers_of
 from .run import Run
 
 _BATCH_ROWS = 2000

@@ -8,6 +8,7 @@ import pyogrio
 import pytest
 from qgis.core import QgsApplication, QgsProject
 
+from route_predictor_plugin.bridge.file_layers import file_of
 from route_predictor_plugin.engine.storage.folder import writing
 from route_predictor_plugin.gui.map import project_layers
 from route_predictor_plugin.gui.map.early_routes import EarlyRoutes
@@ -138,7 +139,7 @@ def test_a_full_disk_is_reported_and_loses_no_kept_route(analyst, folder):
     analyst.click(analyst.place(0.3, 0.3), analyst.place(0.7, 0.7))
     analyst.press(analyst.predict.keep_button)
     (kept,) = project_layers.find("kept")
-    path = project_layers.file_of(kept)
+    path = file_of(kept)
     project_layers.remove([kept])
     with full_disk(4096):
         analyst.press(analyst.predict.keep_button)

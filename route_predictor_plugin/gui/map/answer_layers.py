@@ -1,4 +1,4 @@
-"""Draws the answer to a click: routes, their reference, evidence, road use and closures."""
+"""Draws the answer to a click: routes, their reference, evidence, road use and its change."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,14 +7,13 @@ from functools import partial
 from math import dist
 
 from qgis.core import (
-    QgsSingleSymbolRenderer,
     QgsVectorLayer,
 )
 
 from ...bridge.messages import tr
-from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, Answer, LayerType, Row
+from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, ROUTES_BEFORE, Answer, LayerType, Row
 from ..widgets import formats
-from . import answer_styles, project_layers, symbols
+from . import answer_styles, project_layers
 from .places import Line, Place
 from .project_layers import draw
 
@@ -24,7 +23,6 @@ _LANE = "route_predictor/lane"
 # Layers that only the dock has.
 _REFERENCE = LayerType("reference", "Reference", "LineString", {"kind": "text"})
 _EVIDENCE = LayerType("evidence", "Training trips on the route", "LineString", {"trips": "integer"})
-_PICKED = LayerType("picked", "Picked roads", "LineString", {"road": "integer"})
 _LABELLED_ALTERNATIVES = replace(
     ALTERNATIVES,
     fields={**ALTERNATIVES.fields, "label": "text", "label_lon": "number", "label_lat": "number"},
@@ -53,6 +51,12 @@ def draw_routes(prediction: Answer) -> None:
             _set_lane(layer, widths_mm, index)
     for unanswered in layers.values():
         project_layers.refill(unanswered, ROUTES, [])
+
+
+def draw_before(route: Row | None) -> None:
+    """The way that a route went before the scenario."""
+    rows = [{**route, **route["before"]}] if route and route["before"] else []
+    draw("before", ROUTES_BEFORE, rows, answer_styles.style_before)
 
 
 def draw_reference(kind: str, lines: Sequence[Line]) -> None:
@@ -84,15 +88,7 @@ def draw_change(prediction: Answer | None) -> None:
         for each in rows_of(ROAD_USE, prediction)
         if abs(each["change"]) >= answer_styles.LEAST_CHANGE
     ]
-    draw("change", ROAD_USE, rows, answer_styles.style_change, title=tr("Change from the closure"))
-
-
-def draw_picked(role: str, title: str, colour: str, picked: Answer) -> None:
-    def style(layer: QgsVectorLayer) -> None:
-        layer.setRenderer(QgsSingleSymbolRenderer(symbols.directed_line(colour)))
-
-    roads = zip(picked["roads"], picked["lines"], strict=True)
-    draw(role, _PICKED, [{"road": road, "line": each} for road, each in roads], style, title=title)
+    draw("change", ROAD_USE, rows, answer_styles.style_change, title=tr("Change for this trip"))
 
 
 def _label_places(lines: Sequence[Line]) -> list[Place]:

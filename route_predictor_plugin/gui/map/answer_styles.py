@@ -19,7 +19,7 @@ from .symbols import PURPLE, ValueClass, line, use_classes, use_rules
 
 #: A stretch with fewer training trips than this is shown as weakly supported.
 WELL_BACKED_TRIPS = 5
-#: A closure's effect on a road is drawn if it reaches this share of the trips.
+#: A scenario's effect on a road is drawn if it reaches this share of the trips.
 LEAST_CHANGE = 0.005
 
 _ABOVE_ANY_SHARE = 100.0  #: A share can exceed 1, by rounding or where trips drive a road twice.
@@ -46,6 +46,12 @@ def fit_route_symbol(symbol: QgsLineSymbol, width_mm: float, offset_mm: float) -
 
 def style_route(layer: QgsVectorLayer, model: str) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(route_symbol(model)))
+
+
+def style_before(layer: QgsVectorLayer) -> None:
+    """Dots, which show even where the route has not moved."""
+    dots = symbols.stroke("#222222", 1.0, Qt.PenStyle.DotLine)
+    layer.setRenderer(QgsSingleSymbolRenderer(QgsLineSymbol([dots])))
 
 
 def style_reference(layer: QgsVectorLayer) -> None:
@@ -82,8 +88,8 @@ def style_road_use(layer: QgsVectorLayer) -> None:
 
 def style_change(layer: QgsVectorLayer) -> None:
     breaks = (LEAST_CHANGE, 0.1, 0.3, 0.6, 1)
-    gains = _share_classes(breaks, tr("Gains {} to {}% of trips"), symbols.GAIN)
-    losses = _share_classes(breaks, tr("Loses {} to {}% of trips"), symbols.LOSS)
+    gains = _share_classes(breaks, tr("Gains {} to {}% of trips"), symbols.TRIP_GAIN)
+    losses = _share_classes(breaks, tr("Loses {} to {}% of trips"), symbols.TRIP_LOSS)
     use_classes(layer, "change", gains[::-1] + symbols.negated(losses))
     layer.setOpacity(0.8)
 

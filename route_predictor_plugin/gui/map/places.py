@@ -28,6 +28,7 @@ Line: TypeAlias = Sequence[Place]
 WGS84 = QgsCoordinateReferenceSystem("EPSG:4326")
 
 _DEGREE_M = 111_195
+_SURROUNDINGS_M = 300
 
 
 class Nearby(NamedTuple):
@@ -61,6 +62,10 @@ def point_of(place: Place, canvas: QgsMapCanvas) -> QgsPointXY | None:
 
 def geometry_of(line: Line) -> QgsGeometry:
     return QgsGeometry(QgsLineString(line))
+
+
+def multi_line(lines: Sequence[Line]) -> QgsGeometry:
+    return QgsGeometry.fromMultiPolylineXY([[QgsPointXY(*each) for each in line] for line in lines])
 
 
 def line_of(geometry: QgsGeometry, layer: QgsVectorLayer) -> Line | None:
@@ -116,3 +121,13 @@ def bring_into_view(corners: Line, canvas: QgsMapCanvas, *, always: bool = False
         box.scale(1.05 if always else 1.4)
         canvas.setExtent(box)
         canvas.refresh()
+
+
+def point_out(lines: Sequence[Line], canvas: QgsMapCanvas) -> None:
+    """Zoom to some lines, with the streets around them, and flash them."""
+    if lines:
+        geometry = multi_line(lines)
+        box = geometry.boundingBox().buffered(_SURROUNDINGS_M / _DEGREE_M)
+        corners = [(box.xMinimum(), box.yMinimum()), (box.xMaximum(), box.yMaximum())]
+        bring_into_view(corners, canvas, always=True)
+        canvas.flashGeometries([geometry], WGS84)

@@ -7,7 +7,6 @@ the project as her own, and the plugin makes a new layer for that role.
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -16,6 +15,7 @@ from qgis.core import (
     QgsFields,
     QgsGeometry,
     QgsLayerTree,
+    QgsLayerTreeGroup,
     QgsMapLayer,
     QgsPointXY,
     QgsProject,
@@ -24,6 +24,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ...bridge.file_layers import file_of
 from ...bridge.messages import TITLE, tr
 from ...layers import LayerType, Row
 from .places import geometry_of
@@ -34,10 +35,11 @@ _ROLE = "route_predictor/role"
 _FINGERPRINT = "route_predictor/fingerprint"
 _NO_LOSS_WARNING = "skipMemoryLayersCheck"
 #: The kinds of role whose layers read a file. All the others are scratch layers.
-_FILE_KINDS = ("kept", "flows", "study")
+_FILE_KINDS = ("kept", "effect", "flows", "study")
 #: The kinds of role, from the top of the legend down. A role is "kind" or "kind/name".
 _ORDER = (
-    *("closed", "traced", "alternatives", "route", "evidence", "reference", "change", "road use"),
+    *("counts", "caught", "traced", "alternatives", "before", "route", "evidence", "reference"),
+    *("change", "road use"),
     *_FILE_KINDS,
 )
 
@@ -73,10 +75,15 @@ def add(layer: QgsVectorLayer, role: str) -> None:
     layer.setCustomProperty(_ROLE, role)
     accept_changes(layer)
     project.addMapLayer(layer, addToLegend=False)
-    root = project.layerTreeRoot()
-    group = root.findGroup(TITLE) or root.insertGroup(0, TITLE)
+    group = _group()
     roles = [role_of(each.layer()) for each in group.children() if _is_layer(each)]
     group.insertLayer(sum(_rank(each) < _rank(role) for each in roles), layer)
+
+
+def add_as_hers(layer: QgsVectorLayer) -> None:
+    """Put a layer on top of the plugin's, without a role."""
+    QgsProject.instance().addMapLayer(layer, addToLegend=False)
+    _group().insertLayer(0, layer)
 
 
 def remove(layers: Iterable[QgsVectorLayer]) -> None:
@@ -106,22 +113,10 @@ def accept_changes(layer: QgsVectorLayer) -> None:
     layer.setCustomProperty(_FINGERPRINT, _fingerprint(layer))
 
 
-def file_of(layer: QgsMapLayer) -> Path:
-    """The file that a layer reads: its source, without any table name or filter."""
-    return Path(layer.source().partition("|")[0])
-
-
-def layers_reading(file: Path) -> list[QgsMapLayer]:
-    """Every layer of the project that reads this file, the user's own included."""
-    layers = QgsProject.instance().mapLayers().values()
-    named_alike = (each for each in layers if file_of(each).name == file.name)
-    return [each for each in named_alike if file_of(each).resolve() == file.resolve()]
-
-
-def reveal(layer: QgsVectorLayer, *, is_visible: bool = True) -> None:
+def reveal(layer: QgsVectorLayer, *, is_visible: bool = True, expands: bool = True) -> None:
     if node := QgsProject.instance().layerTreeRoot().findLayer(layer):
         node.setItemVisibilityChecked(is_visible)
-        node.setExpanded(is_visible)
+        node.setExpanded(is_visible and expands)
 
 
 def reveal_alone(layer: QgsVectorLayer) -> None:
@@ -184,11 +179,18 @@ def features_of(layer_type: LayerType, rows: Iterable[Row], fields: QgsFields) -
     return features
 
 
+def _group() -> QgsLayerTreeGroup:
+    root = QgsProject.instance().layerTreeRoot()
+    return root.findGroup(TITLE) or root.insertGroup(0, TITLE)
+
+
 def _geometry(layer_type: LayerType, row: Row) -> QgsGeometry:
     if layer_type.geometry == "Polygon":
         return QgsGeometry.fromMultiPolygonXY(
             [[[QgsPointXY(*place) for place in ring] for ring in each] for each in row["polygons"]]
         )
+    if layer_type.geometry == "Point":
+        return QgsGeometry.fromPointXY(QgsPointXY(*row["place"]))
     return geometry_of(row["line"])
 
 

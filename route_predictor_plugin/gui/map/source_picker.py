@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.gui import QgsMapLayerComboBox
-from qgis.PyQt.QtCore import QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QTimer, pyqtSignal, pyqtSlot
 from qgis.PyQt.QtWidgets import QMenu, QToolButton, QWidget
 
 from ...bridge.messages import tr
@@ -17,6 +18,7 @@ from .project_layers import role_of
 
 class SourcePicker(QWidget):
     changed = pyqtSignal()
+    edited = pyqtSignal()  #: The chosen layer was edited or filtered.
 
     def __init__(
         self,
@@ -48,6 +50,8 @@ class SourcePicker(QWidget):
         self.setLayout(row(narrow(self.combo), self._browse))
         self.setFocusProxy(self.combo)
         self._layer_id = ""
+        self._watched: QgsVectorLayer | None = None
+        self._edits = 0  #: Rises with each edit of a layer that is chosen at the time.
         self._chosen_path = ""
         # The combo changes its own index as layers come and go; wait until it has settled.
         self._settled = QTimer(self, singleShot=True, timeout=self._settle)
@@ -83,13 +87,27 @@ class SourcePicker(QWidget):
             self.combo.setAdditionalItems([Path(path).name])
             self._choose("", path)
 
-    def state(self) -> dict[str, str]:
+    def state(self) -> dict[str, Any]:
         """The choice, as a project saves it."""
         path = self._chosen_path
         relative = QgsProject.instance().writePath(path) if path else ""
-        return {"layer": self._layer_id, "path": path, "relative_path": relative}
+        return {
+            "layer": self._layer_id,
+            "path": path,
+            "relative_path": relative,
+            "edits": self._edits,
+        }
 
-    def restore(self, state: Mapping[str, str] | None) -> None:
+    def fingerprint(self) -> list[object]:
+        """Differs once the choice or its data has changed. Moving its file changes nothing."""
+        layer = self.layer
+        if layer is None:
+            file = Path(self._chosen_path)
+            return [file.name, file.stat().st_mtime if file.is_file() else None]
+        # QGIS touches a GeoPackage even to read it, so that file's time says nothing.
+        return [layer.id(), layer.subsetString(), layer.featureCount(), self._edits]
+
+    def restore(self, state: Mapping[str, Any] | None) -> None:
         """Prefers the file beside the project, in case the two were moved together."""
         state, project = state or {}, QgsProject.instance()
         beside = project.readPath(state.get("relative_path", ""))
@@ -99,6 +117,7 @@ class SourcePicker(QWidget):
         else:
             self.combo.setAdditionalItems([])
             self.set_layer(project.mapLayer(state.get("layer", "")))
+        self._edits = state.get("edits", 0)
 
     def shut_down(self) -> None:
         self._settled.stop()
@@ -108,6 +127,10 @@ class SourcePicker(QWidget):
     def _choose(self, layer_id: str, path: str) -> None:
         is_new = (layer_id, path) != (self._layer_id, self._chosen_path)
         self._layer_id, self._chosen_path = layer_id, path
+        if self.layer is not None and self.layer is not self._watched:
+            self._watched = self.layer
+            self.layer.layerModified.connect(self._count_edit)
+            self.layer.subsetStringChanged.connect(self._count_edit)
         if self.layer is not None:
             self.combo.setLayer(self.layer)
         else:
@@ -115,6 +138,12 @@ class SourcePicker(QWidget):
         self.combo.setToolTip(tooltip(path) if path else "")
         if is_new:
             self.changed.emit()
+
+    @pyqtSlot()
+    def _count_edit(self) -> None:
+        if self.sender() is self.layer:
+            self._edits += 1
+            self.edited.emit()
 
     def _item_activated(self, index: int) -> None:
         """The list has an empty item, then the layers, then perhaps a file."""

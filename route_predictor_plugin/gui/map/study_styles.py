@@ -35,25 +35,26 @@ def style_kept(layer: QgsVectorLayer, titles: dict[str, str]) -> None:
     layer.setOpacity(0.6)
 
 
-def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
+def style_flows(layer: QgsVectorLayer, field: str, largest: float, unit: str = "") -> None:
     """Each direction lies to the right of its road, and is wider the more trips it has."""
+    unit = unit or tr("trips")
 
     def classes(label: str, colour: str) -> list[ValueClass]:
         made = []
         for low, high in pairwise(_flow_breaks(largest)):
             width_mm = round(0.1 + 4 * (low + high) / 2 / largest, 2)
-            text = label.format(formats.count(low), formats.count(high))
+            text = label.format(formats.count(low), formats.count(high), unit)
             made.append(
                 ValueClass(low, high, text, line(colour, width_mm, offset=str(width_mm / 2)))
             )
         return made
 
     if field == "change":
-        gains = classes(tr("Gains {} to {} trips"), symbols.GAIN)
-        losses = classes(tr("Loses {} to {} trips"), symbols.LOSS)
+        gains = classes(tr("Gains {} to {} {}"), symbols.GAIN)
+        losses = classes(tr("Loses {} to {} {}"), symbols.LOSS)
         use_classes(layer, field, gains[::-1] + symbols.negated(losses))
     else:
-        use_classes(layer, field, classes(tr("{} to {} trips"), symbols.PURPLE)[::-1])
+        use_classes(layer, field, classes(tr("{} to {} {}"), symbols.PURPLE)[::-1])
     layer.setOpacity(0.8)
 
 

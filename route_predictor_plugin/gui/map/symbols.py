@@ -5,13 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from qgis.core import (
-    Qgis,
     QgsEllipseSymbolLayer,
     QgsFeatureRequest,
     QgsFontMarkerSymbolLayer,
     QgsGraduatedSymbolRenderer,
     QgsLineSymbol,
-    QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
     QgsProperty,
     QgsRendererRange,
@@ -30,7 +28,10 @@ from ...settings import MODELS
 BLUE, GREEN, VERMILION, ORANGE = "#0072b2", "#009e73", "#d55e00", "#e69f00"
 PINK, SKY = "#cc79a7", "#56b4e9"
 GREY, PURPLE, WINE = "#6b6b6b", "#5e3c99", "#882255"
-GAIN, LOSS, CLOSED = "#e7298a", "#80cdc1", "#d7191c"
+CLOSED = "#d7191c"
+#: A change in the traffic of many trips, and a change in where one trip may go.
+GAIN, LOSS = "#e08214", "#4393c3"
+TRIP_GAIN, TRIP_LOSS = "#e7298a", "#80cdc1"
 
 #: In the order of MODELS. No default model is orange: it would fade into the gold reference.
 _MODEL_COLOURS = (GREY, PINK, GREEN, VERMILION, BLUE, ORANGE, WINE)
@@ -79,15 +80,13 @@ def line(
     return symbol
 
 
-def directed_line(colour: str) -> QgsLineSymbol:
-    """A line with an arrow to its right, so that a two-way street shows one on each side."""
-    # The shape points up, and a marker line turns its right side towards the end of the line.
-    arrow = {"name": "arrow", "angle": "90", "size": "5", "outline_color": "#ffffff"}
-    arrows = QgsMarkerLineSymbolLayer()
-    arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
-    arrows.setSubSymbol(QgsMarkerSymbol.createSimple(arrow | {"color": colour}))
-    arrows.setOffset(3.2)
-    return QgsLineSymbol([stroke(colour, 2.2), arrows])
+def taped_line(colour: str) -> QgsLineSymbol:
+    """A broad line with white bars, like barrier tape, so that it is never taken for traffic."""
+    bars = stroke("#ffffff", 0.9)
+    bars.setPenCapStyle(Qt.PenCapStyle.FlatCap)
+    bars.setUseCustomDashPattern(True)
+    bars.setCustomDashVector([1.0, 1.4])
+    return QgsLineSymbol([stroke(colour, 1.9), bars])
 
 
 def dot(colour: str, size_mm: float, shape: str = "circle") -> QgsMarkerSymbol:

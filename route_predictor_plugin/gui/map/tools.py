@@ -86,15 +86,18 @@ class ClickTool(QgsMapTool):
             self.canvas().setMapTool(self)
         self.button().setChecked(True)
 
+    def stop(self) -> None:
+        self.canvas().unsetMapTool(self)
+
     def toggle(self) -> None:
         if self.isActive():
-            self.canvas().unsetMapTool(self)
+            self.stop()
         else:
             self.start()
             self.canvas().setFocus()
 
     def shut_down(self) -> None:
-        self.canvas().unsetMapTool(self)
+        self.stop()
         self.deleteLater()
 
     def canvasPressEvent(self, event: QgsMapMouseEvent) -> None:

@@ -1,1 +1,1 @@
-"""The Predict page: routes between two markers, closures and flows."""
+"""The Predict page: each model's route between two markers."""

@@ -1,31 +1,26 @@
 """Keep: adds predicted routes to a GeoPackage in the study's folder, shown as a layer."""
 
-import os
-import shutil
-import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 from qgis.core import (
-    QgsCoordinateTransformContext,
     QgsTransaction,
     QgsVectorDataProvider,
-    QgsVectorFileWriter,
     QgsVectorLayer,
 )
 
+from ...bridge.file_layers import file_of
 from ...bridge.messages import EngineError, tr
 from ...bridge.sources import open_layer
 from ...layers import ROUTES, Answer, Row
 from ...settings import MODELS
-from ..map import project_layers
+from ..map import geopackage, project_layers
 from ..map.answer_layers import rows_of
 from ..map.study_styles import style_kept
 from ..workspace import SAVING, Workspace
 
 _TABLE = "kept_routes"
-_LITTLE_SPACE_BYTES = 1 << 20
 _one_at_a_time = threading.Lock()
 
 
@@ -47,33 +42,12 @@ def add_routes(path: Path, rows: Sequence[Row]) -> None:
     try:
         with _one_at_a_time:
             if not path.exists() or not path.stat().st_size:
-                _create(path)
+                geopackage.create_empty(path, _TABLE, project_layers.scratch_layer(ROUTES))
             _append(path, rows)
     except OSError as error:
         sentence = tr("The routes could not be added to {}: {}. Export them instead.")
-        raise EngineError(sentence.format(path, _cause(path, error)), "InputError") from error
-
-
-def _create(path: Path) -> None:
-    """Write an empty table elsewhere and move it here, so that a failure leaves no broken file."""
-    path.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as folder:
-        draft = Path(folder, path.name)
-        options = QgsVectorFileWriter.SaveVectorOptions()
-        options.driverName = "GPKG"
-        options.layerName = _TABLE
-        empty = project_layers.scratch_layer(ROUTES)
-        context = QgsCoordinateTransformContext()
-        # Not `writeAsVectorFormatV3`: it reads the project, which in a job's thread can crash QGIS.
-        writer = QgsVectorFileWriter.create(
-            str(draft), empty.fields(), empty.wkbType(), empty.crs(), context, options
-        )
-        message = writer.errorMessage()
-        del writer  # Only this closes its file.
-        # The writer commits as it closes, and says nothing if that fails.
-        if not _open(draft).isValid():
-            raise OSError(message or tr("the new file could not be written whole"))
-        draft.replace(path)
+        cause = geopackage.cause_of_failure(path, error)
+        raise EngineError(sentence.format(path, cause), "InputError") from error
 
 
 def _append(path: Path, rows: Sequence[Row]) -> None:
@@ -105,24 +79,13 @@ def _first_error(provider: QgsVectorDataProvider) -> str:
     return next(iter(provider.errors()), tr("it could not be opened for writing"))
 
 
-def _cause(path: Path, error: OSError) -> str:
-    """GDAL seldom passes on why a write failed, so look for the usual causes."""
-    if error.strerror:
-        return error.strerror
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        return tr("the file or its folder is read-only")
-    if shutil.disk_usage(path.parent).free < _LITTLE_SPACE_BYTES:
-        return tr("the disk is full")
-    return str(error)
-
-
 def _open(path: Path) -> QgsVectorLayer:
     """By the table's name, as the user may have added others to the file."""
     return open_layer(f"{path}|layername={_TABLE}", tr("Kept routes"))
 
 
 def _show(path: Path, models: Sequence[str]) -> None:
-    shown = (each for each in project_layers.find("kept") if project_layers.file_of(each) == path)
+    shown = (each for each in project_layers.find("kept") if file_of(each) == path)
     layer = next(shown, None)
     if layer is None:
         layer = _open(path)

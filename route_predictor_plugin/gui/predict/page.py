@@ -3,20 +3,20 @@
 from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
 
 from ...bridge.messages import tr
-from ..map import answer_layers, project_layers, symbols
+from ..map import answer_layers, project_layers
 from ..map.places import Place
 from ..map.tools import ClickTool, MarkerTool
+from ..scenarios.chooser import ScenarioCombo
+from ..scenarios.scenario_layers import ScenarioLayers
 from ..study_layers import StudyLayers
 from ..widgets import dialogs
 from ..widgets.builders import Text, button, column, form, group, icon_button, narrow, row
 from ..workspace import Workspace
 from . import keeping
 from .departure import DepartureEditor
-from .flows_box import FlowsBox
 from .query import Query
 from .readout import Readout
 from .reference_box import ReferenceBox
-from .road_picker import RoadPicker
 from .road_use_box import RoadUseBox
 
 _STATE_KEY = "predict"
@@ -24,10 +24,12 @@ _FORMATS = {".gpkg": "GeoPackage", ".shp": "Shapefile", ".geojson": "GeoJSON", "
 
 
 class PredictPage(QWidget):
-    def __init__(self, workspace: Workspace, layers: StudyLayers) -> None:
+    def __init__(
+        self, workspace: Workspace, layers: StudyLayers, scenarios: ScenarioLayers
+    ) -> None:
         super().__init__()
         self._workspace = workspace
-        self.query = query = Query(workspace)
+        self.query = query = Query(workspace, scenarios)
         tip = tr("Click the origin and the destination, or press Enter for the map's centre.")
         self.place_button = button(tr("Place markers"), lambda: self.tool.toggle(), tip)
         self.tool = MarkerTool(workspace.iface.mapCanvas(), self.place_button)
@@ -42,6 +44,8 @@ class PredictPage(QWidget):
         self.hint = Text()
         self.departure = DepartureEditor()
         self.driver = _driver_editor()
+        self.scenario = ScenarioCombo(scenarios)
+        self.scenario.setToolTip(tr("Changes to the network. Make them on the Scenarios page."))
         self.keep_button = button(
             tr("&Keep"), self._keep, tr("Add these routes to a lasting layer"), "/mActionAdd.svg"
         )
@@ -49,13 +53,9 @@ class PredictPage(QWidget):
         self.readout = Readout(query, row(self.keep_button, self.export_button))
         self.reference = ReferenceBox(workspace, query, layers)
         self.road_use = RoadUseBox(workspace, query)
-        self.closures = RoadPicker(workspace, "closed", tr("Closed roads"), symbols.CLOSED)
-        self.flows = FlowsBox(workspace, query)
         self._tool_hints = {
             self.stop_tool: tr("Click where the trip stops on its way."),
             self.reference.tool: tr("Click a test trip on the map."),
-            self.closures.tool: tr("Click a road to close it, and again to open it."),
-            self.flows.through.tool: tr("Click the roads whose flows you want to trace."),
         }
         self.tools = [self.tool, *self._tool_hints]
         self._controls = QWidget()
@@ -71,12 +71,11 @@ class PredictPage(QWidget):
             form(
                 (tr("Dep&arture"), self.departure),
                 (tr("Driver"), self.driver),
+                (tr("Scenario"), self.scenario),
                 (tr("Score against"), self.reference),
             ),
             self.readout,
             group(tr("Where drivers go"), self.road_use),
-            group(tr("What if it closes"), self.closures),
-            group(tr("Flows"), self.flows, is_collapsed=True),
         ).setContentsMargins(0, 0, 0, 0)
         column(self, self.hint, self._controls).addStretch()
 
@@ -96,13 +95,12 @@ class PredictPage(QWidget):
         self.departure.refused.connect(self._workspace.warn)
         self.driver.activated.connect(self._send_departure)
         self.driver.lineEdit().editingFinished.connect(self._send_departure)
-        self.closures.changed.connect(query.close_roads)
         query.asked.connect(self._show_question)
         query.answered.connect(self._draw_answer)
         query.answered.connect(self._show_answer)
         self._workspace.replaced.connect(self._restore)
         self._workspace.changed.connect(self._show_study)
-        for signal in (query.asked, self.readout.changed, self.flows.changed):
+        for signal in (query.asked, self.readout.changed):
             signal.connect(self._remember)
         self._workspace.saving.connect(self._remember)
 
@@ -113,13 +111,8 @@ class PredictPage(QWidget):
         state = {
             "network": self._workspace.network,
             "question": self.query.state(),
-            "traced": self.flows.through.roads,
             "readout": self.readout.state(),
             "road_use": self.query.wants_road_use,
-            "pairs": self.flows.pairs.state(),
-            "zones": self.flows.zones.state(),
-            "pairs_settings": self.flows.settings_state(),
-            "flows": self.flows.result,
         }
         self._workspace.remember(_STATE_KEY, state)
 
@@ -127,26 +120,11 @@ class PredictPage(QWidget):
         """Set the page up as the project has it. `_show_study` follows, and asks the question."""
         summary = self._workspace.summary
         state = self._workspace.remembered(_STATE_KEY) or {}
-        question, traced = state.get("question", {}), state.get("traced", [])
-        flows = state.get("flows")
-        if state.get("network") != self._workspace.network:
-            if summary is not None and (question.get("closed") or traced):
-                sentence = tr(
-                    "The closed and traced roads were picked in another study, or before this one"
-                    " was matched again, so they were cleared; pick them again."
-                )
-                self._workspace.warn(sentence)
-            question, traced, flows = {}, [], None
-        self.query.restore(question)
+        is_same_network = state.get("network") == self._workspace.network
+        self.query.restore(state.get("question", {}) if is_same_network else {})
         self.reference.restore()
-        self.closures.show_roads(self.query.closed)
-        self.flows.through.show_roads(traced)
         self.readout.restore(state.get("readout", {}))
         self.road_use.restore(state.get("road_use", False))
-        self.flows.pairs.restore(state.get("pairs"))
-        self.flows.zones.restore(state.get("zones"))
-        self.flows.restore_settings(state.get("pairs_settings", {}))
-        self.flows.show_result(flows)
         self.driver.clear()
         self.driver.addItems(["", *summary["drivers"]] if summary else [])
         self._show_departure()
@@ -206,7 +184,6 @@ class PredictPage(QWidget):
             self.tool.put_markers(query.snapped_places())
         if query.trip is not None:  # It has set the markers, the departure and the driver.
             self._show_departure()
-            self.flows.update_controls()
             self._remember()
         for control in (self.stop_button, self.swap_button):
             control.setEnabled(len(query.places) >= 2)
@@ -218,12 +195,8 @@ class PredictPage(QWidget):
 
     def _show_hint(self) -> None:
         workspace, query = self._workspace, self.query
-        if workspace.is_opening:
-            hint = tr("Opening the study…")
-        elif workspace.summary is None:
-            hint = workspace.problem or tr(
-                "There is no study yet. Match and train on the Data page."
-            )
+        if workspace.summary is None:
+            hint = workspace.why_no_study
         elif query.is_waiting and query.prediction is None:
             hint = tr("Working…")
         elif not self.place_button.isChecked():

@@ -7,6 +7,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...bridge.messages import EngineError
 from ..map.places import Line, Place
+from ..scenarios.scenario_layers import ScenarioLayers
 from ..workspace import Workspace
 
 _TOPIC = "query"
@@ -16,21 +17,25 @@ class Query(QObject):
     asked = pyqtSignal()
     answered = pyqtSignal()  #: At most one of `start`, `prediction` and `problem` is now set.
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, scenarios: ScenarioLayers) -> None:
         super().__init__(workspace)
-        self._workspace = workspace
+        self._workspace, self._scenarios = workspace, scenarios
         self._latest = 0  #: The number of the last question asked.
         self.places: list[Place] = []  #: The origin, any stops, then the destination.
         self.trip: str | None = None  #: A test trip, which then sets the ends, time and driver.
         self.line: Line | None = None  #: The user's own route, to score against.
         self.at: str | None = None
         self.driver: str | None = None
-        self.closed: list[int] = []
         self.wants_road_use = False
         self.start: dict[str, Any] | None = None
         self.prediction: dict[str, Any] | None = None
         self.problem = ""
         self.is_waiting = False  #: Whether the last question has yet to be answered.
+        scenarios.changed.connect(self.ask)
+
+    @property
+    def has_scenario(self) -> bool:
+        return self._scenarios.changes() is not None
 
     def state(self) -> dict[str, Any]:
         """The question, as a project saves it."""
@@ -40,7 +45,6 @@ class Query(QObject):
             "line": self.line,
             "at": self.at,
             "driver": self.driver,
-            "closed": self.closed,
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
@@ -48,7 +52,6 @@ class Query(QObject):
         summary = self._workspace.summary
         self.places, self.line = state.get("ends", []), state.get("line")
         self.at, self.driver = state.get("at"), state.get("driver")
-        self.closed = state.get("closed", [])
         # After more GPS is added, it may no longer be a scored test trip. Its markers remain.
         is_test_trip = summary is not None and state.get("trip") in summary["test_trips"]
         self.trip = state["trip"] if is_test_trip else None
@@ -99,10 +102,6 @@ class Query(QObject):
             self.at, self.driver, self.trip = at, driver, None
             self.ask()
 
-    def close_roads(self, roads: list[int]) -> None:
-        self.closed = roads
-        self.ask()
-
     def ask(self) -> None:
         self._latest += 1
         number = self._latest
@@ -130,11 +129,14 @@ class Query(QObject):
 
     def _question(self) -> tuple[str, Mapping[str, Any]]:
         needs_road_use = self._workspace.has_route_choice and (
-            self.wants_road_use or bool(self.closed)
+            self.wants_road_use or self.has_scenario
         )
-        # A test trip was driven with every road open. With closures, it only supplies the question.
-        if self.trip is not None and not (self.closed and self.places):
-            return "predict_trip", {"trip": self.trip, "spread": needs_road_use and not self.closed}
+        # A test trip was driven on today's roads. In a scenario, it only supplies the question.
+        if self.trip is not None and not (self.has_scenario and self.places):
+            return "predict_trip", {
+                "trip": self.trip,
+                "spread": needs_road_use and not self.has_scenario,
+            }
         if len(self.places) == 1:
             return "start", {"place": self.places[0]}
         return "predict", {
@@ -143,7 +145,7 @@ class Query(QObject):
             "destination": self.places[-1],
             "at": self.at,
             "driver": self.driver,
-            "closed": self.closed,
+            "scenario": self._scenarios.changes(),
             "line": self.line,
             "spread": needs_road_use,
         }
@@ -162,7 +164,7 @@ class Query(QObject):
             # Only a test trip is asked about without places. Take them, and the rest, from it.
             self.places = [prediction["origin"], prediction["destination"]]
             self.at, self.driver = prediction["at"], prediction["driver"]
-            if self.closed:
+            if self.has_scenario:
                 self.ask()
                 return
         self.start, self.prediction = start, prediction

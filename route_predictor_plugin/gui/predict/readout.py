@@ -35,12 +35,18 @@ class Readout(QWidget):
                     tr("Select one for its details. {} marks the best.").format(_BEST_MARK),
                 ),
                 (tr("km"), tr("Length")),
-                (tr("min"), tr("Travel time, and below it the range that holds 80% of trips")),
+                (
+                    tr("min"),
+                    tr(
+                        "Travel time. Below it, the range that holds 80% of trips, or the time before the scenario."
+                    ),
+                ),
                 (tr("Precision"), tr("The share of this route that a real trip also drives")),
                 (tr("Recall"), tr("The share of a real trip that this route has")),
             ]
         )
         self.table.setAccessibleName(tr("Predicted routes"))
+        self.difference = Text(is_bold=True)
         self.reference = Text(is_bold=True)
         self.other_scores = Text()
         self.notes = Text()
@@ -49,13 +55,16 @@ class Readout(QWidget):
         self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
         # One parent shows and hides them all: Qt lays the page out again for each widget shown.
         self._results = QWidget()
-        parts = (self.table, buttons, self.reference, self.other_scores, self.notes, self.details)
-        column(self._results, *parts, self.evidence).setContentsMargins(0, 0, 0, 0)
+        texts = (self.difference, self.reference, self.other_scores, self.notes, self.details)
+        column(self._results, self.table, buttons, *texts, self.evidence).setContentsMargins(
+            0, 0, 0, 0
+        )
         column(self, self.problem, self._results).setContentsMargins(0, 0, 0, 0)
         self.table.currentCellChanged.connect(self._select)
         self.evidence.toggled.connect(self._draw_evidence)
         self.evidence.toggled.connect(self.changed)
         query.answered.connect(self._draw_evidence)
+        query.answered.connect(self._draw_before)
         query.answered.connect(self._show)
 
     def state(self) -> dict[str, Any]:
@@ -90,7 +99,8 @@ class Readout(QWidget):
             self.table.fill(rows, [symbols.swatch(model) for model in models])
             self.table.selectRow(next(row for row, each in enumerate(routes) if each is selected))
         self.reference.say(prediction["reference"]["description"])
-        self.notes.say(*prediction["notes"])
+        refusals = prediction["cannot_follow"].values()
+        self.notes.say(*(note for note in prediction["notes"] if note not in refusals))
         self._show_details()
         self._results.show()
 
@@ -99,11 +109,13 @@ class Readout(QWidget):
             self._model = self._routes[row]["model"]
             self._show_details()
             self._draw_evidence()
+            self._draw_before()
             self.changed.emit()
 
     def _show_details(self) -> None:
         route, prediction = self._selected, self._query.prediction
         if route is not None and prediction is not None:
+            self.difference.say(_difference(route), *prediction["cannot_follow"].values())
             self.other_scores.say(_other_scores(route, prediction))
             self.details.say(_probability(route), _evidence(route))
 
@@ -114,6 +126,12 @@ class Readout(QWidget):
         else:
             answer_layers.draw_evidence(route["evidence"] if route else [])
 
+    def _draw_before(self) -> None:
+        if self._query.has_scenario:
+            answer_layers.draw_before(self._selected)
+        else:
+            project_layers.remove(project_layers.find("before"))
+
 
 def _is_expected(prediction: Answer) -> bool:
     return prediction["reference"]["kind"] == "expected"
@@ -123,12 +141,31 @@ def _cells(route: Row, prediction: Answer) -> list[str]:
     """A row of the table. An expected score, as opposed to a measured one, has the sign ≈."""
     is_best = route["model"] == prediction["best"]
     sign = "≈ " if _is_expected(prediction) else ""
+    length = formats.kilometres(route["length_m"])
+    time = formats.minutes(route["travel_time_s"], route["travel_time_range_s"])
+    if before := route["before"]:
+        was = "\n" + tr("was {}")
+        length += was.format(formats.kilometres(before["length_m"]))
+        if before["travel_time_s"] is not None:
+            time = formats.minutes(route["travel_time_s"])
+            time += was.format(formats.minutes(before["travel_time_s"]))
     return [
         f"{route['title']} {_BEST_MARK}" if is_best else route["title"],
-        formats.kilometres(route["length_m"]),
-        formats.minutes(route["travel_time_s"], route["travel_time_range_s"]),
+        length,
+        time,
         *(sign + formats.percent(route[name]) for name in ("precision", "recall")),
     ]
+
+
+def _difference(route: Row) -> str:
+    before = route["before"]
+    if before is None:
+        return ""
+    parts = [tr("{} km").format(formats.signed((route["length_m"] - before["length_m"]) / 1000))]
+    if route["travel_time_s"] is not None and before["travel_time_s"] is not None:
+        extra_minutes = (route["travel_time_s"] - before["travel_time_s"]) / 60
+        parts.append(tr("{} min").format(formats.signed(extra_minutes)))
+    return tr("{} in this scenario: {}.").format(route["title"], ", ".join(parts))
 
 
 def _other_scores(route: Row, prediction: Answer) -> str:

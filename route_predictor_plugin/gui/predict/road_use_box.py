@@ -1,4 +1,4 @@
-"""Where drivers go: each road's probability of use, the alternative routes, a closure's effect."""
+"""Where drivers go: each road's probability of use, the alternative routes, and their change."""
 
 from typing import Any
 
@@ -75,9 +75,9 @@ class RoadUseBox(QWidget):
             answer_layers.draw_alternatives(query.prediction)
         else:
             project_layers.remove(project_layers.find("road use", "alternatives"))
-        if query.closed and query.prediction is not None:
+        if query.has_scenario and query.prediction is not None:
             answer_layers.draw_change(query.prediction)
-        elif query.closed or self._workspace.summary is None:
+        elif query.has_scenario or self._workspace.summary is None:
             project_layers.empty("change")
         else:
             project_layers.remove(project_layers.find("change"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from qgis.core import QgsProject, QgsSettings
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QFileDialog, QMessageBox, QWidget
+from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from ...bridge.messages import TITLE
 
@@ -22,6 +22,23 @@ def choose(parent: QWidget, question: str, answers: Sequence[str]) -> int | None
     clicked = box.clickedButton()
     box.deleteLater()
     return buttons.index(clicked) if clicked in buttons else None
+
+
+def text(parent: QWidget, question: str, proposed: str) -> str:
+    """Empty for Cancel."""
+    return str(QInputDialog.getText(parent, TITLE, question, text=proposed)[0]).strip()
+
+
+def number(parent: QWidget, question: str, proposed: int, limits: tuple[int, int]) -> int | None:
+    """None for Cancel."""
+    answer, is_given = QInputDialog.getInt(parent, TITLE, question, proposed, *limits, step=5)
+    return answer if is_given else None
+
+
+def item(parent: QWidget, question: str, items: Sequence[str]) -> str:
+    """Empty for Cancel."""
+    answer, is_given = QInputDialog.getItem(parent, TITLE, question, items, editable=False)
+    return answer if is_given else ""
 
 
 def file_to_write(parent: QWidget, title: str, name: str, formats: Mapping[str, str]) -> str:

@@ -62,3 +62,22 @@ def signed_points(difference: float) -> str:
 def count(trips: float) -> str:
     """A table of origins and destinations can count fractions of a trip."""
     return number(trips, 0 if abs(trips - round(trips)) < 0.005 else 2)
+
+
+def rounded(value: float | None) -> str:
+    """A modelled figure: whole from 10 up, and with one or two decimals below."""
+    if value is None:
+        return UNKNOWN
+    size = round(abs(value), 2)
+    if size >= 10 or size == round(size):
+        return number(value)
+    return number(value, 1 if size >= 1 else 2)
+
+
+def signed(change: float | None) -> str:
+    """As `rounded`, with a plus or a minus sign."""
+    if change is None:
+        return UNKNOWN
+    if not round(change, 2):
+        return number(0)
+    return ("−" if change < 0 else "+") + rounded(abs(change))

@@ -4,6 +4,7 @@ import geopandas as gpd
 import pytest
 from qgis.core import QgsProject
 
+from route_predictor_plugin.bridge.file_layers import file_of
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.map import project_layers
 from tests.gui.analyst import Analyst, features
@@ -31,7 +32,7 @@ def test_closures_and_her_layers_outlive_more_gps_but_not_an_anonymised_match(
     analyst.wait()
     (hers,) = project_layers.find("study/matched")
     hers.setSubsetString("length_m > 1000")
-    layer_id, file, routes = hers.id(), project_layers.file_of(hers), hers.featureCount()
+    layer_id, file, routes = hers.id(), file_of(hers), hers.featureCount()
     assert project.write(saved)
 
     project.clear()

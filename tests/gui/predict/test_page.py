@@ -12,6 +12,7 @@ from qgis.PyQt.QtGui import QColor, QImage, QTextDocumentFragment
 from qgis.PyQt.QtTest import QSignalSpy, QTest
 from qgis.PyQt.QtXml import QDomDocument
 
+from route_predictor_plugin.bridge.file_layers import file_of
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.dock import PREDICT
 from route_predictor_plugin.gui.map import project_layers, symbols
@@ -428,7 +429,7 @@ def test_keep_and_export_write_the_same_fields_and_values(planner, ends, answer,
     exported = gpd.read_file(tmp_path / "routes.gpkg")
     (layer,) = project_layers.find("kept")
     assert layer.featureCount() == 2 * len(exported)
-    kept = gpd.read_file(project_layers.file_of(layer))
+    kept = gpd.read_file(file_of(layer))
     assert_geodataframe_equal(kept[: len(exported)], exported, check_less_precise=True)
 
     assert layer.startEditing()

@@ -1,27 +1,52 @@
-"""A set of roads, picked by clicking or from a selection, listed and drawn as a layer."""
+"""The roads whose flows are traced: picked by clicking or from a selection, listed and drawn."""
 
 from collections.abc import Iterable
 
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
 from ...bridge.messages import tr
 from ...bridge.sources import LayerSource
-from ...layers import Answer
-from ..map import answer_layers, project_layers
+from ...layers import Answer, LayerType
+from ..map import project_layers
 from ..map.places import Line, Place, features_near, first_selected
 from ..map.tools import ClickTool
 from ..widgets.builders import Text, button, column, icon_button, row
 from ..workspace import Workspace
+from .styles import style_traced
+
+_ROLE = "traced"
+_TRACED = LayerType(_ROLE, "Traced roads", "LineString", {"road": "integer"})
+
+
+def snap_to_drawn(place: Place, role: str, canvas: QgsMapCanvas) -> Place:
+    """Move a click onto a route, or a line of this role, if one is drawn there.
+
+    A route lies beside its road, perhaps nearer to a side street.
+    """
+    nearby = features_near(place, project_layers.find(role, "route"), canvas)
+    nearest = min(nearby, key=lambda each: each.distance, default=None)
+    return nearest.place if nearest else place
+
+
+def selected_shapes(workspace: Workspace) -> LayerSource | None:
+    """None, with a message, if nothing is selected."""
+    layer = workspace.iface.activeLayer()
+    if first_selected(layer, 1):
+        return LayerSource.of_layer(layer, selected_only=True)
+    workspace.warn(
+        tr("Nothing is selected in the active layer; select points, lines or polygons in it.")
+    )
+    return None
 
 
 class RoadPicker(QWidget):
-    changed = pyqtSignal(list)  #: The user has changed `roads`.
+    changed = pyqtSignal()  #: The user has changed `roads`.
 
-    def __init__(self, workspace: Workspace, role: str, title: str, colour: str) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._role, self._title, self._colour = role, title, colour
         self.roads: list[int] = []
         tip = tr("Click a road to add it, and again to take it out")
         self.click_button = button(tr("Click roads"), lambda: self.tool.toggle(), tip)
@@ -46,38 +71,30 @@ class RoadPicker(QWidget):
         """List and draw these roads of the open study, without emitting `changed`."""
         self.roads = sorted(roads)
         self.clear_button.setEnabled(bool(self.roads))
-        self._workspace.engine.forget(self._role)
+        self._workspace.engine.forget(_ROLE)
         if self.roads:
             asked = {"roads": self.roads}
-            self._workspace.ask("describe_roads", asked, self._draw, topic=self._role)
+            self._workspace.ask("describe_roads", asked, self._draw, topic=_ROLE)
             return
         self.listing.say()
         if self._workspace.summary is None:
             # The study may be about to open, and a print layout may refer to this layer.
-            project_layers.empty(self._role)
+            project_layers.empty(_ROLE)
         else:
-            project_layers.remove(project_layers.find(self._role))
+            project_layers.remove(project_layers.find(_ROLE))
 
     def _draw(self, picked: Answer) -> None:
-        answer_layers.draw_picked(self._role, self._title, self._colour, picked)
+        roads = zip(picked["roads"], picked["lines"], strict=True)
+        rows = [{"road": road, "line": line} for road, line in roads]
+        project_layers.draw(_ROLE, _TRACED, rows, style_traced)
         self.listing.say(picked["description"])
 
     def _click(self, place: Place) -> None:
-        """Snap to a drawn route first: it lies beside its road, perhaps nearer to a side street."""
-        drawn = project_layers.find(self._role, "route")
-        nearby = features_near(place, drawn, self.tool.canvas())
-        nearest = min(nearby, key=lambda each: each.distance, default=None)
-        self._find([[nearest.place if nearest else place]], toggles=True)
+        self._find([[snap_to_drawn(place, _ROLE, self.tool.canvas())]], toggles=True)
 
     def _add_selected(self) -> None:
-        layer = self._workspace.iface.activeLayer()
-        if first_selected(layer, 1):
-            self._find(LayerSource.of_layer(layer, selected_only=True), toggles=False)
-        else:
-            sentence = tr(
-                "Nothing is selected in the active layer; select points, lines or polygons in it."
-            )
-            self._workspace.warn(sentence)
+        if (selected := selected_shapes(self._workspace)) is not None:
+            self._find(selected, toggles=False)
 
     def _find(self, shapes: list[Line] | LayerSource, *, toggles: bool) -> None:
         """With `toggles`, roads that are all in the set already are taken out of it."""
@@ -98,4 +115,4 @@ class RoadPicker(QWidget):
         before = self.roads
         self.show_roads(roads)
         if self.roads != before:
-            self.changed.emit(self.roads)
+            self.changed.emit()

@@ -1,0 +1,75 @@
+"""A scenario's own GeoPackage: making it, and editing it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from qgis.core import Qgis, QgsFeature, QgsMapLayer, QgsVectorLayer
+
+from ...bridge.messages import tr
+from ...bridge.sources import open_layer
+from ..map import geopackage
+from .styles import style_scenario
+
+_TABLE = "changes"
+_EMPTY_SCENARIO = "MultiLineString?crs=EPSG:4326&field=change:string(0)&field=value:string(0)"
+_LONGEST_FILE_NAME = 40
+
+
+def free_path(study: str, name: str) -> Path:
+    """A file in the study's folder that is named after a scenario, and does not exist yet."""
+    stem = re.sub(r"[^\w -]+", "_", name)[:_LONGEST_FILE_NAME].strip()
+    paths = (Path(study, "scenarios", f"{each}.gpkg") for each in numbered(stem))
+    return next(path for path in paths if not path.exists())
+
+
+def numbered(name: str) -> Iterator[str]:
+    """The name, then "name (2)", "name (3)" and so on."""
+    yield name
+    for number in count(2):
+        yield f"{name} ({number})"
+
+
+def create(path: Path, name: str) -> QgsVectorLayer:
+    """An empty scenario. Raises `OSError`."""
+    geopackage.create_empty(path, _TABLE, QgsVectorLayer(_EMPTY_SCENARIO, name, "memory"))
+    layer = open_layer(f"{path}|layername={_TABLE}", name)
+    style_scenario(layer)
+    return layer
+
+
+def has_scenario_fields(layer: QgsMapLayer) -> bool:
+    if not isinstance(layer, QgsVectorLayer) or not layer.isSpatial():
+        return False
+    return {"change", "value"} <= set(layer.fields().names())
+
+
+def takes_any_change(layer: QgsVectorLayer) -> bool:
+    """Whether the dock's tools may edit it. They leave every other layer as it is."""
+    return (
+        has_scenario_fields(layer)
+        and layer.wkbType() == Qgis.WkbType.MultiLineString
+        and layer.fields().field("value").typeName().lower() in ("string", "text")
+        and layer.supportsEditing()
+        and not layer.subsetString()
+    )
+
+
+def edit(layer: QgsVectorLayer, add: Sequence[QgsFeature], remove: Sequence[int]) -> None:
+    """Save the edit at once, or, while she is editing the layer, make it one step to undo.
+
+    Raises `OSError`, and then leaves the layer as it was.
+    """
+    was_editing = layer.isEditable()
+    if not was_editing and not layer.startEditing():
+        raise OSError(tr("it cannot be edited"))
+    layer.beginEditCommand(tr("Change the scenario"))
+    layer.deleteFeatures(remove)
+    layer.addFeatures(add)
+    layer.endEditCommand()
+    if not was_editing and not layer.commitChanges():
+        errors = " ".join(each.strip() for each in layer.commitErrors())
+        layer.rollBack()
+        raise OSError(errors)
+    layer.triggerRepaint()

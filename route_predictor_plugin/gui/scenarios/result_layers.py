@@ -1,0 +1,69 @@
+"""The layers of a run: each option's change in traffic, all on one scale, and the counts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from qgis.core import QgsExpression
+
+from ...bridge.file_layers import layers_reading
+from ...bridge.messages import tr
+from ...bridge.sources import open_layer
+from ...layers import COUNT_FIT, Answer
+from ..map import project_layers
+from ..map.answer_layers import rows_of
+from ..map.study_styles import style_flows
+from ..study_layers import dock_folder
+from .styles import style_counts
+
+_EFFECT, _COUNTS = "effect", "counts"
+
+
+def new_file(study: str, kind: str) -> Path:
+    return dock_folder(study, "results") / f"{kind} {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
+
+
+def draw_options(answer: Answer, file: Path, scenario_ids: Sequence[str], inputs: str) -> None:
+    """Replace the last run's layers. A layer's role ends with the id of its scenario's layer."""
+    project_layers.remove(project_layers.find(_EFFECT))
+    options = list(zip(answer["options"], scenario_ids, strict=True))
+    for option, scenario_id in reversed(options):  # A new layer goes on top.
+        title = tr("{}: change in traffic ({})").format(option["name"], inputs)
+        layer = open_layer(file, title)
+        layer.setSubsetString(QgsExpression.createFieldEqualityExpression("option", option["name"]))
+        layer.setReadOnly(True)
+        style_flows(layer, "change", answer["largest_change"] or 1.0, answer["demand"]["unit"])
+        project_layers.add(layer, f"{_EFFECT}/{scenario_id}")
+
+
+def draw_counts(answer: Answer | None) -> None:
+    rows = [each for each in rows_of(COUNT_FIT, answer) if each["place"]]
+    if rows:
+        project_layers.draw(_COUNTS, COUNT_FIT, rows, style_counts)
+    else:
+        project_layers.remove(project_layers.find(_COUNTS))
+
+
+def show_only(scenario_id: str) -> None:
+    """Show this scenario's map, if it has one, and hide the others."""
+    for layer in project_layers.find(_EFFECT):
+        is_wanted = project_layers.role_of(layer) == f"{_EFFECT}/{scenario_id}"
+        project_layers.reveal(layer, is_visible=is_wanted)
+
+
+def mark_stale(is_stale: bool) -> None:
+    """Say so in the layers' names, so that a printed legend does too."""
+    mark = tr("Out of date") + " – "
+    for layer in project_layers.find(_EFFECT):
+        if layer.name().startswith(mark) != is_stale and not project_layers.is_changed(layer):
+            layer.setName(mark + layer.name() if is_stale else layer.name().removeprefix(mark))
+            layer.setOpacity(layer.opacity() * (0.5 if is_stale else 2))
+            project_layers.accept_changes(layer)
+            layer.triggerRepaint()
+
+
+def delete_if_unused(file: Path) -> None:
+    if not layers_reading(file):
+        with suppress(OSError):  # Windows refuses while anything has it open.
+            file.unlink(missing_ok=True)

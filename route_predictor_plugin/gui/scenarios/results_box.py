@@ -1,0 +1,242 @@
+"""The options side by side, and the chosen one's streets, classes, counts and notes."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from qgis.core import QgsProject
+from qgis.PyQt.QtCore import QSignalBlocker
+from qgis.PyQt.QtWidgets import (
+    QButtonGroup,
+    QGraphicsOpacityEffect,
+    QSizePolicy,
+    QToolButton,
+    QWidget,
+)
+
+from ...bridge.messages import tr
+from ...layers import Answer, Row
+from ..map.places import point_out
+from ..widgets import formats
+from ..widgets.builders import Text, column, row
+from ..widgets.table import FiguresTable
+from ..workspace import Workspace
+from . import result_layers
+from .comparison import Comparison
+from .notes_box import NotesBox
+from .scenario_layers import ScenarioLayers
+
+_STALE_OPACITY = 0.45
+_MOST_COUNTS_LISTED = 200
+
+
+class ResultsBox(QWidget):
+    def __init__(
+        self, workspace: Workspace, scenarios: ScenarioLayers, comparison: Comparison
+    ) -> None:
+        super().__init__()
+        self._canvas = workspace.iface.mapCanvas()
+        self._scenarios, self._comparison = scenarios, comparison
+        self._shown: Answer | None = None
+        self._option_index = 0
+        self.status = Text(is_bold=True)
+        per_trip = tr("In all, and below it for each affected trip")
+        self.options = FiguresTable(
+            [
+                (tr("Option"), tr("Select one to see its map and its streets")),
+                (
+                    tr("Affected"),
+                    tr("Trips that change route, meet a new speed or have an end moved"),
+                ),
+                (tr("Cut off"), tr("Trips with no route left. They count in no other figure.")),
+                (tr("Extra km"), f"{tr('Vehicle-km')}. {per_trip}"),
+                (tr("Extra min"), f"{tr('Vehicle-minutes')}. {per_trip}"),
+            ]
+        )
+        self.options.setAccessibleName(tr("Options"))
+        self.caption = Text()
+        self.gains = _streets_table(tr("Gains most"))
+        self.losses = _streets_table(tr("Loses most"))
+        self.classes = FiguresTable(
+            [
+                (tr("Road class"), ""),
+                (tr("km before"), tr("Vehicle-km")),
+                (tr("Extra km"), tr("Vehicle-km")),
+                (tr("Extra min"), tr("Vehicle-minutes")),
+            ]
+        )
+        left_out = tr("With the scale fitted to the other streets' counts")
+        self.counts = FiguresTable(
+            [
+                (tr("Count site"), tr("Click one to zoom to it")),
+                (tr("Count"), ""),
+                (tr("Model"), left_out),
+                (tr("GEH"), f"{left_out}. {tr('Under 5 is a good fit.')}"),
+            ]
+        )
+        self.notes_box = NotesBox()
+        self.switches = QButtonGroup(self)
+        self._views: list[QWidget] = []
+        self._add_view(tr("Gains"), self.gains)
+        self._add_view(tr("Losses"), self.losses)
+        self._add_view(tr("Classes"), self.classes)
+        self.fit = Text()
+        self._add_view(tr("Counts"), self.fit, self.counts)
+        self._add_view(tr("Notes"), self.notes_box)
+        switches = row(*self.switches.buttons())
+        switches.setSpacing(2)
+        self._figures = QWidget()
+        parts = (self.options, self.caption, switches, *self._views)
+        column(self._figures, *parts).setContentsMargins(0, 0, 0, 0)
+        self._fading = QGraphicsOpacityEffect(self, opacity=_STALE_OPACITY)
+        self._figures.setGraphicsEffect(self._fading)
+        column(self, self.status, self._figures).setContentsMargins(0, 0, 0, 0)
+        self.options.currentCellChanged.connect(self._select)
+        self.gains.cellClicked.connect(partial(self._zoom_to_street, "gains"))
+        self.losses.cellClicked.connect(partial(self._zoom_to_street, "losses"))
+        self.counts.cellClicked.connect(self._zoom_to_count)
+        comparison.changed.connect(self._show)
+        comparison.answered.connect(self._show_map)
+        scenarios.chosen.connect(self._follow_choice)
+        self.switches.buttons()[0].setChecked(True)
+        self._show()
+
+    def _add_view(self, title: str, *parts: QWidget) -> None:
+        view, switch = QWidget(), QToolButton(text=title, checkable=True)
+        column(view, *parts).setContentsMargins(0, 0, 0, 0)
+        view.hide()
+        switch.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        switch.toggled.connect(view.setVisible)
+        self.switches.addButton(switch)
+        self._views.append(view)
+
+    @property
+    def _option(self) -> Answer:
+        return self._shown["options"][self._option_index] if self._shown else {}
+
+    @property
+    def _sites(self) -> Sequence[Row]:
+        fit = self._shown and self._shown["counts"]
+        return fit["sites"][:_MOST_COUNTS_LISTED] if fit else []
+
+    def _show(self) -> None:
+        comparison = self._comparison
+        answer = comparison.answer
+        if answer is None:
+            self.status.say(tr("Draw some changes, then press Compare."))
+        elif comparison.is_stale:
+            self.status.say(tr("Out of date: the inputs have changed. Press Compare."))
+        else:
+            self.status.say()
+        self._fading.setEnabled(comparison.is_stale)
+        self._figures.setVisible(answer is not None)
+        if answer is not self._shown:
+            self._shown, self._option_index = answer, 0
+            if answer is not None:
+                self._fill(answer)
+
+    def _fill(self, answer: Answer) -> None:
+        with QSignalBlocker(self.options):
+            self.options.fill([_option_cells(each) for each in answer["options"]])
+        demand, fit = answer["demand"], answer["counts"]
+        caption = tr("Modelled, in {}. Congestion is not modelled.").format(demand["unit"])
+        self.caption.say(f"{demand['description']} {caption}")
+        self.fit.say(
+            fit["summary"]
+            if fit
+            else tr(
+                "To scale the trips up to vehicles, choose a layer of traffic counts under Trips."
+            )
+        )
+        if fit and len(fit["sites"]) > _MOST_COUNTS_LISTED:
+            more = tr("The first {} are listed, and all are in the layer.")
+            self.fit.say(fit["summary"], more.format(_MOST_COUNTS_LISTED))
+        self.counts.fill([_count_cells(each) for each in self._sites])
+        self._show_option()
+
+    def _show_option(self) -> None:
+        """That of the chosen scenario, if it was among the options."""
+        scenario, compared = self._scenarios.current, self._comparison.scenario_ids
+        if scenario is not None and scenario.id() in compared:
+            self._option_index = compared.index(scenario.id())
+        with QSignalBlocker(self.options):
+            self.options.selectRow(self._option_index)
+        option = self._option
+        self.gains.fill([_street_cells(each) for each in option["gains"]])
+        self.losses.fill([_street_cells(each) for each in option["losses"]])
+        self.classes.fill([_class_cells(each) for each in option["classes"]])
+        self.notes_box.fill(self._shown, *option["notes"])
+
+    def _select(self, index: int) -> None:
+        if self._shown is not None and 0 <= index < len(self._shown["options"]):
+            self._option_index = index
+            self._show_map()
+
+    def _show_map(self) -> None:
+        """Choosing the option's scenario shows its changes and its map together."""
+        scenario_id = self._comparison.scenario_ids[self._option_index]
+        self._scenarios.choose(QgsProject.instance().mapLayer(scenario_id))
+        result_layers.show_only(scenario_id)
+
+    def _follow_choice(self) -> None:
+        scenario = self._scenarios.current
+        result_layers.show_only("" if scenario is None else scenario.id())
+        if self._shown is not None:
+            self._show_option()
+
+    def _zoom_to_street(self, key: str, index: int) -> None:
+        point_out(self._option[key][index]["lines"], self._canvas)
+
+    def _zoom_to_count(self, index: int) -> None:
+        if place := self._sites[index]["place"]:
+            point_out([[place, place]], self._canvas)
+
+
+def _streets_table(title: str) -> FiguresTable:
+    busiest = tr("Both directions together, where the street changes most")
+    return FiguresTable(
+        [
+            (title, tr("Click a street to zoom to it")),
+            (tr("Before"), busiest),
+            (tr("After"), busiest),
+            (tr("Change"), tr("As a share of the traffic before")),
+        ]
+    )
+
+
+def _option_cells(option: Answer) -> list[str]:
+    def with_mean(key: str) -> str:
+        total, mean = option[key], option[f"{key}_per_trip"]
+        if mean is None:
+            return formats.signed(total)
+        return f"{formats.signed(total)}\n" + tr("{} a trip").format(formats.signed(mean))
+
+    trips = (formats.rounded(option[key]) for key in ("trips_affected", "trips_cut_off"))
+    return [option["name"], *trips, with_mean("extra_km"), with_mean("extra_minutes")]
+
+
+def _street_cells(street: Row) -> list[str]:
+    percent = street["percent"]
+    change = tr("new") if percent is None else formats.signed(round(percent)) + "%"
+    return [
+        street["name"],
+        formats.rounded(street["before"]),
+        formats.rounded(street["after"]),
+        change,
+    ]
+
+
+def _class_cells(each: Row) -> list[str]:
+    extras = (formats.signed(each[key]) for key in ("extra_km", "extra_minutes"))
+    return [each["name"], formats.rounded(each["before_km"]), *extras]
+
+
+def _count_cells(site: Row) -> list[str]:
+    """With counts on only one street, none can be left out."""
+    suffix = "" if site["geh_left_out"] is None else "_left_out"
+    name = f"{site['site'] or site['row']}: {site['street']}"
+    return [
+        name if site["geh"] is not None else f"{name}. {site['reading']}",
+        formats.rounded(site["count"]),
+        formats.rounded(site["modelled" + suffix]),
+        formats.number(site["geh" + suffix], 1),
+    ]

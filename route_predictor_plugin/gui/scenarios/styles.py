@@ -1,0 +1,81 @@
+"""Styles for a scenario, for what its changes caught, and for the traffic counts."""
+
+from qgis.core import (
+    Qgis,
+    QgsExpression,
+    QgsLineSymbol,
+    QgsMarkerLineSymbolLayer,
+    QgsMarkerSymbol,
+    QgsSingleSymbolRenderer,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import Qt
+
+from ...bridge.messages import tr
+from ..map import symbols
+from ..map.symbols import dot, stroke, use_rules
+from .changes import BAN_TURN, CLOSE, NEW_ROAD, ONE_WAY, SPEED, titles
+
+#: In the layer of what was caught, the kind of a change that cannot be applied.
+PROBLEM = "problem"
+COLOURS = {
+    CLOSE: symbols.CLOSED,
+    ONE_WAY: "#222222",
+    BAN_TURN: symbols.WINE,
+    SPEED: symbols.PURPLE,
+    NEW_ROAD: symbols.GREEN,
+}
+
+
+def style_scenario(layer: QgsVectorLayer) -> None:
+    """Thin lines, as they were drawn. The layer of what they caught lies under them."""
+    drawn = {
+        CLOSE: [stroke(COLOURS[CLOSE], 0.4, Qt.PenStyle.DashLine)],
+        ONE_WAY: [stroke("#ffffff", 1.0), stroke(COLOURS[ONE_WAY], 0.4), _arrowhead(ONE_WAY)],
+        BAN_TURN: [stroke("#ffffff", 1.0), stroke(COLOURS[BAN_TURN], 0.4), _arrowhead(BAN_TURN)],
+        SPEED: [stroke(COLOURS[SPEED], 0.4, Qt.PenStyle.DashLine)],
+        NEW_ROAD: [stroke(COLOURS[NEW_ROAD], 0.4, Qt.PenStyle.DashLine)],
+    }
+    rules = [(titles()[kind], _is(kind), QgsLineSymbol(parts)) for kind, parts in drawn.items()]
+    use_rules(layer, [*rules, (tr("Other"), "ELSE", symbols.line(symbols.GREY, 0.4))])
+
+
+def style_caught(layer: QgsVectorLayer) -> None:
+    rules = [
+        (title, _is(kind), symbols.taped_line(COLOURS[kind])) for kind, title in titles().items()
+    ]
+    sign = QgsMarkerLineSymbolLayer()
+    sign.setPlacements(Qgis.MarkerLinePlacement.FirstVertex)
+    sign.setRotateSymbols(False)
+    sign.setSubSymbol(
+        QgsMarkerSymbol.createSimple({"name": "triangle", "size": "4", "color": symbols.ORANGE})
+    )
+    problem = QgsLineSymbol([stroke(symbols.ORANGE, 1.4), sign])
+    use_rules(layer, [*rules, (tr("Has a problem"), _is(PROBLEM), problem)])
+
+
+def style_traced(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(symbols.taped_line(symbols.BLUE)))
+
+
+def style_counts(layer: QgsVectorLayer) -> None:
+    geh = 'coalesce("geh_left_out", "geh")'
+    rules = [
+        (tr("GEH under 5"), f"{geh} < 5", dot(symbols.BLUE, 3)),
+        (tr("GEH from 5 to 10"), f"{geh} >= 5 AND {geh} <= 10", dot(symbols.ORANGE, 3, "square")),
+        (tr("GEH over 10"), f"{geh} > 10", dot(symbols.VERMILION, 3.8, "diamond")),
+        (tr("Not used"), f"{geh} IS NULL", dot(symbols.GREY, 2)),
+    ]
+    use_rules(layer, rules)
+
+
+def _is(kind: str) -> str:
+    return str(QgsExpression.createFieldEqualityExpression("change", kind))
+
+
+def _arrowhead(kind: str) -> QgsMarkerLineSymbolLayer:
+    head = {"name": "filled_arrowhead", "size": "6", "outline_color": "#ffffff"}
+    marker = QgsMarkerLineSymbolLayer()
+    marker.setPlacements(Qgis.MarkerLinePlacement.LastVertex)
+    marker.setSubSymbol(QgsMarkerSymbol.createSimple(head | {"color": COLOURS[kind]}))
+    return marker
