@@ -45,6 +45,7 @@ class Analyst:
         self.dock.resize(360, 800)
         self.workspace = self.dock.workspace
         self.data, self.predict = self.dock.data_page, self.dock.predict_page
+        self.scenarios, self.scenarios_page = self.dock.scenarios, self.dock.scenarios_page
         self.query = self.predict.query
         self.messages = []
         self.workspace._push = lambda sentence, *more: self.messages.append(sentence)

@@ -190,6 +190,6 @@ class ScenariosPage(QWidget):
 
 
 def _state_before_scenarios(workspace: Workspace) -> dict[str, Any]:
-    """In a project from 0.1.0, the Predict page holds the closed roads and the flows' inputs."""
+    """In an older project, the Predict page holds the closed roads and the flows' inputs."""
     state = workspace.remembered("predict") or {}
     return {**state, "closed": state.get("question", {}).get("closed", [])}

@@ -4,13 +4,10 @@ import geopandas as gpd
 import pytest
 import shapely
 from qgis.core import QgsRenderContext
-from qgis.PyQt.QtCore import QPointF
-from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPolygonF
 
 from route_predictor_plugin.bridge.sources import open_layer
 from route_predictor_plugin.gui.map.project_layers import draw, scratch_layer
 from route_predictor_plugin.gui.map.study_styles import style_flows, style_study_layer
-from route_predictor_plugin.gui.map.symbols import directed_line
 from route_predictor_plugin.layers import FLOWS, LayerType
 
 
@@ -44,23 +41,3 @@ def test_a_scratch_layer_holds_polygons(qgis_new_project):
     rows = [{"polygon": [[(0, 0), (2, 0), (2, 3), (0, 0)]], "minutes": 5}]
     layer = draw("area", area, rows, lambda layer: None)
     assert [(each.geometry().area(), each["minutes"]) for each in layer.getFeatures()] == [(3, 5)]
-
-
-@pytest.mark.parametrize("is_eastward", [True, False])
-def test_a_picked_roads_arrow_lies_to_its_right_and_points_its_way(qgis_app, is_eastward):
-    image = QImage(200, 200, QImage.Format.Format_RGB32)
-    image.fill(QColor("white"))
-    painter = QPainter(image)
-    context, symbol = QgsRenderContext.fromQPainter(painter), directed_line("#ff0000")
-    context.setScaleFactor(10)  # Pixels to the millimetre.
-    ends = [QPointF(0, 100), QPointF(200, 100)]
-    symbol.startRender(context)
-    symbol.renderPolyline(QPolygonF(ends if is_eastward else ends[::-1]), None, context)
-    symbol.stopRender(context)
-    painter.end()
-    to_its_right = range(115, 200) if is_eastward else range(85)
-    heights = [
-        sum(image.pixelColor(x, y).name() == "#ff0000" for y in to_its_right) for x in range(200)
-    ]
-    ahead = [height for height in (heights if is_eastward else heights[::-1]) if height]
-    assert ahead[-1] < ahead[1] < max(ahead)  # From a blunt tail, through the barbs, to a point.

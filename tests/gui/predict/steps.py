@@ -51,10 +51,18 @@ def choose(planner, combo, text):
     planner.wait()
 
 
-def pick_a_road_of_the_route(planner, picker):
-    picker.tool.start()
+def pick_a_road_of_the_route(planner, tool):
+    tool.start()
     planner.click(middle_of_a_long_road(route_of(planner, "shortest")))
     planner.predict.tool.start()
+
+
+def close_a_road_of_the_route(planner):
+    pick_a_road_of_the_route(planner, planner.scenarios_page.tool_box.close_road)
+
+
+def closed_roads(planner):
+    return sorted(road for each in planner.scenarios_page.listing.caught for road in each["roads"])
 
 
 def write_pairs(path, pairs, counts):

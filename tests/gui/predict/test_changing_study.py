@@ -8,7 +8,11 @@ from route_predictor_plugin.bridge.file_layers import file_of
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.map import project_layers
 from tests.gui.analyst import Analyst, features
-from tests.gui.predict.steps import pick_a_road_of_the_route
+from tests.gui.predict.steps import (
+    close_a_road_of_the_route,
+    closed_roads,
+    pick_a_road_of_the_route,
+)
 
 
 @pytest.fixture
@@ -17,7 +21,7 @@ def days(sample_files):
     return [gpd.read_file(sample_files["gps"], rows=slice(n, n + 4000)) for n in (0, 9000)]
 
 
-def test_closures_and_her_layers_outlive_more_gps_but_not_an_anonymised_match(
+def test_traced_roads_and_her_layers_outlive_more_gps_but_not_an_anonymised_match(
     analyst, sample_files, days, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
@@ -26,8 +30,10 @@ def test_closures_and_her_layers_outlive_more_gps_but_not_an_anonymised_match(
     analyst.open(study.folder)
     analyst.click(analyst.place(0.3, 0.35), analyst.place(0.7, 0.65))
     assert not analyst.predict.road_use.switch.isEnabled()
-    pick_a_road_of_the_route(analyst, analyst.predict.closures)
-    closed = analyst.predict.closures.roads
+    traced = analyst.scenarios_page.flows.through
+    pick_a_road_of_the_route(analyst, traced.tool)
+    close_a_road_of_the_route(analyst)
+    closed = closed_roads(analyst)
     analyst.data.layer_actions["matched"].trigger()
     analyst.wait()
     (hers,) = project_layers.find("study/matched")
@@ -38,18 +44,18 @@ def test_closures_and_her_layers_outlive_more_gps_but_not_an_anonymised_match(
     project.clear()
     study.add(days[1])
     analyst.open(study.folder)  # From another project, which knows nothing of her layer.
-    assert not analyst.predict.closures.roads
+    assert not closed_roads(analyst)
     assert project.read(saved)
     analyst.wait()
-    assert analyst.query.closed == closed != []
-    assert len(features("closed")) == len(closed)
+    assert closed_roads(analyst) == traced.roads == closed != []
+    assert len(features("caught")) == len(closed)
     assert len(list(project.mapLayer(layer_id).getFeatures())) == routes > 0
     assert ["no longer updated" in each for each in analyst.messages] == [True]
 
     Study.match(sample_files["roads"], days[0], study.folder, overwrite=True, anonymise_m=100)
     analyst.wait()
-    assert not analyst.query.closed
-    assert not project_layers.find("closed")
+    assert not traced.roads
+    assert closed_roads(analyst) == closed
     assert project.mapLayer(layer_id) is None
     assert not list(file.parent.iterdir())
     assert "pick them again" in analyst.messages[1]

@@ -22,6 +22,8 @@ from route_predictor_plugin.layers import MAP_LAYERS
 from tests.gui.analyst import cells, features
 from tests.gui.predict.steps import (
     choose,
+    close_a_road_of_the_route,
+    closed_roads,
     middle_of_a_long_road,
     pick_a_road_of_the_route,
     roads_by_model,
@@ -200,7 +202,7 @@ def test_each_control_changes_the_routes_or_their_figures(planner, ends, has_tes
         "time": lambda: type_into(planner, page.departure.time, "3:00"),
         "driver": lambda: choose(planner, page.driver, drivers[0]),
         "test trip": lambda: planner.press(page.reference.next),
-        "closure": lambda: pick_a_road_of_the_route(planner, page.closures),
+        "closure": lambda: close_a_road_of_the_route(planner),
         "road use": lambda: planner.press(page.road_use.switch),
     }
 
@@ -214,7 +216,7 @@ def test_each_control_changes_the_routes_or_their_figures(planner, ends, has_tes
     for name, use in controls.items():
         use()
         assert answer() != first, name
-        page.closures.clear()
+        planner.scenarios.choose(None)
         page.road_use.switch.setChecked(False)
         planner.workspace.remember(
             "predict", {"network": planner.workspace.network, "question": question}
@@ -228,12 +230,12 @@ def test_closures_hold_while_she_steps_through_test_trips(planner):
     page = planner.predict
     planner.press(page.reference.next)
     scored = planner.query.prediction
-    pick_a_road_of_the_route(planner, page.closures)
+    close_a_road_of_the_route(planner)
     planner.press(page.reference.next)
     planner.press(page.reference.previous)
-    assert not set(page.closures.roads) & set(route_of(planner, "shortest")["roads"])
+    assert not set(closed_roads(planner)) & set(route_of(planner, "shortest")["roads"])
     assert planner.query.prediction["at"] == scored["at"]
-    planner.press(page.closures.clear_button)
+    choose(planner, page.scenario, "None: today's roads")
     assert planner.query.prediction == scored
 
 
@@ -276,7 +278,7 @@ def test_a_selected_line_that_a_filter_hides_is_not_used(planner, ends):
     select_line(planner, ends)
     planner.iface.activeLayer().setSubsetString("false")
     planner.press(planner.predict.reference.line_button)
-    planner.press(planner.predict.closures.selected_button)
+    planner.press(planner.scenarios_page.tool_box.selected_button)
     assert [each.partition(" is selected")[0] for each in planner.messages] == [
         "No line",
         "Nothing",
@@ -296,128 +298,6 @@ def test_road_use_alternatives_and_evidence_come_and_go_with_their_switches(plan
     planner.predict.readout.evidence.click()
     planner.wait()
     assert not project_layers.find("road use", "alternatives", "evidence")
-
-
-def test_every_model_goes_around_a_closed_road_until_it_is_clicked_again(planner, ends):
-    planner.click(*ends)
-    before, closures = roads_by_model(planner), planner.predict.closures
-    spot = middle_of_a_long_road(route_of(planner, "choice"))
-    planner.press(closures.click_button)
-    planner.click(spot)
-    assert not planner.query.problem
-    assert set(closures.roads) & set(before["choice"])
-    assert not any(set(closures.roads) & set(each) for each in roads_by_model(planner).values())
-    changes = [each["change"] for each in features("change")]
-    assert min(changes) < 0 < max(changes)
-    planner.click(spot)
-    assert roads_by_model(planner) == before
-    assert not project_layers.find("closed", "change")
-
-    select_line(planner, halves(route_of(planner, "shortest"))[0])
-    planner.press(closures.selected_button)
-    assert len(set(closures.roads) & set(before["shortest"])) > 1
-
-
-@pytest.mark.parametrize("is_polygon", [False, True])
-def test_a_selected_point_or_polygon_closes_roads_which_are_listed(planner, ends, is_polygon):
-    planner.click(*ends)
-    closures = planner.predict.closures
-    spot = shapely.Point(middle_of_a_long_road(route_of(planner, "shortest")))
-    shape = spot.buffer(2e-3) if is_polygon else spot
-    select(planner, shape)
-    planner.press(closures.selected_button)
-    expected = Study(planner.workspace.folder).find_roads([shape])
-    assert closures.roads == expected.roads
-    assert closures.listing.said == expected.description
-    drawn = [shapely.from_wkt(each.geometry().asWkt()) for each in features("closed")]
-    assert [line.coords[0] for line in drawn] == [line[0] for line in expected.lines]
-
-
-def test_a_click_on_a_routes_lane_closes_its_road_and_not_a_side_street(planner, ends):
-    planner.click(*ends)
-    closures, routes = planner.predict.closures, planner.query.prediction["routes"]
-    used = {road for route in routes for road in route["roads"]}
-    line = shapely.LineString(route_of(planner, "choice")["line"])
-    pixel = abs(ends[1][0] - ends[0][0]) / 300
-    lane = line.offset_curve(3 * pixel)
-    closures.blockSignals(True)  # The routes stay as they are.
-    for step in range(2, 18):
-        closures.tool.clicked.emit(lane.interpolate(step / 20, normalized=True).coords[0])
-        planner.wait()
-        assert set(closures.roads) & used
-        closures.clear()
-    closures.blockSignals(False)
-
-
-def test_flows_add_up_and_unrouted_pairs_are_listed(planner, ends, tmp_path):
-    path = write_pairs(tmp_path / "od.gpkg", [ends, [ends[0], planner.place(40, 40)]], [30, 4])
-    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(path, "od"))
-    flows = planner.predict.flows
-    planner.click(*ends)
-    spot = middle_of_a_long_road(route_of(planner, "choice"))
-    flows.through.tool.start()
-    planner.click(spot)
-    flows.pairs.set_layer(layer)
-    planner.press(flows.run_button)
-    assert flows.totals.said == "Of 34 trips, 30 were routed and 4 were not."
-    assert [row[1:] for row in cells(flows.unrouted)] == [["2", "4"]]
-    assert len(project_layers.find("flows")) == 2
-    assert 15 <= max(each["flow"] for each in features("flows")) < 31
-
-
-def test_flows_follow_the_departure_and_the_closures_and_refuse_a_driver(planner, ends, tmp_path):
-    page, flows = planner.predict, planner.predict.flows
-    flows.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [1000]))
-
-    def load():
-        planner.press(flows.run_button)
-        run = max(map(project_layers.role_of, project_layers.find("flows")))
-        return {each["road"]: each["flow"] for each in features(run)}
-
-    at_any_time = load()
-    planner.click(*ends)
-    type_into(planner, page.departure.time, "8:30")
-    in_the_peak = load()
-    pick_a_road_of_the_route(planner, page.closures)
-    with_a_closure = load()
-    assert at_any_time != in_the_peak != with_a_closure
-    assert not any(with_a_closure.get(road) for road in page.closures.roads)
-    assert "vehicle-km" in flows.notes.said
-
-    closed = f"roads closed: {len(page.closures.roads)}"
-    assert [each.name() for each in project_layers.find("flows")] == [
-        f"Run 3, change from the closure (od.gpkg, Working day 08:30, {closed})",
-        f"Run 3, flows (od.gpkg, Working day 08:30, {closed})",
-        "Run 2, flows (od.gpkg, Working day 08:30)",
-        "Run 1, flows (od.gpkg)",
-    ]
-    choose(planner, page.driver, planner.workspace.summary["drivers"][0])
-    assert not flows.run_button.isEnabled()
-    assert "clear Driver" in flows.obstacle.said
-
-    figures = flows.totals.said, flows.notes.said
-    project = QgsProject.instance()
-    assert project.write(str(tmp_path / "flows.qgz"))
-    project.clear()
-    assert flows.notes.said == ""
-    assert project.read(str(tmp_path / "flows.qgz"))
-    planner.wait()
-    assert (flows.totals.said, flows.notes.said) == figures
-
-
-@pytest.mark.parametrize(("choice", "run"), [(0, "(od.csv)"), (1, "(od.csv, Working day 08:30)")])
-def test_flows_ask_whose_departure_to_use_when_every_row_has_one(
-    planner, ends, tmp_path, choice, run
-):
-    page, flows = planner.predict, planner.predict.flows
-    row = ",".join(str(degrees) for place in ends for degrees in place)
-    table = f"from_lon,from_lat,to_lon,to_lat,departure\n{row},23:00\n"
-    (tmp_path / "od.csv").write_text(table, encoding="utf-8")
-    flows.pairs.set_path(str(tmp_path / "od.csv"))
-    type_into(planner, page.departure.time, "8:30")
-    planner.press(flows.run_button)
-    planner.press(flows.question.buttons[choice])
-    assert (run in flows.notes.said, flows.question.buttons) == (True, [])
 
 
 def test_keep_and_export_write_the_same_fields_and_values(planner, ends, answer, tmp_path):
@@ -477,7 +357,7 @@ def test_every_layer_of_a_study_is_styled_from_fields_that_it_has(planner):
         assert layer.renderer().usedAttributes(context) <= set(layer.fields().names())
         shown = QgsProject.instance().layerTreeRoot().checkedLayers()
         assert [each for each in project_layers.find("study") if each in shown] == [layer]
-    offered = planner.predict.flows.pairs.combo
+    offered = planner.scenarios_page.demand.pairs.combo
     roles = {project_layers.role_of(x) for x in map(offered.layer, range(offered.count())) if x}
     assert roles - {""} == {"study/matched"}
     assert not planner.messages
@@ -536,7 +416,7 @@ def test_tab_reaches_the_buttons_of_the_predict_page(planner, ends):
         reached.add(planner.dock.focusWidget())
     page = planner.predict
     assert reached >= {page.reference.previous, page.reference.next, page.keep_button}
-    assert reached >= {page.export_button, page.road_use.switch, page.closures.click_button}
+    assert reached >= {page.export_button, page.road_use.switch, page.scenario}
 
 
 def test_removing_our_layers_at_any_time_only_makes_the_next_answer_draw_them_again(planner, ends):
@@ -590,15 +470,15 @@ def test_alternative_routes_are_labelled_apart_without_the_labelling_engine(plan
 
 def the_map(planner):
     """All that she sees: the controls, the markers, and each layer with its features."""
-    page, flows = planner.predict, planner.predict.flows
+    page, other = planner.predict, planner.scenarios_page
     return {
         "markers": [each.place for each in page.tool.markers],
         "departure": (page.departure.day.currentText(), page.departure.time.currentText()),
         "driver": page.driver.currentText(),
         "reference": page.reference.number.text(),
         "switches": (page.road_use.switch.isChecked(), page.readout.evidence.isChecked()),
-        "roads": (page.closures.listing.said, flows.through.listing.said),
-        "tables": (flows.pairs.name, flows.zones.name),
+        "roads": (cells(other.listing.table), other.flows.through.listing.said),
+        "tables": (other.demand.pairs.name, other.demand.zones.name),
         "layers": {
             (layer.id(), layer.name()): [each.geometry().asWkt(7) for each in layer.getFeatures()]
             for layer in QgsProject.instance().mapLayers().values()
@@ -618,18 +498,18 @@ def test_a_reopened_project_shows_the_same_map_and_a_new_one_none_of_it(
     planner.click(*ends)
     choose(planner, page.departure.day, "Weekend")
     choose(planner, page.driver, planner.workspace.summary["drivers"][1])
-    pick_a_road_of_the_route(planner, page.flows.through)
+    pick_a_road_of_the_route(planner, planner.scenarios_page.flows.through.tool)
     if reference == "test trip":
         planner.press(page.reference.next)
     elif reference == "her line":
         select_line(planner, route_of(planner, "shortest")["line"])
         planner.press(page.reference.line_button)
     else:
-        pick_a_road_of_the_route(planner, page.closures)
+        close_a_road_of_the_route(planner)
     planner.press(page.road_use.switch)
     planner.press(page.readout.evidence)
     page.readout.table.selectRow(0)
-    page.flows.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [1]))
+    planner.scenarios_page.demand.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [1]))
     planner.look("EPSG:3857")
     before, view = the_map(planner), planner.canvas.extent()
     assert project.write(str(tmp_path / "p.qgz"))
@@ -648,13 +528,13 @@ def test_a_reopened_project_shows_the_same_map_and_a_new_one_none_of_it(
 def test_a_project_that_is_saved_while_its_study_is_away_loses_nothing(planner, ends, tmp_path):
     project, file = QgsProject.instance(), str(tmp_path / "p.qgz")
     planner.click(*ends)
-    pick_a_road_of_the_route(planner, planner.predict.closures)
+    close_a_road_of_the_route(planner)
     before = the_map(planner)
     manifest = planner.folder / "study.json"
     away = manifest.rename(tmp_path / "away.json")
     try:
         planner.wait()
-        assert not features("closed")
+        assert not features("caught")
         assert project.write(file)
     finally:
         away.rename(manifest)
