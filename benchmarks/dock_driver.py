@@ -116,6 +116,8 @@ class Driver:
         self.figures["drawn_per_s_in_a_drag"] = self.drag()
         self.phase = "closing a road"
         self.figures["closure_ms"] = self.closures()
+        self.phase = "comparing a scenario"
+        self.figures |= self.scenarios()
         self.phase = "showing the scores"
         self.dock.turn_to(self.dock.scores_page)
         self.figures["scores_s"] = self.until(self.is_idle)
@@ -257,14 +259,42 @@ class Driver:
 
     def closures(self) -> dict[str, float]:
         times_s = []
-        self.page.closures.tool.start()
+        self.dock.scenarios_page.tool_box.close_road.start()
         for ends in self.trip_ends(8):
-            self.page.closures.clear()
+            self.dock.scenarios.undo()
             self.place(ends)
             if self.page.query.prediction is not None:
                 line = self.page.query.prediction["routes"][-1]["line"]
                 times_s.append(self.click(line[len(line) // 2]))
         return percentiles(times_s)
+
+    def scenarios(self) -> dict[str, float]:
+        """From Compare to the drawn map, over all the study's trips, for one closed street each."""
+        page, scenarios = self.dock.scenarios_page, self.dock.scenarios
+        self.dock.turn_to(page)
+        prepare_s, times_s = self.until(self.is_idle), []
+        for ends in self.trip_ends(5):
+            scenarios.undo()
+            self.place(ends)
+            if self.page.query.prediction is None:
+                continue
+            line = self.page.query.prediction["routes"][-1]["line"]
+            self.page.query.clear()
+            page.tool_box.close_road.clicked.emit(line[len(line) // 2])
+            self.rest()
+            start, before = time.perf_counter(), page.comparison.answer
+            page.run_button.click()
+            self.until(lambda: not page.comparison.is_running)
+            if page.comparison.answer is before:
+                raise RuntimeError(qgis.utils.iface.messageBar().currentItem().text())
+            self.screen.await_painting()
+            self.until(lambda: self.screen.stage == "shown")
+            times_s.append(round(self.screen.shown_at - start, 2))
+        return {
+            "scenario_preparation_s": prepare_s,
+            "scenario_to_drawn_s": statistics.median(times_s),
+            "slowest_scenario_s": max(times_s),
+        }
 
 
 def percentiles(times_s: list[dict[str, float] | None]) -> dict[str, float]:

@@ -37,9 +37,7 @@ class Readout(QWidget):
                 (tr("km"), tr("Length")),
                 (
                     tr("min"),
-                    tr(
-                        "Travel time. Below it, the range that holds 80% of trips, or the time before the scenario."
-                    ),
+                    tr("Travel time. Below it, the range for 80% of trips, or the time before."),
                 ),
                 (tr("Precision"), tr("The share of this route that a real trip also drives")),
                 (tr("Recall"), tr("The share of a real trip that this route has")),

@@ -80,7 +80,7 @@ class ScenarioLayers(QObject):
         self.chosen.emit()
 
     def create(self, name: str = "", changes: Sequence[Change] = ()) -> QgsVectorLayer | None:
-        """Make a scenario in the study's folder, and choose it. None, with a message, on failure."""
+        """Make a scenario in the study's folder, and choose it. On failure, say why."""
         taken = {each.name() for each in self.layers()}
         names = files.numbered(name) if name else map(tr("Scenario {}").format, count(1))
         name = next(each for each in names if each not in taken)

@@ -10,6 +10,7 @@ from qgis.PyQt.QtWidgets import (
     QComboBox,
     QFileDialog,
     QHeaderView,
+    QInputDialog,
     QLineEdit,
     QMenu,
     QMessageBox,
@@ -101,6 +102,11 @@ def answer_dialog(session):
         button.click()
     elif isinstance(dialog, QFileDialog):
         _choose_file(session, dialog)
+    elif isinstance(dialog, QInputDialog):
+        if dialog.inputMode() == QInputDialog.InputMode.TextInput:
+            dialog.setTextValue(random.choice([*TEXTS, dialog.textValue()]))
+        session.note(f"accept {dialog.labelText()[:60]!r}")
+        dialog.accept()
     else:
         _choose_item(session, dialog)
 

@@ -13,6 +13,7 @@ from random import Random
 from qgis import utils
 from qgis.core import QgsApplication, QgsProject, QgsSettings
 from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtGui import QDesktopServices
 
 from . import controls, steps
 
@@ -52,6 +53,7 @@ class Session:
         # A dialog runs an event loop of its own, inside the step that opened it.
         self._answerer = QTimer(interval=15, timeout=self._answer_soon)
         self._answerer.start()
+        QDesktopServices.openUrl = lambda url: self.note("open the report")
         QgsApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
 
     @property
@@ -101,6 +103,8 @@ class Session:
             yield
         # Otherwise QGIS asks whether to save, and a random answer could keep it open.
         QgsSettings().setValue("askToSaveMemoryLayers", False, QgsSettings.Section.App)
+        for layer in QgsProject.instance().mapLayers().values():
+            layer.rollBack()
         QgsProject.instance().setDirty(False)
         self.reached["seconds"] = round(time.monotonic() - self._began)
         self._write_result()

@@ -131,12 +131,44 @@ def predict_test_trip(session):
 @step(2)
 def load_flows(session):
     session.note("load the flows of pairs.csv")
-    flows = session.dock.predict_page.flows
-    flows.pairs.set_path(str(session.scratch / "inputs" / "pairs.csv"))
-    flows.zones.set_layer(None)
-    flows.run_button.click()
+    page = session.dock.scenarios_page
+    page.demand.pairs.set_path(str(session.scratch / "inputs" / "pairs.csv"))
+    page.demand.zones.set_layer(None)
+    page.flows.run_button.click()
     if session.random.random() < 0.5:
         yield from wait_for_jobs(session)
+
+
+@step(25)
+def draw_change(session):
+    page = session.dock.scenarios_page
+    session.dock.turn_to(page)
+    page.tabs.setCurrentIndex(0)
+    tool = session.random.choice(page.tool_box.tools)
+    if not tool.isActive():
+        controls.use(session, tool.button())
+    for _ in range(session.random.randint(1, 4)):
+        click_map(session)
+        yield
+    session.note("right-click the map")
+    _mouse(session, QEvent.Type.MouseButtonRelease, _pixel(session), RIGHT, NONE)
+
+
+@step(8)
+def compare_scenarios(session):
+    page = session.dock.scenarios_page
+    session.dock.turn_to(page)
+    controls.use(session, session.random.choice([page.run_button] * 3 + [page.report_button]))
+    if session.random.random() < 0.5:
+        yield from wait_for_jobs(session)
+
+
+@step(3)
+def edit_scenario_in_qgis(session):
+    if (layer := session.dock.scenarios.current) is not None:
+        session.note("start editing the scenario, or discard the edits")
+        if not layer.startEditing():
+            layer.rollBack()
 
 
 @step(2)
