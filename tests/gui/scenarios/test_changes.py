@@ -42,13 +42,13 @@ def saved(planner):
     return gpd.read_file(file_of(planner.scenarios.current))
 
 
-def test_a_click_goes_to_the_page_that_is_shown(planner, page, ends):
+def test_a_click_goes_to_the_page_that_is_shown(planner, page):
     places = planner.query.places
-    planner.click(ends[0])
+    planner.click(planner.place(0.2, 0.8))
     assert planner.query.places == places
     planner.press(page.tool_box.close_road.button())
     planner.dock.turn_to(planner.predict)
-    planner.click(ends[0])
+    planner.click(planner.place(0.2, 0.8))
     assert (len(planner.query.places), planner.scenarios.layers()) == (1, [])
     tabs = planner.dock.pages.tabBar()
     assert tabs.tabRect(tabs.count() - 1).right() < planner.dock.pages.width()
