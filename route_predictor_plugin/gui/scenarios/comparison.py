@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ...bridge.messages import tr
 from ...layers import Answer
 from ..workspace import Workspace
-from . import files, result_layers
+from . import result_layers
 from .demand_box import DemandBox
 from .kept_engine import KeptEngine
 from .notes_box import shorten_unrouted
@@ -94,7 +94,7 @@ class Comparison(QObject):
         workspace, demand = self._workspace, self._demand
         if not (self.options() and workspace.has_route_choice) or self.is_running:
             return
-        first, *others = self._named_options()
+        first, *others = map(self._scenarios.changes, self.options())
         file = result_layers.new_file(workspace.folder, "scenario")
         asked = {"study": workspace.folder, "changes": first, "compare": others, "output": file}
         asked |= demand.trips_arguments() | demand.counts_arguments()
@@ -123,15 +123,6 @@ class Comparison(QObject):
             topic=_COMPARING,
         )
 
-    def _named_options(self) -> list[dict[str, Any]]:
-        """The options' changes. Layers can share a name, but options cannot."""
-        named: dict[str, dict[str, Any]] = {}
-        for layer in self.options():
-            names = files.numbered(layer.name().strip() or tr("Scenario"))
-            name = next(each for each in names if each not in named)
-            named[name] = {**(self._scenarios.changes(layer) or {}), "name": name}
-        return list(named.values())
-
     def _draw(self, answer: Answer, file: Path, inputs: list[str]) -> None:
         result_layers.draw_options(answer, file, self.scenario_ids, ", ".join(inputs))
         result_layers.draw_counts(answer)
@@ -146,7 +137,7 @@ class Comparison(QObject):
         """Feature ids are left out: undoing an edit changes them, and nothing else."""
         options = [
             [option["name"], [[x["geometry"], x["properties"]] for x in option["features"]]]
-            for option in self._named_options()
+            for option in filter(None, map(self._scenarios.changes, self.options()))
         ]
         inputs = [self._workspace.stamp, options, self._demand.fingerprint()]
         return f"{zlib.crc32(json.dumps(inputs, sort_keys=True).encode()):08x}"
