@@ -15,7 +15,7 @@ from ..workspace import Workspace
 from . import files
 from .changes import Change, features_for
 
-_STATE_KEY = "scenario layers"
+_STATE_KEY = "scenarioLayers"
 #: A larger layer is not a scenario, but the whole network or the GPS, chosen by mistake.
 _MOST_CHANGES = 10_000
 
