@@ -5,11 +5,13 @@ from functools import cache
 from typing import NamedTuple
 
 from qgis.core import (
+    Qgis,
     QgsEllipseSymbolLayer,
     QgsFeatureRequest,
     QgsFontMarkerSymbolLayer,
     QgsGraduatedSymbolRenderer,
     QgsLineSymbol,
+    QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
     QgsProperty,
     QgsRendererRange,
@@ -78,6 +80,19 @@ def line(
     symbol = QgsLineSymbol([layer])
     symbol.setOpacity(opacity)
     return symbol
+
+
+def directed_line(colour: str) -> QgsLineSymbol:
+    """A line with an arrowhead to its right, so that a two-way street shows one on each side.
+
+    The arrowhead has no shaft, which from afar would look like a street.
+    """
+    head = {"name": "filled_arrowhead", "size": "5", "color": colour, "outline_color": "#ffffff"}
+    arrows = QgsMarkerLineSymbolLayer()
+    arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
+    arrows.setSubSymbol(QgsMarkerSymbol.createSimple(head))
+    arrows.setOffset(3.2)
+    return QgsLineSymbol([stroke(colour, 2.2), arrows])
 
 
 def taped_line(colour: str) -> QgsLineSymbol:

@@ -10,6 +10,7 @@ from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QWidget
 
+from ...bridge.file_layers import layers_reading
 from ...bridge.messages import EngineError, tr
 from ...bridge.sources import open_layer
 from ...layers import Answer
@@ -126,7 +127,7 @@ class MapBox(QWidget):
         self.changed.emit()
 
     def _delete_unused_files(self) -> None:
-        for file in [each for each in self._unsaved if not project_layers.layers_reading(each)]:
+        for file in [each for each in self._unsaved if not layers_reading(each)]:
             with suppress(OSError):  # Windows may still hold it open; then try again next time.
                 file.unlink(missing_ok=True)
                 self._unsaved.remove(file)
