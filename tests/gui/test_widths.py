@@ -63,7 +63,9 @@ def test_each_page_settles_and_stays_readable_at_every_width(planner, theme):
     planner.press(planner.predict.reference.next)
     for group in dock.findChildren(QgsCollapsibleGroupBoxBasic):
         group.setCollapsed(False)
-    planner.scenarios_page.flows.notes_box.unrouted.fill([["No way leads to the destination", "12,345", "1,250"]])
+    planner.scenarios_page.flows.notes_box.unrouted.fill(
+        [["No way leads to the destination", "12,345", "1,250"]]
+    )
     dock.resize(WIDTHS[0], 640)
     tables_seen = set()
     for page in range(dock.pages.count()):

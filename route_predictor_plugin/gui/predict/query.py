@@ -37,6 +37,11 @@ class Query(QObject):
     def has_scenario(self) -> bool:
         return self._scenarios.changes() is not None
 
+    @property
+    def keeps_scenario_layers(self) -> bool:
+        """Also without a study: it may be about to open, and a print layout may refer to them."""
+        return self.has_scenario or self._workspace.summary is None
+
     def state(self) -> dict[str, Any]:
         """The question, as a project saves it."""
         return {

@@ -125,7 +125,7 @@ class Readout(QWidget):
             answer_layers.draw_evidence(route["evidence"] if route else [])
 
     def _draw_before(self) -> None:
-        if self._query.has_scenario:
+        if self._query.keeps_scenario_layers:
             answer_layers.draw_before(self._selected)
         else:
             project_layers.remove(project_layers.find("before"))

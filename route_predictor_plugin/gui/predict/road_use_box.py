@@ -77,7 +77,7 @@ class RoadUseBox(QWidget):
             project_layers.remove(project_layers.find("road use", "alternatives"))
         if query.has_scenario and query.prediction is not None:
             answer_layers.draw_change(query.prediction)
-        elif query.has_scenario or self._workspace.summary is None:
+        elif query.keeps_scenario_layers:
             project_layers.empty("change")
         else:
             project_layers.remove(project_layers.find("change"))
