@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -161,26 +161,32 @@ class Workspace(QObject):
 
     def save(self, verb: str, arguments: Mapping[str, Any], output: str) -> None:
         """Have the live engine write a small file, and ask before it replaces anything."""
+        self.save_all([(verb, arguments)], output)
 
-        def start(overwrite: bool) -> None:
-            asked = {**arguments, "output": output, "overwrite": overwrite}
-            self.engine.ask(verb, asked, done, failed)
+    def save_all(
+        self, parts: Sequence[tuple[str, Mapping[str, Any]]], output: str, overwrite: bool = False
+    ) -> None:
+        """As `save`, for several layers of one file. It asks only once."""
+        (verb, arguments), *rest = parts
 
         def done(result: None) -> None:
-            self.tell(tr("Exported to {}").format(output))
+            if rest:
+                self.save_all(rest, output, overwrite)
+            else:
+                self.tell(tr("Exported to {}").format(output))
 
         def failed(error: EngineError) -> None:
-            if error.kind != "OutputExistsError":
-                reload_layers_of(Path(output))
-                self.fail(error)
-                return
-            question = tr("{} already exists. Replace it?")
-            if output.lower().endswith(".gpkg"):
-                question = tr("{} already has this layer. Replace it? Its other layers are kept.")
-            if dialogs.choose(self.parent(), question.format(output), [tr("Replace")]) == 0:
-                start(overwrite=True)
+            self.fail_to_write(error, output, lambda: self.save_all(parts, output, overwrite=True))
 
-        start(overwrite=False)
+        self.engine.ask(verb, {**arguments, "output": output, "overwrite": overwrite}, done, failed)
+
+    def fail_to_write(self, error: EngineError, output: str, replace: Callable[[], None]) -> None:
+        """If the error is that the output exists, ask whether to `replace` it."""
+        if error.kind != "OutputExistsError":
+            reload_layers_of(Path(output))
+            self.fail(error)
+        elif dialogs.may_replace(self.parent(), output):
+            replace()
 
     def tell(self, sentence: str) -> None:
         self._push(sentence, Qgis.MessageLevel.Success, 6)

@@ -132,10 +132,7 @@ class ScenariosPage(QWidget):
         path = dialogs.file_to_write(
             self, tr("Write the report"), tr("Scenarios"), {".html": "HTML"}
         )
-        question = tr("{} already exists. Replace it?").format(path)
-        if path and (
-            not Path(path).exists() or dialogs.choose(self, question, [tr("Replace")]) == 0
-        ):
+        if path and (not Path(path).exists() or dialogs.may_replace(self, path)):
             self.comparison.run(report=path)
 
     def _offer_report(self, path: str) -> None:

@@ -7,7 +7,7 @@ from qgis.core import QgsProject, QgsSettings
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from ...bridge.messages import TITLE
+from ...bridge.messages import TITLE, tr
 
 _LAST_FOLDER = "route_predictor/last_folder"
 
@@ -22,6 +22,13 @@ def choose(parent: QWidget, question: str, answers: Sequence[str]) -> int | None
     clicked = box.clickedButton()
     box.deleteLater()
     return buttons.index(clicked) if clicked in buttons else None
+
+
+def may_replace(parent: QWidget, path: str) -> bool:
+    question = tr("{} already exists. Replace it?")
+    if path.lower().endswith(".gpkg"):
+        question = tr("{} already has this layer. Replace it? Its other layers are kept.")
+    return choose(parent, question.format(path), [tr("Replace")]) == 0
 
 
 def text(parent: QWidget, question: str, proposed: str) -> str:
