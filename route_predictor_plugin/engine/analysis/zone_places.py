@@ -61,6 +61,7 @@ class _Stretches(NamedTuple):
     xy: Floats
     length_m: Floats
     ends: Floats  #: How many training trips start or end on it.
+    streets: Ints  #: The distinct values of `road`.
 
 
 def zone_places(
@@ -85,7 +86,7 @@ def zone_places(
     zone, stretch = zone[kept], stretch[kept]
 
     without = np.setdiff1d(np.arange(len(shapes)), zone)
-    found, road, along_m = _nearest_street(contents, np.unique(stretches.road), shapes[without])
+    found, road, along_m = _nearest_street(contents, stretches, shapes[without])
     zone = np.concatenate([zone, without[found]])
     order = np.argsort(zone, kind="stable")
     road = np.concatenate([stretches.road[stretch], road])[order]
@@ -125,7 +126,8 @@ def _stretches(contents: Contents) -> _Stretches:
     along_m = (spans(np.zeros_like(cuts), cuts) + 0.5) * length_m
     ends = np.bincount(street[_training_ends(contents)], minlength=network.roads)
     ends_per_stretch = np.repeat(ends[streets] / cuts, cuts)
-    return _Stretches(road, along_m, network.point_at(road, along_m), length_m, ends_per_stretch)
+    xy = network.point_at(road, along_m)
+    return _Stretches(road, along_m, xy, length_m, ends_per_stretch, streets)
 
 
 def _first_with_any(preferred: Bools, otherwise: Bools) -> Bools:
@@ -166,8 +168,10 @@ def _inside(shapes: Array, xy: Floats, radius_m: float) -> tuple[Ints, Ints]:
     """Each zone and each of the points `xy` that belongs to it, as two parallel arrays."""
     dimensions = shapely.get_dimensions(shapes)
     areas, others = np.flatnonzero(dimensions == 2), np.flatnonzero(dimensions < 2)
-    area, point = shapely.STRtree(shapely.points(xy)).query(shapes[areas], "intersects")
-    zone = areas[area]
+    zone = point = np.empty(0, int)
+    if len(areas):
+        area, point = shapely.STRtree(shapely.points(xy)).query(shapes[areas], "intersects")
+        zone = areas[area]
     centres, owner = shapely.get_coordinates(shapes[others], return_index=True)
     if radius_m > 0 and len(centres):
         distance_m, nearest = KDTree(centres).query(xy, distance_upper_bound=radius_m)
@@ -216,13 +220,19 @@ def _hilbert_distance(xy: Floats) -> Ints:
     return geopandas.GeoSeries(shapely.points(xy)).hilbert_distance(square).to_numpy()
 
 
-def _nearest_street(contents: Contents, streets: Ints, shapes: Array) -> tuple[Ints, Ints, Floats]:
-    """Which shapes have one of the streets within reach, and the nearest place on it for each."""
+def _nearest_street(
+    contents: Contents, stretches: _Stretches, shapes: Array
+) -> tuple[Ints, Ints, Floats]:
+    """Which shapes have a usable street within reach, and the nearest place on it for each."""
     if shapely.is_missing(shapes).all():
         return np.empty(0, int), np.empty(0, int), np.empty(0)
-    lines = road_geometries(contents).geometries[streets]
-    found, line = shapely.STRtree(lines).query_nearest(shapes, REACH_M, all_matches=False)
-    along_m = shapely.line_locate_point(lines[line], shapely.point_on_surface(shapes[found]))
+    streets = stretches.streets
+    tree = contents.once(
+        "streets for zones", lambda: shapely.STRtree(road_geometries(contents).geometries[streets])
+    )
+    found, line = tree.query_nearest(shapes, REACH_M, all_matches=False)
+    inside = shapely.point_on_surface(shapes[found])
+    along_m = shapely.line_locate_point(tree.geometries[line], inside)
     return found, streets[line], np.minimum(along_m, contents.network.length_m[streets[line]])
 
 

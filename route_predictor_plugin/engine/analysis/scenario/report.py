@@ -58,7 +58,6 @@ def report_path(report: str | PathLike[str], *, overwrite: bool) -> Path:
 def write_report(
     contents: Contents, result: ScenarioResult, path: Path, *, overwrite: bool
 ) -> None:
-    """`result` must have each option's `changed_roads`."""
     page = "\n".join(_Report(contents, result).page())
     with replacing(path, overwrite=overwrite) as draft:
         draft.write_text(page, encoding="utf-8")
@@ -98,8 +97,10 @@ class _Report:
     def _headline(self, option: Option) -> str:
         affected, cut_off = option.trips_affected, option.trips_cut_off
         if self._disclosure.is_none(affected):
-            text = f"“{option.name}” changes no trip's route or time."
-        elif self._disclosure.hides_detours(option):
+            if self._disclosure.is_none(cut_off):
+                return f"“{option.name}” changes no trip's route or time."
+            return f"“{option.name}” leaves {self._trips(cut_off)} {self._unit} with no route."
+        if self._disclosure.hides_detours(option):
             text = f"“{option.name}” affects {self._trips(affected)} {self._unit}."
         else:
             text = (
@@ -118,19 +119,19 @@ class _Report:
         best, second, *_ = sorted(self._options, key=_extra_travel)
         least, next_least = _extra_travel(best), _extra_travel(second)
         if next_least - least <= _SAME_SHARE * max(abs(least), abs(next_least)):
-            return [f"“{best.name}” and “{second.name}” differ little in travel {what}."]
-        verb = "saves the most" if least < 0 else "adds the least"
-        text = f"Of these options, “{best.name}” {verb} travel {what}"
+            sentences = [f"“{best.name}” and “{second.name}” differ little in travel {what}."]
+        else:
+            verb = "saves the most" if least < 0 else "adds the least"
+            sentences = [f"Of these options, “{best.name}” {verb} travel {what}."]
         shortest = min(self._options, key=attrgetter("extra_km"))
         if best.extra_km - shortest.extra_km > _SAME_SHARE * abs(best.extra_km):
-            text += f", but “{shortest.name}” does better on distance"
-        text += "."
-        fewest_cut_off = min(option.trips_cut_off for option in self._options)
-        if not self._disclosure.is_none(best.trips_cut_off - fewest_cut_off):
-            text += (
-                f" “{best.name}” leaves more trips with no route, and their loss is not counted."
+            sentences.append(f"“{shortest.name}” does best on distance.")
+        cut_off = sorted(self._options, key=attrgetter("trips_cut_off"))
+        if not self._disclosure.is_none(cut_off[-1].trips_cut_off - cut_off[0].trips_cut_off):
+            sentences.append(
+                f"That does not count the trips left with no route: “{cut_off[-1].name}” has most."
             )
-        return [text]
+        return [" ".join(sentences)]
 
     def _caveat(self) -> str:
         text = (
@@ -166,7 +167,7 @@ class _Report:
         return _table([f"In {self._unit}", *(each.name for each in self._options)], rows)
 
     def _classes(self) -> Iterator[str]:
-        today = _km_by_class(self._options[0], attrgetter("before_km"))
+        before = _km_by_class(self._options[0], attrgetter("before_km"))
         extra = [_km_by_class(option, attrgetter("extra_km")) for option in self._options]
         # A class on which nothing changes in any option would only lengthen the table.
         changed = dict.fromkeys(name for km in extra for name in km if round(km[name], 1))
@@ -175,10 +176,10 @@ class _Report:
         rows = [
             [
                 name,
-                _number(today[name]),
+                _number(before[name]),
                 *map(self._extra, self._options, [round(km[name], 1) for km in extra]),
             ]
-            for name in sorted(changed, key=lambda name: -today[name])
+            for name in sorted(changed, key=lambda name: -before[name])
         ]
         yield "<h2>Distance travelled on each kind of road</h2>"
         yield _table(["Vehicle-km", "Before", *(each.name for each in self._options)], rows)
@@ -271,7 +272,7 @@ class _Report:
             return "0"
         if self._disclosure.is_too_few(trips):
             return f"fewer than {_number(math.ceil(self._disclosure.least))}"
-        return _number(round(trips) if trips >= 1 else trips)
+        return _number(round(trips))
 
     def _share(self, trips: float) -> str:
         return f"{_number(100 * trips / self._result.demand.trips, digits=2)}%"
@@ -287,7 +288,7 @@ def _extra_travel(option: Option) -> float:
 
 
 def _detour(option: Option) -> str:
-    """Such as "each goes 350 m farther and takes 48 seconds longer"."""
+    """Such as "each goes 350 m farther, and takes 48 seconds longer"."""
     km, minutes = option.extra_km_per_trip or 0.0, option.extra_minutes_per_trip
     distance = f"{_number(abs(km), digits=2)} km"
     if abs(km) < 1:
