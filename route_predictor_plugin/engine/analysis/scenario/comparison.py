@@ -159,8 +159,11 @@ def affected_share(comparison: Comparison, progress: Progress = silent) -> Float
     """
     scenario, before, after = comparison.scenario, comparison.before, comparison.after
     is_altered = scenario.is_added | (scenario.time_factor != 1)
-    untouched = after.log_sum
-    if is_altered.any():
+    if not is_altered.any():  # Routes are only taken away.
+        untouched = after.log_sum
+    elif (scenario.touched == scenario.is_added).all():  # Routes are only added.
+        untouched = before.log_sum
+    else:
         queries = open_directions(comparison.queries, scenario.closed)
         untouched = log_sums(scenario.choice(), queries, scenario.closed | is_altered, progress)
     share = 1 - probability(untouched, np.maximum(before.log_sum, after.log_sum))

@@ -1,5 +1,6 @@
 """One option's figures, from the comparison of its trips before and after."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,10 +27,6 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
     affected = count * affected_share(comparison, progress)
     rounding = _ROUNDING * count.sum()
     trips_affected = float(affected.sum()) if affected.sum() > rounding else 0.0
-    trips_cut_off, trips_moved = (
-        float(count @ each) for each in (comparison.is_cut_off, comparison.is_moved)
-    )
-    moved_km = float(count @ moved_m(comparison)) / 1000
     extra_minutes = _extra_minutes(comparison, affected)
     classes = _by_class(comparison, extra_minutes)
     extra_km = sum((each.extra_km for each in classes), 0.0)
@@ -40,13 +37,13 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
 
     before, after = comparison.before.flow, comparison.after.flow
     gains, losses = street_changes(scenario, before, after, rounding)
-    return Option(
+    option = Option(
         name=name,
         changes=scenario.caught,
         trips_affected=trips_affected,
-        trips_cut_off=trips_cut_off,
-        trips_moved=trips_moved,
-        moved_km=moved_km,
+        trips_cut_off=float(count @ comparison.is_cut_off),
+        trips_moved=float(count @ comparison.is_moved),
+        moved_km=float(count @ moved_m(comparison)) / 1000,
         extra_km=extra_km,
         extra_minutes=total_minutes,
         extra_km_per_trip=per_trip(extra_km),
@@ -54,13 +51,11 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
         classes=classes,
         gains=gains,
         losses=losses,
-        notes=[
-            *scenario.notes,
-            *_notes(trips_affected, trips_cut_off, trips_moved, moved_km),
-            *connected_notes(comparison),
-        ],
+        notes=[],
         _list_roads=partial(_changed_roads, scenario, before, after, rounding),
     )
+    notes = [*scenario.notes, *_notes(option, scenario), *connected_notes(comparison)]
+    return replace(option, notes=notes)
 
 
 def _extra_minutes(comparison: Comparison, affected: Floats) -> Floats | None:
@@ -94,20 +89,30 @@ def _by_class(comparison: Comparison, extra_minutes: Floats | None) -> list[Clas
     return sorted(classes, key=lambda each: -each.extra_km)
 
 
-def _notes(affected: float, cut_off: float, moved: float, moved_km: float) -> list[str]:
+def _notes(option: Option, scenario: Scenario) -> list[str]:
+    """How to read these figures."""
     notes = []
-    if not affected and not cut_off:
+    if not option.trips_affected and not option.trips_cut_off:
         notes.append("None of these trips is affected.")
-    if moved:
+    if option.trips_moved:
+        mean_m = 1000 * option.moved_km / option.trips_moved
         notes.append(
             "A trip that starts or ends on a closed street uses the nearest open one, both before"
-            f" and after, so the move saves it no distance. Those ends are {1000 * moved_km / moved:,.0f}"
-            " m a trip from the real ones, on average. That is not in the extra distance or time."
+            " and after, so the move saves it no distance. The way on to the real place, on average"
+            f" {mean_m:,.0f} m in a straight line, is not in the extra distance or time."
         )
-    if cut_off:
+    if option.trips_cut_off:
         notes.append(
             "The trips that are cut off count neither before nor after, so their loss is not in the"
             " extra distance or time."
+        )
+    is_restriction = not scenario.is_added.any() and (scenario.time_factor >= 1).all()
+    saves = min(option.extra_km, option.extra_minutes or 0.0) < 0
+    if option.trips_affected and is_restriction and saves:
+        notes.append(
+            "Drivers do not choose by distance or time alone, so the routes that are left can be"
+            " shorter or quicker than those they prefer. A saving in time may not last once those"
+            " routes are busier."
         )
     return notes
 

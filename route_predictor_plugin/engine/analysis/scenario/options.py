@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import partial
@@ -132,7 +131,9 @@ def loaded_own_trips(contents: Contents, period_text: str | None, progress: Prog
     def make() -> _Trips:
         demand, summary = own_trips(contents, period)
         baseline = load_baseline(contents, demand.queries, demand.count, progress)
-        return _Trips(demand, summary, baseline)
+        if unrouted := int((~baseline.loaded.has_way).sum()):
+            demand.notes.append(f"Trips left out as they need a banned turn: {unrouted:,}.")
+        return _Trips(demand, replace(summary, trips=summary.trips - unrouted), baseline)
 
     version = f"{registry.source_part(contents, 'choice').version} {period.description}"
     return contents.once("own trips, loaded", make, version)

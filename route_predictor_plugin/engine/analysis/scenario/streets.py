@@ -1,8 +1,12 @@
 """The streets that gain and lose most traffic.
 
 A street's flow is that of one cross-section, with both directions or both carriageways together.
-Its roads are never added up, as the same trips pass along them.
+Its roads are never added up, as the same trips pass along them. A street can gain in one
+stretch and lose in another.
 """
+
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -24,7 +28,7 @@ _LEAST_IN_STRETCH = 0.25
 _MAX_BEND_DEG = 40.0  #: Roads with no name are one street if they meet more gently than this.
 _SHORTEST_M = 60.0  #: A shorter stretch with no name is part of a junction.
 _LEAST_BEFORE = 1e-3  #: As a share of the change. Less gives no meaningful percentage.
-_NEAR_M = 50.0
+_STEP_M = 50  #: A label's distance is rounded to this.
 _COMPASS = (
     "east",
     "north-east",
@@ -40,54 +44,61 @@ _COMPASS = (
 def street_changes(
     scenario: Scenario, before: Floats, after: Floats, rounding: float
 ) -> tuple[list[StreetChange], list[StreetChange]]:
-    """The gains and the losses, the largest first. A street can gain here and lose there.
-
-    A change below `rounding` is none.
-    """
-    network, size = scenario.network, np.abs(after - before)
+    """The gains and the losses, the largest first. A change below `rounding` is none."""
+    size = np.abs(after - before)
     least = max(_LEAST_LISTED * size.max(), rounding)
-    is_changed = size > least
-    other = _other_side(scenario, is_changed)
+    other = _other_side(scenario, size > least)
     before, after = (flow + np.where(other >= 0, flow[other], 0) for flow in (before, after))
-    change = after - before
-    is_changed &= np.abs(change) > least
 
-    table = pd.DataFrame({"street": _streets(network, other, np.sign(change) * is_changed)})
-    table = table.assign(size=np.abs(change))[is_changed]
-    table = table[
-        table["size"] >= _LEAST_IN_STRETCH * table.groupby("street")["size"].transform("max")
-    ]
-    gains: list[StreetChange] = []
-    losses: list[StreetChange] = []
-    by_size = table.sort_values("size", ascending=False, kind="stable")
-    for _, stretch in by_size.groupby("street", sort=False):
-        roads = stretch.index.to_numpy()
-        peak = roads[0]
-        listed = gains if change[peak] > 0 else losses
-        if len(listed) == _MOST_LISTED:
-            continue
-        # A street that changes in both directions has each section in the stretch twice.
-        length_m = float(network.length_m[roads] @ np.where(np.isin(other[roads], roads), 0.5, 1))
-        name = network.labels["name"].iloc[peak]
-        if not name and length_m < _SHORTEST_M and not scenario.touched[roads].any():
-            continue
-        lines = road_lines(network, roads)
-        (west, south), (east, north) = lines.values.min(0).tolist(), lines.values.max(0).tolist()
-        has_percent = before[peak] > _LEAST_BEFORE * abs(change[peak])
-        listed.append(
-            StreetChange(
-                name=name or _label(scenario, peak),
-                road_class=network.table["class"].iloc[peak],
-                before=float(before[peak]),
-                after=float(after[peak]),
-                change=float(change[peak]),
-                percent=float(100 * change[peak] / before[peak]) if has_percent else None,
-                length_m=length_m,
-                extent=(west, south, east, north),
-                lines=as_lines(lines),
-            )
+    def listed(change: Floats) -> list[StreetChange]:
+        stretches = _stretches(scenario.network, other, change, (size > least) & (change > least))
+        streets = (
+            _street_change(scenario, roads, length_m, before, after)
+            for roads, length_m in stretches
+            if length_m >= _SHORTEST_M or _stands_out(scenario, roads)
         )
-    return gains, losses
+        return list(islice(streets, _MOST_LISTED))
+
+    return listed(after - before), listed(before - after)
+
+
+def _stretches(
+    network: Network, other: Ints, change: Floats, is_changed: Bools
+) -> Iterator[tuple[Ints, float]]:
+    """Each street's roads that change much, and their length. Both the streets and their roads come
+    in falling order of change."""
+    roads = np.flatnonzero(is_changed)
+    roads = roads[np.argsort(-change[roads], kind="stable")]
+    for _, street in pd.Series(roads).groupby(_streets(network, other, roads), sort=False):
+        own = street.to_numpy()
+        own = own[change[own] >= _LEAST_IN_STRETCH * change[own[0]]]
+        # A section that changes on both its sides is there twice.
+        yield own, float(network.length_m[own] @ np.where(np.isin(other[own], own), 0.5, 1))
+
+
+def _stands_out(scenario: Scenario, roads: Ints) -> bool:
+    """Whether a stretch is worth a row, however short it is."""
+    return bool(scenario.network.labels["name"].iloc[roads[0]] or scenario.touched[roads].any())
+
+
+def _street_change(
+    scenario: Scenario, roads: Ints, length_m: float, before: Floats, after: Floats
+) -> StreetChange:
+    network, peak = scenario.network, roads[0]
+    flow_before, change = float(before[peak]), float(after[peak] - before[peak])
+    lines = road_lines(network, roads)
+    (west, south), (east, north) = lines.values.min(0).tolist(), lines.values.max(0).tolist()
+    return StreetChange(
+        name=network.labels["name"].iloc[peak] or _label(scenario, roads),
+        road_class=network.table["class"].iloc[peak],
+        before=flow_before,
+        after=float(after[peak]),
+        change=change,
+        percent=100 * change / flow_before if flow_before > _LEAST_BEFORE * abs(change) else None,
+        length_m=length_m,
+        extent=(west, south, east, north),
+        lines=as_lines(lines),
+    )
 
 
 def _other_side(scenario: Scenario, is_wanted: Bools) -> Ints:
@@ -102,50 +113,57 @@ def _other_side(scenario: Scenario, is_wanted: Bools) -> Ints:
     return other
 
 
-def _streets(network: Network, other: Ints, sign: Floats) -> Ints:
-    """A number for each road, shared by the roads of one street whose change has the same sign.
+def _streets(network: Network, other: Ints, roads: Ints) -> Ints:
+    """A number for each of these roads, shared by those of one street.
 
     Roads with a name are one street if it is the same. Roads with none are one street if they have
     the same class, and continue one another or are the two sides of one section.
     """
-    roads = np.flatnonzero(sign)
-    names, classes = network.labels["name"].iloc[roads].to_numpy(), network.classes.codes
-    named = roads[names != ""]
-    first_of_name = pd.Series(named).groupby([names[names != ""], sign[named]]).transform("first")
-
+    name_code, names = pd.factorize(network.labels["name"].iloc[roads])
+    has_name = (names != "")[name_code]
     is_unnamed = np.zeros(network.roads, bool)
-    is_unnamed[roads[names == ""]] = True
+    is_unnamed[roads[~has_name]] = True
+
     is_gentle = np.abs(network.turn_angle_deg) < _MAX_BEND_DEG
     paired = roads[other[roads] >= 0]
-    one = np.concatenate([network.turns.source[is_gentle], paired])
-    two = np.concatenate([network.turns.target[is_gentle], other[paired]])
-    joins = is_unnamed[one] & is_unnamed[two]
-    joins &= (sign[one] == sign[two]) & (classes[one] == classes[two])
+    one = np.append(network.turns.source[is_gentle], paired)
+    two = np.append(network.turns.target[is_gentle], other[paired])
+    classes = network.classes.codes
+    joins = is_unnamed[one] & is_unnamed[two] & (classes[one] == classes[two])
+    graph = sparse.csr_array((np.ones(joins.sum()), (one[joins], two[joins])), (network.roads,) * 2)
+    components, component = connected_components(graph, directed=False)
+    return np.where(has_name, components + name_code, component[roads])
 
-    links = np.append(one[joins], named), np.append(two[joins], first_of_name.to_numpy(int))
-    graph = sparse.csr_array((np.ones(len(links[0])), links), (network.roads, network.roads))
-    return connected_components(graph, directed=False)[1]
 
-
-def _label(scenario: Scenario, road: int) -> str:
-    """Such as "Primary road 350 m north of the change (id 5797)"."""
-    network = scenario.network
+def _label(scenario: Scenario, roads: Ints) -> str:
+    """Such as "Primary road 350 m north of the change (id 5797)". The id is the first road's."""
+    network, road = scenario.network, roads[0]
     road_id, road_class = network.table[["id", "class"]].iloc[road]
     kind = road_class.replace("_link", " slip").replace("_", " ")
     if not kind.endswith(("motorway", "street", "road")):
-        kind += " road"
-    kind = kind.strip().capitalize()
+        kind = f"{kind} road".strip()
     if scenario.is_added[road]:
-        return f"New {kind.lower()} (id {road_id})"
-    if scenario.touched[road]:
-        return f"{'Closed' if scenario.closed[road] else 'Changed'} {kind.lower()} (id {road_id})"
-    roads = np.append(road, np.flatnonzero(scenario.touched))
-    middles = network.point_at(roads, network.length_m[roads] / 2)
-    east_m, north_m = (middles[0] - middles[1:]).T
-    distance_m = np.hypot(east_m, north_m)
-    nearest = distance_m.argmin()
-    turns = np.arctan2(north_m[nearest], east_m[nearest]) / (2 * np.pi)
-    compass = _COMPASS[round(turns * len(_COMPASS)) % len(_COMPASS)]
-    away_m = max(round(distance_m[nearest] / _NEAR_M), 1) * _NEAR_M
-    away = f"{away_m:.0f} m" if away_m < 1000 else f"{away_m / 1000:.1f} km"
-    return f"{kind} {away} {compass} of the change (id {road_id})"
+        label = f"New {kind}"
+    elif scenario.touched[road]:
+        label = f"{'Closed' if scenario.closed[road] else 'Changed'} {kind}"
+    else:
+        label = f"{kind[0].upper()}{kind[1:]} {_whereabouts(scenario, roads)}"
+    return f"{label} (id {road_id})"
+
+
+def _whereabouts(scenario: Scenario, roads: Ints) -> str:
+    """Where the middle of a stretch lies, from the nearest road that the changes touch."""
+    network = scenario.network
+
+    def middles(roads: Ints) -> Floats:
+        return network.point_at(roads, network.length_m[roads] / 2)
+
+    middle = np.average(middles(roads), axis=0, weights=network.length_m[roads])
+    offsets = middle - middles(np.flatnonzero(scenario.touched))
+    east_m, north_m = offsets[np.linalg.norm(offsets, axis=1).argmin()]
+    away_m = round(np.hypot(east_m, north_m) / _STEP_M) * _STEP_M
+    if not away_m:
+        return "at the change"
+    point = round(np.arctan2(north_m, east_m) / (2 * np.pi) * len(_COMPASS)) % len(_COMPASS)
+    away = f"{away_m} m" if away_m < 1000 else f"{away_m / 1000:.1f} km"
+    return f"{away} {_COMPASS[point]} of the change"
