@@ -209,7 +209,7 @@ def other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
     out the far side of a small roundabout.
     """
     network = contents.network
-    xy, heading = network.point_at(road, along_m), _headings(network, road, along_m)
+    xy, heading = network.point_at(road, along_m), road_headings(network, road, along_m)
 
     def oncoming(ahead_m: float) -> Ints:
         near = roads_beside(contents, xy + ahead_m * heading, heading, _CARRIAGEWAY_GAP_M)
@@ -226,11 +226,11 @@ def other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
 def roads_beside(contents: Contents, xy: Floats, heading: Floats, radius_m: float) -> Beside:
     near = road_index(contents).nearest(xy, radius_m, _CANDIDATES)
     roads = np.maximum(near.road, 0).ravel()
-    headings = _headings(contents.network, roads, near.along_m.ravel()).reshape(len(xy), -1, 2)
+    headings = road_headings(contents.network, roads, near.along_m.ravel()).reshape(len(xy), -1, 2)
     return Beside(*near, cosine=(headings * heading[:, None]).sum(axis=2))
 
 
-def _headings(network: Network, road: Ints, along_m: Floats) -> Floats:
+def road_headings(network: Network, road: Ints, along_m: Floats) -> Floats:
     """The unit vector of the driving direction at each place."""
     behind = network.point_at(road, np.maximum(along_m - _STEP_M / 2, 0))
     return _unit(network.point_at(road, along_m + _STEP_M / 2) - behind)

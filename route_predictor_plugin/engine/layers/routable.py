@@ -93,7 +93,7 @@ def _costs(contents: Contents, period: Period) -> _Costs:
     network, model = contents.network, choice_model(contents)
     parts, shares = _shares(daypart(_stamps(contents, period)))
     roads = shares @ np.array([model.daypart_costs(part) for part in parts])
-    turns = np.where(network.is_banned, np.inf, model.weights.arrays["turns"].astype(float))
+    turns = np.where(network.is_banned, np.inf, model.turn_costs.astype(float))
     cheapest = np.full(network.roads, np.inf)
     np.minimum.at(cheapest, network.turns.source, turns)
     cheapest[np.isinf(cheapest)] = 0

@@ -41,7 +41,7 @@ def move_ends(contents: Contents, extension: Extension, ends: Ends, closed: Bool
     if is_closed.any():
         rows = np.flatnonzero(is_closed)
         xy = extension.network.point_at(roads[rows, 0], along_m[rows, 0])
-        usable = extension.street_road[_is_usable(extension.network, closed)]
+        usable = extension.street_road[is_usable(extension.network, closed)]
         road, road_m = _nearest_of(contents, np.unique(usable[usable >= 0]), xy)
         found = road >= 0
         rows = rows[found]
@@ -64,12 +64,12 @@ def open_directions(queries: Queries, closed: Bools) -> Queries:
     """
     if not closed.any():
         return queries
-    origins, start_m = _open_first(queries.ends.origins, queries.ends.start_m, closed)
-    destinations, end_m = _open_first(queries.ends.destinations, queries.ends.end_m, closed)
+    origins, start_m = open_first(queries.ends.origins, queries.ends.start_m, closed)
+    destinations, end_m = open_first(queries.ends.destinations, queries.ends.end_m, closed)
     return replace(queries, ends=Ends(origins, start_m, destinations, end_m))
 
 
-def _open_first(roads: Ints, along_m: Floats, closed: Bools) -> tuple[Ints, Floats]:
+def open_first(roads: Ints, along_m: Floats, closed: Bools) -> tuple[Ints, Floats]:
     """Replace each closed road by −1, and put the open road of each row in its first column."""
     roads = np.where(closed[roads], -1, roads)
     order = np.argsort(roads < 0, axis=1, kind="stable")
@@ -102,10 +102,10 @@ def _nearest_of(contents: Contents, usable: Ints, xy: Floats) -> tuple[Ints, Flo
     return road[place], along_m[place]
 
 
-def _is_usable(network: Network, closed: Bools) -> Bools:
+def is_usable(network: Network, closed: Bools) -> Bools:
     """True for each road that is open and not stranded."""
     turns = network.turns
-    is_open = ~closed[turns.source] & ~closed[turns.target]
+    is_open = ~closed[turns.source] & ~closed[turns.target] & ~network.is_banned
     links = turns.source[is_open], turns.target[is_open]
     graph = sparse.csr_array((np.ones(is_open.sum()), links), (network.roads, network.roads))
     _, component = connected_components(graph, connection="strong")

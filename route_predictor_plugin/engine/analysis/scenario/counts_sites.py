@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ...core.arrays import Array, Bools, Floats, Ints
 from ...roads.projection import to_metres
 from ...storage.contents import Contents
-from ..selection import _headings as headings
+from ..selection import road_headings
 from ..selection import other_carriageway, roads_beside
 from .counts_table import CountRows, Direction
 
@@ -62,7 +62,7 @@ def find_sites(contents: Contents, rows: CountRows) -> Sites:
         is_two_way, network.opposite[road], other_carriageway(contents, road, located.along_m)
     )
     roads = np.where(is_found[:, None], np.column_stack([road, other]), -1)
-    heading = headings(network, road, located.along_m)
+    heading = road_headings(network, road, located.along_m)
 
     has_side = located.is_drawn | ~is_two_way
     has_count = is_found & (rows.vehicles > 0)
@@ -119,7 +119,7 @@ def _locate(
     distance_m = np.where(fits, near.distance_m, np.inf)
     is_nearest = np.isfinite(distance_m) & (distance_m <= distance_m.min(1, keepdims=True) + _TIE_M)
 
-    road_heading = headings(
+    road_heading = road_headings(
         contents.network, np.maximum(near.road, 0).ravel(), near.along_m.ravel()
     )
     road_heading = road_heading.reshape(len(xy), -1, 2)

@@ -46,7 +46,7 @@ def read_conditions(contents: Contents, at: str | datetime | None, changes: Any)
     departure = read_at(contents, at)
     scenario = apply_changes(contents, changes)
     model, observed, stamp = scenario.choice(), scenario.observed, hour_stamp([departure])
-    costs = RouteCosts(model._graph, model.daypart_costs(daypart(stamp)[0]), scenario.closed)
+    costs = RouteCosts(model.graph, model.daypart_costs(daypart(stamp)[0]), scenario.closed)
     slowdown = observed.slowdown[period_of_stamp(stamp)[0], scenario.network.classes.codes]
     notes = [
         *scenario.notes,

@@ -51,9 +51,9 @@ def zone_means(
     solver: Skims | _OneByOne = _OneByOne(conditions.costs, amounts, places)
     if len(places.roads) > _FEW_PLACES:
         model = conditions.scenario.choice()
-        turn_costs = model.weights.arrays["turns"]
+        turn_costs = model.turn_costs
         solver = Skims(
-            model.network, model._whole_pattern, conditions.costs, turn_costs, amounts, places
+            model.network, model.whole_pattern, conditions.costs, turn_costs, amounts, places
         )
     zones, blocks = len(offsets) - 1, batch_bounds(offsets, solver.block_size)
     means = np.empty((len(amounts), zones, zones), np.float32)

@@ -143,6 +143,11 @@ class Choice(Model):
             *driver_rows(network, self._driver_effects),
         ]
 
+    @property
+    def turn_costs(self) -> Floats:
+        """Each turn's cost, without that of the road that it enters."""
+        return self._costs.turns
+
     def daypart_costs(self, part: int) -> Floats:
         """Each road's cost in one daypart. A model trained without times has one row for all."""
         return self._costs.roads[min(part, len(self._costs.roads) - 1)]
@@ -203,7 +208,7 @@ class Choice(Model):
     def bulk(self, part: int, closed: Bools) -> BulkSums:
         """The log-sums and road use of many trips by an average driver, in one daypart."""
         costs = self._costs._replace(roads=self.daypart_costs(part))
-        return BulkSums(self.network, self._whole_pattern, costs, closed)
+        return BulkSums(self.network, self.whole_pattern, costs, closed)
 
     def neg_log_likelihood(self, routes: Routes, progress: Progress = silent) -> Floats:
         """Each route's negative log-probability among all routes between its end roads, in nats."""
@@ -223,15 +228,15 @@ class Choice(Model):
         return count_turns(self.network, self._trips)
 
     @cached_property
-    def _whole_pattern(self) -> Pattern:
+    def whole_pattern(self) -> Pattern:
         if self._before is not None and self._before.network is self.network:
-            return self._before._whole_pattern
+            return self._before.whole_pattern
         if self.network.roads <= tiles.MAX_ROADS:
             return self._tiles.patterns[0]
         return analyse(self.network)
 
     @cached_property
-    def _graph(self) -> TurnGraph:
+    def graph(self) -> TurnGraph:
         return TurnGraph.of(self.network, self._costs.turns)
 
     def _map_solutions(
@@ -274,7 +279,7 @@ class Choice(Model):
     def _solve(self, request: _Request) -> _Solution:
         road_costs, ends = self._costs_and_ends(request)
         closed = np.frombuffer(request.closed, bool)
-        distribution = route_distribution(self._graph, road_costs, *ends, closed)
+        distribution = route_distribution(self.graph, road_costs, *ends, closed)
         if distribution is None:
             no_roads = np.empty(0, np.int32)
             return _Solution(no_roads, -np.inf, no_roads, np.empty(0), None)
@@ -285,7 +290,7 @@ class Choice(Model):
             # of the trips that it leaves alone.
             diverted = np.abs(use - self._before._use_without_added_roads(request)).max()
             blended += diverted * (use - blended)
-        route = central_route(self._graph, self._length_m, road_costs, blended, ends, closed)
+        route = central_route(self.graph, self._length_m, road_costs, blended, ends, closed)
         cost = self._route_cost(route, road_costs, ends)
         used = np.flatnonzero(use > 0)
         return _Solution(route, min(-cost - distribution.log_sum, 0), used, use[used], distribution)
