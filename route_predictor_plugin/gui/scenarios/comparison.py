@@ -12,6 +12,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...bridge.messages import tr
 from ...layers import Answer
+from ..run_files import RunFiles, new_run_file
 from ..workspace import Workspace
 from . import result_layers
 from .demand_box import DemandBox
@@ -38,11 +39,10 @@ class Comparison(QObject):
         self.is_stale = False
         self._runs = 0
         self._fingerprint = ""  #: Of the answer's inputs.
-        self._unsaved_file: Path | None = None  #: The last run's, until a saved project shows it.
+        self._files = RunFiles(workspace)
         for signal in (scenarios.listed, demand.changed, workspace.changed):
             signal.connect(self._check)
         workspace.changed.connect(self._release_engine)
-        workspace.saving.connect(self._keep_file)
         workspace.jobs.changed.connect(self.changed)
 
     @property
@@ -95,7 +95,7 @@ class Comparison(QObject):
         if not (self.options() and workspace.has_route_choice) or self.is_running:
             return
         first, *others = map(self._scenarios.changes, self.options())
-        file = result_layers.new_file(workspace.folder, "scenario")
+        file = new_run_file(workspace.folder, "scenario")
         asked = {"study": workspace.folder, "changes": first, "compare": others, "output": file}
         asked |= demand.trips_arguments() | demand.counts_arguments()
         if report is not None:
@@ -126,12 +126,7 @@ class Comparison(QObject):
     def _draw(self, answer: Answer, file: Path, inputs: list[str]) -> None:
         result_layers.draw_options(answer, file, self.scenario_ids, ", ".join(inputs))
         result_layers.draw_counts(answer)
-        if self._unsaved_file is not None:
-            result_layers.delete_if_unused(self._unsaved_file)
-        self._unsaved_file = file
-
-    def _keep_file(self) -> None:
-        self._unsaved_file = None
+        self._files.replace_with(file)
 
     def _fingerprint_now(self) -> str:
         """Feature ids are left out: undoing an edit changes them, and nothing else."""

@@ -14,12 +14,12 @@ from ...bridge.tasks import engine_work
 from ...layers import Answer
 from ..map import project_layers
 from ..map.study_styles import style_flows
+from ..run_files import new_run_file
 from ..widgets import formats
 from ..widgets.builders import Text, button, column, scroll_to
 from ..workspace import SHOWING, Workspace
 from .demand_box import DemandBox
 from .notes_box import NotesBox, shorten_unrouted
-from .result_layers import new_file
 from .road_picker import RoadPicker
 from .scenario_layers import ScenarioLayers
 
@@ -63,7 +63,7 @@ class FlowsBox(QWidget):
 
     def _run(self) -> None:
         study, demand = self._workspace.folder, self._demand
-        output = new_file(study, "flows")
+        output = new_run_file(study, "flows")
         arguments = {
             "study": study,
             "scenario": self._scenarios.changes(),

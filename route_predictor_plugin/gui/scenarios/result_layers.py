@@ -1,27 +1,19 @@
 """The layers of a run: each option's change in traffic, all on one scale, and the counts."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from qgis.core import QgsExpression
 
-from ...bridge.file_layers import layers_reading
 from ...bridge.messages import tr
 from ...bridge.sources import open_layer
 from ...layers import COUNT_FIT, Answer
 from ..map import project_layers
 from ..map.answer_layers import rows_of
 from ..map.study_styles import style_flows
-from ..study_layers import dock_folder
 from .styles import style_counts
 
 _EFFECT, _COUNTS = "effect", "counts"
-
-
-def new_file(study: str, kind: str) -> Path:
-    return dock_folder(study, "results") / f"{kind} {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
 
 
 def draw_options(answer: Answer, file: Path, scenario_ids: Sequence[str], inputs: str) -> None:
@@ -61,9 +53,3 @@ def mark_stale(is_stale: bool) -> None:
             layer.setOpacity(layer.opacity() * (0.5 if is_stale else 2))
             project_layers.accept_changes(layer)
             layer.triggerRepaint()
-
-
-def delete_if_unused(file: Path) -> None:
-    if not layers_reading(file):
-        with suppress(OSError):  # Windows refuses while anything has it open.
-            file.unlink(missing_ok=True)
