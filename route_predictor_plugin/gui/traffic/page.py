@@ -1,14 +1,15 @@
 """The Traffic page: one period, and a tab for each question about it."""
 
 from qgis.gui import QgsMapTool
-from qgis.PyQt.QtWidgets import QTabWidget, QWidget
+from qgis.PyQt.QtWidgets import QWidget
 
 from ...bridge.messages import tr
 from ...layers import NETWORK, TURNS
 from ..counted_period import CountedPeriod
 from ..map import project_layers
 from ..widgets import dialogs
-from ..widgets.builders import Text, button, column, narrow_tabs
+from ..widgets.builders import Text, button, column
+from ..widgets.tabs import Tabs
 from ..workspace import Workspace
 from .junction_box import JunctionBox
 from .map_box import MapBox
@@ -32,7 +33,8 @@ class TrafficPage(QWidget):
         self.network_button = button(
             tr("Export the routable network…"), self._export_network, "", "/mActionFileSaveAs.svg"
         )
-        self.tabs = narrow_tabs(QTabWidget(documentMode=True))
+        self.tabs = Tabs()
+        self.tabs.setDocumentMode(True)
         self._controls = QWidget(enabled=False)
         column(self, self.hint, self._controls)
         column(self._controls, self.period, self.tabs, self.network_button).setContentsMargins(
@@ -78,16 +80,12 @@ class TrafficPage(QWidget):
             if workspace.has_route_choice
             else tr("This needs the route-choice model.")
         )
-        if workspace.is_opening:
-            self.hint.say(tr("Opening the study…"))
-        elif summary is None:
-            self.hint.say(
-                workspace.problem or tr("There is no study yet. Make one on the Data page.")
-            )
+        if summary is None:
+            self.hint.say(workspace.why_no_study)
+        elif has_trips:
+            self.hint.say()
         else:
-            self.hint.say(
-                "" if has_trips else tr("This study has no trips; add GPS on the Data page.")
-            )
+            self.hint.say(tr("This study has no trips; add GPS on the Data page."))
 
     def _hand_over_map(self) -> None:
         """Only the shown tab takes clicks, and only its observed layers show: they would overlap."""

@@ -9,6 +9,7 @@ from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDateEdit,
+    QLabel,
     QLineEdit,
     QMenu,
     QToolButton,
@@ -55,7 +56,8 @@ class PeriodEdit(QWidget):
         action.setDefaultWidget(self.chooser)
         menu.addAction(action)
         self.choose_button.setMenu(menu)
-        layout = column(self, row(self.line, self.choose_button))
+        self._row = row(self.line, self.choose_button)
+        layout = column(self, self._row)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(2)
         self.setFocusProxy(self.line)
@@ -65,6 +67,11 @@ class PeriodEdit(QWidget):
         self.chooser.finished.connect(menu.close)
         self.line.editingFinished.connect(lambda: self._edit(self.line.text()))
         self.line.textChanged.connect(self._notice_clearing)
+
+    def add_label(self, text: str) -> None:
+        label = QLabel(text)
+        label.setBuddy(self.line)
+        self._row.insertWidget(0, label)
 
     def text(self) -> str:
         """The period for the engine; "" for all trips, as always in a study without times."""
