@@ -18,6 +18,7 @@ from .scenarios.scenario_layers import ScenarioLayers
 from .scores.page import ScoresPage
 from .setup_panel import SetupPanel
 from .study_layers import StudyLayers
+from .traffic.page import TrafficPage
 from .widgets.builders import column
 from .widgets.job_list import JobList
 from .widgets.tabs import Tabs
@@ -33,20 +34,22 @@ class Dock(QgsDockWidget):
         self.workspace = workspace = Workspace(iface, self)
         layers = StudyLayers(workspace)
         self.scenarios = scenarios = ScenarioLayers(workspace)
+        self._pan_tool = QgsMapToolPan(iface.mapCanvas())
         self.setup = SetupPanel(self)
         self.data_page = DataPage(workspace, layers)
         self.predict_page = PredictPage(workspace, layers, scenarios)
+        self.traffic_page = TrafficPage(workspace, self._pan_tool)
         self.scenarios_page = ScenariosPage(workspace, scenarios)
         self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
         self.job_list = JobList(workspace.jobs)
         self.pages = Tabs()
         self._tools: dict[QWidget, Sequence[ClickTool]] = {}  #: Each page's map tools.
-        self._pan_tool = QgsMapToolPan(iface.mapCanvas())
         # Nest the widgets from the outside in, since Qt restyles all that gets a new ancestor.
         self.setWidget(QWidget())
         column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
         self._add_page(self.data_page, tr("Data"))
         self._add_page(self.predict_page, tr("Predict"), self.predict_page.tools)
+        self._add_page(self.traffic_page, tr("Traffic"), self.traffic_page.tools)
         self._add_page(self.scenarios_page, tr("Scenarios"), self.scenarios_page.tools)
         self._add_page(self.scores_page, tr("Scores"))
         # Otherwise the scroll bar would come and go with the readout, and move the controls.
