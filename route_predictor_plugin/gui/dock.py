@@ -32,7 +32,7 @@ class Dock(QgsDockWidget):
         super().__init__(TITLE, iface.mainWindow())
         self.setObjectName("RoutePredictorDock")
         self.workspace = workspace = Workspace(iface, self)
-        layers = StudyLayers(workspace)
+        self._layers = layers = StudyLayers(workspace)
         self.scenarios = scenarios = ScenarioLayers(workspace)
         self._pan_tool = QgsMapToolPan(iface.mapCanvas())
         self.setup = SetupPanel(self)
@@ -58,6 +58,7 @@ class Dock(QgsDockWidget):
         self.setup.busy.connect(lambda: workspace.set_ready(False))
         self.data_page.first_model_trained.connect(self._turn_to_predict)
         self.predict_page.reference.tool.clicked.connect(lambda: self.turn_to(self.predict_page))
+        self.pages.tabBarClicked.connect(self._show_streets)
         self.pages.currentChanged.connect(self._hand_over_map)
         workspace.replaced.connect(self._update_map_tool)
         self.closed.connect(self._unset_map_tools)
@@ -88,6 +89,11 @@ class Dock(QgsDockWidget):
     def _turn_to_predict(self) -> None:
         if self.pages.currentIndex() == DATA:
             self.pages.setCurrentIndex(PREDICT)
+
+    def _show_streets(self, clicked: int) -> None:
+        """A page with map tools needs a map."""
+        if list(self._tools.values())[clicked]:
+            self._layers.show_streets()
 
     def _hand_over_map(self, shown: int) -> None:
         """Stop the other pages' tools, so that no click goes to a page that is hidden."""

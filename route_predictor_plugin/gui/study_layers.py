@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from qgis.core import QgsProject
-from qgis.PyQt.QtCore import QObject
+from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QObject, QTimer
 
 from ..bridge.file_layers import file_of, layers_reading
 from ..bridge.messages import tr
@@ -14,13 +14,16 @@ from ..bridge.sources import open_layer
 from ..bridge.tasks import engine_work
 from ..layers import STUDY_LAYERS
 from .map import project_layers
-from .map.study_styles import style_study_layer
+from .map.places import bring_into_view
+from .map.study_styles import style_streets, style_study_layer
 from .workspace import SHOWING, Workspace
 
 #: NAME-NETWORK-VERSION.gpkg, where the last two are hashes. Files from 0.1.0 have no NETWORK.
 _FILE_NAME = re.compile(r"([a-z_]+)(?:-([0-9a-f]{8}))?-([0-9a-f]{8})\.gpkg")
 #: An empty file with this suffix marks a file that a saved project shows as the user's own layer.
 _IN_USE = ".in-use"
+#: A layer with fewer lines is no map of a town. One with more is too slow to draw unasked.
+_FEWEST_STREETS, _MOST_STREETS = 200, 200_000
 
 
 def dock_folder(study: str, name: str) -> Path:
@@ -41,12 +44,25 @@ class StudyLayers(QObject):
 
     def show(self, name: str, then: Callable[[], None] = lambda: None) -> None:
         """Add one of `STUDY_LAYERS` to the map, exporting it first if need be, and call `then`."""
+
+        def load(path: Path) -> None:
+            self._load(name, path)
+            then()
+
+        self._export(name, load)
+
+    def show_streets(self) -> None:
+        """Draw the study's streets in grey, unless the project has a map to click on."""
+        summary = self._workspace.summary
+        if summary is not None and summary["roads"] <= _MOST_STREETS and not _has_base_map():
+            self._export("roads", self._load_streets)
+
+    def _export(self, name: str, then: Callable[[Path], None]) -> None:
         path = self._path(name)
 
         def load(result: None = None) -> None:
             if path == self._path(name):
-                self._load(name, path)
-                then()
+                then(path)
 
         if path.exists():
             load()
@@ -87,6 +103,25 @@ class StudyLayers(QObject):
             layer.setDataSource(str(path), layer.name(), "ogr")
         project_layers.reveal_alone(layer)
 
+    def _load_streets(self, path: Path) -> None:
+        project, canvas = QgsProject.instance(), self._workspace.iface.mapCanvas()
+        summary = self._workspace.summary
+        if summary is None or _has_base_map():
+            return
+        west, south, east, north = summary["extent"]
+        is_first_layer = not project.mapLayers()
+        layer = open_layer(path, tr("Streets"))
+        layer.setReadOnly(True)
+        style_streets(layer)
+        project_layers.add(layer, "streets")
+
+        def look_at_city() -> None:
+            project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
+            bring_into_view([(west, south), (east, north)], canvas, always=True)
+
+        if is_first_layer:  # QGIS is about to show it in degrees, in which a city looks squashed.
+            QTimer.singleShot(0, look_at_city)
+
     def _is_current(self, file: Path) -> bool:
         return any(
             file.name.startswith(f"{name}-") and file.stem.endswith(self._version(name))
@@ -100,7 +135,7 @@ class StudyLayers(QObject):
         for file in self._folder.glob("*.gpkg"):
             if summary["is_anonymised"] and self._has_trips_of_another_match(file):
                 self._delete_for_privacy(file)
-        shown = project_layers.find("study")
+        shown = project_layers.find("study", "streets")
         project_layers.remove(each for each in shown if not self._is_current(file_of(each)))
         for file in self._folder.glob("*.gpkg"):
             is_in_use = layers_reading(file) or Path(f"{file}{_IN_USE}").exists()
@@ -140,6 +175,20 @@ class StudyLayers(QObject):
             if any(map(project_layers.is_changed, layers_reading(file))):
                 with suppress(OSError):
                     Path(f"{file}{_IN_USE}").touch()
+
+
+def _has_base_map() -> bool:
+    """Ours, ticked or not; or, of hers, a layer of tiles or of many lines."""
+
+    def is_base_map(layer: QgsMapLayer) -> bool:
+        if not isinstance(layer, QgsVectorLayer):
+            return True
+        has_lines = layer.geometryType() == Qgis.GeometryType.Line
+        return has_lines and not 0 <= layer.featureCount() < _FEWEST_STREETS  # −1 is unknown.
+
+    layers = QgsProject.instance().mapLayers().values()
+    hers = (each for each in layers if not project_layers.role_of(each))
+    return bool(project_layers.find("streets")) or any(map(is_base_map, hers))
 
 
 def _delete(file: Path) -> bool:

@@ -35,7 +35,7 @@ _ROLE = "route_predictor/role"
 _FINGERPRINT = "route_predictor/fingerprint"
 _NO_LOSS_WARNING = "skipMemoryLayersCheck"
 #: The kinds of role whose layers read a file. All the others are scratch layers.
-_FILE_KINDS = ("kept", "effect", "flows", "traffic", "study")
+_FILE_KINDS = ("kept", "effect", "flows", "traffic", "study", "streets")
 #: The kinds of role, from the top of the legend down. A role is "kind" or "kind/name".
 _ORDER = (
     *("counts", "caught", "traced", "alternatives", "before", "route", "evidence", "reference"),

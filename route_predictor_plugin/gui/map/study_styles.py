@@ -21,8 +21,12 @@ def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
     _STYLES[name](layer)
 
 
+def style_streets(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(line("#b4b4b4", 0.3)))
+
+
 def style_sample(roads: QgsVectorLayer, gps: QgsVectorLayer) -> None:
-    roads.setRenderer(QgsSingleSymbolRenderer(line("#b4b4b4", 0.3)))
+    style_streets(roads)
     gps.setRenderer(QgsSingleSymbolRenderer(dot(symbols.GREY, 0.5)))
 
 
