@@ -148,16 +148,15 @@ def test_many_destinations_at_once_agree_with_a_dense_inverse(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_short_trips_that_leave_most_roads_unsolved_agree_with_a_dense_inverse(seed, monkeypatch):
-    monkeypatch.setattr(factors, "SMALL_NETWORK_ROWS", 0)
+def test_the_use_by_trips_to_several_blocks_of_destinations_agrees_with_a_dense_inverse(seed):
     network, rng = random_town(seed, 12), np.random.default_rng(seed)
     turns, costs = network.turns, rng.uniform(1.2, 9, len(network.turns.target))
     steps = np.zeros((network.roads,) * 2)
     steps[turns.source, turns.target] = np.exp(-costs)
     walks = np.linalg.inv(np.eye(network.roads) - steps)
     origin, goal = np.nonzero((walks > 1e-7) & ~np.eye(network.roads, dtype=bool))
-    chosen = rng.choice(len(origin), 3)
-    origin, goal, weight = origin[chosen], goal[chosen], rng.uniform(0.1, 10, 3)
+    chosen = rng.choice(len(origin), 80)
+    origin, goal, weight = origin[chosen], goal[chosen], rng.uniform(0.1, 10, 80)
     visits = walks[origin] / walks[origin, goal, None] - walks[goal] / walks[goal, goal, None]
     expected = np.exp(-costs) * (
         weight @ (visits[:, turns.source] * walks.T[goal][:, turns.target])
@@ -167,7 +166,6 @@ def test_short_trips_that_leave_most_roads_unsolved_agree_with_a_dense_inverse(s
     use = factorise(pattern, costs).sums(Pairs(origin, goal, weight, 0 * weight)).use
 
     assert use == pytest.approx(expected[pattern.turns], abs=1e-8)
-    assert (use[expected[pattern.turns] > 1e-30] == 0).any()
 
 
 @pytest.mark.parametrize("seed", range(3))

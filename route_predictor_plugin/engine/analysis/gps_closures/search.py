@@ -8,8 +8,8 @@ from scipy.special import pdtrc
 from ...core.arrays import Ints
 from ...core.kernels import map_chunks
 from ...core.progress import Progress, silent
+from ...models.choice.lanes import LANES
 from ...models.choice.model import Choice
-from ...models.choice.solving import LANE_MULTIPLE
 from .chances import ChanceSolver
 from .evidence import BAND_FLOORS, Prospects, Shortfall, shortfall, threshold, worst_shortfall
 from .screening import roads_to_test
@@ -88,7 +88,7 @@ class _Search:
             return [pair for pair in pairs if worst_shortfall(pair[1]).evidence >= least]
 
         stage = "Testing the roads"
-        blocks = map_chunks(test, len(roads), LANE_MULTIPLE, stage=stage, progress=self._progress)
+        blocks = map_chunks(test, len(roads), LANES, stage=stage, progress=self._progress)
         return dict(pair for block in blocks for pair in block)
 
     def _remaining(self, road: int, prospects: Prospects) -> Prospects:

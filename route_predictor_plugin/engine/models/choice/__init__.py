@@ -10,5 +10,5 @@ e^(−cost) for each turn. The sum of e^(−cost) over all routes between two ro
   gives them between many places.
 - `training` starts from `typical` costs, and fits the weights of the terms in `features` to the
   `likelihood` of the driven routes, with the `optimiser`.
-- `ordering`, `pattern`, `factors` and `solving` are the sparse solver for I − M.
+- `ordering`, `pattern`, `factors`, `solving` and `lanes` are the sparse solver for I − M.
 """

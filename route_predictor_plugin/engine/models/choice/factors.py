@@ -4,8 +4,7 @@ Entry (o, d) of (I − M)⁻¹ is the sum of e^(−cost) over all walks from roa
 
 This solver is written by hand because training is almost all solving. It reuses one symbolic
 factorisation, solves for a block of destinations in SIMD lanes, and skips the rows that no trip
-needs. On Porto's 11,000 roads, factorising and loading 512 destinations takes 13 ms of CPU time,
-against 370 ms with scipy's `splu`.
+needs. That is some thirty times as fast as scipy's `splu`.
 """
 
 import math
@@ -16,21 +15,13 @@ import numpy as np
 from ...core.arrays import Floats, Ints
 from ...core.errors import InputError
 from ...core.kernels import kernel, map_chunks, threads
-from ...core.progress import Progress, silent
+from .lanes import FAST_MATH, LANES, aligned
 from .pattern import Pattern, Rows
-from .solving import FAST_MATH, LANE_MULTIPLE, Pairs, Sums, Triangle, solve, solve_block
+from .solving import Pairs, Sums, Triangle, solve, solve_block
 
 #: Training steps back from a pivot below this: loops then carry most of the sum's weight.
 SAFE_PIVOT = 0.05
-#: Destinations in a block, as a multiple of the mean number of entries in a row. A wider block
-#: reads the factors less often, but falls out of the CPU's cache sooner.
-_LANES_PER_ENTRY = 2
-_MAX_BLOCK_CELLS = 17_000_000  #: Rows × destinations in a block. It bounds the memory.
-#: Up to this size a block's trips use most of the roads, so it is quicker to solve every row.
-SMALL_NETWORK_ROWS = 60_000
-_MAX_BLOCKS_PER_CHUNK = 256  #: Progress is reported after each chunk.
 _MIN_WORK_PER_CHUNK = 1_000_000  #: In entries × blocks. Less is not worth a thread.
-_CACHE_LINE_BYTES = 64
 
 
 class DivergenceError(InputError):
@@ -52,51 +43,43 @@ class Factors(NamedTuple):
     lower: Triangle  #: Transposed.
     turn_weights: Floats  #: e^(−cost) for each of the pattern's turns.
 
-    def log_sums(self, origin: Ints, destination: Ints, progress: Progress = silent) -> Floats:
+    def log_sums(self, origin: Ints, destination: Ints) -> Floats:
         """`Sums.log_sum` alone. With weights of zero, the solve for expected use is skipped."""
         zeros = np.zeros(len(origin))
-        return self.sums(Pairs(origin, destination, zeros, zeros), progress).log_sum
+        return self.sums(Pairs(origin, destination, zeros, zeros)).log_sum
 
-    def sums(
-        self, pairs: Pairs, progress: Progress = silent, *, loss_scale: float = np.inf
-    ) -> Sums:
+    def sums(self, pairs: Pairs, *, loss_scale: float = np.inf) -> Sums:
         """With a finite `loss_scale`, each pair's weight is divided by
         1 + negative log-likelihood / `loss_scale`, as the robust loss of training needs."""
         pattern = self.pattern
         size, entries = len(pattern.parent), len(pattern.rows.columns)
-        cells = min(_LANES_PER_ENTRY * entries, _MAX_BLOCK_CELLS)
-        lanes = max(cells // size // LANE_MULTIPLE, 1) * LANE_MULTIPLE
         # Sorted by row, the destinations of a block share most of their ancestors in the tree.
         order = np.argsort(pattern.row_of_road[pairs.destination], kind="stable")
         first_of_destination = np.flatnonzero(np.diff(pairs.destination[order], prepend=-1))
-        blocks = np.split(order, first_of_destination[::lanes])[1:]
+        blocks = np.split(order, first_of_destination[::LANES])[1:]
         log_sum, weight = np.empty((2, len(order)))
-        wants_use = bool(pairs.weight.any())
-        all_rows = wants_use and size <= SMALL_NETWORK_ROWS
 
         def solve_blocks(first: int, last: int) -> Floats:
             use = np.zeros(len(self.turn_weights))
-            buffers = _aligned(2 * size * lanes).reshape(2, -1)
+            buffers = aligned(2 * size * LANES).reshape(2, size, LANES)
             for rows in blocks[first:last]:
                 result = Sums(use, np.empty(len(rows)), np.empty(len(rows)))
                 block = pairs.take(rows)
-                solve_block(
-                    pattern, self.upper, self.lower, block, loss_scale, all_rows, buffers, result
-                )
+                solve_block(pattern, self.upper, self.lower, block, loss_scale, buffers, result)
                 log_sum[rows], weight[rows] = result.log_sum, result.weight
             return use
 
         per_chunk = max(math.ceil(len(blocks) / threads()), _MIN_WORK_PER_CHUNK // entries, 1)
-        per_chunk = min(per_chunk, _MAX_BLOCKS_PER_CHUNK)
-        stage = "Loading the roads" if wants_use else "Summing over all routes"
-        uses = map_chunks(solve_blocks, len(blocks), per_chunk, stage=stage, progress=progress)
+        uses = map_chunks(solve_blocks, len(blocks), per_chunk)
         return Sums(self.turn_weights * sum(uses), log_sum, weight)
 
     def walks(self, roads: Ints) -> tuple[Floats, Floats]:
         """These roads' columns of (I − M)⁻¹, and their rows: the sums over the walks from every
-        road to them, and from them to every road. Both are the pattern's rows × `roads`."""
+        road to them, and from them to every road. Both are the pattern's rows × `roads`, and
+        then columns of zeros up to a multiple of `LANES`."""
         every_row = np.arange(len(self.pattern.parent), dtype=np.uint32)
-        to_roads, from_roads = np.zeros((2, len(every_row), len(roads)))
+        width = math.ceil(len(roads) / LANES) * LANES
+        to_roads, from_roads = np.zeros((2, len(every_row), width))
         ones = self.pattern.row_of_road[roads], np.arange(len(roads))
         to_roads[ones] = from_roads[ones] = 1.0
         solve(self.lower, self.upper, to_roads, every_row, every_row)
@@ -114,13 +97,6 @@ def factorise(pattern: Pattern, costs: Floats, min_pivot: float = 0.0) -> Factor
         return None
     lower = Triangle(pattern.lower_transposed, entries.take(pattern.lower_entries))
     return Factors(pattern, Triangle(rows, entries), lower, turn_weights)
-
-
-def _aligned(size: int) -> Floats:
-    """An empty array that starts on a cache line, so that no SIMD vector straddles two lines."""
-    padded = np.empty(size + _CACHE_LINE_BYTES // 8)
-    skipped = -padded.ctypes.data % _CACHE_LINE_BYTES // padded.itemsize
-    return padded[skipped : skipped + size]
 
 
 @kernel(**FAST_MATH)

@@ -20,13 +20,10 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.kernels import kernel, map_chunks, threads
 from ...core.progress import Progress, silent
 from .factors import Factors
-from .factors import _aligned as aligned
+from .lanes import FAST_MATH, LANES, add_product, aligned, load, repeated, store, sum_of
 from .pattern import Rows
-from .solving import _MIN_SUM as MIN_SUM
-from .solving import FAST_MATH, Triangle, clear
-from .solving import _dot as dot
+from .solving import MIN_SUM, Triangle, back_substitute, clear, dot
 
-_LANES = 64  #: The hubs in a block.
 _MAX_CELLS = 250_000_000  #: In all threads' buffers together. It limits the threads, down to two.
 _MIN_ROWS_PER_THREAD = 2_000
 _ROWS_PER_ROUND = 50_000  #: Progress is reported after each round.
@@ -108,15 +105,13 @@ class HubSums:
         """Add up `work(first hubs, buffers)` over all blocks. The blocks near the root take
         longest, so they are dealt out in turn: to each thread, in each of some rounds."""
         size = len(self._tree.parent)
-        workers = min(threads(), max(_MAX_CELLS // (buffers * size * _LANES), 2))
+        workers = min(threads(), max(_MAX_CELLS // (buffers * size * LANES), 2))
         workers = min(workers, math.ceil(size / _MIN_ROWS_PER_THREAD))
         rounds = math.ceil(size / _ROWS_PER_ROUND)
-        memory = aligned(workers * buffers * size * _LANES).reshape(workers, buffers, size, _LANES)
+        memory = aligned(workers * buffers * size * LANES).reshape(workers, buffers, size, LANES)
 
         def work_share(share: int, _: int, done: int) -> Floats:
-            first_hubs = np.arange(
-                (done * workers + share) * _LANES, size, rounds * workers * _LANES
-            )
+            first_hubs = np.arange((done * workers + share) * LANES, size, rounds * workers * LANES)
             return work(first_hubs, memory[share])
 
         total = 0.0
@@ -159,7 +154,7 @@ def _differentiate(
             origin, destination = pairs.origin[pair], pairs.destination[pair]
             _add(by_to_hub, origin, slope[pair], block.from_hub, destination)
             _add(by_from_hub, destination, slope[pair], block.to_hub, origin)
-        stop = first_hub + _LANES
+        stop = first_hub + LANES
         _differentiate_solve(tree.upper, block.origin_rows, stop, block.to_hub, by_to_hub, by_upper)
         _differentiate_solve(
             tree.lower, block.destination_rows, stop, block.from_hub, by_from_hub, by_lower
@@ -183,7 +178,7 @@ def _first_descendants(parent: Ints) -> Ints:
 def _solve_block(
     tree: _Tree, first_descendant: Ints, pairs: _Pairs, first_hub: int, buffers: Floats
 ) -> _Block:
-    stop = min(first_hub + _LANES, len(tree.parent))
+    stop = min(first_hub + LANES, len(tree.parent))
     start = first_descendant[first_hub:stop].min()
     inside = np.arange(np.searchsorted(pairs.later, start), np.searchsorted(pairs.later, stop))
     inside = inside[np.minimum(pairs.origin[inside], pairs.destination[inside]) >= start]
@@ -207,20 +202,14 @@ def _with_ancestors(parent: Ints, rows: Ints, start: int, stop: int) -> Ints:
 @kernel(**FAST_MATH)
 def _solve(triangle: Triangle, rows: Ints, first_hub: int, divides: bool, x: Floats) -> None:
     """Back substitution for the hubs' columns of the triangle's inverse, each divided by its
-    pivot if `divides`. They are zero past the last hub. As in `solving`, it is unrolled by four."""
-    (_, diagonal, columns), entries = triangle
+    pivot if `divides`. They are zero past the last hub."""
+    diagonal, entries = triangle.rows.diagonal, triangle.entries
     for row in rows[::-1]:
         clear(x, row)
         if row >= first_hub:
             x[row, row - first_hub] = 1 / entries[diagonal[row]] if divides else 1.0
-        start, stop = _entries_before(triangle.rows, row, first_hub + _LANES)
-        for entry in range(start, stop - 3, 4):
-            a, b, c, d = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
-            p, q, r, s = entries[entry], entries[entry + 1], entries[entry + 2], entries[entry + 3]
-            for lane in range(x.shape[1]):
-                x[row, lane] -= p * x[a, lane] + q * x[b, lane] + r * x[c, lane] + s * x[d, lane]
-        for entry in range(stop - (stop - start) % 4, stop):
-            _add(x, row, -entries[entry], x, columns[entry])
+        start, stop = _entries_before(triangle.rows, row, first_hub + LANES)
+        back_substitute(triangle, start, stop, x, row, 1.0)
 
 
 @kernel(**FAST_MATH)
@@ -231,19 +220,11 @@ def _differentiate_solve(
     columns, entries = triangle.rows.columns, triangle.entries
     for row in rows:
         first, last = _entries_before(triangle.rows, row, stop)
-        for entry in range(first, last - 3, 4):
-            a, b, c, d = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
-            p = q = r = s = 0.0
-            for lane in range(x.shape[1]):
-                mine = by_x[row, lane]
-                p, q = p + mine * x[a, lane], q + mine * x[b, lane]
-                r, s = r + mine * x[c, lane], s + mine * x[d, lane]
-            for offset, total in enumerate((p, q, r, s)):
-                by_entries[entry + offset] -= total
-        for entry in range(last - (last - first) % 4, last):
-            by_entries[entry] -= dot(by_x, row, x, columns[entry])
-        for entry in range(first, last):
-            _add(by_x, columns[entry], -entries[entry], by_x, row)
+        by_row = load(by_x, row, 0)
+        for entry in range(np.uint32(first), np.uint32(last)):
+            factor, other = repeated(-entries[entry]), columns[entry]
+            by_entries[entry] -= sum_of(add_product(repeated(0.0), by_row, load(x, other, 0)))
+            store(by_x, other, 0, add_product(load(by_x, other, 0), factor, by_row))
 
 
 @kernel(inline="always")
@@ -280,5 +261,4 @@ def _differentiate_elimination(rows: Rows, entries: Floats, gradient: Floats) ->
 
 @kernel(inline="always")
 def _add(x: Floats, row: np.uint32, factor: float, y: Floats, other: np.uint32) -> None:
-    for lane in range(x.shape[1]):
-        x[row, lane] += factor * y[other, lane]
+    store(x, row, 0, add_product(load(x, row, 0), repeated(factor), load(y, other, 0)))

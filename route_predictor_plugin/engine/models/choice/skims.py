@@ -16,16 +16,15 @@ from ...roads.network import Network
 from .corridor import Links
 from .expectations import OneToAll, Places, RouteCosts, along_one_road
 from .factors import DivergenceError, factorise
-from .factors import _aligned as aligned
+from .lanes import FAST_MATH, aligned
 from .pattern import Pattern
-from .solving import FAST_MATH, Triangle, clear, mark_ancestors, solve
+from .solving import MIN_SUM, Triangle, clear, mark_ancestors, solve
 from .tiles import MAX_ROADS
 
 #: Destinations that are solved together. More are quicker, but take memory for every road.
 _LANES, _LANES_ON_LARGE_NETWORK = 128, 32
 #: ε, for amounts in seconds or metres. A total is then off by a few parts in a million at most.
 _STEP = 1e-10
-_MIN_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
 
 
 class _System(NamedTuple):
@@ -148,5 +147,5 @@ def _differentiate(sums: Floats) -> Floats:
         usual, raised = sums[0, origin], sums[kind + 1, origin]
         for lane in range(len(usual)):
             total = (1 - raised[lane] / usual[lane]) / _STEP
-            raised[lane] = total if usual[lane] > _MIN_SUM else np.nan
+            raised[lane] = total if usual[lane] > MIN_SUM else np.nan
     return sums[1:]

@@ -6,8 +6,7 @@ destination. The second, transposed, gives `visits`: the like sum from the origi
 scaled for each pair. A turn a → b is then expected visits[a] · e^(−cost) · onward[b] times.
 
 A row of a triangular factor has entries only at the row's ancestors in the elimination tree. So a
-log-sum needs only the ancestors of its two ends, and expected use needs only the subtrees that
-trips enter. On a large network, this makes a destination of short trips about 30 times cheaper.
+log-sum needs only the ancestors of its two ends.
 """
 
 from typing import NamedTuple
@@ -16,13 +15,10 @@ import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.kernels import kernel
+from .lanes import FAST_MATH, LANES, add_product, load, repeated, store, sum_of
 from .pattern import Pattern, Rows
 
-LANE_MULTIPLE = 32  #: Blocks are a multiple of this wide, so that vector loops have no remainder.
-FAST_MATH = {"fastmath": {"contract", "reassoc", "nsz"}}  #: Allows SIMD, but keeps inf and NaN.
-_MIN_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
-#: A subtree is solved only if it borders a road used by this share of the smallest pair's weight.
-_MIN_USE = 1e-9
+MIN_SUM = 1e-250  #: Below this, a sum may have lost terms to underflow.
 
 
 class Pairs(NamedTuple):
@@ -59,18 +55,16 @@ def solve_block(
     lower: Triangle,
     pairs: Pairs,
     loss_scale: float,
-    all_rows: bool,
     buffers: Floats,
     sums: Sums,
 ) -> None:
     """Fill `sums.log_sum` and `sums.weight`, and add to `sums.use`, which the caller must then
-    multiply by each turn's e^(−cost). Pairs with the same destination must be adjacent."""
+    multiply by each turn's e^(−cost). Pairs with the same destination must be adjacent, and there
+    may be `LANES` destinations. `buffers` is 2 × rows × `LANES`."""
     origins, goals = pattern.row_of_road[pairs.origin], pattern.row_of_road[pairs.destination]
     lanes = np.zeros(len(goals), np.int64)
     lanes[1:] = np.cumsum(goals[1:] != goals[:-1])
-    size, width = len(pattern.parent), (lanes[-1] // LANE_MULTIPLE + 1) * LANE_MULTIPLE
-    onward = buffers[0, : size * width].reshape(size, width)
-    visits = buffers[1, : size * width].reshape(size, width)
+    size, onward, visits = len(pattern.parent), buffers[0], buffers[1]
     is_needed = np.zeros(size, np.bool_)
     for row in goals:
         mark_ancestors(pattern.parent, row, is_needed)
@@ -78,8 +72,8 @@ def solve_block(
     for row in origins:
         mark_ancestors(pattern.parent, row, is_needed)
     end_ancestors = needed = np.flatnonzero(is_needed).astype(np.uint32)
-    if all_rows:
-        is_needed[:], needed = True, np.arange(size, dtype=np.uint32)
+    if pairs.weight.any():
+        needed = np.arange(size, dtype=np.uint32)
 
     for row in needed:
         clear(onward, row)
@@ -89,7 +83,7 @@ def solve_block(
     for pair, lane in enumerate(lanes):
         total = onward[origins[pair], lane]
         sums.log_sum[pair], sums.weight[pair] = -np.inf, 0.0
-        if total > _MIN_SUM:
+        if total > MIN_SUM:
             # Dividing by the destination's own sum leaves out the walks that pass it and return.
             sums.log_sum[pair] = np.log(total / onward[goals[pair], lane])
             neg_log_likelihood = max(pairs.driven_cost[pair] + sums.log_sum[pair], 0.0)
@@ -104,97 +98,54 @@ def solve_block(
             visits[origin, lane] += sums.weight[pair] / onward[origin, lane]
             visits[goal, lane] -= sums.weight[pair] / onward[goal, lane]
         solve(upper, lower, visits, end_ancestors, needed)
-        if not all_rows:
-            min_use = float(_MIN_USE * sums.weight[counted].min())
-            _solve_used_subtrees(pattern, upper, lower, onward, visits, goals, is_needed, min_use)
-        _add_use(pattern, onward, visits, is_needed, sums.use)
-
-
-@kernel(**FAST_MATH)
-def _solve_used_subtrees(
-    pattern: Pattern,
-    upper: Triangle,
-    lower: Triangle,
-    onward: Floats,
-    visits: Floats,
-    goals: Ints,
-    is_needed: Bools,
-    min_use: float,
-) -> None:
-    """Extend both solves from the root downwards. Wherever a row's expected use is above
-    `min_use`, the rows that have a turn into it are needed too. So are those with a turn into a
-    goal, whose own use comes out as zero because the walks end there."""
-    is_solved = is_needed.copy()
-    for goal in goals:
-        _mark_sources(pattern, goal, is_needed)
-    # An array, not a range: over a range, LLVM assumes that rows overlap, and does not vectorise.
-    for row in np.arange(len(onward), dtype=np.uint32)[::-1]:
-        if is_needed[row] and not is_solved[row]:
-            clear(onward, row)
-            clear(visits, row)
-            _back_substitute(upper, onward, row)
-            _back_substitute(lower, visits, row)
-        if is_needed[row] and _dot(visits, row, onward, row) > min_use:
-            _mark_sources(pattern, row, is_needed)
-
-
-@kernel(inline="always")
-def _mark_sources(pattern: Pattern, row: np.uint32, is_marked: Bools) -> None:
-    """Mark the rows that have a turn into this one, and their ancestors."""
-    for turn in range(pattern.turn_offsets[row], pattern.turn_offsets[row + 1]):
-        mark_ancestors(pattern.parent, pattern.turn_source[turn], is_marked)
-
-
-@kernel(**FAST_MATH)
-def _add_use(
-    pattern: Pattern, onward: Floats, visits: Floats, is_solved: Bools, use: Floats
-) -> None:
-    for row in range(len(onward)):
-        if is_solved[row]:
+        for row in range(size):
             for turn in range(pattern.turn_offsets[row], pattern.turn_offsets[row + 1]):
-                source = pattern.turn_source[turn]
-                if is_solved[source]:
-                    use[turn] += _dot(visits, source, onward, np.uint32(row))
+                sums.use[turn] += dot(visits, pattern.turn_source[turn], onward, row)
 
 
 @kernel(**FAST_MATH)
 def solve(first: Triangle, second: Triangle, x: Floats, nonzero: Ints, wanted: Ints) -> None:
     """x ← second⁻¹ D⁻¹ first⁻ᵀ x, on the `wanted` rows only. `nonzero` lists the rows in which x
-    starts non-zero, and their ancestors: forward substitution can fill no others."""
-    (offsets, diagonal, columns), entries = first
+    starts non-zero, and their ancestors: forward substitution can fill no others. The width of x
+    is a multiple of `LANES`."""
+    offsets, diagonal, _ = first.rows
     for row in nonzero:
-        for entry in range(np.uint32(diagonal[row] + 1), offsets[row + 1]):
-            factor, other = entries[entry], columns[entry]
-            for lane in range(x.shape[1]):
-                x[other, lane] -= factor * x[row, lane]
+        subtract_from_rows(first, diagonal[row] + 1, offsets[row + 1], x, row)
+    offsets, diagonal, _ = second.rows
     for row in wanted[::-1]:
-        _back_substitute(second, x, row)
+        pivot = second.entries[diagonal[row]]
+        back_substitute(second, diagonal[row] + 1, offsets[row + 1], x, row, 1 / pivot)
 
 
 @kernel(inline="always")
-def _back_substitute(triangle: Triangle, x: Floats, row: np.uint32) -> None:
-    """Solve one row from its ancestors. Unrolling by four saves loads and stores of the row."""
-    (offsets, diagonal, columns), entries = triangle
-    start, stop, factor = diagonal[row] + 1, offsets[row + 1], 1 / entries[diagonal[row]]
-    for lane in range(x.shape[1]):
-        x[row, lane] = factor * x[row, lane]
-    for entry in range(start, stop - 3, 4):
-        a, b, c, d = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
-        p, q, r, s = entries[entry], entries[entry + 1], entries[entry + 2], entries[entry + 3]
-        for lane in range(x.shape[1]):
-            x[row, lane] -= p * x[a, lane] + q * x[b, lane] + r * x[c, lane] + s * x[d, lane]
-    for entry in range(stop - (stop - start) % 4, stop):
-        factor, other = entries[entry], columns[entry]
-        for lane in range(x.shape[1]):
-            x[row, lane] -= factor * x[other, lane]
+def subtract_from_rows(triangle: Triangle, start: int, stop: int, x: Floats, row: int) -> None:
+    """x[column] −= entry · x[row], for the triangle's entries from `start` up to `stop`."""
+    for lane in range(0, x.shape[1], LANES):
+        vector = load(x, row, lane)
+        for entry in range(np.uint32(start), np.uint32(stop)):
+            factor, other = repeated(-triangle.entries[entry]), triangle.rows.columns[entry]
+            store(x, other, lane, add_product(load(x, other, lane), factor, vector))
 
 
 @kernel(inline="always")
-def _dot(x: Floats, row: np.uint32, y: Floats, other: np.uint32) -> float:
-    total = 0.0
-    for lane in range(x.shape[1]):
-        total += x[row, lane] * y[other, lane]
-    return total
+def back_substitute(
+    triangle: Triangle, start: int, stop: int, x: Floats, row: int, scale: float
+) -> None:
+    """x[row] ← scale · x[row] − Σ entry · x[column], over the entries from `start` up to `stop`."""
+    for lane in range(0, x.shape[1], LANES):
+        total = add_product(repeated(0.0), repeated(scale), load(x, row, lane))
+        for entry in range(np.uint32(start), np.uint32(stop)):
+            factor, other = repeated(-triangle.entries[entry]), triangle.rows.columns[entry]
+            total = add_product(total, factor, load(x, other, lane))
+        store(x, row, lane, total)
+
+
+@kernel(inline="always")
+def dot(x: Floats, row: int, y: Floats, other: int) -> float:
+    total = repeated(0.0)
+    for lane in range(0, x.shape[1], LANES):
+        total = add_product(total, load(x, row, lane), load(y, other, lane))
+    return sum_of(total)
 
 
 @kernel(inline="always")
@@ -206,5 +157,5 @@ def mark_ancestors(parent: Ints, row: np.uint32, is_marked: Bools) -> None:
 
 @kernel(inline="always")
 def clear(x: Floats, row: np.uint32) -> None:
-    for lane in range(x.shape[1]):
-        x[row, lane] = 0.0
+    for lane in range(0, x.shape[1], LANES):
+        store(x, row, lane, repeated(0.0))
