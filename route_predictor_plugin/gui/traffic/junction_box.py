@@ -70,7 +70,7 @@ class JunctionBox(ClickBox):
         few = tr("That is too few to rely on.") if answer["trips"] < FEW_TRIPS else ""
         self.readout.say(answer["name"], trips, few)
         outline_role, movements_role = self.roles
-        outline = [{"name": answer["name"], "polygon": [answer["outline"]]}]
+        outline = [{"name": answer["name"], "polygons": [[answer["outline"]]]}]
         self.draw(outline_role, _OUTLINE, outline, answer["name"], _style_outline)
         largest = max((each["trips"] for each in answer["movements"]), default=1)
         style = partial(style_movements, centre=answer["place"], largest=largest)
