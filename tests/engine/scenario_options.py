@@ -8,7 +8,7 @@ def scenario_cases(folder, pairs, asking):
     with_pairs = {name: asking[name] for name in ("pairs", "zones", "at")} | pairs_cases(folder)
     return {name: (value, pairs | needed) for name, (value, needed) in with_pairs.items()} | {
         "changes": (folder / "stops.gpkg", {}),
-        "compare": ([folder / "stops.gpkg"], {}),
+        "compare": ([str(folder / "stops.gpkg")], {}),
         "period": ("7-10", {}),
         **counts_cases(folder),
     }

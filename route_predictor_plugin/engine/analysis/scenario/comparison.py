@@ -118,6 +118,11 @@ def connected_notes(comparison: Comparison) -> list[str]:
     ]
 
 
+def on_scenario_roads(scenario: Scenario, flow: Floats) -> Floats:
+    """Flows on the study's roads, in the last axis. A piece has its road's; a new road has none."""
+    return np.where(scenario.is_added, 0.0, flow[..., scenario.study_road])
+
+
 def _load_before(
     scenario: Scenario, baseline: Baseline, queries: Queries, is_counted: Bools, is_moved: Bools
 ) -> Loaded:
@@ -138,7 +143,7 @@ def _load_before(
     )
 
     def corrected(whole: Floats, less: Floats, more: Floats) -> Floats:
-        return np.where(scenario.is_added, 0.0, remainder(whole, less)[:, study_road]) + more
+        return on_scenario_roads(scenario, remainder(whole, less)) + more
 
     log_sum = baseline.loaded.log_sum.copy()
     log_sum[again] = added.log_sum

@@ -98,7 +98,8 @@ def _notes(option: Option, scenario: Scenario) -> list[str]:
         mean_m = 1000 * option.moved_km / option.trips_moved
         notes.append(
             "A trip that starts or ends on a closed street uses the nearest open one, both before"
-            " and after, so the move saves it no distance. The way on to the real place, on average"
+            " and after, so the move saves it no distance. The closed streets therefore show less"
+            " traffic before than they carry today. The way on to the real place, on average"
             f" {mean_m:,.0f} m in a straight line, is not in the extra distance or time."
         )
     if option.trips_cut_off:

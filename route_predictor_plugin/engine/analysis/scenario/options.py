@@ -24,7 +24,14 @@ from ..demand import Demand, PairsRequest, read_demand
 from ..periods import read_period
 from ..routing import choice_model, evidence_notes
 from .answers import DemandSummary, ScenarioResult
-from .comparison import Baseline, Comparison, compare_loadings, load_baseline, record_outcomes
+from .comparison import (
+    Baseline,
+    Comparison,
+    compare_loadings,
+    load_baseline,
+    on_scenario_roads,
+    record_outcomes,
+)
 from .counts import fit_counts, read_counts
 from .figures import option_figures
 from .loading import shown_roads
@@ -219,11 +226,13 @@ def _roads(comparisons: Mapping[str, Comparison], unit: str) -> tuple[Ragged, pd
         network = comparison.scenario.network
         before, after = comparison.before.flow, comparison.after.flow
         flows = pd.DataFrame({"before": before, "after": after, "change": after - before})
-        roads = shown_roads(flows, comparison.baseline.count)
+        today = on_scenario_roads(comparison.scenario, comparison.baseline.loaded.flow)
+        roads = shown_roads(flows.assign(today=today), comparison.baseline.count)
         table = pd.concat([network.labels["name"], flows, network.table[["id", "class"]]], axis=1)
         table.insert(0, "option", option)
         before_km, after_km = comparison.km
         table["extra_km"] = after_km - before_km
+        table["today"] = today
         tables.append(table.iloc[roads].assign(road=roads, unit=unit))
         lines.append(road_lines(network, roads))
     return Ragged.concatenate(lines), pd.concat(tables, ignore_index=True)

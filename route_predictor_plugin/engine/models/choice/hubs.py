@@ -180,22 +180,28 @@ def _solve_block(
 ) -> _Block:
     stop = min(first_hub + LANES, len(tree.parent))
     start = first_descendant[first_hub:stop].min()
-    inside = np.arange(np.searchsorted(pairs.later, start), np.searchsorted(pairs.later, stop))
-    inside = inside[np.minimum(pairs.origin[inside], pairs.destination[inside]) >= start]
-    origin_rows = _with_ancestors(tree.parent, pairs.origin[inside], start, stop)
-    destination_rows = _with_ancestors(tree.parent, pairs.destination[inside], start, stop)
+    first, last = np.searchsorted(pairs.later, start), np.searchsorted(pairs.later, stop)
+    inside, count = np.empty(last - first, np.uint32), 0
+    is_origin, is_destination = np.zeros((2, stop - start), np.bool_)
+    for pair in range(first, last):
+        origin, destination = pairs.origin[pair], pairs.destination[pair]
+        if min(origin, destination) >= start:
+            inside[count], count = pair, count + 1
+            is_origin[origin - start] = is_destination[destination - start] = True
+    origin_rows = _with_ancestors(tree.parent, is_origin, start)
+    destination_rows = _with_ancestors(tree.parent, is_destination, start)
     _solve(tree.upper, origin_rows, first_hub, False, buffers[0])
     _solve(tree.lower, destination_rows, first_hub, True, buffers[1])
-    return _Block(inside, origin_rows, destination_rows, buffers[0], buffers[1])
+    return _Block(inside[:count], origin_rows, destination_rows, buffers[0], buffers[1])
 
 
 @kernel
-def _with_ancestors(parent: Ints, rows: Ints, start: int, stop: int) -> Ints:
-    """These rows and their ancestors below `stop`, in order. None of them is below `start`."""
-    is_marked: Bools = np.zeros(stop - start, np.bool_)
-    for row in rows:
-        while row < stop and not is_marked[row - start]:
-            is_marked[row - start], row = True, parent[row]
+def _with_ancestors(parent: Ints, is_marked: Bools, start: int) -> Ints:
+    """`is_marked` is for the rows from `start` on. Return those rows and their ancestors in it."""
+    for row in range(len(is_marked)):
+        above = parent[start + row] - start
+        if above < len(is_marked):
+            is_marked[above] |= is_marked[row]
     return (np.flatnonzero(is_marked) + start).astype(np.uint32)
 
 

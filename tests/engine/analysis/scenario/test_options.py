@@ -81,6 +81,8 @@ def test_a_moved_end_neither_saves_distance_nor_hides_the_detour(fork):
     assert (option.trips_moved, option.trips_affected) == (10, 10)
     assert option.moved_km == pytest.approx(10 * np.hypot(0.02, 0.02), rel=0.01)
     assert option.extra_km_per_trip == pytest.approx(SOUTH_KM, rel=0.05)
+    closed = result.layer[result.layer["road"].isin(option.changes[0].roads)]
+    assert (closed["today"].max(), closed["after"].max()) == pytest.approx((10, 0), abs=0.1)
 
 
 def test_options_side_by_side_are_as_each_alone_and_share_one_layer(fork, tmp_path):
