@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,15 @@ import pandas as pd
 from . import (
     accuracy,
     few_trips,
+    handover,
     interfaces,
     matching,
     matching_tracks,
     nearby_trips,
     planning,
+    planning_peers,
     training,
+    travel_times,
 )
 from .cities import REAL, SCALES, Cities
 from .matching_peers import PEERS
@@ -27,7 +31,7 @@ _ALL_CITIES = ("sample", *REAL, "metropolis")
 Part = tuple[Callable[[Cities, str], dict[str, Any]], tuple[str, ...]]
 
 
-def _parts(peers: Sequence[str] = (), **timing: Any) -> dict[str, Part]:
+def _parts(peers: Sequence[str] = (), python: str = "", **timing: Any) -> dict[str, Part]:
     """Each part's function, and the cities that it runs on."""
 
     def on_data(function: Callable[[Path], dict[str, Any]], city: str) -> Part:
@@ -48,6 +52,9 @@ def _parts(peers: Sequence[str] = (), **timing: Any) -> dict[str, Part]:
         "ablations": (accuracy.matched_routes, REAL),
         "nearby-trips": (nearby_trips.nearby_against_expected, REAL),
         "planning": (planning.planning, REAL),
+        "matrix-times": (travel_times.matrix_times, REAL),
+        "aequilibrae": (partial(planning_peers.against_aequilibrae, python=python), REAL),
+        "handover": (partial(handover.handover, python=python), REAL),
         "interfaces": (partial(interfaces.interfaces, **timing), _ALL_CITIES),
     }
 
@@ -75,6 +82,8 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="for studies")
     parser.add_argument("--cities", nargs="+", choices=(*REAL, *SCALES, "tracks"))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=[*PEERS])
+    python = "a Python that has AequilibraE; by default, this one"
+    parser.add_argument("--aequilibrae", default=sys.executable, metavar="PYTHON", help=python)
     through = interfaces.INTERFACES
     parser.add_argument("--through", nargs="+", choices=through, default=through)
     slow = "a job that takes longer is timed through the first interface only"
@@ -85,7 +94,7 @@ def main() -> None:
     given = parser.parse_args()
     cities = Cities(given.data.resolve(), given.work.resolve())
     timing = {"through": given.through, "once_above_s": given.once_above, "words": given.jobs}
-    parts = _parts(given.peers, **timing)
+    parts = _parts(given.peers, given.aequilibrae, **timing)
     cities.work.mkdir(parents=True, exist_ok=True)
     for name in given.only or parts:
         measure, where = parts[name]

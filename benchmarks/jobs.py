@@ -125,6 +125,16 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             ["flows", "study", "demand.csv", "--zones", "centroids.csv", "-o", "out.gpkg"],
             ("flows", shared | {"PAIRS": "demand.csv", "ZONES": "centroids.csv"}),
         ),
+        f"matrix of {_CENTROIDS:,} zones": Job(
+            ("matrix", {"zones": "centroids.csv", "output": "out.csv"}),
+            ["matrix", "study", "centroids.csv", "-o", "out.csv"],
+            ("matrix", shared | {"ZONES": "centroids.csv", "OUTPUT": "out.csv"}),
+        ),
+        "catchment": Job(
+            ("catchment", {"origin": trip.origin, "output": "out.gpkg", "roads": "out.gpkg"}),
+            ["catchment", "study", f"--from={start}", "-o", "out.gpkg", "--roads", "out.gpkg"],
+            ("catchment", shared | {"FROM": start, "ROADS": "out roads.gpkg"}),
+        ),
     }
     return jobs | {
         f"export {layer}": Job(

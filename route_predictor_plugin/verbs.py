@@ -490,7 +490,7 @@ MATRIX = Verb(
         *_inputs_of(settings.ZoneSettings),
     ),
     (Output(layers.MATRIX, "One row for each pair of zones.", is_optional=True),),
-    {"zones": "Zones", "pairs_without_route": "Pairs with no route"},
+    {"zone_count": "Zones", "pairs_without_route": "Pairs with no route"},
     files=(File("omx", "Open Matrix", "The same as square matrices.", "Open Matrix (*.omx)"),),
 )
 CATCHMENT = Verb(

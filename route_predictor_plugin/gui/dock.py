@@ -38,7 +38,7 @@ class Dock(QgsDockWidget):
         self.setup = SetupPanel(self)
         self.data_page = DataPage(workspace, layers)
         self.predict_page = PredictPage(workspace, layers, scenarios)
-        self.traffic_page = TrafficPage(workspace, self._pan_tool)
+        self.traffic_page = TrafficPage(workspace, self._pan_tool, scenarios)
         self.scenarios_page = ScenariosPage(workspace, scenarios)
         self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
         self.job_list = JobList(workspace.jobs)

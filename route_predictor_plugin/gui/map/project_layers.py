@@ -35,11 +35,11 @@ _ROLE = "route_predictor/role"
 _FINGERPRINT = "route_predictor/fingerprint"
 _NO_LOSS_WARNING = "skipMemoryLayersCheck"
 #: The kinds of role whose layers read a file. All the others are scratch layers.
-_FILE_KINDS = ("kept", "effect", "flows", "traffic", "study", "streets")
+_FILE_KINDS = ("kept", "effect", "flows", "matrix", "traffic", "study", "streets")
 #: The kinds of role, from the top of the legend down. A role is "kind" or "kind/name".
 _ORDER = (
     *("counts", "caught", "traced", "alternatives", "before", "route", "evidence", "reference"),
-    *("observed", "change", "road use"),
+    *("observed", "change", "road use", "catchment place", "catchment roads", "catchment area"),
     *_FILE_KINDS,
 )
 

@@ -53,6 +53,9 @@ class ClickBox(QWidget):
         """Fill the widgets and draw the layers. With no answer, empty the widgets."""
         raise NotImplementedError
 
+    def can_export(self, answer: Answer) -> bool:
+        return bool(answer["trips"])
+
     def export(self) -> None:
         raise NotImplementedError
 
@@ -109,7 +112,7 @@ class ClickBox(QWidget):
 
     def _show(self, answer: Answer) -> None:
         self.answer = answer
-        self.export_button.setEnabled(answer["trips"] > 0)
+        self.export_button.setEnabled(self.can_export(answer))
         self.show_answer(answer)
         self.answered.emit()
 

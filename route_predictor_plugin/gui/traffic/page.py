@@ -7,19 +7,24 @@ from ...bridge.messages import tr
 from ...layers import NETWORK, TURNS
 from ..counted_period import CountedPeriod
 from ..map import project_layers
+from ..scenarios.scenario_layers import ScenarioLayers
 from ..widgets import dialogs
 from ..widgets.builders import Text, button, column
 from ..widgets.tabs import Tabs
 from ..workspace import Workspace
+from .catchment_box import CatchmentBox
 from .junction_box import JunctionBox
 from .map_box import MapBox
+from .matrix_box import MatrixBox
 from .road_box import RoadBox
 
 _STATE_KEY = "traffic"
 
 
 class TrafficPage(QWidget):
-    def __init__(self, workspace: Workspace, pan_tool: QgsMapTool) -> None:
+    def __init__(
+        self, workspace: Workspace, pan_tool: QgsMapTool, scenarios: ScenarioLayers
+    ) -> None:
         super().__init__()
         self._workspace, self._pan_tool = workspace, pan_tool
         self.hint = Text()
@@ -29,7 +34,10 @@ class TrafficPage(QWidget):
         self.road = RoadBox(workspace, self.period)
         self.junction = JunctionBox(workspace, self.period)
         self._observed = {"map": self.map, "road": self.road, "junction": self.junction}
-        self.tools = [*self.road.tools, *self.junction.tools]
+        self.matrix = MatrixBox(workspace, self.period, scenarios)
+        self.catchment = CatchmentBox(workspace, self.period, scenarios)
+        self._boxes = {**self._observed, "matrix": self.matrix, "catchment": self.catchment}
+        self.tools = [*self.road.tools, *self.junction.tools, *self.catchment.tools]
         self.network_button = button(
             tr("Export the routable network…"), self._export_network, "", "/mActionFileSaveAs.svg"
         )
@@ -44,11 +52,13 @@ class TrafficPage(QWidget):
             (self.map, tr("Map")),
             (self.road, tr("Road")),
             (self.junction, tr("Junction")),
+            (self.matrix, tr("Matrix")),
+            (self.catchment, tr("Catchment")),
         ):
             box.layout().setContentsMargins(0, 6, 0, 0)
             self.tabs.addTab(box, title)
         self.tabs.currentChanged.connect(self._hand_over_map)
-        for part in (self.period, *self._observed.values()):
+        for part in (self.period, *self._boxes.values()):
             part.changed.connect(self._remember)
         workspace.replaced.connect(self._restore)
         workspace.changed.connect(self._show_study)
@@ -56,7 +66,7 @@ class TrafficPage(QWidget):
     def _remember(self) -> None:
         """Without an open study nothing is written, so that the project keeps what it has."""
         if self._workspace.summary is not None:
-            state = {name: box.state() for name, box in self._observed.items()}
+            state = {name: box.state() for name, box in self._boxes.items()}
             state |= {"network": self._workspace.network, "period": self.period.text()}
             self._workspace.remember(_STATE_KEY, state)
 
@@ -65,7 +75,7 @@ class TrafficPage(QWidget):
         if state.get("network") != self._workspace.network:
             state = {}
         self.period.set_text(state.get("period", ""))
-        for name, box in self._observed.items():
+        for name, box in self._boxes.items():
             box.restore(state.get(name, {}))
 
     def _show_study(self) -> None:
@@ -88,12 +98,12 @@ class TrafficPage(QWidget):
             self.hint.say(tr("This study has no trips; add GPS on the Data page."))
 
     def _hand_over_map(self) -> None:
-        """Only the shown tab takes clicks, and only its observed layers show: they would overlap."""
+        """Only the shown tab takes clicks, and only its layers show: they would overlap."""
         shown = self.tabs.currentWidget()
         for tool in self.tools:
             if tool.isActive() and not shown.isAncestorOf(tool.button()):
                 tool.canvas().setMapTool(self._pan_tool)
-        for box in self._observed.values():
+        for box in (*self._observed.values(), self.catchment):
             for layer in project_layers.find(*box.roles):
                 project_layers.reveal(layer, is_visible=box is shown)
 

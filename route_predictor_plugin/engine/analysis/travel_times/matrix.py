@@ -77,7 +77,7 @@ def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
             " scenario changes it."
         )
     return Matrix(
-        zones=len(zones.ids),
+        zone_count=len(zones.ids),
         pairs_without_route=without_route,
         at=conditions.at,
         period=period.description,

@@ -18,7 +18,7 @@ from ...writing.streams import BATCH_VERTICES, Layer, layer_of_table
 
 @dataclass(frozen=True)
 class Matrix:
-    zones: int
+    zone_count: int
     #: The pairs whose time and length are empty, counting those with a zone off the network.
     pairs_without_route: int
     at: str | None  #: The departure that the modelled figures are for.
@@ -42,15 +42,15 @@ class Matrix:
     @property
     def layer(self) -> pd.DataFrame:
         """A table with one row for each pair."""
-        return self.rows_from(0, self.zones).astype({"origin": str, "destination": str})
+        return self.rows_from(0, self.zone_count).astype({"origin": str, "destination": str})
 
     def rows_from(self, first: int, stop: int) -> pd.DataFrame:
         """The table's rows for the origins from `first` up to `stop`."""
-        zone = np.arange(self.zones)
+        zone = np.arange(self.zone_count)
         origins = zone[first:stop]
         table = pd.DataFrame(
             {
-                "origin": pd.Categorical.from_codes(origins.repeat(self.zones), self.ids),
+                "origin": pd.Categorical.from_codes(origins.repeat(self.zone_count), self.ids),
                 "destination": pd.Categorical.from_codes(np.tile(zone, len(origins)), self.ids),
                 "time_s": np.nan,
                 "length_m": np.nan,
@@ -85,8 +85,8 @@ class MatrixFiles:
             progress("Writing the matrices", 0.0)
             matrix.notes.extend(omx.write(matrix.ids, matrix.cells, " ".join(matrix.notes)))
         if self._table is not None:
-            step = max(BATCH_VERTICES // matrix.zones, 1)
-            parts = (matrix.rows_from(row, row + step) for row in range(0, matrix.zones, step))
+            step = max(BATCH_VERTICES // matrix.zone_count, 1)
+            parts = (matrix.rows_from(row, row + step) for row in range(0, matrix.zone_count, step))
             batches = (batch for part in parts for batch in layer_of_table(part).batches)
-            self._table.write(Layer(None, matrix.zones**2, 0, batches), progress)
+            self._table.write(Layer(None, matrix.zone_count**2, 0, batches), progress)
         return matrix
