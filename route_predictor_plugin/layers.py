@@ -172,7 +172,7 @@ FINDINGS = LayerType(
 )
 
 FEW_TRIPS = 10  #: An observed figure with fewer trips behind it is marked as unreliable.
-DIAGRAM_RADIUS_M = 50.0  #: The arrows of turning movements reach this far from their junction.
+DIAGRAM_LANE_M = 5.0  #: The gap between two arrows of a diagram of turning movements.
 TRAFFIC = LayerType(
     "observed_traffic",
     "Observed trips and speeds",

@@ -37,7 +37,7 @@ class CountedPeriod(PeriodEdit):
     def _count_trips(self) -> None:
         self.trips = None
         self._workspace.engine.forget(self._topic)
-        self.count.say(tr("Counting the trips…") if self._workspace.summary else tr("No trips"))
+        self._say(tr("Counting the trips…") if self._workspace.summary else tr("No trips"))
         if self._workspace.summary:
             asked = {"period": self.text()}
             self._workspace.ask("period", asked, self._show, self._refuse, topic=self._topic)
@@ -49,9 +49,14 @@ class CountedPeriod(PeriodEdit):
             sentence += tr(", on {first_date}").format(**trips)
         elif trips["days"]:
             sentence += tr(", {first_date} to {last_date}").format(**trips)
-        self.count.say(sentence)
+        self._say(sentence)
         self.counted.emit()
 
     def _refuse(self, error: EngineError) -> None:
-        self.count.say(error.message)
+        self._say(error.message)
         self.counted.emit()
+
+    def _say(self, sentence: str) -> None:
+        """The chooser covers the count while it is open, so it shows it too."""
+        self.count.say(sentence)
+        self.chooser.count.say(sentence)

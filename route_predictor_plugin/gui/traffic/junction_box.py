@@ -8,7 +8,7 @@ from qgis.core import QgsSingleSymbolRenderer, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QSizePolicy, QSpinBox
 
 from ...bridge.messages import tr
-from ...layers import FEW_TRIPS, MOVEMENTS, Answer, LayerType
+from ...layers import FEW_TRIPS, Answer, LayerType
 from ...settings import JUNCTION_RADIUS_LIMITS_M
 from ..counted_period import CountedPeriod
 from ..widgets import dialogs, formats
@@ -17,11 +17,11 @@ from ..widgets.table import FiguresTable
 from ..workspace import Workspace
 from . import styles
 from .click_box import ClickBox
-from .diagram_style import style_movements
+from .diagram import DIAGRAM, diagram_rows, style_diagram
 
 _OUTLINE = LayerType("junction", "Junction", "Polygon", {"name": "text"})
 _FORMATS = {".csv": "CSV", ".gpkg": "GeoPackage"}
-_MOST_ROWS = 10
+_MOST_ROWS = 12
 
 
 class JunctionBox(ClickBox):
@@ -72,10 +72,9 @@ class JunctionBox(ClickBox):
         outline_role, movements_role = self.roles
         outline = [{"name": answer["name"], "polygons": [[answer["outline"]]]}]
         self.draw(outline_role, _OUTLINE, outline, answer["name"], _style_outline)
-        largest = max((each["trips"] for each in answer["movements"]), default=1)
-        style = partial(style_movements, centre=answer["place"], largest=largest)
+        style = partial(style_diagram, movements=answer["movements"])
         title = tr("Observed turns: {name} ({period})").format_map(answer)
-        self.draw(movements_role, MOVEMENTS, answer["movements"], title, style)
+        self.draw(movements_role, DIAGRAM, diagram_rows(answer), title, style)
 
     def export(self) -> None:
         if path := dialogs.file_to_write(self, tr("Export the movements"), "turns", _FORMATS):

@@ -1,8 +1,6 @@
 """A map of the period's observed trips or speeds, or of their change from another period."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +8,12 @@ from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QWidget
 
-from ...bridge.file_layers import layers_reading
 from ...bridge.messages import EngineError, tr
 from ...bridge.sources import open_layer
 from ...layers import Answer
 from ..counted_period import CountedPeriod
 from ..map import project_layers
-from ..study_layers import dock_folder
+from ..run_files import RunFiles, new_run_file
 from ..widgets import dialogs
 from ..widgets.builders import Text, button, column, icon_button, narrow, row
 from ..workspace import Workspace
@@ -36,7 +33,7 @@ class MapBox(QWidget):
         super().__init__()
         self._workspace, self._period = workspace, period
         self._drawn: dict[str, Any] = {}  #: What the layer shows: the `question`, and its `notes`.
-        self._unsaved: set[Path] = set()  #: Files that no saved project reads.
+        self._files = RunFiles(workspace)
         self.figure = narrow(QComboBox(accessibleName=tr("What to draw")))
         self.figure.addItem(tr("Trips"), "trips")
         self.figure.addItem(tr("Share of trips"), "percent")
@@ -54,7 +51,6 @@ class MapBox(QWidget):
         for signal in edits:
             signal.connect(self._follow)
             signal.connect(self.changed)
-        workspace.saving.connect(self._unsaved.clear)
 
     def state(self) -> dict[str, Any]:
         return {
@@ -77,8 +73,7 @@ class MapBox(QWidget):
 
     def draw(self) -> None:
         question = self._question()
-        name = f"observed traffic {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
-        path = dock_folder(self._workspace.folder, "results") / name
+        path = new_run_file(self._workspace.folder, "observed traffic")
         self.readout.say(tr("Counting…"))
         self._workspace.ask(
             "traffic",
@@ -120,17 +115,10 @@ class MapBox(QWidget):
         project_layers.add(layer, _ROLE)
         project_layers.reveal(layer, is_visible=self.isVisible() or not old)
         project_layers.remove(old)
-        self._delete_unused_files()
-        self._unsaved.add(path)
+        self._files.replace_with(path)
         self._drawn = {"question": question, "notes": answer["notes"]}
         self.readout.say(*answer["notes"])
         self.changed.emit()
-
-    def _delete_unused_files(self) -> None:
-        for file in [each for each in self._unsaved if not layers_reading(each)]:
-            with suppress(OSError):  # Windows may still hold it open; then try again next time.
-                file.unlink(missing_ok=True)
-                self._unsaved.remove(file)
 
     def _export(self) -> None:
         if path := dialogs.file_to_write(self, tr("Export the roads' trips"), "traffic", _FORMATS):

@@ -23,7 +23,7 @@ from .click_box import ClickBox
 
 #: Roads and squares with a smaller share of the trips are not drawn. An export has them all.
 _LEAST_SHARE = 0.005
-_CHART_LINES = 3.5
+_CHART_LINES = 4.0
 _CHOSEN = LayerType("chosen", "Chosen road", "LineString", {"towards": "text", "trips": "integer"})
 
 
@@ -127,11 +127,13 @@ def _sentences(answer: Answer) -> list[str]:
     if len(chosen) > 1:
         ways = (f"{formats.count(each['trips'])} {tr(each['towards'])}" for each in chosen)
         trips += f" ({', '.join(ways)})"
-    if answer["speed_kmh"] is not None:
-        trips += tr(", at {} km/h").format(formats.number(answer["speed_kmh"]))
     sentences = [answer["name"], trips]
     if answer["trips"] < FEW_TRIPS:
         return [*sentences, tr("That is too few to rely on.")]
+    if answer["timed"] >= FEW_TRIPS:
+        sentences.append(tr("Mean speed: {} km/h").format(formats.number(answer["speed_kmh"])))
+    else:
+        sentences.append(tr("Too few are timed here for a speed."))
     for end, label in (
         ("origin", tr("Top origin: {} ({})")),
         ("destination", tr("Top destination: {} ({})")),

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from qgis.core import QgsFillSymbol, QgsLineSymbol, QgsMarkerSymbol, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QColor
 
 from ...bridge.messages import tr
 from ...layers import FEW_TRIPS
@@ -12,10 +13,11 @@ from ..map import symbols
 from ..map.symbols import ValueClass, negated, use_classes
 from ..widgets import formats
 
-OBSERVED, ORIGINS, DESTINATIONS = "#00838f", "#00838f", "#c75b12"
+OBSERVED, OBSERVED_SECOND = "#00737d", "#c75b12"
 _FAINT = "#9a9a9a"
-_WIDEST_MM = 3.0
-_MOST_CLASSES = 5
+_WIDEST_MM = 2.2
+_PALEST = 0.55  #: The share of white in the colour of the thinnest lines.
+_MOST_CLASSES = 6
 #: Far above any figure. A road with too few trips is given this value, which has its own class.
 _TOO_FEW = 1e12
 _NEAR_ZERO = 1e-9
@@ -69,8 +71,8 @@ def style_speed_change(layer: QgsVectorLayer) -> None:
 
 def style_tree(layer: QgsVectorLayer, least: int, trips: int) -> None:
     """A road has the colour of the side of the chosen road on which most of its trips use it."""
-    coming = _count_classes(least, trips, tr("{} trips coming"), ORIGINS)
-    going = _count_classes(least, trips, tr("{} trips going on"), DESTINATIONS)
+    coming = _count_classes(least, trips, tr("{} trips coming"), OBSERVED)
+    going = _count_classes(least, trips, tr("{} trips going on"), OBSERVED_SECOND)
     for each in (*coming, *going):
         if each.high < FEW_TRIPS:
             each.symbol.setOpacity(0.45)
@@ -85,14 +87,14 @@ def style_ends(layer: QgsVectorLayer, least: int, largest: int) -> None:
         made = []
         for low, high in _count_ranges(least, largest, most=3):
             marker = {"color": fill, "outline_color": outline, "outline_width": str(outline_mm)}
-            size_mm = 1 + 6 * math.sqrt((low + high) / 2 / largest)
+            size_mm = 0.6 + 5 * math.sqrt((low + high) / 2 / largest)
             symbol = QgsMarkerSymbol.createSimple(marker | {"size": f"{size_mm:.1f}"})
             symbol.setOpacity(0.75)
             made.append(ValueClass(low, high, label.format(_range_text(low, high)), symbol))
         return made[::-1]
 
-    origins = classes(tr("{} trips start"), ORIGINS, "#ffffff", 0.2)
-    destinations = classes(tr("{} trips end"), "transparent", DESTINATIONS, 0.6)
+    origins = classes(tr("{} trips start"), OBSERVED, "#ffffff", 0.2)
+    destinations = classes(tr("{} trips end"), "transparent", OBSERVED_SECOND, 0.5)
     signed = 'if("end" = \'origin\', "trips", -"trips")'
     use_classes(layer, signed, origins + negated(destinations))
 
@@ -121,8 +123,11 @@ def _beside(colour: str, width_mm: float) -> QgsLineSymbol:
     return QgsLineSymbol([stroke])
 
 
-def _width_mm(low: float, high: float, largest: float) -> float:
-    return 0.2 + _WIDEST_MM * (low + high) / 2 / largest
+def _graded(colour: str, share: float) -> QgsLineSymbol:
+    """A line that is wider, and darker, the greater its share of the largest figure."""
+    white = _PALEST * (1 - math.sqrt(min(share, 1)))
+    tint = QColor.fromRgbF(*(part + white * (1 - part) for part in QColor(colour).getRgbF()))
+    return _beside(tint.name(), 0.15 + _WIDEST_MM * share)
 
 
 def _round_numbers(above: float, up_to: float) -> list[float]:
@@ -136,7 +141,9 @@ def _count_ranges(least: int, largest: float, most: int = _MOST_CLASSES) -> list
     """Ranges of whole numbers that include both ends, and together cover `least` to `largest`."""
     if largest < least:
         return []
-    starts = [least, *map(int, _round_numbers(least, largest)[1 - most :]), int(largest) + 1]
+    breaks = _round_numbers(least, largest)[::-1]
+    stride = math.ceil(len(breaks) / (most - 1)) or 1
+    starts = [least, *map(int, reversed(breaks[::stride])), int(largest) + 1]
     return [(low, above - 1) for low, above in pairwise(starts)]
 
 
@@ -152,7 +159,7 @@ def _count_classes(least: int, largest: float, label: str, colour: str) -> list[
             low,
             high,
             label.format(_range_text(low, high)),
-            _beside(colour, _width_mm(low, high, largest)),
+            _graded(colour, (low + high) / 2 / largest),
         )
         for low, high in _count_ranges(least, largest)
     ]
@@ -168,7 +175,7 @@ def _amount_classes(largest: float, label: str, colour: str) -> list[ValueClass]
             max(low, _NEAR_ZERO),
             high,
             label.format(formats.significant(low), formats.significant(high)),
-            _beside(colour, _width_mm(low, high, largest)),
+            _graded(colour, (low + high) / 2 / largest),
         )
         for low, high in pairwise([*breaks, (math.floor(largest / step) + 1) * step])
     ]

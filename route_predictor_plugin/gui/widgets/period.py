@@ -29,7 +29,7 @@ from ...period_text import (
     clock_text,
     parse_period,
 )
-from .builders import button, column, form, row
+from .builders import Text, button, column, form, row
 
 _ONE_DAY = timedelta(days=1)
 _STEP_MINUTES = 30
@@ -135,7 +135,8 @@ class PeriodChooser(QWidget):
             ("", row(*self.days)),
             (tr("Hours"), row(self.start, self.end, whole_day)),
         )
-        column(self, fields, button(tr("Done"), self.finished.emit))
+        self.count = Text()  #: For the editor's owner to fill.
+        column(self, fields, self.count, button(tr("Done"), self.finished.emit))
         self.has_dates.clicked.connect(self._choose_dates)
         for date in (self.first, self.last):
             date.setKeyboardTracking(False)

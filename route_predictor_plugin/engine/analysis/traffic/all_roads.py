@@ -52,7 +52,7 @@ def traffic(
 
     if output is not None:
         output.write(make_layer(), progress)
-    is_uneven = _is_uneven(contents, periods)
+    is_uneven = len(periods) > 1 and _is_uneven(contents, periods)
     return Traffic(
         trips=sizes[0].trips,
         roads=len(roads),
@@ -106,9 +106,7 @@ def _margin(trips: Ints, exposure: float, other_exposure: float) -> Floats:
 def _is_uneven(contents: Contents, periods: list[Period]) -> bool:
     """Judged on whole dates, as the hours of a day differ for good reasons."""
     dates = departures(contents).astype("datetime64[D]")
-    is_chosen = np.any([routes_in(contents, each) for each in periods], axis=0) & ~np.isnat(dates)
-    if not is_chosen.any():
-        return False
+    is_chosen = np.any([routes_in(contents, each) for each in periods], axis=0)
     every, trips = np.unique(dates[~np.isnat(dates)], return_counts=True)
     trips = trips[np.isin(every, dates[is_chosen])]
     return bool(
@@ -118,9 +116,9 @@ def _is_uneven(contents: Contents, periods: list[Period]) -> bool:
 
 def _notes(sizes: list[PeriodTrips], *, is_uneven: bool) -> list[str]:
     notes = []
-    for opening, size in zip(("Observed in", "Compared with"), sizes, strict=False):
-        hours = f" in {size.hours:,.1f} hours" if size.hours else ""
-        notes.append(f"{opening} {size.description}: {size.trips:,} trips{hours}.")
+    for opening, size in zip(("Observed", "Compared with"), sizes, strict=False):
+        hours = f" in {round(size.hours, 1):,g} hours" if size.hours else ""
+        notes.append(f"{opening}: {size.trips:,} trips{hours} ({size.description}).")
     if is_uneven:
         notes.append(
             "The GPS is far denser on some of these dates than on others, so go by shares of trips,"

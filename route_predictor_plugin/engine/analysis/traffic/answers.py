@@ -21,7 +21,7 @@ class Traffic:
     roads: int  #: The roads that those trips use, or those of the other period.
     period: "PeriodTrips"
     compared: "PeriodTrips | None"
-    #: The GPS is far denser on some of the dates than on others, so trips per hour mislead.
+    #: The GPS is far denser on some of the two periods' dates, so the change per hour misleads.
     is_uneven: bool
     largest: dict[str, float]  #: The largest absolute value of each figure in the layer.
     notes: list[str]

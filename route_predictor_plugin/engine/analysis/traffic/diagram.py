@@ -1,12 +1,12 @@
-"""Lays out a diagram of turning movements, around (0, 0) and with a radius of 1."""
+"""Lays out a diagram of turning movements, around (0, 0) and in widths of a lane."""
 
 import numpy as np
 
 from ...core.arrays import Bools, Floats
 
-_LANE_GAP = 0.12  #: Between two arrows side by side.
-#: Along an arm, where an arrow's bend starts, and where that bend's control point lies.
-_BEND, _CONTROL = 0.65, 0.3
+_LEAST_RADIUS = 5.5  #: Of the middle, in which the arrows bend.
+_STUB = 2.5  #: The straight part at each end of an arrow.
+_CONTROL = 0.5  #: Where a bend's control points lie, as a share of the radius.
 _BEND_VERTICES = 9
 _LEAST_GAP_DEG = 55.0  #: Arms are drawn this far apart, where they all have room.
 _SPREADING_ROUNDS = 30
@@ -22,13 +22,17 @@ def arrows_of(bearings_deg: list[float], is_made: Bools) -> dict[tuple[int, int]
     if not is_made.any():
         return {}
     bearings = np.radians(_spread(np.array(bearings_deg)))
+    # Between two arms lie the lanes out of one and into the next, and they need room.
+    lanes = is_made.sum(axis=0) + np.roll(is_made.sum(axis=1), -1)
+    gaps = np.diff(bearings, append=bearings[0] + 2 * np.pi)
+    radius = max(_LEAST_RADIUS, float((lanes / gaps).max()))
     arrows = {}
     for start in range(arms):
         ends = [end for end in (start + np.arange(arms)) % arms if is_made[start, end]]
         for lane_in, end in enumerate(ends):
             starts = [each for each in (end - np.arange(arms)) % arms if is_made[each, end]]
-            entering = _along(bearings[start], -lane_in - 0.5)
-            leaving = _along(bearings[end], starts.index(start) + 0.5)[::-1]
+            entering = _along(bearings[start], -lane_in - 0.5, radius)
+            leaving = _along(bearings[end], starts.index(start) + 0.5, radius)[::-1]
             bend = _bezier(np.vstack([entering[1:], leaving[:-1]]))
             arrows[start, int(end)] = np.vstack([entering[0], bend, leaving[-1]])
     return arrows
@@ -44,11 +48,11 @@ def _spread(bearings_deg: Floats) -> Floats:
     return unwrapped
 
 
-def _along(bearing: float, lane: float) -> Floats:
+def _along(bearing: float, lane: float, radius: float) -> Floats:
     """A lane's outer end, the start of its bend, and the bend's control point."""
     outwards = np.array([np.sin(bearing), np.cos(bearing)])
     rightwards = np.array([np.cos(bearing), -np.sin(bearing)])
-    return np.outer([1, _BEND, _CONTROL], outwards) + lane * _LANE_GAP * rightwards
+    return np.outer([radius + _STUB, radius, _CONTROL * radius], outwards) + lane * rightwards
 
 
 def _bezier(controls: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from ....layers import DIAGRAM_RADIUS_M, FEW_TRIPS
+from ....layers import DIAGRAM_LANE_M, FEW_TRIPS
 from ....settings import JUNCTION_RADIUS_LIMITS_M
 from ...core.answers import Line, Place
 from ...core.arrays import Floats, Ints, Ragged
@@ -47,7 +47,7 @@ def junction_turns(
     ring = shapely.get_coordinates(outline.buffer(_OUTLINE_MARGIN_M, quad_segs=4))
     junction_place = as_place(network, centre[None])
     name = _name(network, arms, junction_place)
-    notes = [f"{name}. Observed in {chosen_period.description}."]
+    notes = [f"{name}. Observed trips ({chosen_period.description}):"]
     if trips < FEW_TRIPS:
         notes.append(f"Fewer than {FEW_TRIPS} trips are too few to rely on.")
     return JunctionTurns(
@@ -85,7 +85,7 @@ def _movements(network: Network, arms: list[Arm], counts: Ints, centre: Floats) 
             turn=_turn(arms[start], arms[end]),
             trips=int(counts[start, end]),
             share=float(counts[start, end] / counts[start].sum()),
-            line=_line(network, centre + DIAGRAM_RADIUS_M * arrow),
+            line=_line(network, centre + DIAGRAM_LANE_M * arrow),
         )
         for (start, end), arrow in arrows.items()
     ]

@@ -204,7 +204,7 @@ def _name(network: Network, directions: list[Direction]) -> str:
 
 def _notes(answer: RoadTrips) -> list[str]:
     ways = ", ".join(f"{each.trips:,} {each.towards}bound" for each in answer.directions)
-    notes = [f"{answer.name}. Observed in {answer.period}: {ways}."]
+    notes = [f"{answer.name}. Observed trips ({answer.period}): {ways}."]
     if answer.speed_kmh is not None:
         notes.append(f"Mean speed: {answer.speed_kmh} km/h, from {answer.timed:,} passages.")
     if answer.trips < FEW_TRIPS:
