@@ -53,7 +53,7 @@ class Diversion:
     #: The correlation of `predicted` with `driven`. NaN if either is the same on every road.
     r: float
     trips_diverted: float  #: The trips that would have used a closed road, by the model.
-    trips: int  #: All the period's trips that were compared.
-    training_trips: int  #: Those of them that the model learned from.
+    trips: int  #: Those that might have used one. Only they are counted on the roads.
+    training_trips: int  #: How many of `trips` the model learned from.
     roads: list[DiversionRoad]  #: The open roads near the closure.
     notes: list[str]

@@ -16,14 +16,14 @@ from ..periods import read_period
 from ..picking import road_geometries
 from ..road_lists import road_mask
 from ..routing import choice_model
-from ..scenario.loading import load, probability
+from ..scenario.loading import load, log_sums, probability
 from .answers import Diversion, DiversionRoad
 from .listing import counted_roads, numbered_closure
 from .timeline import Timeline
 
 NEAR_M = 600  #: The open roads within this distance of the closure are compared.
-#: A road's use is taken to be as the model has it, and that weighs as much as this many trips.
-_PRIOR_TRIPS = 10.0
+#: Trips that were less likely to use a closed road are left out: they would add little but noise.
+_LEAST_CHANCE = 0.05
 _FEW_TRIPS = 50
 #: The least r for each word.
 _AGREEMENT = {0.7: "closely", 0.5: "fairly well", 0.3: "loosely", -1.0: "poorly"}
@@ -61,7 +61,8 @@ def diversion(
             "A diversion is that of one closure; give either the number of one that was found, or"
             " both the closed roads and the period."
         )
-    counts = count_trips(model, timeline, closed, period.contains(timeline.times), progress)
+    trips = timeline.trips.take(np.flatnonzero(period.contains(timeline.times)))
+    counts = count_trips(model, trips, closed, progress=progress)
     near = roads_near(contents, closed)
     predicted, driven = counts.predicted[near], counts.driven[near]
     counted = counted_roads(network, near, counts.expected[near], counts.seen[near])
@@ -84,30 +85,32 @@ def diversion(
 
 
 def count_trips(
-    model: Choice, timeline: Timeline, closed: Bools, is_during: Bools, progress: Progress = silent
+    model: Choice,
+    trips: Routes,
+    closed: Bools,
+    least_chance: float = _LEAST_CHANCE,
+    progress: Progress = silent,
 ) -> Counts:
-    """Load the trips by their own end roads. One that needs a closed road is left out."""
-    roads, all_open = timeline.trips.roads, np.zeros_like(closed)
-    trips = timeline.trips.take(
-        np.flatnonzero(is_during & ~closed[roads.firsts] & ~closed[roads.lasts])
-    )
-    queries = Queries.of(trips)
-    after = load(model, queries, np.ones(len(trips)), closed, progress)
-    if not after.has_way.any():
-        raise InputError(
-            "No trip of that period has a way round the closed roads; choose a longer period, or"
-            " fewer roads."
-        )
-    before = load(model, queries, after.has_way.astype(float), all_open, progress)
-    diverted = (1 - probability(after.log_sum, before.log_sum))[after.has_way].sum()
-    trips = trips.take(np.flatnonzero(after.has_way))
+    """Load the trips by their own end roads. One that needs a closed road is left out.
 
-    # The model's error on a road at other times is no part of the diversion.
-    others = timeline.trips.take(np.flatnonzero(~is_during))
-    usual = load(model, Queries.of(others), np.ones(len(others)), all_open, progress).flow
-    ratio = (_use(others, len(closed)) + _PRIOR_TRIPS) / (usual + _PRIOR_TRIPS)
-    expected, predicted = ratio * before.flow, after.flow - before.flow
-    return Counts(trips, float(diverted), expected, predicted, _use(trips, len(closed)))
+    The trips are chosen by their ends alone, so the choice does not favour the model.
+    """
+    queries, all_open = Queries.of(trips), np.zeros_like(closed)
+    around, every_way = (log_sums(model, queries, each, progress) for each in (closed, all_open))
+    chance = np.maximum(1 - probability(around, every_way), 0)
+    rows = np.flatnonzero(np.isfinite(around) & (chance >= least_chance))
+    if not len(rows):
+        raise InputError(
+            "No trip of that period was likely to use those roads and had a way round them; choose"
+            " a longer period, or other roads."
+        )
+    after, before = (
+        load(model, queries.take(rows), np.ones(len(rows)), each, progress).flow
+        for each in (closed, all_open)
+    )
+    chosen = trips.take(rows)
+    seen = np.bincount(chosen.roads.values, minlength=len(closed))
+    return Counts(chosen, float(chance[rows].sum()), before, after - before, seen)
 
 
 def roads_near(contents: Contents, closed: Bools) -> Ints:
@@ -124,15 +127,9 @@ def correlation(predicted: Floats, driven: Floats) -> float:
     return float(np.corrcoef(predicted, driven)[0, 1])
 
 
-def _use(trips: Routes, roads: int) -> Ints:
-    return np.bincount(trips.roads.values, minlength=roads)
-
-
 def _agreement(r: float, counts: Counts, near: Ints, length_m: Floats) -> list[str]:
     if np.isnan(r):
-        return [
-            "The model sends none of that period's trips over these roads, so none is diverted."
-        ]
+        return [f"The open roads within {NEAR_M} m show no change to compare."]
     word = next(word for least, word in _AGREEMENT.items() if r >= least)
     gaining = near[counts.predicted[near] > 0]
     predicted_km, driven_km = (
@@ -160,9 +157,7 @@ def _still_used(counts: Counts, closed: Bools) -> list[str]:
 
 
 def _training(training_trips: int, trips: int) -> str:
-    if not training_trips:
-        return "The model did not train on any trip of these hours."
-    return (
-        f"The model trained on {training_trips:,} of these hours' {trips:,} trips, so this is not"
-        " a blind test."
-    )
+    compared = f"Of the {trips:,} trips that might have used the closed roads, the model trained on"
+    if training_trips:
+        return f"{compared} {training_trips:,}, so this is not a blind test."
+    return f"{compared} none."
