@@ -22,7 +22,7 @@ from route_predictor_plugin.engine.analysis.gps_closures.diversion import (
 from route_predictor_plugin.engine.analysis.gps_closures.search import search
 from route_predictor_plugin.engine.analysis.gps_closures.timeline import Timeline
 from route_predictor_plugin.engine.analysis.routing import choice_model
-from route_predictor_plugin.engine.core.arrays import Array, Bools, Ints
+from route_predictor_plugin.engine.core.arrays import Array, Bools, Ints, Ragged
 from route_predictor_plugin.engine.models import registry
 from route_predictor_plugin.engine.models.base import Queries
 from route_predictor_plugin.engine.models.choice.model import Choice
@@ -166,11 +166,19 @@ def _diversions(contents: Contents, known: list[_Known]) -> dict[str, Any]:
             np.bincount(shortest.routes(Queries.of(every.trips), mask).values, None, len(closed))
             for mask in (closed, None)
         )
-        row["all trips, shortest path"] = correlation(
-            (after - before)[near], (every.seen - before)[near]
-        )
+        row["all trips, shortest path"] = correlation((after - before)[near], every.driven[near])
+        simulated = _simulated_use(model, every.trips, closed) - every.expected
+        row["all trips, simulated"] = correlation(every.predicted[near], simulated[near])
         figures[f"closure {number}"] = row
     return figures | {"mean": pd.DataFrame(figures).mean(axis=1).to_dict()}
+
+
+def _simulated_use(model: Choice, trips: Routes, closed: Bools) -> Ints:
+    """The trips on each road if each drew its route from the model, so that only chance is left."""
+    queries = Queries.of(replace(trips, table=trips.table.assign(driver="")))
+    rng = np.random.default_rng(0)
+    routes = [model.sample(queries.take(np.array([n])), closed, 1, rng) for n in range(len(trips))]
+    return np.bincount(Ragged.concatenate(routes).values, minlength=len(closed))
 
 
 def _trained_without(contents: Contents, known: list[_Known]) -> Choice:

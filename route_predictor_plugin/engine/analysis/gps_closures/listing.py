@@ -75,7 +75,7 @@ def _closure(number: int, timeline: Timeline, avoided: Avoided) -> FoundClosure:
         seen=roads[0].seen,
         evidence=round(avoided.evidence, 1),
         roads=roads,
-        changes=_changes(network, avoided.roads),
+        changes=scenario_changes(network, avoided.roads),
     )
 
 
@@ -86,7 +86,7 @@ def _streets(roads: list[CountedRoad]) -> str:
     return ", ".join(names) or f"{roads[0].road_class or 'unnamed'} road".replace("_", " ")
 
 
-def _changes(network: Network, roads: Ints) -> list[dict[str, Any]]:
+def scenario_changes(network: Network, roads: Ints) -> list[dict[str, Any]]:
     """A street that stayed open in one direction becomes one-way."""
     opposite = network.opposite[roads]
     stays_open = (opposite >= 0) & ~np.isin(opposite, roads)
