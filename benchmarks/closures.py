@@ -138,7 +138,10 @@ def _shuffled(contents: Contents) -> dict[str, float]:
         for is_alike in (np.is_busday(dates), ~np.is_busday(dates)):
             drawn = rng.choice(np.unique(dates[is_alike]), shift.max() + 1)
             new_dates[is_alike] = drawn[shift[is_alike]]
-        mixed = {"trips shuffled": rng.permutation(times), "days shuffled": times - dates + new_dates}
+        mixed = {
+            "trips shuffled": rng.permutation(times),
+            "days shuffled": times - dates + new_dates,
+        }
         for name, departure in mixed.items():
             routes = replace(trips, table=trips.table.assign(departure=departure))
             counts.append({name: len(search(model, Timeline.of_routes(model.network, routes)))})

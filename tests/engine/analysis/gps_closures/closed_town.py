@@ -14,6 +14,9 @@ class ClosedTown:
     def __init__(self, folder):
         city = City(scale=0.3)
         self.roads = city.busiest_avenue()
+        routes = city.routes()
+        users = city.trips[routes.sums(np.isin(routes.values, self.roads)) > 0]
+        self.turned_away = [users["departure"].between(*each.split("..")).sum() for each in SPANS]
         for span in SPANS:
             city.close(self.roads, *map(np.datetime64, span.split("..")))
         self.study = Study.match(city.streets, city.fixes(), folder / "closed town")

@@ -20,12 +20,14 @@ def town(option_town):
 def test_each_closure_of_a_road_is_exported_with_its_hours(town, tmp_path):
     town.study.export("closures", tmp_path / "closures.gpkg")
     layer = gpd.read_file(tmp_path / "closures.gpkg")
-    for span, (_, rows) in zip(SPANS, layer.groupby("closure"), strict=True):
+    for span, trips, (_, rows) in zip(
+        SPANS, town.turned_away, layer.groupby("closure"), strict=True
+    ):
         start, end = pd.to_datetime(span.split(".."))
         avenue = rows[rows["road"].isin(town.roads)]
         assert len(avenue) == 2
         assert (avenue["seen"] == 0).all()
-        assert avenue["expected"].sum() > 15
+        assert avenue["expected"].sum() == pytest.approx(trips, rel=0.4)
         assert abs(rows["start"].iloc[0] - start) < pd.Timedelta(hours=12)
         assert abs(rows["end"].iloc[0] - end) < pd.Timedelta(hours=12)
 
