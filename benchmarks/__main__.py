@@ -13,6 +13,7 @@ import pandas as pd
 
 from . import (
     accuracy,
+    closures,
     few_trips,
     handover,
     interfaces,
@@ -52,6 +53,7 @@ def _parts(peers: Sequence[str] = (), python: str = "", **timing: Any) -> dict[s
         "ablations": (accuracy.matched_routes, REAL),
         "nearby-trips": (nearby_trips.nearby_against_expected, REAL),
         "planning": (planning.planning, REAL),
+        "closures": (closures.closures, ("sample", "san_francisco")),
         "matrix-times": (travel_times.matrix_times, REAL),
         "aequilibrae": (partial(planning_peers.against_aequilibrae, python=python), REAL),
         "handover": (partial(handover.handover, python=python), REAL),

@@ -68,8 +68,13 @@ def _count_rows(result: Answer) -> list[Row]:
     return [site for site in sites if site["place"]]
 
 
-def _counted_roads(answer: Answer) -> Iterator[Row]:
+def counted_road_rows(answer: Answer) -> Iterator[Row]:
     return ({**road, "class": road["road_class"]} for road in answer["roads"])
+
+
+def closure_rows(found: Answer) -> Iterator[Row]:
+    """A road's own `expected` and `seen` replace those of its closure."""
+    return ({**each, **road} for each in found["closures"] for road in counted_road_rows(each))
 
 
 _TIMES = _of_kind("number", "travel_time_s", "time_low_s", "time_high_s")
@@ -333,9 +338,7 @@ CLOSURES = LayerType(
     "LineString",
     {"closure": "integer", "start": "time", "end": "time"} | _COUNTED_ROAD | {"evidence": "number"},
     needs="choice",
-    rows=lambda found: (
-        {**closure, **road} for closure in found["closures"] for road in _counted_roads(closure)
-    ),
+    rows=closure_rows,
 )
 DIVERSION = LayerType(
     "diversion",
@@ -343,7 +346,7 @@ DIVERSION = LayerType(
     "LineString",
     _COUNTED_ROAD | _of_kind("number", "predicted", "driven"),
     needs="choice",
-    rows=_counted_roads,
+    rows=counted_road_rows,
 )
 
 #: The study's layers that the Data page can put on the map, by name.

@@ -22,6 +22,7 @@ from .chooser import ScenarioBar
 from .comparison import Comparison
 from .demand_box import DemandBox
 from .flows_box import FlowsBox
+from .found_closures import FoundClosuresBox
 from .results_box import ResultsBox
 from .scenario_layers import ScenarioLayers
 from .tool_box import ToolBox
@@ -51,6 +52,7 @@ class ScenariosPage(QWidget):
         self.options.setDefaultText(tr("(no scenario)"))
         tip = tr("Write one page with the maps, the figures and the assumptions")
         self.report_button = button(tr("&Report…"), self._write_report, tip)
+        self.found = FoundClosuresBox(workspace)
         self.tabs = Tabs()
         self.tools = [*self.tool_box.tools, self.flows.through.tool]
         self._controls = QWidget()
@@ -65,6 +67,7 @@ class ScenariosPage(QWidget):
         self._add_tab(tr("Changes"), self.tool_box, self.listing)
         self._add_tab(tr("Trips"), self.demand, flows)
         self._add_tab(tr("Results"), self.results)
+        self._add_tab(tr("Real closures"), self.found)
 
     def _add_tab(self, title: str, *parts: QWidget) -> None:
         tab = QWidget()
@@ -79,6 +82,7 @@ class ScenariosPage(QWidget):
         self._scenarios.listed.connect(self._list_options)
         self._scenarios.changed.connect(self._prepare)
         self._scenarios.created.connect(partial(self.tabs.setCurrentIndex, CHANGES))
+        self.found.scenario_made.connect(self._scenarios.create)
         self.demand.asking.connect(partial(self.tabs.setCurrentIndex, TRIPS))
         comparison.answered.connect(partial(self.tabs.setCurrentIndex, RESULTS))
         comparison.reported.connect(self._offer_report)
