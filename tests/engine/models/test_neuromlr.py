@@ -13,7 +13,8 @@ from route_predictor_plugin.engine.core.errors import InputError
 from route_predictor_plugin.engine.models import devices
 from route_predictor_plugin.engine.models.base import Queries, Weights
 from route_predictor_plugin.engine.models.br2.model import BR2
-from route_predictor_plugin.engine.models.neuromlr import bulk, net
+from route_predictor_plugin.engine.models.neuromlr import batches, bulk, net
+from route_predictor_plugin.engine.models.neuromlr import trainer as stepping
 from route_predictor_plugin.engine.models.neuromlr import training as schedule
 from route_predictor_plugin.engine.models.neuromlr.batches import Batches
 from route_predictor_plugin.engine.models.neuromlr.greedy import greedy_routes
@@ -104,6 +105,34 @@ def test_a_batch_holds_each_decision_with_all_its_options_and_one_taken():
         for a, b in itertools.pairwise(way)
     ]
     assert sorted(found.tolist()) == sorted(expected)
+
+
+@pytest.mark.parametrize("attention", [False, True])
+def test_a_batch_in_parts_has_the_gradient_that_torch_finds_for_the_whole(attention, monkeypatch):
+    monkeypatch.setattr(stepping, "_has_native_bfloat16", lambda _: False)
+    monkeypatch.setattr(stepping, "_RANDOM_DESTINATION_SHARE", 0.0)
+    monkeypatch.setattr(batches, "_PART_SIZE", 5)
+    training, variant = (
+        training_on(TOWN, routes_of(TOWN, WAYS * 2)),
+        net.Variant(attention=attention),
+    )
+    trainer = Trainer(
+        Dataset.of(training, variant), training.settings, variant, torch.device("cpu")
+    )
+    parameters = [*trainer.encoder.parameters(), *trainer.scorer.parameters()]
+    (decisions, taken), traffic = trainer.train.batch(0), torch.tensor(Traffic.none().vectors)
+    with monkeypatch.context() as patch:
+        patch.setattr(net._SumOfRows, "apply", lambda tables, rows: tables[rows].sum(1))
+        tables = trainer.scorer.tables(trainer.encoder(), traffic)
+        loss = trainer.scorer(tables, decisions, len(traffic))[taken].mean()
+    expected = torch.autograd.grad(loss, parameters)
+
+    trainer.step()
+
+    assert len(list(trainer.train.parts(0))) > 2
+    assert float(trainer.losses[0]) == pytest.approx(loss.item(), rel=1e-5)
+    for parameter, gradient in zip(parameters, expected, strict=True):
+        assert torch.allclose(parameter.grad, gradient, atol=1e-6)
 
 
 def out_of_memory(*_):

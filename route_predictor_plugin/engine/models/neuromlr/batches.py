@@ -1,16 +1,22 @@
 """Training batches, built on the device, with no padding and no waiting for the host."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from ...core.arrays import Array, grouped, spans
+from ...core.arrays import Array, grouped, offsets_of, spans
 from ...core.clock import hour_stamp
 from ...roads.network import Network
 from ...routes.routes import Routes
 from .junctions import Junctions
 from .net import Decisions
 from .traffic import Traffic
+
+#: Decisions whose activations fit in a CPU's cache. A GPU is quickest on a whole batch.
+_PART_SIZE = 4096
 
 
 class Batches:
@@ -79,6 +85,16 @@ class Batches:
         )
         return decisions, option == self._roads[position + 1][self._owner]
 
+    def parts(
+        self, step: int | Tensor, random_share: float = 0.0
+    ) -> Iterator[tuple[Decisions, Tensor]]:
+        """The same as `batch`, in parts of at most `_PART_SIZE` decisions on a CPU."""
+        (junctions, traffic, owner, onto), taken = self.batch(step, random_share)
+        for rows, options in self._parts:
+            owner_in_part = owner[options] - rows.start
+            part = Decisions(junctions[rows], traffic[rows], owner_in_part, onto[options])
+            yield part, taken[options]
+
     def _resize(self, size: int) -> None:
         """Give each stratum its quota of a batch of about `size`, and index the batch's layout."""
         sizes = self._strata.lengths[self._option_counts]
@@ -93,6 +109,13 @@ class Batches:
         # For each option: its decision, and its rank among that decision's options.
         self._owner = self._tensor(np.repeat(np.arange(self.size), options))
         self._rank = self._tensor(spans(np.zeros_like(options), options))
+        # For each part: its decisions, and their options.
+        part_size = _PART_SIZE if self._device.type == "cpu" else max(self.size, 1)
+        bounds, first_option = [*range(0, self.size, part_size), self.size], offsets_of(options)
+        self._parts = [
+            (slice(start, stop), slice(int(first_option[start]), int(first_option[stop])))
+            for start, stop in pairwise(bounds)
+        ]
 
     def _tensor(self, array: Array, dtype: torch.dtype = torch.int64) -> Tensor:
         return torch.tensor(array, dtype=dtype, device=self._device)

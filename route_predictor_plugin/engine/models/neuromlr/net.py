@@ -68,6 +68,29 @@ class _Symmetric(torch.autograd.Function):
         return context.convolution.multiply(gradient.contiguous()), None
 
 
+class _SumOfRows(torch.autograd.Function):
+    """For each row of `rows`, the sum of the tables' rows that it lists.
+
+    Its gradient is added straight to `tables.grad`, which must exist. torch's own lookups would
+    each return a new gradient as large as the tables, however few rows they read.
+    """
+
+    @staticmethod
+    def forward(context: Any, tables: Tensor, rows: Tensor) -> Tensor:
+        context.tables, context.rows = tables, rows
+        if rows.shape[1] == 1:
+            return tables.index_select(0, rows[:, 0])
+        return functional.embedding_bag(rows, tables.detach(), mode="sum")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, None]:
+        total = context.tables.grad
+        gradient = gradient.to(total.dtype)
+        for column in context.rows.T.contiguous():
+            total.index_add_(0, column, gradient)
+        return None, None
+
+
 class Encoder(nn.Module):
     """Gives every junction a vector. Only its output is needed after training."""
 
@@ -78,12 +101,12 @@ class Encoder(nn.Module):
         layers = _GCN_LAYERS if variant.gcn else 0
         self.layers = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(layers))
 
-    def forward(self) -> Tensor:
-        vectors: Tensor = self.embedding
+    def forward(self, dtype: torch.dtype = torch.float32) -> Tensor:
+        vectors = embedding = self.embedding.to(dtype)
         for depth, layer in enumerate(self.layers):
-            vectors = self.convolution(layer(vectors.relu() if depth else vectors))
+            vectors = self.convolution(layer(vectors.relu_() if depth else vectors))
         # A skip connection: the GCN makes neighbours alike, but a turn must tell them apart.
-        return vectors + self.embedding.to(vectors.dtype) if self.layers else vectors
+        return vectors.add_(embedding) if self.layers else vectors
 
 
 class Scorer(nn.Module):
@@ -107,12 +130,10 @@ class Scorer(nn.Module):
     def first_layer(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
         inputs = torch.arange(_JUNCTION_INPUTS - 1, device=tables.device)
         rows = traffic_rows + decisions.junctions * _JUNCTION_INPUTS + inputs
-        per_decision = functional.embedding_bag(
-            torch.column_stack([rows, decisions.traffic]), tables, mode="sum"
-        )
+        per_decision = _SumOfRows.apply(tables, torch.column_stack([rows, decisions.traffic]))
         last_input = _JUNCTION_INPUTS - 1
         onto_rows = traffic_rows + decisions.onto * _JUNCTION_INPUTS + last_input
-        per_option = tables.index_select(0, onto_rows)
+        per_option = _SumOfRows.apply(tables, onto_rows[:, None])
         return per_option.add_(per_decision.index_select(0, decisions.owner))
 
     def forward(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
@@ -143,8 +164,8 @@ class AttentionScorer(Scorer):
     def first_layer(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
         shared = torch.column_stack([traffic_rows + decisions.junctions, decisions.traffic])
         rows = torch.column_stack([shared[decisions.owner], traffic_rows + decisions.onto])
-        inputs = functional.embedding(rows, tables)
-        queries, keys = functional.embedding(rows, self.importance(tables)).unbind(2)
+        inputs = _SumOfRows.apply(tables, rows.view(-1, 1)).view(*rows.shape, WIDTH)
+        queries, keys = self.importance(inputs).unbind(2)
         attention = (queries[:, :, None] + keys[:, None, :]).relu().softmax(2)
         return self.first((attention @ inputs).relu().flatten(1))
 

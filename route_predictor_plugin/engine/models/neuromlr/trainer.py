@@ -16,7 +16,7 @@ from ...routes.routes import Routes
 from ..base import Training
 from .batches import Batches
 from .junctions import Junctions
-from .net import WIDTH, Encoder, Variant, make_scorer
+from .net import WIDTH, Decisions, Encoder, Variant, make_scorer
 from .traffic import Traffic, estimate_traffic
 
 Result = TypeVar("Result")
@@ -104,6 +104,8 @@ class Trainer:
         self._use_cuda_graph = use_cuda_graph and device.type == "cuda"
         self._step = torch.zeros((), dtype=torch.int64, device=device)
         self.losses = torch.zeros(self.steps, device=device)  #: The mean loss of each step so far.
+        # Thousands of decisions add to one row of this, which is too many for bfloat16.
+        self._tables_gradient = torch.zeros_like(self._tables(), dtype=torch.float32)
         self._updates = self._run_updates()
 
     def step(self) -> None:
@@ -152,26 +154,42 @@ class Trainer:
         for group, rate in zip(self._optimiser.param_groups, _PEAK_RATES, strict=True):
             group["lr"].copy_(rate * cycle)
         self._optimiser.zero_grad()
-        losses = self._losses(self.train, self._step, _RANDOM_DESTINATION_SHARE)
-        loss = losses.sum() / self.train.size
-        loss.backward()
+        # The batch's parts add up their gradients at the tables; the sum then goes on back, once.
+        tables = self._tables()
+        leaf = tables.detach().requires_grad_()
+        leaf.grad_dtype = self._tables_gradient.dtype
+        leaf.grad = self._tables_gradient.zero_()
+        mean_loss = torch.zeros(1, device=self.device)
+        for decisions, taken in self.train.parts(self._step, _RANDOM_DESTINATION_SHARE):
+            loss = self._losses(leaf, decisions, taken).sum() / self.train.size
+            loss.backward()
+            mean_loss += loss.detach()
+        # The tables' values are no longer needed, so their memory can hold the converted gradient.
+        tables.backward(tables.detach().copy_(leaf.grad))
         self._optimiser.step()
-        self.losses.scatter_(0, self._step[None], loss.detach()[None])
+        self.losses.scatter_(0, self._step[None], mean_loss)
         self._step += 1
 
-    def _losses(self, batches: Batches, step: int | Tensor, random_share: float = 0.0) -> Tensor:
-        """For each option of one batch, its negative log-likelihood if it was taken, or else 0."""
-        decisions, taken = batches.batch(step, random_share)
-        kind = self.device.type if self._use_bfloat16 else "cpu"
-        with torch.autocast(kind, torch.bfloat16, self._use_bfloat16, cache_enabled=False):
-            tables = self.scorer.tables(self.encoder(), self._traffic)
+    def _tables(self) -> Tensor:
+        dtype = torch.bfloat16 if self._use_bfloat16 else torch.float32
+        with self._autocast():
+            return self.scorer.tables(self.encoder(dtype), self._traffic)
+
+    def _losses(self, tables: Tensor, decisions: Decisions, taken: Tensor) -> Tensor:
+        """For each option, its negative log-likelihood if it was taken, or else 0."""
+        with self._autocast():
             return self.scorer(tables, decisions, len(self._traffic)) * taken
+
+    def _autocast(self) -> torch.autocast:
+        kind = self.device.type if self._use_bfloat16 else "cpu"
+        return torch.autocast(kind, torch.bfloat16, self._use_bfloat16, cache_enabled=False)
 
     @torch.no_grad()
     def _validate(self) -> tuple[float, float]:
         batches = self.validation if self.validation.decisions else self.train
         steps = range(min(math.ceil(batches.decisions / batches.size), _MAX_VALIDATION_BATCHES))
-        losses = torch.cat([self._losses(batches, step) for step in steps])
+        tables, parts = self._tables(), (part for step in steps for part in batches.parts(step))
+        losses = torch.cat([self._losses(tables, *part) for part in parts])
         count = len(steps) * batches.size
         return float(losses.sum()) / count, int((losses > math.log(2)).sum()) / count
 
