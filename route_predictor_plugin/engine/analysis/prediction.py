@@ -12,7 +12,7 @@ from ..core.answers import Place, PredictedRoute, Prediction, Reference, RouteBe
 from ..core.errors import InputError, NoRouteError
 from ..core.kernels import map_chunks
 from ..evaluation.expected import Expected, corrected, expected_overlap
-from ..evaluation.scoring import is_scored, scored_trips, scores, test_trip_names
+from ..evaluation.scoring import best_model, is_scored, scored_trips, scores, test_trip_names
 from ..models import registry
 from ..models.base import Model, Queries
 from ..roads.drawing import route_lines
@@ -26,7 +26,7 @@ from .picking import as_lines, as_place, end_points, snap
 from .references import compare_with_line, compare_with_nearby, compare_with_trip, without_reference
 from .road_use import alternatives, road_use
 from .route_figures import ItineraryFigures, arrives, finite_or_none
-from .routing import best_model, evidence_notes, load_models
+from .routing import evidence_notes, load_models
 from .stops import read_stops
 from .trip_plan import TripPlan, plan_trip
 

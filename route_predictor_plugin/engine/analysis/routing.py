@@ -1,9 +1,8 @@
-"""Loads the models that a request names, and picks the best of them."""
+"""Loads the models that a request names."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from ..core.errors import InputError
-from ..evaluation.scoring import has_place_scores, is_scored, place_scores
 from ..models import registry
 from ..models.base import Model
 from ..models.choice.model import Choice
@@ -31,26 +30,6 @@ def choice_model(contents: Contents) -> Choice:
     if not isinstance(model, Choice):
         raise InputError("This needs the route-choice model; train it first.")
     return model
-
-
-def best_model(contents: Contents, names: Collection[str]) -> str:
-    """The model with the highest validation F1; route choice if there are no validation scores."""
-    f1 = {name: _validation_f1(contents, name) for name in names if is_scored(contents, name)}
-    if any(f1.values()):
-        return max(f1, key=f1.__getitem__)
-    return "choice" if "choice" in names else next(iter(names))
-
-
-def _validation_f1(contents: Contents, name: str) -> float:
-    """The summed F1 of the validation trips: from two places, or from two roads in format 1."""
-    part = contents.parts[f"scores-{name}"]
-
-    def total() -> float:
-        if has_place_scores(contents, name):
-            return place_scores(contents, name).validation["f1"].sum()
-        return part.table("validation")["f1"].sum()
-
-    return contents.once(("validation F1", name), total, part.version)
 
 
 def evidence_notes(contents: Contents) -> list[str]:

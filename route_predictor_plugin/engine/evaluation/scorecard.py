@@ -13,7 +13,7 @@ from ..storage.contents import Contents
 from .groups import by_length, by_novelty, by_popularity, majority_route
 from .intervals import Bootstrap
 from .learning_curve import learning_curve
-from .scoring import MEASURES, PlaceScores, Scored, place_scores, scored_trips, scores
+from .scoring import MEASURES, PlaceScores, Scored, best_model, place_scores, scored_trips, scores
 from .verdict import difference, has_verdict, verdict
 
 
@@ -24,13 +24,9 @@ def all_place_scores(contents: Contents, progress: Progress) -> dict[str, PlaceS
     return {name: place_scores(contents, name, progress) for name in names}
 
 
-def best_on_validation(scored: dict[str, PlaceScores]) -> str:
-    return max(scored, key=lambda name: scored[name].validation["f1"].sum())
-
-
 def scorecard(contents: Contents, progress: Progress) -> Scorecard:
     scored = all_place_scores(contents, progress)
-    best = best_on_validation(scored)
+    best = best_model(contents, scored, from_places=True)
     network, train, test = contents.network, contents.side("train"), scored_trips(contents, "test")
     groups = {
         "length": by_length(test.length_m(network)),

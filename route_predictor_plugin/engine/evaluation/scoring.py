@@ -4,6 +4,7 @@ There are two ways to ask. From two places is how a click asks: mid-road, in eit
 two roads is how the papers ask: with the trip's true first and last directed road.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,6 +118,29 @@ def place_scores(contents: Contents, name: str, progress: Progress = silent) -> 
         return PlaceScores(test, validation, table(test, "test"), table(validation, "validation"))
 
     return contents.once(("places", name), make, registry.source_part(contents, name).version)
+
+
+def best_model(contents: Contents, names: Collection[str], *, from_places: bool = False) -> str:
+    """The model with the highest validation F1; route choice if there are no validation scores.
+
+    By default it reads only stored scores, so that a click never waits: those from two places, or
+    from two roads in format 1. With `from_places`, it computes those that are missing.
+    """
+
+    def summed_f1(name: str) -> float:
+        if from_places or has_place_scores(contents, name):
+            return place_scores(contents, name).validation["f1"].sum()
+        if part := contents.parts.get(f"scores-{name}"):
+            table = contents.once(
+                ("validation", name), lambda: part.table("validation"), part.version
+            )
+            return table["f1"].sum()
+        return 0.0
+
+    f1 = {name: summed_f1(name) for name in names}
+    if any(f1.values()):
+        return max(f1, key=f1.__getitem__)
+    return "choice" if "choice" in names else next(iter(names))
 
 
 def draft_scores(writer: Writer, contents: Contents, name: str, progress: Progress) -> list[Part]:

@@ -72,11 +72,11 @@ def _journeys_layer(contents: Contents, routes: Routes, figures: pd.DataFrame) -
 
 def _scores_layer(contents: Contents, progress: Progress) -> Layer:
     """Each test trip, with the scores of the best model on validation, and every model's F1."""
-    from ..evaluation.scorecard import all_place_scores, best_on_validation
-    from ..evaluation.scoring import MEASURES, scored_trips, scores, test_trip_names
+    from ..evaluation.scorecard import all_place_scores
+    from ..evaluation.scoring import MEASURES, best_model, scored_trips, scores, test_trip_names
 
     from_places = all_place_scores(contents, progress)
-    best = best_on_validation(from_places)
+    best = best_model(contents, from_places, from_places=True)
     scored = {name: scores(contents, name, progress) for name in from_places}
     figures = scored[best].test[list(MEASURES)].assign(model=best, trip=test_trip_names(contents))
     others = {f"f1_{name.replace('-', '_')}": each.test["f1"] for name, each in scored.items()}
