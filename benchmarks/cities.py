@@ -42,9 +42,9 @@ class Cities:
             return Inputs(folder / "roads.gpkg", folder / "trips.csv.gz")
         return Inputs(folder / "roads.shp.zip", folder / "cabs.csv.gz", {"status": "occupied=1"})
 
-    def matched(self, city: str) -> Study:
+    def matched(self, city: str, folder: Path | None = None) -> Study:
         """From the raw GPS, by our matcher."""
-        folder, inputs = self.work / f"{city} matched", self.inputs(city)
+        folder, inputs = folder or self.work / f"{city} matched", self.inputs(city)
         if (folder / MANIFEST).exists():
             return Study(folder)
         return Study.match(inputs.roads, inputs.gps, folder, **inputs.settings)

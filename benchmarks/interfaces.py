@@ -21,7 +21,7 @@ import psutil
 
 from route_predictor_plugin.engine import Study
 
-from .cities import Cities
+from .cities import REAL, Cities
 from .jobs import EFFORT, Job, asking_jobs, making_jobs, reading_jobs
 
 INTERFACES = ("command", "python", "processing", "dock")
@@ -107,14 +107,16 @@ def interfaces(
 
 
 def defaults(cities: Cities, city: str) -> dict[str, float]:
-    """Training and scoring the default models on the fixed routes, from the command line."""
+    """Training and scoring the default models from the command line: on a real city's fixed
+    routes, or on a simulated city's matched GPS."""
     with TemporaryDirectory(dir=cities.work) as scratch:
-        study = cities.fixed(city, Path(scratch, "study"))
+        make = cities.fixed if city in REAL else cities.matched
+        study = make(city, Path(scratch, "study"))
         done = run(["route-predictor", "train", "study"], Path(scratch))
         models = study.evaluate().models
         figures = {f"{name}, s": models[name].training_s for name in ("choice", "br2", "neuromlr")}
         # The accuracy table need not train them again.
-        if not (kept := cities.work / f"{city} fixed").exists():
+        if city in REAL and not (kept := cities.work / f"{city} fixed").exists():
             study.folder.rename(kept)
     return figures | {"all, trained and scored, s": done.wall_s, "peak GB": done.peak_gb}
 
