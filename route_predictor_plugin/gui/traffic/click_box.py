@@ -1,4 +1,4 @@
-"""What the boxes for a road and a junction share: a click, its answer, its layers and its export."""
+"""What the boxes that answer a click share: the tool, the answer, its layers and its export."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
@@ -75,6 +75,8 @@ class ClickBox(QWidget):
 
     def click(self, place: Place | None) -> None:
         self.place = place
+        for layer in project_layers.find(*self.roles):
+            project_layers.reveal(layer)
         self.ask()
 
     def ask(self) -> None:

@@ -33,8 +33,9 @@ DIAGRAM = replace(MOVEMENTS, geometry="Point", fields={**MOVEMENTS.fields, "arro
 _LANE_MM = 4.0
 _ARM_COLOURS = (OBSERVED, OBSERVED_SECOND, "#3f51b5", "#689f38", "#ad1457", "#6d4c41")
 _FAINT = "#a0a0a0"
+#: `$geometry` is in the units of the symbol, which `@geometry` is not.
 _PLACED = """rotate(
-    translate(geom_from_wkt("arrow"), x(@geometry), y(@geometry)), -@map_rotation, @geometry
+    translate(geom_from_wkt("arrow"), x($geometry), y($geometry)), -@map_rotation, $geometry
 )"""
 #: A number lies along its arrow, and is turned round where it would be upside down.
 _UPRIGHT = 'if(x_at(geom_from_wkt("arrow"), 1) < x_at(geom_from_wkt("arrow"), 0), 180, 0)'

@@ -45,9 +45,8 @@ class TrafficPage(QWidget):
         self.tabs.setDocumentMode(True)
         self._controls = QWidget(enabled=False)
         column(self, self.hint, self._controls)
-        column(self._controls, self.period, self.tabs, self.network_button).setContentsMargins(
-            0, 0, 0, 0
-        )
+        layout = column(self._controls, self.period, self.tabs, self.network_button)
+        layout.setContentsMargins(0, 0, 0, 0)
         for box, title in (
             (self.map, tr("Map")),
             (self.road, tr("Road")),
@@ -58,6 +57,7 @@ class TrafficPage(QWidget):
             box.layout().setContentsMargins(0, 6, 0, 0)
             self.tabs.addTab(box, title)
         self.tabs.currentChanged.connect(self._hand_over_map)
+        self.tabs.currentChanged.connect(self._remember)
         for part in (self.period, *self._boxes.values()):
             part.changed.connect(self._remember)
         workspace.replaced.connect(self._restore)
@@ -68,6 +68,7 @@ class TrafficPage(QWidget):
         if self._workspace.summary is not None:
             state = {name: box.state() for name, box in self._boxes.items()}
             state |= {"network": self._workspace.network, "period": self.period.text()}
+            state["tab"] = self.tabs.currentIndex()
             self._workspace.remember(_STATE_KEY, state)
 
     def _restore(self) -> None:
@@ -77,6 +78,7 @@ class TrafficPage(QWidget):
         self.period.set_text(state.get("period", ""))
         for name, box in self._boxes.items():
             box.restore(state.get(name, {}))
+        self.tabs.setCurrentIndex(state.get("tab", self.tabs.currentIndex()))
 
     def _show_study(self) -> None:
         workspace, summary = self._workspace, self._workspace.summary

@@ -16,7 +16,7 @@ from ..widgets import formats
 OBSERVED, OBSERVED_SECOND = "#00737d", "#c75b12"
 _FAINT = "#9a9a9a"
 _WIDEST_MM = 2.2
-_PALEST = 0.55  #: The share of white in the colour of the thinnest lines.
+_PALEST = 0.45  #: The share of white in the colour of the thinnest lines.
 _MOST_CLASSES = 6
 #: Far above any figure. A road with too few trips is given this value, which has its own class.
 _TOO_FEW = 1e12
@@ -53,7 +53,7 @@ def style_trips_change(layer: QgsVectorLayer, unit: str, largest: float) -> None
     gains = _amount_classes(largest, more, symbols.VERMILION)
     losses = _amount_classes(largest, fewer, symbols.BLUE)
     is_few = f'"trips" + "compared_trips" < {FEW_TRIPS} OR abs("change_{unit}") <= "margin_{unit}"'
-    label = tr("Too few trips to tell from chance")
+    label = tr("Could be chance")
     _use_with_few(layer, f"change_{unit}", is_few, gains[::-1] + negated(losses), label)
 
 
@@ -73,9 +73,6 @@ def style_tree(layer: QgsVectorLayer, least: int, trips: int) -> None:
     """A road has the colour of the side of the chosen road on which most of its trips use it."""
     coming = _count_classes(least, trips, tr("{} trips coming"), OBSERVED)
     going = _count_classes(least, trips, tr("{} trips going on"), OBSERVED_SECOND)
-    for each in (*coming, *going):
-        if each.high < FEW_TRIPS:
-            each.symbol.setOpacity(0.45)
     signed = 'if("before" > "after", "trips", -"trips")'
     use_classes(layer, signed, coming[::-1] + negated(going[::-1]))
 
@@ -127,7 +124,7 @@ def _graded(colour: str, share: float) -> QgsLineSymbol:
     """A line that is wider, and darker, the greater its share of the largest figure."""
     white = _PALEST * (1 - math.sqrt(min(share, 1)))
     tint = QColor.fromRgbF(*(part + white * (1 - part) for part in QColor(colour).getRgbF()))
-    return _beside(tint.name(), 0.15 + _WIDEST_MM * share)
+    return _beside(tint.name(), 0.2 + _WIDEST_MM * share)
 
 
 def _round_numbers(above: float, up_to: float) -> list[float]:
@@ -169,7 +166,7 @@ def _amount_classes(largest: float, label: str, colour: str) -> list[ValueClass]
     """Classes from just above zero to just above `largest`."""
     largest = max(largest, 0.001)
     step = 10.0 ** (math.floor(math.log10(largest)) - 1)
-    breaks = [0, *_round_numbers(largest / 20, largest)[1 - _MOST_CLASSES :]]
+    breaks = [0, *_round_numbers(largest / 12, largest / 1.2)]
     return [
         ValueClass(
             max(low, _NEAR_ZERO),
