@@ -11,8 +11,7 @@ from scipy.spatial import KDTree
 from ...core.arrays import Array, Bools, Floats, Ints
 from ...roads.projection import to_metres
 from ...storage.contents import Contents
-from ..selection import road_headings
-from ..selection import other_carriageway, roads_beside
+from ..selection import other_carriageway, road_headings, roads_beside
 from .counts_table import CountRows, Direction
 
 REACH_M = 50.0  #: How far a site may lie from the street that it counts.

@@ -18,6 +18,11 @@ _PRIOR_TRIPS = 0.01  #: Every turn weighs as this many more trips in a mean.
 #: many of those roads. Otherwise it is the typical one, as fitted in Porto and San Francisco.
 _MIN_TRIPS, _MIN_ROADS, _TYPICAL_TIME_POWER = 10, 50, 0.75
 _TIME_POWER_LIMITS = (0.3, 1.0)
+#: The factor on the costs of a new road and its turns. The roads that lead to a new road were
+#: learned without its traffic, and cost too much; with a factor of 1, streets that were put back
+#: as new roads got three quarters of their trips. It was chosen on validation trips, and on other
+#: streets than those that `benchmarks/new_roads.py` reports.
+NEW_ROAD_FACTOR = 0.7
 _PENALTY_STEP, _MAX_PENALTY = 0.25, 8.0
 
 
@@ -29,10 +34,11 @@ class ConvergentCosts(NamedTuple):
 def extended_costs(
     extension: Extension, costs: LearnedCosts, road_trips: Ints, turn_trips: Floats
 ) -> LearnedCosts:
-    """A new road costs the mean of its class, and a new turn the mean of its kind, both weighted
-    by the training trips. A cut changes the cost of no route."""
+    """A new road's cost follows from the mean of its class, and a new turn's from the mean of its
+    kind, both weighted by the training trips. A cut changes the cost of no route."""
+    network, is_new = extension.network, extension.street_road < 0
     roads = np.array([extension.amounts(row, road_trips) for row in costs.roads], np.float32)
-    old_kinds, new_kinds = _turn_kinds(extension.study), _turn_kinds(extension.network)
+    old_kinds, new_kinds = _turn_kinds(extension.study), _turn_kinds(network)
     kinds, weight = len(TURN_GROUPS) * len(TURN_KINDS), turn_trips + _PRIOR_TRIPS
     # A kind that the study lacks gets the mean of all turns.
     overall = np.average(costs.turns, weights=weight)
@@ -40,7 +46,9 @@ def extended_costs(
     means = total / (np.bincount(old_kinds, weight, kinds) + _PRIOR_TRIPS**2)
 
     turns = np.where(extension.study_turn >= 0, costs.turns[extension.study_turn], means[new_kinds])
-    turns[extension.is_within_road & (extension.network.turn_kind != U_TURN)] = 0.0
+    turns[extension.is_within_road & (network.turn_kind != U_TURN)] = 0.0
+    turns[is_new[network.turns.source] | is_new[network.turns.target]] *= NEW_ROAD_FACTOR
+    roads[:, is_new] *= NEW_ROAD_FACTOR
     return LearnedCosts(roads, turns.astype(costs.turns.dtype))
 
 

@@ -19,7 +19,14 @@ from ..base import Model, Queries, Training, Weights, additive_costs
 from . import tiles
 from .bulk import BulkSums
 from .central_route import central_route
-from .changed import convergent_costs, count_turns, extended_costs, extended_trips, time_power
+from .changed import (
+    NEW_ROAD_FACTOR,
+    convergent_costs,
+    count_turns,
+    extended_costs,
+    extended_trips,
+    time_power,
+)
 from .corridor import EndRoads, TurnGraph
 from .costs import LearnedCosts
 from .distribution import RouteDistribution, route_distribution
@@ -94,10 +101,15 @@ class Choice(Model):
         trips = extended_trips(extension, self._trips)
         model = self._with_costs(extension.network, observed, costs, trips, extension.is_added)
         model._is_added = extension.is_added
-        model.assumptions.append(
-            "Route choice assumes that a new road costs as the roads of its class do, a reversed"
-            " street as it did the other way, and their turns as others of the same kind."
-        )
+        if (extension.street_road < 0).any():
+            model.assumptions.append(
+                f"Route choice assumes that a new road costs {NEW_ROAD_FACTOR:.0%} of the mean of"
+                " its class, which best gave the traffic of real streets that it had not seen."
+            )
+        if (extension.street_road[extension.is_added] >= 0).any():
+            model.assumptions.append(
+                "Route choice assumes that a reversed street costs what it did the other way."
+            )
         return model
 
     def changed(self, network: Network, observed: Observed, time_factor: Floats) -> Self:
