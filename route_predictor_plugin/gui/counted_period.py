@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from qgis.PyQt.QtCore import QLocale, pyqtSignal
+from qgis.PyQt.QtCore import pyqtSignal
 
 from ..bridge.messages import EngineError, tr
+from .widgets import formats
 from .widgets.builders import Text
 from .widgets.period import PeriodEdit
 from .workspace import Workspace
@@ -44,7 +45,7 @@ class CountedPeriod(PeriodEdit):
 
     def _show(self, trips: dict[str, Any]) -> None:
         self.trips = trips
-        sentence = tr("Trips: {}").format(QLocale().toString(trips["trips"]))
+        sentence = tr("Trips: {}").format(formats.count(trips["trips"]))
         if trips["days"] == 1:
             sentence += tr(", on {first_date}").format(**trips)
         elif trips["days"]:

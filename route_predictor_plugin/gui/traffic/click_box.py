@@ -96,8 +96,9 @@ class ClickBox(QWidget):
         style: Callable[[QgsVectorLayer], None],
     ) -> None:
         """As `project_layers.draw`, but the name and the legend follow each answer."""
-        layer = project_layers.draw(role, layer_type, rows, lambda layer: None, title=title)
-        if layer is None or project_layers.is_changed(layer):
+        before = project_layers.find(role)
+        layer = project_layers.draw(role, layer_type, rows, style, title=title)
+        if layer not in before or project_layers.is_changed(layer):
             return
         layer.setName(title)
         if rows:

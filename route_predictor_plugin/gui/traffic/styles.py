@@ -15,8 +15,9 @@ from ..widgets import formats
 
 OBSERVED, OBSERVED_SECOND = "#00737d", "#c75b12"
 _FAINT = "#9a9a9a"
-_WIDEST_MM = 2.2
-_PALEST = 0.45  #: The share of white in the colour of the thinnest lines.
+_WIDEST_MM = 2.0
+_WIDTH_POWER = 0.7  #: Below 1, so that small flows still show beside the largest.
+_PALEST = 0.3  #: The share of white in the colour of the thinnest lines.
 _MOST_CLASSES = 6
 #: Far above any figure. A road with too few trips is given this value, which has its own class.
 _TOO_FEW = 1e12
@@ -39,7 +40,7 @@ def style_speed(layer: QgsVectorLayer) -> None:
     classes = []
     for (low, high), colour in zip(pairwise(_SPEED_BREAKS_KMH), _SPEED_COLOURS, strict=True):
         label = tr("{} to {} km/h") if math.isfinite(high) else tr("Over {} km/h")
-        symbol = _beside(colour, 0.7)
+        symbol = _beside(colour, 0.5)
         classes.append(ValueClass(low, min(high, _TOO_FEW / 2), label.format(low, high), symbol))
     _use_with_few(layer, "speed_kmh", f'"timed" < {FEW_TRIPS}', classes)
 
@@ -124,7 +125,7 @@ def _graded(colour: str, share: float) -> QgsLineSymbol:
     """A line that is wider, and darker, the greater its share of the largest figure."""
     white = _PALEST * (1 - math.sqrt(min(share, 1)))
     tint = QColor.fromRgbF(*(part + white * (1 - part) for part in QColor(colour).getRgbF()))
-    return _beside(tint.name(), 0.2 + _WIDEST_MM * share)
+    return _beside(tint.name(), 0.15 + _WIDEST_MM * share**_WIDTH_POWER)
 
 
 def _round_numbers(above: float, up_to: float) -> list[float]:

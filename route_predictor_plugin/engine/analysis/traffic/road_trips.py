@@ -161,20 +161,26 @@ def _by_cell(
     return [
         TripEnds(
             end=end,
-            where=f"{street}, {km:.1f} km {compass_point(bearing)}".removeprefix(", "),
+            where=_where(street, away_m, bearing),
             trips=count,
             share=count / len(roads),
             place=(lon, lat),
         )
-        for street, km, bearing, count, (lon, lat) in zip(
+        for street, away_m, bearing, count, (lon, lat) in zip(
             streets,
-            np.hypot(*offsets.T) / 1000,
+            np.hypot(*offsets.T),
             bearing_deg(offsets),
             trips.tolist(),
             network.to_lonlat(means).tolist(),
             strict=True,
         )
     ]
+
+
+def _where(street: str, away_m: float, bearing: float) -> str:
+    is_near = away_m < _ENDS_CELL_M / 2
+    position = "close by" if is_near else f"{away_m / 1000:.1f} km {compass_point(bearing)}"
+    return f"{street}, {position}" if street else position
 
 
 def _hours(
