@@ -114,6 +114,8 @@ class Driver:
         self.figures["click_to_drawn_with_road_use_ms"] = self.clicks()
         self.phase = "dragging with the road-use map"
         self.figures["drawn_per_s_in_a_drag"] = self.drag()
+        self.phase = "clicking roads and junctions"
+        self.figures |= self.observed_clicks()
         self.phase = "closing a road"
         self.figures["closure_ms"] = self.closures()
         self.phase = "comparing a scenario"
@@ -256,6 +258,32 @@ class Driver:
             self.page.query.click(end)
         self.until(self.is_idle)
         self.rest()
+
+    def observed_clicks(self) -> dict[str, dict[str, float]]:
+        """From a click on the Traffic page to the drawn map, halfway along predicted routes."""
+        page, places, figures = self.dock.traffic_page, [], {}
+        for ends in self.trip_ends(self.plan["clicks"]):
+            self.place(ends)
+            if self.page.query.prediction is not None:
+                line = self.page.query.prediction["routes"][-1]["line"]
+                places.append(line[len(line) // 2])
+        self.page.query.clear()
+        self.dock.turn_to(page)
+        for name, box in (("road", page.road), ("junction", page.junction)):
+            page.tabs.setCurrentWidget(box)
+            box.answered.connect(self.screen.await_painting)
+            times_s = []
+            for place in places:
+                self.rest()
+                where, start, self.engine_s = self.pixel(place), time.perf_counter(), 0.0
+                QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
+                self.until(lambda start=start: self.screen.shown_at > start)
+                drawn_s = self.screen.shown_at - start
+                times_s.append({"": drawn_s, "qgis_": drawn_s - self.engine_s})
+            figures[f"{name}_click_to_drawn_ms"] = percentiles(times_s)
+            box.click(None)
+        self.dock.turn_to(self.page)
+        return figures
 
     def closures(self) -> dict[str, float]:
         times_s = []

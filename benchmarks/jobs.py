@@ -92,6 +92,21 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             ["evaluate", "study", "-o", "out.html"],
             ("score", {"STUDY": "study", "HTML": "out.html"}),
         ),
+        "observed trips, two periods": Job(
+            ("traffic", {"period": "7-10", "compare": "16-19", "output": "out.gpkg"}),
+            ["traffic", "study", "--period=7-10", "--compare=16-19", "-o", "out.gpkg"],
+            ("traffic", shared | {"PERIOD": "7-10", "COMPARE": "16-19"}),
+        ),
+        "a road's observed trips": Job(
+            ("road_trips", {"place": trip.origin, "output": "out.gpkg"}),
+            ["road-trips", "study", f"--place={start}", "-o", "out.gpkg"],
+            ("roadtrips", shared | {"PLACE": start}),
+        ),
+        "a junction's observed turns": Job(
+            ("junction_turns", {"place": trip.origin, "output": "out.gpkg"}),
+            ["junction-turns", "study", f"--place={start}", "-o", "out.gpkg"],
+            ("junctionturns", shared | {"PLACE": start}),
+        ),
         "export GMNS": Job(
             ("export_gmns", {"output": "out.zip"}),
             ["export-gmns", "study", "-o", "out.zip"],

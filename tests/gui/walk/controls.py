@@ -23,6 +23,7 @@ LEFT = Qt.MouseButton.LeftButton
 TEXTS = (
     *("", " ", "0", "1", "3", "-1", "0.05", "500", "08:30", "25:61", "2024-03-08 08:30"),
     *("driver 01", "status=1", "Europe/Lisbon", "~", "~no such user", "<b>it's</b> {0} 100%"),
+    *("Mon-Fri 7-10", "weekend", "22:00-02:00", "2024-03-05..2024-03-06", "01/03/2024"),
     "long" * 80,
 )
 _KEYS = {name: getattr(Qt.Key, f"Key_{name}") for name in ("Up", "Down", "End", "Return", "Tab")}
@@ -32,13 +33,14 @@ _KINDS = (QAbstractButton, QComboBox, QAbstractSpinBox, QLineEdit, QAbstractItem
 def find(dock):
     """All that she could use now, but nothing that installs software or runs another Python."""
     harmless = (dock.setup.change_button, dock.setup.build_box)
+    return [each for each in _usable(dock) if each in harmless or not dock.setup.isAncestorOf(each)]
+
+
+def _usable(parent):
     return [
         each
-        for each in dock.findChildren(_KINDS)
-        if each.isVisible()
-        and each.isEnabled()
-        and not isinstance(each, QHeaderView)
-        and (each in harmless or not dock.setup.isAncestorOf(each))
+        for each in parent.findChildren(_KINDS)
+        if each.isVisible() and each.isEnabled() and not isinstance(each, QHeaderView)
     ]
 
 
@@ -91,6 +93,8 @@ def answer_dialog(session):
     if random.random() < 0.15:
         session.note(f"dismiss {_name(dialog)}")
         dialog.close()
+    elif isinstance(dialog, QMenu) and (inside := _usable(dialog)):
+        use(session, random.choice(inside))
     elif isinstance(dialog, QMenu) and (actions := _enabled_actions(dialog)):
         action = random.choice(actions)
         session.note(f"choose {action.text()!r}")

@@ -139,6 +139,21 @@ def load_flows(session):
         yield from wait_for_jobs(session)
 
 
+@step(30)
+def ask_about_traffic(session):
+    page = session.dock.traffic_page
+    session.dock.turn_to(page)
+    page.tabs.setCurrentIndex(session.random.randrange(page.tabs.count()))
+    session.note(f"turn to Traffic, {page.tabs.tabText(page.tabs.currentIndex())}")
+    if page.map.isVisible():
+        controls.use(session, page.map.draw_button)
+    else:
+        click_map(session)
+    if session.random.random() < 0.5:
+        yield from wait_for_answer(session)
+        session.reached["observed answers"] += bool(page.road.answer or page.junction.answer)
+
+
 @step(25)
 def draw_change(session):
     page = session.dock.scenarios_page
