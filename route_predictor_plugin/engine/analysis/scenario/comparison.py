@@ -1,6 +1,6 @@
 """The same trips, loaded on the network before and after a scenario's changes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from ..routing import choice_model
 from .loading import Loaded, load, log_sums, probability, remainder
 
 
-class Baseline(NamedTuple):
+@dataclass(frozen=True)
+class Baseline:
     """Trips on the study's own roads, and their loading there."""
 
     queries: Queries
@@ -74,7 +75,8 @@ def compare_loadings(
     moved = scenario.move_ends(baseline.queries.ends)
     queries, had_way = replace(baseline.queries, ends=moved.ends), baseline.loaded.has_way
     is_moved, is_blocked = moved.origin_moved | moved.destination_moved, moved.is_blocked.copy()
-    is_blocked[is_moved] |= is_same_place(scenario.network, queries.take(is_moved).ends)
+    rows = np.flatnonzero(is_moved)
+    is_blocked[rows] |= is_same_place(scenario.network, queries.take(rows).ends)
 
     def load_after(is_counted: Bools) -> Loaded:
         count, closed = baseline.count * is_counted, scenario.closed
@@ -109,12 +111,12 @@ def record_outcomes(demand: Demand, comparison: Comparison) -> None:
 
 
 def connected_notes(comparison: Comparison) -> list[str]:
-    trips = comparison.baseline.count @ comparison.is_connected
+    trips = float(comparison.baseline.count @ comparison.is_connected)
     if not trips:
         return []
     return [
-        f"Trips that have no route today, and get one from the changes: {trips:,.6g}. They have"
-        " nothing to be compared with, so they are in no flow and no other figure."
+        f"Trips that have no route today, and get one from the changes: {round(trips, 2):,.10g}."
+        " They have nothing to be compared with, so they are in no flow and no other figure."
     ]
 
 
@@ -135,7 +137,7 @@ def _load_before(
     is_in_pieces = np.bincount(study_road[~scenario.is_added]) > 1
     end_roads = np.hstack([ends.origins, ends.destinations])
     differs = is_moved | (is_in_pieces[end_roads] & (end_roads >= 0)).any(axis=1)
-    out, again = differs | ~is_counted, differs & is_counted
+    out, again = np.flatnonzero(differs | ~is_counted), np.flatnonzero(differs & is_counted)
     count, closed = baseline.count, scenario.before.closed
     removed = load_baseline(scenario.contents, baseline.queries.take(out), count[out]).loaded
     added = load(

@@ -25,7 +25,7 @@ _LEAST_DRAWN = 0.005  #: A road's change, as a share of the largest on any road.
 def option_figures(name: str, comparison: Comparison, progress: Progress) -> Option:
     scenario, count = comparison.scenario, comparison.baseline.count
     affected = count * affected_share(comparison, progress)
-    rounding = _ROUNDING * count.sum()
+    rounding = _ROUNDING * float(count.sum())
     trips_affected = float(affected.sum()) if affected.sum() > rounding else 0.0
     extra_minutes = _extra_minutes(comparison, affected)
     classes = _by_class(comparison, extra_minutes)

@@ -75,7 +75,7 @@ class _Trips(NamedTuple):
 def try_options(contents: Contents, request: ScenarioRequest) -> ScenarioResult:
     """All that can be checked or read comes before the loading."""
     _refuse_unused(request)
-    choice_model(contents)
+    choice_model(contents)  # Refuses an untrained study.
     progress, overwrite = request.progress, request.overwrite
     output = report = None
     if request.output is not None:
@@ -97,8 +97,9 @@ def try_options(contents: Contents, request: ScenarioRequest) -> ScenarioResult:
     notes = [*_ASSUMPTIONS, *demand.notes, *evidence_notes(contents)]
     if not contents.observed.has_speeds:
         notes.append("The study has no travel times, so there are no extra minutes.")
-    fit = counts and fit_counts(counts, baseline.loaded.flow)
-    if fit:
+    fit = None
+    if counts is not None:
+        fit = fit_counts(counts, baseline.loaded.flow)
         baseline = baseline.scaled(fit.factor)
         summary = replace(summary, unit=fit.unit, trips=summary.trips * fit.factor)
         notes += [fit.summary, *fit.notes]
@@ -126,7 +127,7 @@ def try_options(contents: Contents, request: ScenarioRequest) -> ScenarioResult:
         findings=[*written.findings, *(fit.findings if fit else [])],
         _make_frame=lambda: written.layer,
     )
-    if report:
+    if report is not None:
         write_report(contents, result, report, overwrite=overwrite)
     return result
 
@@ -139,7 +140,9 @@ def loaded_own_trips(contents: Contents, period_text: str | None, progress: Prog
         demand, summary = own_trips(contents, period)
         baseline = load_baseline(contents, demand.queries, demand.count, progress)
         if unrouted := int((~baseline.loaded.has_way).sum()):
-            demand.notes.append(f"Trips left out as they need a banned turn: {unrouted:,}.")
+            demand.notes.append(
+                f"Trips left out as no allowed route joins their ends: {unrouted:,}."
+            )
         return _Trips(demand, replace(summary, trips=summary.trips - unrouted), baseline)
 
     version = f"{registry.source_part(contents, 'choice').version} {period.description}"
@@ -189,7 +192,9 @@ def _is_given(text: object) -> bool:
 
 def _scenarios(contents: Contents, request: ScenarioRequest) -> dict[str, Scenario]:
     """Each option by its name. A mistake in one of several says which it is in."""
-    others = request.compare if isinstance(request.compare, list | tuple) else [request.compare]
+    others = () if request.compare is None else request.compare
+    if not isinstance(others, list | tuple):
+        others = [others]
     sources = [request.changes, *others]
     if any(source is None for source in sources):
         raise InputError("An option is missing; give each one as a layer of changes.")

@@ -19,6 +19,7 @@ from ...roads.network import Network
 from ..changes.scenario import Scenario
 from ..picking import as_lines
 from ..selection import other_carriageway
+from ..traffic.compass import bearing_deg, compass_point
 from .answers import StreetChange
 
 _MOST_LISTED = 10  #: Of the gains, and of the losses.
@@ -29,16 +30,6 @@ _MAX_BEND_DEG = 40.0  #: Roads with no name are one street if they meet more gen
 _SHORTEST_M = 60.0  #: A shorter stretch with no name is part of a junction.
 _LEAST_BEFORE = 1e-3  #: As a share of the change. Less gives no meaningful percentage.
 _STEP_M = 50  #: A label's distance is rounded to this.
-_COMPASS = (
-    "east",
-    "north-east",
-    "north",
-    "north-west",
-    "west",
-    "south-west",
-    "south",
-    "south-east",
-)
 
 
 def street_changes(
@@ -160,10 +151,10 @@ def _whereabouts(scenario: Scenario, roads: Ints) -> str:
 
     middle = np.average(middles(roads), axis=0, weights=network.length_m[roads])
     offsets = middle - middles(np.flatnonzero(scenario.touched))
-    east_m, north_m = offsets[np.linalg.norm(offsets, axis=1).argmin()]
-    away_m = round(np.hypot(east_m, north_m) / _STEP_M) * _STEP_M
+    offset = offsets[np.linalg.norm(offsets, axis=1).argmin()]
+    away_m = round(np.hypot(*offset) / _STEP_M) * _STEP_M
     if not away_m:
         return "at the change"
-    point = round(np.arctan2(north_m, east_m) / (2 * np.pi) * len(_COMPASS)) % len(_COMPASS)
+    point = compass_point(float(bearing_deg(offset)))
     away = f"{away_m} m" if away_m < 1000 else f"{away_m / 1000:.1f} km"
-    return f"{away} {_COMPASS[point]} of the change"
+    return f"{away} {point} of the change"

@@ -51,8 +51,8 @@ def table_summary(demand: Demand, trips: float, at: object) -> DemandSummary:
     description = (
         f"A table of {counted(len(demand.columns), 'row')}, with {demand.total:,.10g} trips"
     )
-    if round(demand.total - trips, 6):
-        description += f", of which {trips:,.6g} have a route today"
+    if round(demand.total - trips, 2):
+        description += f", of which {round(trips, 2):,.10g} have a route today"
     if at:
         description += f", at {at}"
     return DemandSummary(

@@ -55,7 +55,7 @@ class BulkSums:
         sums = HubSums(self.factors, origin, destination, progress)
         is_open = ~self._closed[origin] & ~self._closed[destination]
         log_sum = np.where(is_open & (origin != destination), sums.log_sum, -np.inf)
-        exceptions = {}
+        exceptions: dict[int, tuple[Ints, Floats]] = {}
         unsolved = np.flatnonzero(np.isinf(log_sum) & is_open)
         if len(unsolved):
             reach = self._reachability.log_sums(origin[unsolved], destination[unsolved])

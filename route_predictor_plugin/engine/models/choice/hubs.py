@@ -114,7 +114,7 @@ class HubSums:
             first_hubs = np.arange((done * workers + share) * LANES, size, rounds * workers * LANES)
             return work(first_hubs, memory[share])
 
-        total = 0.0
+        total: Floats | float = 0.0
         for done in range(rounds):
             self._progress(stage, done / rounds)
             total = sum(map_chunks(partial(work_share, done=done), workers, 1), total)
@@ -179,7 +179,7 @@ def _solve_block(
     tree: _Tree, first_descendant: Ints, pairs: _Pairs, first_hub: int, buffers: Floats
 ) -> _Block:
     stop = min(first_hub + LANES, len(tree.parent))
-    start = first_descendant[first_hub:stop].min()
+    start = int(first_descendant[first_hub:stop].min())
     first, last = np.searchsorted(pairs.later, start), np.searchsorted(pairs.later, stop)
     inside, count = np.empty(last - first, np.uint32), 0
     is_origin, is_destination = np.zeros((2, stop - start), np.bool_)
@@ -239,7 +239,7 @@ def _entries_before(rows: Rows, row: np.uint32, column: int) -> tuple[int, int]:
     start, stop = np.int64(rows.diagonal[row] + 1), np.int64(rows.offsets[row + 1])
     while stop > start and rows.columns[stop - 1] >= column:
         stop -= 1
-    return start, stop
+    return int(start), int(stop)
 
 
 @kernel(**FAST_MATH)
