@@ -11,12 +11,11 @@ import numpy as np
 from ..core.answers import Place, PredictedRoute, Prediction, Reference, RouteBefore, Start
 from ..core.errors import InputError, NoRouteError
 from ..core.kernels import map_chunks
-from ..evaluation.expected import Expected, corrected, expected_overlap
+from ..evaluation.expected import Expected, expected_scores
 from ..evaluation.scoring import best_model, is_scored, scored_trips, scores, test_trip_names
 from ..models import registry
 from ..models.base import Model, Queries
 from ..roads.drawing import route_lines
-from ..roads.search import road_within
 from ..storage.contents import Contents
 from .changes.scenario import apply_changes
 from .departure import departure_notes, driver_notes, format_departure, read_at, read_driver
@@ -253,12 +252,10 @@ def _expected(plan: TripPlan, itineraries: dict[str, Itinerary]) -> dict[str, Ex
         routes = {
             name: each.routes[index] for name, each in itineraries.items() if index < len(each.legs)
         }
-        use, is_certain = choice.road_uses(*leg), road_within(leg.query.ends).item() >= 0
+        expected = expected_scores(plan.scenario.contents, *leg, routes, choice)
         for row, name in enumerate(itineraries):
             if name in routes:
-                each = expected_overlap(routes[name], use, length_m)
-                each = each if is_certain else corrected(plan.scenario.contents, name, each)
-                precision[row, index], recall[row, index] = each.precision[0], each.recall[0]
+                precision[row, index], recall[row, index] = expected[name]
                 route_m[row, index] = length_m[routes[name].values].sum()
     mean_precision = np.average(precision, axis=1, weights=route_m).tolist()
     mean_recall = np.average(recall, axis=1, weights=trip_m).tolist()

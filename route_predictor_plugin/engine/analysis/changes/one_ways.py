@@ -80,7 +80,10 @@ def _without_way_back(contents: Contents, against: Ints, kept: Ints) -> Ints:
     if not len(one_way):
         return one_way
     other = other_carriageway(contents, one_way, network.length_m[one_way] / 2)
-    return one_way[~np.isin(other, kept)]
+    # The two sides have their junctions at different places, so the next road along counts too.
+    junctions = np.append(network.tail[kept], network.head[kept])
+    is_kept = np.isin(network.tail[other], junctions) | np.isin(network.head[other], junctions)
+    return one_way[(other < 0) | ~is_kept]
 
 
 def _describe(contents: Contents, kept: Ints, against: Ints, to_reverse: Ints) -> str:

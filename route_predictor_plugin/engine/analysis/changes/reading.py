@@ -107,7 +107,7 @@ def _kind_of(text: str) -> str:
 def _field_of_kinds(table: pd.DataFrame) -> str | None:
     """A field of another name that holds the kinds. Without it, every feature would be closed."""
     for field in table.columns:
-        kinds = {_kind_of(text) for text in _cells(table, field)} - {""}
+        kinds = {_kind_of(cell) for cell in table[field] if isinstance(cell, str)} - {""}
         if 2 * len(kinds & set(KINDS)) >= len(kinds) > 0:
             return field
     return None
