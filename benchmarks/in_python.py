@@ -16,11 +16,15 @@ def clicks(study: Study) -> dict[str, float]:
     """The 95th percentile in milliseconds, between the ends of test trips, with all models."""
     study.warm()
     names = study.summary().test_trips[:_CLICKS]
-    times_ms: dict[str, list[float]] = {"click": [], "with road use": [], "with a closure": []}
+    kinds = "click", "with road use", "with a closure", "with a new road, made anew"
+    times_ms: dict[str, list[float]] = {kind: [] for kind in kinds}
     for trip in [study.predict_trip(name, models=["choice"]) for name in names]:
         route = trip.routes[0].roads
         closure = {"spread": True, "closed": route[len(route) // 2 :][:1]}
-        for times, options in zip(times_ms.values(), ({}, {"spread": True}, closure), strict=True):
+        line = {"type": "LineString", "coordinates": [trip.origin, trip.destination]}
+        new_road = {"features": [{"properties": {"change": "new_road"}, "geometry": line}]}
+        asked = {}, {"spread": True}, closure, {"spread": True, "scenario": new_road}
+        for times, options in zip(times_ms.values(), asked, strict=True):
             # Another driver each time, so that nothing is remembered from the click before.
             driver = study.contents.drivers[len(options) + len(times) % 5]
             began_s = time.perf_counter()

@@ -39,8 +39,9 @@ def new_roads(cities: Cities, city: str) -> dict[str, Any]:
         scenario = apply_changes(without, as_changes(whole.network, street))
         rows[f"street {number}"] = trips_on_street(whole, scenario, street, "test")
     table = pd.DataFrame(rows).T
-    factors = factors_off(table)
-    return {"trips": rows, "factor off": factors.agg(["median", "max"]).to_dict()}
+    summary = factors_off(table).agg(["median", "max"])
+    summary.loc["predicted over driven"] = table.sum() / table["driven"].sum()
+    return {"trips": rows, "factor off": summary.to_dict()}
 
 
 def factors_off(table: pd.DataFrame) -> pd.DataFrame:

@@ -103,6 +103,11 @@ def _routes(prediction: Prediction) -> list[str]:
     table = pd.DataFrame([vars(route) for route in prediction.routes]).set_index("title")
     formatters = {name: text.format for name, text in _ROUTE_FORMATS.items()}
     figures = table[list(_ROUTE_FORMATS)].astype(float)
+    if any(route.before for route in prediction.routes):
+        before = pd.DataFrame([vars(each) for each in table["before"]], table.index)
+        for column, name in enumerate(("length_m", "travel_time_s")):
+            figures.insert(2 * column, f"before_{name}", before[name].astype(float))
+            formatters[f"before_{name}"] = formatters[name]
     text = figures.to_string(formatters=formatters, na_rep="-", index_names=False)
     best = next(route.title for route in prediction.routes if route.model == prediction.best)
     return [text, "", f"Best model: {best}.", prediction.reference.description, *prediction.notes]
