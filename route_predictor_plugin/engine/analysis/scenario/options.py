@@ -210,7 +210,7 @@ def _scenarios(contents: Contents, request: ScenarioRequest) -> dict[str, Scenar
         except InputError as error:
             if not others:
                 raise
-            raise InputError(f"{name}: {error}") from error
+            raise InputError(f"{error} That is in the option '{name}'.") from error
     return scenarios
 
 

@@ -32,6 +32,7 @@ def own_trips(contents: Contents, period: Period) -> tuple[Demand, DemandSummary
             " to use; choose a longer period."
         )
     size, routes = len(journeys), contents.journeys.route[journeys]
+    recorded, used = (len(np.unique(trip_numbers(contents)[each])) for each in (is_inside, routes))
     demand = Demand(
         row=np.arange(size),
         queries=contents.once("journeys as queries", lambda: _queries(contents)).take(journeys),
@@ -41,9 +42,9 @@ def own_trips(contents: Contents, period: Period) -> tuple[Demand, DemandSummary
         total=size,
         columns=pd.DataFrame(),
         findings=[],
-        notes=_notes(contents, trip_numbers(contents)[is_inside], trip_numbers(contents)[routes]),
+        notes=_notes(contents, recorded, used, size),
     )
-    return demand, _summary(contents, period, routes)
+    return demand, _summary(contents, period, recorded, routes)
 
 
 def table_summary(demand: Demand, trips: float, at: object) -> DemandSummary:
@@ -86,10 +87,11 @@ def _queries(contents: Contents) -> Queries:
     return replace(Queries.of(routes), ends=ends)
 
 
-def _summary(contents: Contents, period: Period, routes: Ints) -> DemandSummary:
+def _summary(contents: Contents, period: Period, recorded: int, routes: Ints) -> DemandSummary:
+    """`routes` has the route of each journey."""
     times = departures(contents)[routes]
     dates = np.unique(times[~np.isnat(times)].astype("datetime64[D]")).astype(str).tolist()
-    description, unit = f"The study's own {counted(len(routes), 'trip')}", "recorded trips"
+    description, unit = f"The study's own {counted(recorded, 'trip')}", "recorded trips"
     if not period.is_all:
         description += f" in the period {period.description}"
     if len(dates) == 1:
@@ -98,6 +100,8 @@ def _summary(contents: Contents, period: Period, routes: Ints) -> DemandSummary:
         description += f", on {len(dates):,} days from {dates[0]} to {dates[-1]}"
     if dates:
         unit += f" in {counted(len(dates), 'day')}"
+    if len(routes) != recorded:
+        description += f", which give {counted(len(routes), 'journey')} from A to B"
     drivers = contents.matched.table["driver"].iloc[routes].unique()
     return DemandSummary(
         description=description + ".",
@@ -112,19 +116,17 @@ def _summary(contents: Contents, period: Period, routes: Ints) -> DemandSummary:
     )
 
 
-def _notes(contents: Contents, recorded: Ints, used: Ints) -> list[str]:
-    """`recorded` has the trip of each route in the period, and `used` that of each journey."""
-    recorded_trips, used_trips = len(np.unique(recorded)), len(np.unique(used))
+def _notes(contents: Contents, recorded: int, used: int, journeys: int) -> list[str]:
+    """Of the period's `recorded` trips, `used` have at least one of the journeys."""
     notes = []
-    if len(used) > used_trips:
+    if journeys > used:
         notes.append(
-            "A round trip, or one with a gap in its GPS, counts once for each of its parts:"
-            f" {len(used):,} from {counted(used_trips, 'matched trip')}."
+            "Each journey from A to B counts as a trip in the figures. A round trip has two, and"
+            " so can a trip with a gap in its GPS."
         )
-    if recorded_trips > used_trips:
+    if recorded > used:
         notes.append(
-            "Trips left out as too short or too poorly matched:"
-            f" {recorded_trips - used_trips:,} of {recorded_trips:,}."
+            f"Trips left out as too short or too poorly matched: {recorded - used:,} of {recorded:,}."
         )
     if contents.facts["settings"].get("anonymise_m"):
         notes.append(

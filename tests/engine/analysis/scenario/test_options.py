@@ -142,7 +142,7 @@ def test_the_demand_is_the_journeys_of_the_period_with_their_dates(trained_study
         ({"period": "7-10", "pairs": pd.DataFrame()}, "leave out either it or the table"),
         ({"compare": [None]}, "An option is missing"),
         ({"compare": [SOUTH_CLOSED] * 20}, "at most 20"),
-        ({"compare": [changes(("widen", "", [(0, 0)]), name="B")]}, "^B: Row 1"),
+        ({"compare": [changes(("widen", "", [(0, 0)]), name="B")]}, "^Row 1.* option 'B'"),
     ],
 )
 def test_what_would_be_ignored_or_cannot_be_used_is_refused(fork, arguments, message):
