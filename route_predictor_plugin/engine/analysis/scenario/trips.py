@@ -126,7 +126,8 @@ def _notes(contents: Contents, recorded: int, used: int, journeys: int) -> list[
         )
     if recorded > used:
         notes.append(
-            f"Trips left out as too short or too poorly matched: {recorded - used:,} of {recorded:,}."
+            "Trips left out as too short or too poorly matched:"
+            f" {recorded - used:,} of {recorded:,}."
         )
     if contents.facts["settings"].get("anonymise_m"):
         notes.append(
