@@ -135,6 +135,11 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             ["flows", "study", "many.csv", "-o", "out.gpkg"],
             ("flows", shared | {"PAIRS": "many.csv"}),
         ),
+        "scenario over all trips": Job(
+            ("scenario", {"changes": "closed.gpkg", "output": "out.gpkg"}),
+            ["scenario", "study", "closed.gpkg", "-o", "out.gpkg"],
+            ("scenario", shared | {"CHANGES": "closed.gpkg"}),
+        ),
         f"flows between {_CENTROIDS:,} zones": Job(
             ("flows", {"pairs": "demand.csv", "zones": "centroids.csv", "output": "out.gpkg"}),
             ["flows", "study", "demand.csv", "--zones", "centroids.csv", "-o", "out.gpkg"],

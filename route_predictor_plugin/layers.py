@@ -149,7 +149,7 @@ SCENARIO_FLOWS = LayerType(
     _of_kind("text", "option", "name")
     | _of_kind("number", "before", "after", "change")
     | _ROAD
-    | {"extra_km": "number", "road": "integer", "unit": "text"},
+    | {"extra_km": "number", "today": "number", "road": "integer", "unit": "text"},
     needs="choice",
 )
 UNROUTED = LayerType(
