@@ -9,11 +9,12 @@ from qgis.core import (
     QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
+    QgsMarkerSymbol,
     QgsRendererCategory,
     QgsSymbol,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtGui import QColor, QShowEvent
 from qgis.PyQt.QtWidgets import QComboBox, QLineEdit
 
 from ...bridge.messages import tr
@@ -22,7 +23,7 @@ from ..counted_period import CountedPeriod
 from ..map import symbols
 from ..scenarios.scenario_layers import ScenarioLayers
 from ..widgets import dialogs, formats
-from ..widgets.builders import column, form, narrow, row
+from ..widgets.builders import column, form, row, scrolling
 from ..widgets.table import FiguresTable
 from ..workspace import Workspace
 from .click_box import ClickBox
@@ -45,7 +46,7 @@ class CatchmentBox(ClickBox):
         super().__init__(workspace, period, tr("Click a place"), hint)
         self.minutes = QLineEdit(_DEFAULT_MINUTES, accessibleName=tr("Minutes"))
         self.minutes.setToolTip(tr("One limit, or several with commas between: 2.5,5,10"))
-        self.direction = narrow(QComboBox(accessibleName=tr("Direction")))
+        self.direction = QComboBox(accessibleName=tr("Direction"))
         self.direction.addItem(tr("from the place"), "from")
         self.direction.addItem(tr("to the place"), "to")
         self.conditions = ConditionsForm(workspace, scenarios, self)
@@ -59,12 +60,19 @@ class CatchmentBox(ClickBox):
             self,
             row(self.click_button, self.export_button),
             form((tr("Minutes"), row(self.minutes, self.direction)), *self.conditions.rows()),
-            self.table,
-            self.readout,
-        ).addStretch()
+            scrolling(self.table, self.readout),
+        )
         self.minutes.editingFinished.connect(self._minutes_entered)
         self.direction.activated.connect(self.ask)
         self.conditions.changed.connect(self.ask)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Have the engine load its code now, with a catchment that is thrown away."""
+        super().showEvent(event)
+        if self._workspace.summary is not None and self.place is None:
+            west, south, east, north = self._workspace.summary["extent"]
+            asked = {"origin": ((west + east) / 2, (south + north) / 2), "minutes": 1}
+            self._workspace.ask(self.verb, asked, lambda _: None, lambda _: None, topic=self.verb)
 
     def options(self) -> dict[str, Any]:
         return {
@@ -91,6 +99,8 @@ class CatchmentBox(ClickBox):
         areas, roads, notes = answer["areas"], answer["roads"], answer["notes"]
         if len(roads) > _MOST_DRAWN:
             roads, notes = [], [tr("The streets are too many to draw here; export them."), *notes]
+        if self._period.text():
+            notes = [tr("The period is for observed trips; a catchment uses Departure."), *notes]
         self.readout.say(*notes)
         limits = sorted(area["minutes"] for area in areas)
         within = tr("within {} min {} (modelled, {})").format(
@@ -140,7 +150,8 @@ def _style_areas(limits: Sequence[float], layer: QgsVectorLayer) -> None:
 
 
 def _style_place(layer: QgsVectorLayer) -> None:
-    layer.renderer().setSymbol(symbols.dot(symbols.VERMILION, 4))
+    style = {"color": "#222222", "size": "4", "outline_color": "#ffffff", "outline_width": "0.6"}
+    layer.renderer().setSymbol(QgsMarkerSymbol.createSimple(style))
 
 
 def _colour_by_minutes(

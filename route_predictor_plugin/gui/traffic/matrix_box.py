@@ -19,7 +19,7 @@ from ..map.source_picker import SourcePicker
 from ..run_files import new_run_file
 from ..scenarios.scenario_layers import ScenarioLayers
 from ..widgets import dialogs, formats
-from ..widgets.builders import Text, button, column, form, group, row
+from ..widgets.builders import Text, button, column, form, group, row, scrolling
 from ..widgets.findings import FindingsTable, QuestionBox
 from ..widgets.settings_form import SettingsForm
 from ..workspace import SAVING, SHOWING, Workspace
@@ -55,12 +55,8 @@ class MatrixBox(QWidget):
             self,
             form((tr("Zones"), self.zones), *self.conditions.rows()),
             row(self.run_button, self.save_button),
-            self.settings_group,
-            self.question,
-            self.totals,
-            self.findings,
-            self.notes,
-        ).addStretch()
+            scrolling(self.settings_group, self.question, self.totals, self.findings, self.notes),
+        )
         self.zones.changed.connect(self._forget_zones)
         self.question.answered.connect(self.settings.apply)
         workspace.changed.connect(self._update_controls)

@@ -65,6 +65,7 @@ class _Points(NamedTuple):
 
     road: Ints
     along_m: Floats
+    xy: Floats
     time_s: Floats  #: Infinite where it is known to be past the last limit.
 
 
@@ -95,14 +96,12 @@ def catchment(contents: Contents, origin: Place, request: CatchmentRequest) -> C
     bands = [_cut(points, low, high) for low, high in pairwise([-np.inf, *minutes])]
     street_km = np.cumsum([(each.end_m - each.start_m).sum() / 1000 for each in bands])
     # The place itself is in every area, even where the first point beside it is not.
-    xy = np.concatenate([network.point_at(points.road, points.along_m), place_xy])
+    xy = np.concatenate([points.xy, place_xy])
     polygons = outlines(xy, np.append(points.time_s, 0), [60 * each for each in minutes], step_m)
     areas = [_area(network, *each) for each in zip(minutes, street_km, polygons, strict=True)]
     notes += conditions.notes
-    notes.append(
-        "The times are modelled: the means over the routes that drivers take"
-        + ("." if conditions.at else ", at any time of the week.")
-    )
+    if _reaches_edge(contents, polygons[-1]):
+        notes.append("The catchment reaches the edge of the study's roads, and stops there.")
     roads = _road_rows(network, _Pieces(*map(np.concatenate, zip(*bands, strict=True))))
     place_lonlat = as_place(network, place_xy)
     return Catchment(place_lonlat, request.direction, conditions.at, areas[::-1], roads, notes)
@@ -164,11 +163,14 @@ def _timed_points(
     road = streets.repeat(steps + 1)
     along_m = spans(np.zeros_like(steps), steps + 1) / steps.repeat(steps + 1)
     along_m *= network.length_m[road]
+    xy = network.point_at(road, along_m)
+    is_kept = ((low <= xy) & (xy <= high)).all(axis=1)  # A long road can lead far outside.
+    road, along_m, xy = road[is_kept], along_m[is_kept], xy[is_kept]
 
     is_timed, point_s = is_possible[road], np.full(len(road), np.inf)
     places = Places.on(network, *both_directions(network, road[is_timed], along_m[is_timed]))
     point_s[is_timed] = np.nan_to_num(routes.expected(time_s[None], places)[0], nan=np.inf)
-    return _Points(road, along_m, point_s), step_m
+    return _Points(road, along_m, xy, point_s), step_m
 
 
 def _streets_inside(network: Network, low: Floats, high: Floats) -> Bools:
@@ -181,7 +183,7 @@ def _streets_inside(network: Network, low: Floats, high: Floats) -> Bools:
 
 def _cut(points: _Points, low_minutes: float, high_minutes: float) -> _Pieces:
     """The pieces of street whose time is above the low limit, and up to the high one."""
-    road, along_m, time_s = points
+    road, along_m, _, time_s = points
     low_s, high_s = 60 * low_minutes, 60 * high_minutes
     before_s, after_s = time_s[:-1], time_s[1:]
     is_step = (road[:-1] == road[1:]) & np.isfinite(before_s + after_s)
@@ -201,6 +203,15 @@ def _cut(points: _Points, low_minutes: float, high_minutes: float) -> _Pieces:
     longest_s = np.maximum.reduceat(np.maximum(before_s, after_s)[step], first).clip(max=high_s)
     minutes = np.full(len(first), high_minutes)
     return _Pieces(road[step[first]], start_m[first], end_m[last], longest_s, minutes)
+
+
+def _reaches_edge(contents: Contents, polygons: list[list[Floats]]) -> bool:
+    """Whether an area meets the convex hull of the junctions."""
+    edge = contents.once(
+        "edge of the network",
+        lambda: shapely.linestrings(contents.network.junction_xy).convex_hull.boundary,
+    )
+    return any(shapely.Polygon(rings[0]).intersects(edge) for rings in polygons)
 
 
 def _area(

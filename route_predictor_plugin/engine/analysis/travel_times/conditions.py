@@ -8,12 +8,11 @@ import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.clock import hour_stamp, period_of_stamp
-from ...models.base import Queries
 from ...models.choice.expectations import Places, RouteCosts
 from ...models.choice.features import daypart
 from ...roads.search import Ends
 from ...storage.contents import Contents
-from ..changes.ends import open_directions
+from ..changes.ends import open_first
 from ..changes.scenario import Scenario, apply_changes
 from ..departure import departure_notes, format_departure, read_at
 from ..routing import evidence_notes
@@ -36,9 +35,8 @@ class Conditions:
     def open_places(self, roads: Ints, along_m: Floats) -> OpenPlaces:
         """Carry places from the study's roads onto the scenario's open ones."""
         moved = self.scenario.move_ends(Ends(roads, along_m, roads, along_m))
-        queries = Queries(moved.ends, np.zeros(len(roads), int), np.full(len(roads), ""))
-        ends = open_directions(queries, self.scenario.closed).ends
-        places = Places.on(self.scenario.network, ends.origins, ends.start_m)
+        roads, along_m = open_first(moved.ends.origins, moved.ends.start_m, self.scenario.closed)
+        places = Places.on(self.scenario.network, roads, along_m)
         return OpenPlaces(places.take(~moved.is_blocked), moved.origin_moved, moved.is_blocked)
 
 
@@ -48,7 +46,9 @@ def read_conditions(contents: Contents, at: str | datetime | None, changes: Any)
     model, observed, stamp = scenario.choice(), scenario.observed, hour_stamp([departure])
     costs = RouteCosts(model.graph, model.daypart_costs(daypart(stamp)[0]), scenario.closed)
     slowdown = observed.slowdown[period_of_stamp(stamp)[0], scenario.network.classes.codes]
+    when = ", at any time of the week" if np.isnat(departure) else ""
     notes = [
+        f"Times and distances are modelled: the means over the routes that drivers take{when}.",
         *scenario.notes,
         *departure_notes(contents, np.array([departure])),
         *evidence_notes(contents),

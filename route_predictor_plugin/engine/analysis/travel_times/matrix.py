@@ -63,17 +63,13 @@ def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
     cells: dict[str, Array] = dict(zip(amounts, means, strict=True))
     without_route = int(np.isnan(cells["length_m"]).sum())
     findings += _route_findings(zones.ids, weighted, cells["length_m"], partly_joined)
-    notes.append(
-        "time_s and length_m are modelled: the means over the routes that drivers take"
-        + ("." if conditions.at else ", at any time of the week.")
-    )
 
     if len(contents.matched):
         radius_m = request.settings.zone_radius_m
         cells["observed_trips"], finding = observed_trips(contents, zones.shapes, period, radius_m)
         findings.append(finding)
         notes.append(
-            f"observed_trips counts the study's own trips at {period.description}. No departure or"
+            f"observed_trips counts the study's own trips ({period.description}). No departure or"
             " scenario changes it."
         )
     return Matrix(
@@ -106,9 +102,9 @@ def _places(
     is_far = np.diff(found.offsets) == 0
     findings = list(found.findings)
     for item, which, consequence in (
-        ("Zones off the network", np.flatnonzero(is_far), f"no street within {REACH_M:,.0f} m"),
-        ("Zones closed off", np.flatnonzero(~is_far & (counts == 0)), "no open street near"),
-        ("Zones with closed streets", np.unique(found.zone[is_moved]), "trips use open ones"),
+        ("Off the network", np.flatnonzero(is_far), f"no street within {REACH_M:,.0f} m"),
+        ("Closed off", np.flatnonzero(~is_far & (counts == 0)), "no open street near"),
+        ("On closed streets", np.unique(found.zone[is_moved]), "their trips use open ones"),
     ):
         if len(which):
             names = listed([zones.ids[zone] for zone in which], 5)

@@ -41,7 +41,7 @@ def observed_trips(
     np.add.at(counts, (origin[is_inside], destination[is_inside]), 1)
 
     value = (
-        f"{is_inside.sum():,} of the {counted(len(trips), 'trip')} at {period.description} start"
+        f"{is_inside.sum():,} of the {counted(len(trips), 'trip')} ({period.description}) start"
         " and end in a zone"
     )
     if (shapely.get_dimensions(shapes) == 0).any():

@@ -6,6 +6,7 @@ slightly higher costs. Unlike a solve for the derivative itself, such a sum need
 that are ancestors of the places in the elimination tree.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,13 @@ from ...roads.network import Network
 from .corridor import Links
 from .expectations import OneToAll, Places, RouteCosts, along_one_road
 from .factors import DivergenceError, factorise
-from .lanes import FAST_MATH, aligned
+from .lanes import LANES, FAST_MATH, aligned
 from .pattern import Pattern
 from .solving import MIN_SUM, Triangle, clear, mark_ancestors, solve
 from .tiles import MAX_ROADS
 
 #: Destinations that are solved together. More are quicker, but take memory for every road.
-_LANES, _LANES_ON_LARGE_NETWORK = 128, 32
+_BLOCK, _BLOCK_ON_LARGE_NETWORK = 4 * LANES, LANES
 #: ε, for amounts in seconds or metres. A total is then off by a few parts in a million at most.
 _STEP = 1e-10
 
@@ -52,7 +53,7 @@ class Skims:
     ) -> None:
         self._pattern, self._costs, self._amounts, self._origins = pattern, costs, amounts, origins
         #: How many destinations to ask for at a time.
-        self.block_size = _LANES if network.roads <= MAX_ROADS else _LANES_ON_LARGE_NETWORK
+        self.block_size = _BLOCK if network.roads <= MAX_ROADS else _BLOCK_ON_LARGE_NETWORK
         entered = network.turns.target
         turn_costs = np.where(costs.closed[entered], np.inf, turn_costs)
         self._systems = []
@@ -69,11 +70,11 @@ class Skims:
         self._needed = _ancestors(pattern.parent, self._origin_rows.ravel())
 
     def to(self, destinations: Places) -> Floats:
-        """The totals to at most `block_size` places, as kinds × origins × destinations. NaN where
-        there is no route."""
+        """The totals, as kinds × origins × destinations; NaN where there is no route."""
         count = len(destinations.roads)
         sums = np.empty((len(self._systems), len(self._origin_rows), count))
-        onward = aligned(len(self._pattern.parent) * self.block_size).reshape(-1, self.block_size)
+        width = LANES * max(math.ceil(count / LANES), 1)
+        onward = aligned(len(self._pattern.parent) * width).reshape(-1, width)
         for system, out in zip(self._systems, sums, strict=True):
             back = self._costs.graph.back
             _solve_onward(self._pattern, system, back, destinations, self._needed, onward)

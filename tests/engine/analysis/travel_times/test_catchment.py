@@ -35,6 +35,12 @@ def test_an_area_holds_its_blocks_but_not_the_river_or_the_far_bank(river):
     assert large.street_km == pytest.approx(2 * (5 + 4.4) + 0.3)
 
 
+def test_a_note_says_when_the_roads_end_before_the_time_does(river):
+    near, far = (" ".join(river.catchment(place(500, -50), each).notes) for each in (0.3, 2))
+    assert "reaches the edge" in far
+    assert "reaches the edge" not in near
+
+
 def test_a_closed_bridge_keeps_the_far_bank_out_and_moves_a_place_on_it(river):
     bridge = layer([shapely.Point(0, 150)])
     catchment = river.catchment(place(0, 100), 5, scenario=bridge)

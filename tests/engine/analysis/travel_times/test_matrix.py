@@ -80,7 +80,7 @@ def test_zones_off_the_network_and_repeated_ids_are_reported(river):
     answer = river.matrix(layer(np.array(shapes), zone=["a", "far", "a", "b", "nowhere"]))
     assert answer.ids == ["a", "far", "b", "nowhere"]
     assert answer.pairs_without_route == 12
-    assert "far, nowhere" in findings_of(answer)["Zones off the network"].value
+    assert "far, nowhere" in findings_of(answer)["Off the network"].value
     assert findings_of(answer)["Zones with several features"].needs_attention
     with pytest.raises(InputError, match="No zone is within"):
         river.matrix(points(far=(9000, 0)))
