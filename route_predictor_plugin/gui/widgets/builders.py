@@ -25,6 +25,7 @@ from qgis.PyQt.QtWidgets import (
 from ...bridge.messages import TITLE
 
 _LAYOUT_MS = 100
+_LEAST_SCROLLING_LINES = 6
 
 
 class Text(QLabel):
@@ -131,6 +132,19 @@ def column(parent: QWidget, *parts: QWidget | QLayout) -> QVBoxLayout:
         else:
             layout.addWidget(part)
     return layout
+
+
+def scrolling(*parts: QWidget) -> QScrollArea:
+    """A column that scrolls in the room that is left, so that long results move no control."""
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+    area.setMinimumHeight(_LEAST_SCROLLING_LINES * area.fontMetrics().height())
+    area.setWidget(QWidget())
+    layout = column(area.widget(), *parts)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.addStretch()
+    return area
 
 
 def form(*rows: tuple[str, QWidget | QLayout]) -> QFormLayout:

@@ -17,7 +17,7 @@ from ...roads.network import Network
 from .corridor import Links
 from .expectations import OneToAll, Places, RouteCosts, along_one_road
 from .factors import DivergenceError, factorise
-from .lanes import LANES, FAST_MATH, aligned
+from .lanes import FAST_MATH, LANES, aligned
 from .pattern import Pattern
 from .solving import MIN_SUM, Triangle, clear, mark_ancestors, solve
 from .tiles import MAX_ROADS
