@@ -26,7 +26,7 @@ class FoundClosuresBox(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._workspace, self._canvas = workspace, workspace.iface.mapCanvas()
         self._found: Answer | None = None
         self._diversion: Answer | None = None  #: With the number of its `closure`.
         self.find_button = button(
@@ -53,8 +53,7 @@ class FoundClosuresBox(QWidget):
         self.notes = Text()
         buttons = row(self.find_button, self.diversion_button, self.scenario_button)
         column(self, buttons, self.table, self.notes).setContentsMargins(0, 0, 0, 0)
-        self.table.currentCellChanged.connect(self._update_controls)
-        self.table.currentCellChanged.connect(self._zoom)
+        self.table.currentCellChanged.connect(self._select)
         self.table.cellClicked.connect(self._zoom)
         workspace.replaced.connect(self._restore)
         workspace.changed.connect(self._update_controls)
@@ -74,8 +73,9 @@ class FoundClosuresBox(QWidget):
         self.find_button.setEnabled(can_run)
         self.diversion_button.setEnabled(can_run and bool(self._closure))
         self.scenario_button.setEnabled(bool(self._closure))
-        if self._diversion and self._diversion["closure"] == self._closure.get("closure"):
-            self.notes.say(*self._diversion["notes"])
+        if self._diversion:
+            key = tr("On the map, pale bands are predicted and dark ones were driven.")
+            self.notes.say(key, *self._diversion["notes"])
         elif self._found:
             self.notes.say(*self._found["notes"])
         elif has_times and workspace.has_route_choice:
@@ -120,9 +120,14 @@ class FoundClosuresBox(QWidget):
         name = tr("Closure {} of {}").format(closure["closure"], closure["start"][:10])
         self.scenario_made.emit(name, closure["changes"])
 
-    @property
-    def _canvas(self) -> Any:
-        return self._workspace.iface.mapCanvas()
+    def _select(self) -> None:
+        if self._diversion and self._diversion["closure"] != self._closure.get("closure"):
+            self._diversion = None
+            on_map.remove_diversion()
+            on_map.draw(self._found, None)
+            self._remember()
+        self._update_controls()
+        self._zoom()
 
     def _zoom(self) -> None:
         if self._closure:
@@ -158,8 +163,9 @@ def _cells(closure: Answer) -> list[str]:
         lasted = tr("for {} h").format(formats.number(hours, 1 if hours < 10 else 0))
     else:
         lasted = tr("for {} days").format(formats.number(hours / 24))
+    length = f"{formats.kilometres(closure['length_m'])}\N{NO-BREAK SPACE}km"
     return [
-        f"{closure['closure']}. {closure['streets']}, {formats.kilometres(closure['length_m'])} km",
+        f"{closure['closure']}. {closure['streets']}, {length}",
         f"{start:%Y-%m-%d}\n{start:%H:%M}, {lasted}",
         f"{closure['seen']}\n" + tr("of {}").format(formats.number(closure["expected"])),
     ]

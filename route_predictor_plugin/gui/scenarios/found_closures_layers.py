@@ -15,7 +15,7 @@ _WIDEST_MM = 2.6
 #: Where the legend's classes begin, as shares of the largest change. Smaller ones are not drawn.
 _CLASS_FLOORS = (0.6, 0.3, 0.1)
 #: For each field, the colour of a gain and of a loss. What was driven is the darker.
-_COLOURS = {"predicted": ("#f4a6cf", symbols.LOSS), "driven": ("#a50f62", "#01665e")}
+_COLOURS = {"predicted": ("#fdc98a", "#9ecae1"), "driven": ("#a8480a", "#08519c")}
 
 
 def roads_to_draw(diversion: Answer) -> list[Row]:
@@ -74,13 +74,14 @@ def _style_change(layer: QgsVectorLayer, field: str, largest: float) -> None:
 
     inside = width("predicted") if field == "driven" else "0"
     offset = f"{inside} + {width(field)} / 2"
+    decimals = 1 if largest < 20 else 0
     labels = tr("Gains {} to {} trips"), tr("Loses {} to {} trips")
     gains, losses = (
         [
             symbols.ValueClass(
                 low * largest,
                 high * largest,
-                label.format(formats.number(low * largest, 1), formats.number(high * largest, 1)),
+                label.format(*(formats.number(each * largest, decimals) for each in (low, high))),
                 symbols.line(
                     colour, _WIDEST_MM * (low + high) / 2, width=width(field), offset=offset
                 ),

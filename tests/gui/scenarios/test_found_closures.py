@@ -27,7 +27,7 @@ def test_a_found_closure_shows_its_diversion_and_becomes_a_scenario(analyst, opt
 
     analyst.press(box.diversion_button)
     diversion = study.diversion(2)
-    assert box.notes.said.splitlines() == diversion.notes
+    assert box.notes.said.splitlines()[1:] == diversion.notes
     drawn = project_layers.find("diversion")
     assert sorted(each.renderer().classAttribute() for each in drawn) == ["driven", "predicted"]
     first, second = ([each.label() for each in layer.renderer().ranges()] for layer in drawn)
@@ -47,5 +47,9 @@ def test_a_found_closure_shows_its_diversion_and_becomes_a_scenario(analyst, opt
     project.read(str(tmp_path / "project.qgz"))
     analyst.wait()
     assert (cells(box.table), len(features("diversion"))) == before
-    assert box.notes.said.splitlines() == diversion.notes
+    assert box.notes.said.splitlines()[1:] == diversion.notes
+
+    box.table.selectRow(0)
+    assert project_layers.find("diversion") == []
+    assert {each["closure"] for each in features("avoided")} == {1, 2}
     assert analyst.messages == []

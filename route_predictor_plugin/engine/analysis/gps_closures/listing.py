@@ -122,14 +122,14 @@ def _sensitivity(timeline: Timeline) -> str:
     length_km = timeline.network.length_m / 1000
     # The road must be seen open for at least as long as it was closed.
     shown = [
-        f"{name} on {km:,.0f} km" if km >= 1 else f"{name} on under 1 km"
+        f"{name} on {max(km, 1):,.0f} km"
         for name, closed_days in _DURATIONS_DAYS.items()
         if 2 * closed_days <= days and (km := length_km[trips_a_day * closed_days >= needed].sum())
     ]
-    rule = f"A closure shows once it has turned away about {needed} of the study's trips."
+    rule = f"To show, it must turn away about {needed} trips."
     if not shown:
-        return f"{rule} These trips are too few for that on almost any road; add more GPS."
+        return f"These trips are too few to show a closure; add more GPS. {rule}"
     return (
-        f"{rule} Of {length_km.sum():,.0f} km of road, counting each direction, that takes"
-        f" {', '.join(shown)}. Elsewhere the trips are too few to show one so short."
+        f"Of {length_km.sum():,.0f} km of road, counting each direction, these trips are enough to"
+        f" show a closure of {', of '.join(shown)}. {rule}"
     )
