@@ -114,6 +114,7 @@ class StudyLayers(QObject):
         layer.setReadOnly(True)
         style_streets(layer)
         project_layers.add(layer, "streets")
+        project_layers.reveal(layer, expands=False)
 
         def look_at_city() -> None:
             project.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))

@@ -4,7 +4,7 @@ import pytest
 from qgis.core import QgsApplication
 from qgis.gui import QgsCollapsibleGroupBoxBasic
 from qgis.PyQt.QtCore import QEvent, QObject
-from qgis.PyQt.QtWidgets import QApplication, QWidget
+from qgis.PyQt.QtWidgets import QApplication, QStackedWidget, QWidget
 
 from route_predictor_plugin.gui.widgets.table import FiguresTable
 
@@ -57,30 +57,52 @@ def check_readable(table):
         assert table.columnWidth(0) > longest_word
 
 
+def bring_forward(table):
+    """Turn to its page and tab, and give it a row if it has none."""
+    if not table.rowCount():
+        table.fill([["No way leads to the destination", *["12,345"] * (table.columnCount() - 1)]])
+    part = table
+    while (parent := part.parentWidget()) is not None and not part.isWindow():
+        if isinstance(parent, QStackedWidget):
+            parent.parentWidget().setCurrentWidget(part)
+        part.show()
+        part = parent
+
+
 def test_each_page_settles_and_stays_readable_at_every_width(planner, theme):
     dock = planner.dock
     planner.predict.road_use.switch.setChecked(True)
     planner.press(planner.predict.reference.next)
+    dock.turn_to(dock.scores_page)
+    planner.wait()
     for group in dock.findChildren(QgsCollapsibleGroupBoxBasic):
         group.setCollapsed(False)
-    planner.scenarios_page.flows.notes_box.unrouted.fill(
-        [["No way leads to the destination", "12,345", "1,250"]]
-    )
     dock.resize(WIDTHS[0], 640)
-    tables_seen = set()
-    for page in range(dock.pages.count()):
-        dock.pages.setCurrentIndex(page)
+    all_tables = dock.findChildren(FiguresTable)
+    for table in all_tables:
+        bring_forward(table)
+    dock.turn_to(dock.data_page)
+    unseen = set(all_tables)
+    while True:
         planner.wait()
-        counter = ResizeCounter(dock)
-        tables = [each for each in dock.findChildren(FiguresTable) if each.isVisible()]
-        tables_seen.update(tables)
-        for width in WIDTHS:
-            counter.counts.clear()
-            dock.resize(width, 640)
-            settle(counter)
-            assert dock.width() == width
-            assert max(counter.counts.values(), default=0) <= MOST_RESIZES, (page, width)
-            for table in tables:
-                check_readable(table)
-    assert tables_seen == set(dock.findChildren(FiguresTable))
-    assert len(tables_seen) == 9
+        tables = [each for each in all_tables if each.isVisible()]
+        check_every_width(dock, tables)
+        unseen -= set(tables)
+        if not unseen:
+            break
+        table = min(unseen, key=all_tables.index)
+        bring_forward(table)
+        assert table.isVisible()
+
+
+def check_every_width(dock, tables):
+    counter = ResizeCounter(dock)
+    for width in WIDTHS:
+        counter.counts.clear()
+        dock.resize(width, 640)
+        settle(counter)
+        assert dock.width() == width
+        most_resizes = max(counter.counts.values(), default=0)
+        assert most_resizes <= MOST_RESIZES, (dock.pages.currentIndex(), width)
+        for table in tables:
+            check_readable(table)

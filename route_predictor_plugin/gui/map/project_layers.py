@@ -39,7 +39,16 @@ _FILE_KINDS = ("kept", "effect", "flows", "matrix", "traffic", "study", "streets
 #: The kinds of role, from the top of the legend down. A role is "kind" or "kind/name".
 _ORDER = (
     *("counts", "caught", "traced", "alternatives", "before", "route", "evidence", "reference"),
-    *("avoided", "diversion", "observed", "change", "road use", "catchment place", "catchment roads", "catchment area"),
+    *(
+        "avoided",
+        "diversion",
+        "observed",
+        "change",
+        "road use",
+        "catchment place",
+        "catchment roads",
+        "catchment area",
+    ),
     *_FILE_KINDS,
 )
 

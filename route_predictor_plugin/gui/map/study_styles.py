@@ -1,10 +1,10 @@
 """Styles for the layers that the engine writes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from qgis.core import QgsExpression, QgsSingleSymbolRenderer, QgsVectorLayer
+from qgis.core import QgsExpression, QgsLineSymbol, QgsSingleSymbolRenderer, QgsVectorLayer
 
 from ...bridge.messages import tr
 from ..widgets import formats
@@ -15,6 +15,8 @@ from .symbols import ValueClass, dot, line, use_classes, use_rules
 #: The most matched routes to draw. Each pan redraws them, which delays a click's routes.
 _MOST_DRAWN = 3000
 _FLOW_CLASSES = 6
+_STREET_COLOUR = "#b4b4b4"
+_ARROWS_SCALE = 12_000
 
 
 def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
@@ -22,11 +24,19 @@ def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
 
 
 def style_streets(layer: QgsVectorLayer) -> None:
-    layer.setRenderer(QgsSingleSymbolRenderer(line("#b4b4b4", 0.3)))
+    """For the study's directed roads. Close up, an arrowhead shows each way that they run."""
+    arrows = symbols.arrowheads("#8a8a8a", 3)
+    arrows.setOffset(1.0)
+    rules = [
+        (tr("Street"), "", line(_STREET_COLOUR, 0.3)),
+        (tr("Direction"), '"length_m" > 30', QgsLineSymbol([arrows])),
+    ]
+    use_rules(layer, rules)
+    layer.renderer().rootRule().children()[-1].setMinimumScale(_ARROWS_SCALE)
 
 
 def style_sample(roads: QgsVectorLayer, gps: QgsVectorLayer) -> None:
-    style_streets(roads)
+    roads.setRenderer(QgsSingleSymbolRenderer(line(_STREET_COLOUR, 0.3)))
     gps.setRenderer(QgsSingleSymbolRenderer(dot(symbols.GREY, 0.5)))
 
 
@@ -39,39 +49,43 @@ def style_kept(layer: QgsVectorLayer, titles: dict[str, str]) -> None:
     layer.setOpacity(0.6)
 
 
-def style_flows(layer: QgsVectorLayer, field: str, largest: float, unit: str = "") -> None:
-    """Each direction lies to the right of its road, and is wider the more trips it has."""
-    unit = unit or tr("trips")
-
-    def classes(label: str, colour: str) -> list[ValueClass]:
-        made = []
-        for low, high in pairwise(_flow_breaks(largest)):
-            width_mm = round(0.1 + 4 * (low + high) / 2 / largest, 2)
-            text = label.format(formats.count(low), formats.count(high), unit)
-            made.append(
-                ValueClass(low, high, text, line(colour, width_mm, offset=str(width_mm / 2)))
-            )
-        return made
-
-    if field == "change":
-        gains = classes(tr("Gains {} to {} {}"), symbols.GAIN)
-        losses = classes(tr("Loses {} to {} {}"), symbols.LOSS)
-        use_classes(layer, field, gains[::-1] + symbols.negated(losses))
-    else:
-        use_classes(layer, field, classes(tr("{} to {} {}"), symbols.PURPLE)[::-1])
+def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
+    breaks = _flow_breaks(largest, least=largest / 1000)
+    use_classes(layer, field, _flow_classes(breaks, tr("{} to {} trips"), symbols.PURPLE)[::-1])
     layer.setOpacity(0.8)
 
 
-def _flow_breaks(largest: float) -> list[float]:
+def style_flow_change(layer: QgsVectorLayer, largest: float) -> None:
+    """The layer's name must give the unit, which is too long to repeat in the legend."""
+    breaks = _flow_breaks(largest, least=largest / 200)
+    gains = _flow_classes(breaks, tr("Gains {} to {}"), symbols.GAIN)
+    losses = _flow_classes(breaks, tr("Loses {} to {}"), symbols.LOSS)
+    use_classes(layer, "change", gains[::-1] + symbols.negated(losses))
+    layer.setOpacity(0.8)
+
+
+def _flow_classes(breaks: Sequence[float], label: str, colour: str) -> list[ValueClass]:
+    """Each direction lies to the right of its road, and is wider the more trips it has."""
+    classes = []
+    for low, high in pairwise(breaks):
+        width_mm = round(0.1 + 4 * (low + high) / 2 / breaks[-1], 2)
+        text = label.format(formats.count(low), formats.count(high))
+        classes.append(
+            ValueClass(low, high, text, line(colour, width_mm, offset=str(width_mm / 2)))
+        )
+    return classes
+
+
+def _flow_breaks(largest: float, *, least: float) -> list[float]:
     """Round numbers (1, 2 or 5 times a power of ten), rising to just above the largest flow.
 
-    The lowest break is between 1/1000 and 1/400 of that flow. Smaller flows are not drawn.
+    The lowest break is the first from `least` up. Smaller flows are not drawn.
     """
     power = math.floor(math.log10(largest))
     round_numbers = [digit * 10.0**n for n in range(power - 3, power + 1) for digit in (1, 2, 5)]
-    below = [each for each in round_numbers if largest / 1000 <= each < largest]
+    below = [each for each in round_numbers if least <= each < largest]
     step = 10.0 ** (power - 1)
-    return [below[0], *below[1 - _FLOW_CLASSES :], (round(largest / step) + 1) * step]
+    return [below[0], *below[1:][1 - _FLOW_CLASSES :], (round(largest / step) + 1) * step]
 
 
 def _matched(layer: QgsVectorLayer) -> None:

@@ -82,15 +82,21 @@ def line(
     return symbol
 
 
+def arrowheads(colour: str, size_mm: float) -> QgsMarkerLineSymbolLayer:
+    """One in the middle of each line, pointing along it."""
+    head = {"name": "filled_arrowhead", "size": str(size_mm), "outline_color": "#ffffff"}
+    arrows = QgsMarkerLineSymbolLayer()
+    arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
+    arrows.setSubSymbol(QgsMarkerSymbol.createSimple(head | {"color": colour}))
+    return arrows
+
+
 def directed_line(colour: str) -> QgsLineSymbol:
     """A line with an arrowhead to its right, so that a two-way street shows one on each side.
 
     The arrowhead has no shaft, which from afar would look like a street.
     """
-    head = {"name": "filled_arrowhead", "size": "5", "color": colour, "outline_color": "#ffffff"}
-    arrows = QgsMarkerLineSymbolLayer()
-    arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
-    arrows.setSubSymbol(QgsMarkerSymbol.createSimple(head))
+    arrows = arrowheads(colour, 5)
     arrows.setOffset(3.2)
     return QgsLineSymbol([stroke(colour, 2.2), arrows])
 

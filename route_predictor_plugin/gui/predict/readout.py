@@ -34,17 +34,19 @@ class Readout(QWidget):
                     tr("Model"),
                     tr("Select one for its details. {} marks the best.").format(_BEST_MARK),
                 ),
-                (tr("km"), tr("Length")),
+                (tr("km"), tr("Length, and below it what a scenario adds")),
                 (
                     tr("min"),
-                    tr("Travel time. Below it, the range for 80% of trips, or the time before."),
+                    tr(
+                        "Travel time, over the range for 80% of trips or what a scenario adds"
+                    ),
                 ),
                 (tr("Precision"), tr("The share of this route that a real trip also drives")),
                 (tr("Recall"), tr("The share of a real trip that this route has")),
             ]
         )
         self.table.setAccessibleName(tr("Predicted routes"))
-        self.difference = Text(is_bold=True)
+        self.before = Text(is_bold=True)
         self.reference = Text(is_bold=True)
         self.other_scores = Text()
         self.notes = Text()
@@ -53,7 +55,7 @@ class Readout(QWidget):
         self.evidence.setToolTip(tr("Colour each stretch by the training trips that drove it"))
         # One parent shows and hides them all: Qt lays the page out again for each widget shown.
         self._results = QWidget()
-        texts = (self.difference, self.reference, self.other_scores, self.notes, self.details)
+        texts = (self.before, self.reference, self.other_scores, self.notes, self.details)
         column(self._results, self.table, buttons, *texts, self.evidence).setContentsMargins(
             0, 0, 0, 0
         )
@@ -113,7 +115,7 @@ class Readout(QWidget):
     def _show_details(self) -> None:
         route, prediction = self._selected, self._query.prediction
         if route is not None and prediction is not None:
-            self.difference.say(_difference(route), *prediction["cannot_follow"].values())
+            self.before.say(_before(route), *prediction["cannot_follow"].values())
             self.other_scores.say(_other_scores(route, prediction))
             self.details.say(_probability(route), _evidence(route))
 
@@ -141,12 +143,11 @@ def _cells(route: Row, prediction: Answer) -> list[str]:
     sign = "≈ " if _is_expected(prediction) else ""
     length = formats.kilometres(route["length_m"])
     time = formats.minutes(route["travel_time_s"], route["travel_time_range_s"])
-    if before := route["before"]:
-        was = "\n" + tr("was {}")
-        length += was.format(formats.kilometres(before["length_m"]))
-        if before["travel_time_s"] is not None:
-            time = formats.minutes(route["travel_time_s"])
-            time += was.format(formats.minutes(before["travel_time_s"]))
+    if route["before"]:
+        extra_km, extra_minutes = _extras(route)
+        length += f"\n{formats.signed(extra_km)}"
+        if extra_minutes is not None:
+            time = f"{formats.minutes(route['travel_time_s'])}\n{formats.signed(extra_minutes)}"
     return [
         f"{route['title']} {_BEST_MARK}" if is_best else route["title"],
         length,
@@ -155,15 +156,23 @@ def _cells(route: Row, prediction: Answer) -> list[str]:
     ]
 
 
-def _difference(route: Row) -> str:
+def _extras(route: Row) -> tuple[float, float | None]:
+    """The kilometres and minutes that the scenario adds to a route."""
+    before = route["before"]
+    extra_km = (route["length_m"] - before["length_m"]) / 1000
+    if route["travel_time_s"] is None or before["travel_time_s"] is None:
+        return extra_km, None
+    return extra_km, (route["travel_time_s"] - before["travel_time_s"]) / 60
+
+
+def _before(route: Row) -> str:
     before = route["before"]
     if before is None:
         return ""
-    parts = [tr("{} km").format(formats.signed((route["length_m"] - before["length_m"]) / 1000))]
-    if route["travel_time_s"] is not None and before["travel_time_s"] is not None:
-        extra_minutes = (route["travel_time_s"] - before["travel_time_s"]) / 60
-        parts.append(tr("{} min").format(formats.signed(extra_minutes)))
-    return tr("{} in this scenario: {}.").format(route["title"], ", ".join(parts))
+    figures = [tr("{} km").format(formats.kilometres(before["length_m"]))]
+    if before["travel_time_s"] is not None:
+        figures.append(tr("{} min").format(formats.minutes(before["travel_time_s"])))
+    return tr("{} before the scenario (dotted): {}.").format(route["title"], ", ".join(figures))
 
 
 def _other_scores(route: Row, prediction: Answer) -> str:

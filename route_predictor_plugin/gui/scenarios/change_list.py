@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from qgis.core import QgsApplication
-from qgis.PyQt.QtGui import QIcon
-from qgis.PyQt.QtWidgets import QAbstractItemView, QWidget
+from qgis.PyQt.QtCore import QModelIndex, Qt
+from qgis.PyQt.QtWidgets import QAbstractItemView, QListWidget, QListWidgetItem, QWidget
 
 from ...bridge.messages import EngineError, tr
 from ...layers import Answer, LayerType
@@ -12,7 +12,6 @@ from ..map import project_layers
 from ..map.places import Line, point_out
 from ..widgets import formats
 from ..widgets.builders import Text, button, column, row
-from ..widgets.table import FiguresTable
 from ..workspace import Workspace
 from .changes import lines_of
 from .scenario_layers import ScenarioLayers
@@ -20,7 +19,6 @@ from .styles import PROBLEM, style_caught
 
 _ROLE = "caught"
 _CAUGHT = LayerType(_ROLE, "Changed roads", "LineString", {"row": "integer", "change": "text"})
-_MOST_LISTED = 200
 
 
 class ChangeList(QWidget):
@@ -29,21 +27,25 @@ class ChangeList(QWidget):
         self._workspace, self._scenarios = workspace, scenarios
         #: For each change, what the engine made of it. None until it has answered.
         self.caught: list[Answer] | None = []
-        self._listed: list[int] = []  #: The position in `caught` of each row of the table.
+        self._listed: list[int] = []  #: The position in `caught` of each of the list's rows.
         self._waiting: list[Callable[[list[Answer]], None]] = []
         self.summary = Text(is_bold=True)
-        self.table = FiguresTable([(tr("What each change caught"), "")], most_rows=4)
-        self.table.setAccessibleName(tr("Changes"))
-        self.table.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self.rows = QListWidget(wordWrap=True, alternatingRowColors=True)
+        self.rows.setAccessibleName(tr("What each change caught"))
+        self.rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.rows.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.rows.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.rows.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.rows.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         tip = tr("Remove the changes that are selected in the list")
         self.remove_button = button(tr("Remove"), self._remove, tip, "/mActionDeleteSelected.svg")
         tip = tr("Take back the last thing that was added or removed here")
         self.undo_button = button(tr("Undo"), scenarios.undo, tip, "/mActionUndo.svg")
         buttons = row(self.summary, self.remove_button, self.undo_button)
         buttons.setStretchFactor(self.summary, 1)
-        column(self, buttons, self.table).setContentsMargins(0, 0, 0, 0)
-        self.table.itemSelectionChanged.connect(self._update_controls)
-        self.table.cellClicked.connect(self._zoom)
+        column(self, buttons, self.rows).setContentsMargins(0, 0, 0, 0)
+        self.rows.itemSelectionChanged.connect(self._update_controls)
+        self.rows.clicked.connect(self._zoom)
         scenarios.listed.connect(self._update_controls)
         scenarios.changed.connect(self._check)
         workspace.replaced.connect(self._check)
@@ -80,17 +82,15 @@ class ChangeList(QWidget):
         self.caught = caught
         problems = [at for at, each in enumerate(caught) if each["problem"]]
         sound = [at for at, each in enumerate(caught) if not each["problem"]]
-        self._listed = [*problems, *reversed(sound)][:_MOST_LISTED]
-        warning = QgsApplication.getThemeIcon("/mIconWarning.svg")
-        self.table.clearSelection()
-        self.table.fill(
-            [
-                [f"{at + 1}. {caught[at]['problem'] or caught[at]['description']}"]
-                for at in self._listed
-            ],
-            [warning if caught[at]["problem"] else QIcon() for at in self._listed],
-        )
-        self.table.scrollToTop()
+        self._listed = [*problems, *reversed(sound)]  # The latest comes first.
+        self.rows.clear()
+        for at in self._listed:
+            item = QListWidgetItem(
+                f"{at + 1}. {caught[at]['problem'] or caught[at]['description']}"
+            )
+            if caught[at]["problem"]:
+                item.setIcon(QgsApplication.getThemeIcon("/mIconWarning.svg"))
+            self.rows.addItem(item)
         self.summary.say(_summary(len(caught), len(problems)))
         self._draw(caught)
         self._update_controls()
@@ -104,8 +104,12 @@ class ChangeList(QWidget):
         ]
         if self._scenarios.current is None and self._workspace.summary is not None:
             project_layers.remove(project_layers.find(_ROLE))
-        else:  # Without a study it is only emptied, as a print layout may refer to it.
-            project_layers.draw(_ROLE, _CAUGHT, rows, style_caught)
+            return
+        # Without a study it is only emptied, as a print layout may refer to it.
+        layer = project_layers.draw(_ROLE, _CAUGHT, rows, style_caught)
+        if layer is not None and rows and not project_layers.is_changed(layer):
+            style_caught(layer)
+            project_layers.accept_changes(layer)
 
     def _lines(self, position: int, caught: Answer) -> list[Line]:
         """A change that caught nothing is shown as it was drawn."""
@@ -113,23 +117,21 @@ class ChangeList(QWidget):
         return caught["lines"] or (lines_of(changes["features"][position]) if changes else [])
 
     def _update_controls(self) -> None:
-        self.remove_button.setEnabled(bool(self.caught and self.table.selectedItems()))
+        self.remove_button.setEnabled(bool(self.caught and self.rows.selectedItems()))
         self.undo_button.setEnabled(self._scenarios.can_undo)
 
-    def _zoom(self, table_row: int) -> None:
+    def _zoom(self, index: QModelIndex) -> None:
         if self.caught:
-            position = self._listed[table_row]
+            position = self._listed[index.row()]
             lines = self._lines(position, self.caught[position])
             point_out(lines, self._workspace.iface.mapCanvas())
 
     def _remove(self) -> None:
-        self._scenarios.edit(remove=[self._listed[x.row()] for x in self.table.selectedItems()])
+        self._scenarios.edit(remove=[self._listed[x.row()] for x in self.rows.selectedIndexes()])
 
 
 def _summary(changes: int, problems: int) -> str:
     text = tr("Changes: {}").format(formats.count(changes)) if changes else tr("No changes yet")
     if problems:
         text += tr(", with a problem: {}").format(formats.count(problems))
-    if changes > _MOST_LISTED:
-        text += " " + tr("({} are listed)").format(_MOST_LISTED)
     return text

@@ -12,6 +12,7 @@ from ..map import project_layers
 from ..widgets import dialogs
 from ..widgets.builders import icon_button, narrow, row
 from ..workspace import Workspace
+from .files import has_scenario_fields
 from .scenario_layers import ScenarioLayers
 
 
@@ -48,7 +49,7 @@ class ScenarioBar(QWidget):
         tip = tr("Copy this scenario, to make another option from it")
         self.copy_button = icon_button("/mActionEditCopy.svg", tip, scenarios.copy)
         tip = tr("Rename this scenario")
-        self.rename_button = icon_button("/mActionRename.svg", tip, self._rename)
+        self.rename_button = icon_button("/mActionLabeling.svg", tip, self._rename)
         tip = tr("Use a layer or a file of your own as a scenario")
         self.open_button = icon_button("/mActionFileOpen.svg", tip, lambda: None)
         self.menu = QMenu(self)
@@ -84,6 +85,9 @@ class ScenarioBar(QWidget):
     def _list_layers(self) -> None:
         self.menu.clear()
         self.menu.addAction(tr("File…"), self.open_file)
+        current = self._scenarios.current
+        if current is not None and not has_scenario_fields(current):
+            self.menu.addAction(tr("Stop using this layer as a scenario"), self._scenarios.drop)
         self.menu.addSeparator()
         for layer in QgsProject.instance().layerTreeRoot().layerOrder():
             if isinstance(layer, QgsVectorLayer) and not project_layers.role_of(layer):

@@ -64,17 +64,23 @@ class ScenariosPage(QWidget):
         run = row(self.run_button, self.options, self.report_button)
         column(self._controls, self.bar, run, self.tabs).setContentsMargins(0, 0, 0, 0)
         flows = group(tr("Flows on every road"), self.flows, is_collapsed=True)
-        self._add_tab(tr("Changes"), self.tool_box, self.listing)
+        self._add_tab(tr("Changes"), self.tool_box, self.listing, is_filled=True)
         self._add_tab(tr("Trips"), self.demand, flows)
         self._add_tab(tr("Results"), self.results)
+        # Otherwise the scroll bar would come and go with the tables, and move the controls.
+        self.tabs.widget(RESULTS).setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self._add_tab(tr("Real closures"), self.found)
 
-    def _add_tab(self, title: str, *parts: QWidget) -> None:
+    def _add_tab(self, title: str, *parts: QWidget, is_filled: bool = False) -> None:
+        """With `is_filled`, the last part takes the spare height."""
         tab = QWidget()
         self.tabs.add_scrolling(tab, title)
         layout = column(tab, *parts)
         layout.setContentsMargins(4, 6, 4, 4)
-        layout.addStretch()
+        if is_filled:
+            layout.setStretchFactor(parts[-1], 1)
+        else:
+            layout.addStretch()
 
     def _connect(self) -> None:
         workspace, comparison = self._workspace, self.comparison
@@ -85,7 +91,8 @@ class ScenariosPage(QWidget):
         self.found.scenario_made.connect(self._scenarios.create)
         self.demand.asking.connect(partial(self.tabs.setCurrentIndex, TRIPS))
         comparison.answered.connect(partial(self.tabs.setCurrentIndex, RESULTS))
-        comparison.reported.connect(self._offer_report)
+        # Queued, so that the job has ended before the dialog opens.
+        comparison.reported.connect(self._offer_report, Qt.ConnectionType.QueuedConnection)
         comparison.changed.connect(self._update_controls)
         self.tabs.currentChanged.connect(self._stop_tools)
         workspace.replaced.connect(self._restore)
@@ -116,6 +123,8 @@ class ScenariosPage(QWidget):
             self.obstacle.say()
         can_run = workspace.has_route_choice and bool(comparison.options())
         for control in (self.run_button, self.report_button):
+            if comparison.is_running:
+                control.clearFocus()  # Or it would pass to the list, and highlight its text.
             control.setEnabled(can_run and not comparison.is_running)
 
     def _list_options(self) -> None:
@@ -153,6 +162,7 @@ class ScenariosPage(QWidget):
             "traced": self.flows.through.roads,
             "closed": self._closed_roads,
             "flows": self.flows.result,
+            "tab": self.tabs.currentIndex(),
             "comparison": self.comparison.state(),
             **self.demand.state(),
         }
@@ -175,6 +185,7 @@ class ScenariosPage(QWidget):
         self.flows.show_result(state.get("flows"))
         self.comparison.restore(state.get("comparison", {}))
         self._list_options()
+        self.tabs.setCurrentIndex(state.get("tab", CHANGES))
         self._is_restoring = False
         self._closed_roads = state.get("closed", [])
         self._remember()

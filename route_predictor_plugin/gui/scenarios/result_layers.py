@@ -10,7 +10,7 @@ from ...bridge.sources import open_layer
 from ...layers import COUNT_FIT, Answer
 from ..map import project_layers
 from ..map.answer_layers import rows_of
-from ..map.study_styles import style_flows
+from ..map.study_styles import style_flow_change
 from .styles import style_counts
 
 _EFFECT, _COUNTS = "effect", "counts"
@@ -21,11 +21,11 @@ def draw_options(answer: Answer, file: Path, scenario_ids: Sequence[str], inputs
     project_layers.remove(project_layers.find(_EFFECT))
     options = list(zip(answer["options"], scenario_ids, strict=True))
     for option, scenario_id in reversed(options):  # A new layer goes on top.
-        title = tr("{}: change in traffic ({})").format(option["name"], inputs)
+        title = tr("{}: change in {} ({})").format(option["name"], answer["demand"]["unit"], inputs)
         layer = open_layer(file, title)
         layer.setSubsetString(QgsExpression.createFieldEqualityExpression("option", option["name"]))
         layer.setReadOnly(True)
-        style_flows(layer, "change", answer["largest_change"] or 1.0, answer["demand"]["unit"])
+        style_flow_change(layer, answer["largest_change"] or 1.0)
         project_layers.add(layer, f"{_EFFECT}/{scenario_id}")
 
 
@@ -38,10 +38,13 @@ def draw_counts(answer: Answer | None) -> None:
 
 
 def show_only(scenario_id: str) -> None:
-    """Show this scenario's map, if it has one, and hide the others."""
+    """Show this scenario's map, if it has one, and hide every other map of a change."""
     for layer in project_layers.find(_EFFECT):
         is_wanted = project_layers.role_of(layer) == f"{_EFFECT}/{scenario_id}"
         project_layers.reveal(layer, is_visible=is_wanted)
+        if is_wanted:
+            for one_trips_change in project_layers.find("change"):
+                project_layers.reveal(one_trips_change, is_visible=False)
 
 
 def mark_stale(is_stale: bool) -> None:

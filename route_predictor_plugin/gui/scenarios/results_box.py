@@ -5,6 +5,7 @@ from functools import partial
 
 from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QSignalBlocker
+from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import (
     QButtonGroup,
     QGraphicsOpacityEffect,
@@ -39,15 +40,15 @@ class ResultsBox(QWidget):
         self._shown: Answer | None = None
         self._option_index = 0
         self.status = Text(is_bold=True)
+        affected = tr(
+            "Trips that change route, meet a new speed or have an end moved. Below them, the trips"
+            " with no route left, which count in no other figure."
+        )
         per_trip = tr("In all, and below it for each affected trip")
         self.options = FiguresTable(
             [
                 (tr("Option"), tr("Select one to see its map and its streets")),
-                (
-                    tr("Affected"),
-                    tr("Trips that change route, meet a new speed or have an end moved"),
-                ),
-                (tr("Cut off"), tr("Trips with no route left. They count in no other figure.")),
+                (tr("Affected"), affected),
                 (tr("Extra km"), f"{tr('Vehicle-km')}. {per_trip}"),
                 (tr("Extra min"), f"{tr('Vehicle-minutes')}. {per_trip}"),
             ]
@@ -100,6 +101,10 @@ class ResultsBox(QWidget):
         self.switches.buttons()[0].setChecked(True)
         self._show()
 
+    def showEvent(self, event: QShowEvent) -> None:
+        if not event.spontaneous() and self._scenarios.current is not None:
+            self._follow_choice()
+
     def _add_view(self, title: str, *parts: QWidget) -> None:
         view, switch = QWidget(), QToolButton(text=title, checkable=True)
         column(view, *parts).setContentsMargins(0, 0, 0, 0)
@@ -139,7 +144,9 @@ class ResultsBox(QWidget):
         with QSignalBlocker(self.options):
             self.options.fill([_option_cells(each) for each in answer["options"]])
         demand, fit = answer["demand"], answer["counts"]
-        caption = tr("Modelled, in {}. Congestion is not modelled.").format(demand["unit"])
+        caption = tr("Figures are modelled, in {}. Congestion is not modelled.").format(
+            demand["unit"]
+        )
         self.caption.say(f"{demand['description']} {caption}")
         self.fit.say(
             fit["summary"]
@@ -179,8 +186,9 @@ class ResultsBox(QWidget):
         result_layers.show_only(scenario_id)
 
     def _follow_choice(self) -> None:
+        """The map shows with these figures. Elsewhere it would cover what she is doing."""
         scenario = self._scenarios.current
-        result_layers.show_only("" if scenario is None else scenario.id())
+        result_layers.show_only(scenario.id() if scenario is not None and self.isVisible() else "")
         if self._shown is not None:
             self._show_option()
 
@@ -209,10 +217,11 @@ def _option_cells(option: Answer) -> list[str]:
         total, mean = option[key], option[f"{key}_per_trip"]
         if mean is None:
             return formats.signed(total)
-        return f"{formats.signed(total)}\n" + tr("{} a trip").format(formats.signed(mean))
+        return f"{formats.signed(total)}\n" + tr("{}/trip").format(formats.signed(mean))
 
-    trips = (formats.rounded(option[key]) for key in ("trips_affected", "trips_cut_off"))
-    return [option["name"], *trips, with_mean("extra_km"), with_mean("extra_minutes")]
+    cut_off = tr("{} cut off").format(formats.rounded(option["trips_cut_off"]))
+    trips = f"{formats.rounded(option['trips_affected'])}\n{cut_off}"
+    return [option["name"], trips, with_mean("extra_km"), with_mean("extra_minutes")]
 
 
 def _street_cells(street: Row) -> list[str]:

@@ -73,7 +73,7 @@ class ScenarioLayers(QObject):
         self._earlier = []
         if layer is not None and layer.id() not in self._ids:
             self._ids.append(layer.id())
-        for each in filter(files.has_scenario_fields, self.layers()):
+        for each in self.layers():
             project_layers.reveal(each, is_visible=each is layer, expands=False)
         self._announce(before)
         self._remember()
@@ -102,6 +102,11 @@ class ScenarioLayers(QObject):
             return None
         changes = self.changes() or {"features": []}
         return self.create(tr("{} copy").format(self.current.name()), changes["features"])
+
+    def drop(self) -> None:
+        """Make the chosen layer, one of her own, an ordinary layer again."""
+        self._ids = [each for each in self._ids if each != self._current_id]
+        self.choose(None)
 
     def edit(self, add: Sequence[Change] = (), remove: Sequence[int] = ()) -> None:
         """Add changes to the chosen scenario, and remove those at these positions in `changes()`.
@@ -153,7 +158,7 @@ class ScenarioLayers(QObject):
             sentence = tr("The layer '{}' has no CRS; set it in the layer's properties.")
         elif layer.featureCount() > _MOST_CHANGES:
             sentence = tr(
-                "The layer '{}' has over {:,} features; select those to close, and press Selected."
+                "The layer '{}' has over {:,} features; select some, and press Close selected."
             )
         else:
             return False

@@ -41,9 +41,7 @@ def style_scenario(layer: QgsVectorLayer) -> None:
 
 
 def style_caught(layer: QgsVectorLayer) -> None:
-    rules = [
-        (title, _is(kind), symbols.taped_line(COLOURS[kind])) for kind, title in titles().items()
-    ]
+    """The legend has only the kinds of change that the layer holds."""
     sign = QgsMarkerLineSymbolLayer()
     sign.setPlacements(Qgis.MarkerLinePlacement.FirstVertex)
     sign.setRotateSymbols(False)
@@ -51,7 +49,13 @@ def style_caught(layer: QgsVectorLayer) -> None:
         QgsMarkerSymbol.createSimple({"name": "triangle", "size": "4", "color": symbols.ORANGE})
     )
     problem = QgsLineSymbol([stroke(symbols.ORANGE, 1.4), sign])
-    use_rules(layer, [*rules, (tr("Has a problem"), _is(PROBLEM), problem)])
+    legend = {kind: (title, symbols.taped_line(COLOURS[kind])) for kind, title in titles().items()}
+    legend[PROBLEM] = tr("Has a problem"), problem
+    held = layer.uniqueValues(layer.fields().indexOf("change"))
+    use_rules(
+        layer,
+        [(title, _is(kind), symbol) for kind, (title, symbol) in legend.items() if kind in held],
+    )
 
 
 def style_traced(layer: QgsVectorLayer) -> None:
@@ -74,8 +78,6 @@ def _is(kind: str) -> str:
 
 
 def _arrowhead(kind: str) -> QgsMarkerLineSymbolLayer:
-    head = {"name": "filled_arrowhead", "size": "6", "outline_color": "#ffffff"}
-    marker = QgsMarkerLineSymbolLayer()
+    marker = symbols.arrowheads(COLOURS[kind], 7)
     marker.setPlacements(Qgis.MarkerLinePlacement.LastVertex)
-    marker.setSubSymbol(QgsMarkerSymbol.createSimple(head | {"color": COLOURS[kind]}))
     return marker

@@ -43,7 +43,7 @@ class ToolBox(QWidget):
             ClickTool,
         )
         self.close_line = self._line_tool(
-            tr("Close\nalong a line"),
+            tr("Close\na stretch"),
             tr("Click along a street, or across several. Right-click to finish."),
             CLOSE,
         )

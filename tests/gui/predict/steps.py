@@ -65,6 +65,11 @@ def closed_roads(planner):
     return sorted(road for each in planner.scenarios_page.listing.caught for road in each["roads"])
 
 
+def listed_changes(planner):
+    rows = planner.scenarios_page.listing.rows
+    return [rows.item(index).text() for index in range(rows.count())]
+
+
 def write_pairs(path, pairs, counts):
     lines = [shapely.LineString(each) for each in pairs]
     gpd.GeoDataFrame({"count": counts}, geometry=lines, crs=4326).to_file(path)

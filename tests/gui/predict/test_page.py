@@ -24,6 +24,7 @@ from tests.gui.predict.steps import (
     choose,
     close_a_road_of_the_route,
     closed_roads,
+    listed_changes,
     middle_of_a_long_road,
     pick_a_road_of_the_route,
     roads_by_model,
@@ -477,7 +478,7 @@ def the_map(planner):
         "driver": page.driver.currentText(),
         "reference": page.reference.number.text(),
         "switches": (page.road_use.switch.isChecked(), page.readout.evidence.isChecked()),
-        "roads": (cells(other.listing.table), other.flows.through.listing.said),
+        "roads": (listed_changes(planner), other.flows.through.listing.said),
         "tables": (other.demand.pairs.name, other.demand.zones.name),
         "layers": {
             (layer.id(), layer.name()): [each.geometry().asWkt(7) for each in layer.getFeatures()]

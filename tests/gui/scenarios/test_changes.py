@@ -8,12 +8,14 @@ from qgis.PyQt.QtCore import QEvent, Qt
 
 from route_predictor_plugin.bridge.file_layers import file_of
 from route_predictor_plugin.engine import Study
+from route_predictor_plugin.gui.dock import DATA, PREDICT
 from route_predictor_plugin.gui.map import project_layers
 from route_predictor_plugin.gui.widgets import formats
 from tests.gui.analyst import cells, features
 from tests.gui.predict.steps import (
     close_a_road_of_the_route,
     closed_roads,
+    listed_changes,
     middle_of_a_long_road,
     roads_by_model,
     route_of,
@@ -68,9 +70,9 @@ def test_every_model_goes_around_a_closed_road_until_it_is_clicked_again(planner
 
     readout, index = planner.predict.readout, list(before).index("choice")
     readout.table.selectRow(index)
-    assert cells(readout.table)[index][1].endswith(f"was {formats.kilometres(old['length_m'])}")
     extra_km = (route_of(planner, "choice")["length_m"] - old["length_m"]) / 1000
-    assert f"{formats.signed(extra_km)} km" in readout.difference.said
+    assert cells(readout.table)[index][1].splitlines()[1] == formats.signed(extra_km)
+    assert f"{formats.kilometres(old['length_m'])} km" in readout.before.said
     (drawn,) = features("before")
     assert [(each.x(), each.y()) for each in drawn.geometry().vertices()] == list(old["line"])
 
@@ -137,12 +139,12 @@ def test_each_tool_adds_its_change_to_one_file_that_the_engine_reads_alike(plann
     caught = study.check_changes(file_of(planner.scenarios.current))
     assert [bool(each.problem) for each in caught] == [False] * 5 + [True]
     assert caught[0].roads == study.find_roads([shapely.Polygon(corners)]).roads
-    listed = [text for (text,) in cells(page.listing.table)]
+    listed = listed_changes(planner)
     assert listed[0] == f"6. {caught[5].problem}"
     assert listed[-1] == f"1. {caught[0].description}"
     assert {each["change"] for each in features("caught")} == {*kinds, "problem"}
 
-    page.listing.table.selectRow(0)
+    page.listing.rows.setCurrentRow(0)
     planner.press(page.listing.remove_button)
     assert saved(planner)["change"].tolist() == kinds[:-1]
     assert (
@@ -202,3 +204,11 @@ def test_a_scenario_that_cannot_be_saved_is_said_to_be_so(planner, page, tmp_pat
     page.bar.new_button.click()
     assert "could not be saved" in planner.messages.pop()
     assert planner.scenarios.layers() == project_layers.find("caught") == []
+
+
+def test_a_blank_map_gets_the_streets_when_she_turns_to_a_page_with_tools(planner):
+    for index, expected in ((DATA, 0), (PREDICT, 1), (PREDICT, 1)):
+        planner.dock.pages.tabBarClicked.emit(index)
+        planner.wait()
+        assert len(project_layers.find("streets")) == expected
+    assert len(features("streets")) == planner.workspace.summary["roads"]

@@ -41,14 +41,12 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
     direct = Study(planner.folder).scenario(first, compare=[second])
     results = page.results
     assert page.tabs.currentIndex() == RESULTS
-    assert [[cell.splitlines()[0] for cell in row[:4]] for row in cells(results.options)] == [
-        [
-            name,
-            *map(formats.rounded, (x.trips_affected, x.trips_cut_off)),
-            formats.signed(x.extra_km),
-        ]
-        for name, x in zip(("Scenario 1", "It's <b>both"), direct.options, strict=True)
-    ]
+    assert [row[0] for row in cells(results.options)] == ["Scenario 1", "It's <b>both"]
+    for row, option in zip(cells(results.options), direct.options, strict=True):
+        affected, cut_off = map(formats.rounded, (option.trips_affected, option.trips_cut_off))
+        assert row[1] == f"{affected}\n{cut_off} cut off"
+        km, km_per_trip = map(formats.signed, (option.extra_km, option.extra_km_per_trip))
+        assert row[2] == f"{km}\n{km_per_trip}/trip"
     assert direct.demand.unit in results.caption.said
     assert "Congestion is not modelled" in results.caption.said
 
@@ -58,10 +56,10 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
     for layer, option in zip(maps, direct.options, strict=True):
         expected = direct.layer[direct.layer["option"] == option.name]["change"]
         assert [each["change"] for each in layer.getFeatures()] == pytest.approx(expected.tolist())
-    assert shown_maps() == ["It's <b>both: change in traffic (run 1, all trips)"]
+    assert shown_maps() == [f"It's <b>both: change in {direct.demand.unit} (run 1, all trips)"]
 
     results.options.selectRow(0)
-    assert shown_maps() == ["Scenario 1: change in traffic (run 1, all trips)"]
+    assert shown_maps() == [f"Scenario 1: change in {direct.demand.unit} (run 1, all trips)"]
     assert planner.scenarios.name == "Scenario 1"
     street = direct.options[0].gains[1]
     assert cells(results.gains)[1][:2] == [street.name, formats.rounded(street.before)]
