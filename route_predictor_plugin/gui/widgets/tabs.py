@@ -1,6 +1,7 @@
 """Tabs that suit a narrow dock."""
 
 from qgis.gui import QgsScrollArea
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
 
 
@@ -9,6 +10,7 @@ class Tabs(QTabWidget):
         super().__init__()
         # Narrower than Qt's own, so that five fit side by side.
         self.tabBar().setStyleSheet("QTabBar::tab { min-width: 0; padding: 0.25em 0.35em }")
+        self.setElideMode(Qt.TextElideMode.ElideRight)
 
     def add_scrolling(self, page: QWidget, title: str) -> None:
         area = QgsScrollArea()

@@ -38,6 +38,6 @@ def test_the_legend_of_flows_covers_them_without_a_gap(largest):
 
 def test_a_scratch_layer_holds_polygons(qgis_new_project):
     area = LayerType("area", "Area", "Polygon", {"minutes": "integer"})
-    rows = [{"polygon": [[(0, 0), (2, 0), (2, 3), (0, 0)]], "minutes": 5}]
+    rows = [{"polygons": [[[(0, 0), (2, 0), (2, 3), (0, 0)]]], "minutes": 5}]
     layer = draw("area", area, rows, lambda layer: None)
     assert [(each.geometry().area(), each["minutes"]) for each in layer.getFeatures()] == [(3, 5)]
