@@ -87,7 +87,7 @@ def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
 def _places(
     contents: Contents, zones: Zones, conditions: Conditions, radius_m: float
 ) -> tuple[WeightedPlaces, list[Finding]]:
-    areas = np.count_nonzero((shapely.get_dimensions(zones.shapes) == 2) | (radius_m > 0))
+    areas = int(((shapely.get_dimensions(zones.shapes) == 2) | (radius_m > 0)).sum())
     per_zone = int(np.clip(_PLACES_IN_ALL // max(areas, 1), _FEWEST_PER_ZONE, _MOST_PER_ZONE))
     found = zone_places(contents, zones.shapes, per_zone, radius_m)
     if not len(found.weight):

@@ -63,15 +63,15 @@ def _trip_ends(contents: Contents) -> _TripEnds:
 
 def _nearest_point(contents: Contents, xy: Floats, shapes: Array, radius_m: float) -> Ints:
     """For each (x, y), the nearest zone within the radius that is not a polygon; or else −1."""
-    points = np.where(shapely.get_dimensions(shapes) == 2, None, shapes)
-    lonlat, owner = shapely.get_coordinates(points, return_index=True)
+    points = np.flatnonzero(shapely.get_dimensions(shapes) < 2)
+    lonlat, owner = shapely.get_coordinates(shapes[points], return_index=True)
     centres = to_metres(contents.network.centre, lonlat)
     is_placed = np.isfinite(centres).all(axis=1)
     if not is_placed.any():
         return np.full(len(xy), -1)
     # Where no point is near, the tree gives the index after its last.
     _, nearest = KDTree(centres[is_placed]).query(xy, distance_upper_bound=radius_m)
-    return np.append(owner[is_placed], -1)[nearest]
+    return np.append(points[owner[is_placed]], -1)[nearest]
 
 
 def _put_in_polygons(lonlat: Floats, shapes: Array, zone: Ints) -> None:

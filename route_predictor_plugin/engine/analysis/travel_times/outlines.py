@@ -1,6 +1,7 @@
 """Draws the areas around the streets that are reached in time, as contours on a grid."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import contourpy
 import numpy as np
@@ -39,8 +40,8 @@ def outlines(
     areas = []
     for number, limit_s in enumerate(limits_s):
         generator = contourpy.contour_generator(z=land_s <= limit_s, fill_type="OuterOffset")
-        vertices, offsets = generator.filled(_FIRST_LEVEL - number * _LEVEL_STEP, np.inf)
-        polygons = zip(vertices, offsets, strict=True)
+        filled = generator.filled(_FIRST_LEVEL - number * _LEVEL_STEP, np.inf)
+        polygons: Iterable[Any] = zip(*filled, strict=True)  # Vertices, and each ring's offset.
         areas.append([np.split(corner + each * cell_m, rings[1:-1]) for each, rings in polygons])
     return areas
 
