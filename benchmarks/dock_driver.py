@@ -269,7 +269,8 @@ class Driver:
                 places.append(line[len(line) // 2])
         self.page.query.clear()
         self.dock.turn_to(page)
-        for name, box in (("road", page.road), ("junction", page.junction)):
+        for name in ("road", "junction", "catchment"):
+            box = getattr(page, name)
             page.tabs.setCurrentWidget(box)
             box.answered.connect(self.screen.await_painting)
             times_s = []
