@@ -16,7 +16,7 @@ from .symbols import ValueClass, dot, line, use_classes, use_rules
 _MOST_DRAWN = 3000
 _FLOW_CLASSES = 6
 _STREET_COLOUR = "#b4b4b4"
-_ARROWS_SCALE = 12_000
+_ARROWS_SCALE = 7500
 
 
 def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
@@ -25,8 +25,8 @@ def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
 
 def style_streets(layer: QgsVectorLayer) -> None:
     """For the study's directed roads. Close up, an arrowhead shows each way that they run."""
-    arrows = symbols.arrowheads("#8a8a8a", 3)
-    arrows.setOffset(1.0)
+    arrows = symbols.arrowheads("#8a8a8a", 2.4)
+    arrows.setOffsetAlongLine(2)  # So that the two of a two-way street stand apart.
     rules = [
         (tr("Street"), "", line(_STREET_COLOUR, 0.3)),
         (tr("Direction"), '"length_m" > 30', QgsLineSymbol([arrows])),

@@ -84,10 +84,12 @@ def line(
 
 def arrowheads(colour: str, size_mm: float) -> QgsMarkerLineSymbolLayer:
     """One in the middle of each line, pointing along it."""
-    head = {"name": "filled_arrowhead", "size": str(size_mm), "outline_color": "#ffffff"}
+    head = {"name": "arrowhead", "size": str(size_mm), "outline_width": str(size_mm / 9)}
     arrows = QgsMarkerLineSymbolLayer()
     arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
-    arrows.setSubSymbol(QgsMarkerSymbol.createSimple(head | {"color": colour}))
+    arrows.setSubSymbol(
+        QgsMarkerSymbol.createSimple(head | {"color": colour, "outline_color": colour})
+    )
     return arrows
 
 

@@ -37,9 +37,7 @@ class Readout(QWidget):
                 (tr("km"), tr("Length, and below it what a scenario adds")),
                 (
                     tr("min"),
-                    tr(
-                        "Travel time, over the range for 80% of trips or what a scenario adds"
-                    ),
+                    tr("Travel time, over the range for 80% of trips or what a scenario adds"),
                 ),
                 (tr("Precision"), tr("The share of this route that a real trip also drives")),
                 (tr("Recall"), tr("The share of a real trip that this route has")),

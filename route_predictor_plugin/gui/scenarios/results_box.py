@@ -8,7 +8,6 @@ from qgis.PyQt.QtCore import QSignalBlocker
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import (
     QButtonGroup,
-    QGraphicsOpacityEffect,
     QSizePolicy,
     QToolButton,
     QWidget,
@@ -26,7 +25,8 @@ from .comparison import Comparison
 from .notes_box import NotesBox
 from .scenario_layers import ScenarioLayers
 
-_STALE_OPACITY = 0.45
+#: Grey reads as faded in light and dark themes alike.
+_FADED = "QTableWidget, QLabel { color: #909090; selection-background-color: #b0b0b0 }"
 _MOST_COUNTS_LISTED = 200
 
 
@@ -60,8 +60,7 @@ class ResultsBox(QWidget):
         self.classes = FiguresTable(
             [
                 (tr("Road class"), ""),
-                (tr("km before"), tr("Vehicle-km")),
-                (tr("Extra km"), tr("Vehicle-km")),
+                (tr("Extra km"), tr("Vehicle-km, and below it those before the scenario")),
                 (tr("Extra min"), tr("Vehicle-minutes")),
             ]
         )
@@ -88,8 +87,6 @@ class ResultsBox(QWidget):
         self._figures = QWidget()
         parts = (self.options, self.caption, self._switch_row, *self._views)
         column(self._figures, *parts).setContentsMargins(0, 0, 0, 0)
-        self._fading = QGraphicsOpacityEffect(self, opacity=_STALE_OPACITY)
-        self._figures.setGraphicsEffect(self._fading)
         column(self, self.status, self._figures).setContentsMargins(0, 0, 0, 0)
         self.options.currentCellChanged.connect(self._select)
         self.gains.cellClicked.connect(partial(self._zoom_to_street, "gains"))
@@ -133,7 +130,8 @@ class ResultsBox(QWidget):
             self.status.say(tr("Out of date: the inputs have changed. Press Compare."))
         else:
             self.status.say()
-        self._fading.setEnabled(comparison.is_stale)
+        if (style := _FADED if comparison.is_stale else "") != self._figures.styleSheet():
+            self._figures.setStyleSheet(style)
         self._figures.setVisible(answer is not None)
         if answer is not self._shown:
             self._shown, self._option_index = answer, 0
@@ -236,8 +234,9 @@ def _street_cells(street: Row) -> list[str]:
 
 
 def _class_cells(each: Row) -> list[str]:
-    extras = (formats.signed(each[key]) for key in ("extra_km", "extra_minutes"))
-    return [each["name"], formats.rounded(each["before_km"]), *extras]
+    before = tr("on {}").format(formats.rounded(each["before_km"]))
+    extra_km = f"{formats.signed(each['extra_km'])}\n{before}"
+    return [each["name"], extra_km, formats.signed(each["extra_minutes"])]
 
 
 def _count_cells(site: Row) -> list[str]:

@@ -79,5 +79,5 @@ def signed(change: float | None) -> str:
     if change is None:
         return UNKNOWN
     if not round(change, 2):
-        return number(0)
+        return "±" + number(0)
     return ("−" if change < 0 else "+") + rounded(abs(change))

@@ -13,4 +13,4 @@ def test_a_share_never_rounds_to_a_certainty(share, text):
 
 def test_a_modelled_change_has_a_sign_and_no_false_precision():
     changes = (1234.6, 9.996, 2.34, -0.126, 3.0, -0.004, None)
-    assert list(map(formats.signed, changes)) == ["+1,235", "+10", "+2.3", "−0.13", "+3", "0", "–"]
+    assert list(map(formats.signed, changes)) == ["+1,235", "+10", "+2.3", "−0.13", "+3", "±0", "–"]
