@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import groupby
 
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 WEEKDAYS, WEEKEND = frozenset(range(5)), frozenset({5, 6})
@@ -33,11 +34,13 @@ _SPAN = re.compile(rf"({_DATE})[t ]({_CLOCK})(?:{_TO}|/)({_DATE})[t ]({_CLOCK})"
 _DATES = re.compile(rf"({_DATE})(?:(?:{_TO}|/)({_DATE}))?")
 _DATES_FROM = re.compile(rf"(?:since|from) ({_DATE})(?!{_TO})|({_DATE})\.\.(?=\s|$)(?!\s*{_DATE})")
 _DATES_UNTIL = re.compile(rf"(?:until |\.\.)({_DATE})")
+#: As in 7-10 March 2024; or two years, unless the first is on a whole or half hour, as 2000-2030.
+_DATES_OR_HOURS = re.compile(rf"\d\d?{_TO}\d\d? {_MONTH}|(?:19|20)(?![03]0)\d\d{_TO}20\d\d")
 _HOURS = re.compile(rf"t?{_TIME}{_TO}{_TIME}")
 _KIND_OF_DAY = re.compile(r"(week ?days?|work(?:ing)? ?days?)\b|week-?ends?\b")
 _DAYS = re.compile(rf"({_DAY})(?:{_TO}({_DAY}))?")
 _FILLER = re.compile(
-    r"[\s,;&+]+|(?:and|on|in|at|from|(?:all|any|every)(?: ?(?:day|time|trip)s?)?)\b"
+    r"[\s,;&+]+|(?:and|on|in|at|from|since|(?:all|any|every)(?: ?(?:day|time|trip)s?)?)\b"
 )
 
 
@@ -75,33 +78,61 @@ def parse_period(text: str) -> PeriodParts:
     if len(text) > _MOST_CHARACTERS:
         raise PeriodTextError(f"The period is over {_MOST_CHARACTERS:,} characters; shorten it.")
     rest = " ".join(text.lower().split())
-    dates: list[tuple[datetime, datetime]] = []
-    days: set[int] = set()
-    hours: list[tuple[int, int]] = []
+    terms: list[PeriodParts] = []
     while rest:
-        if found := _SPAN.match(rest):
-            dates.append((_moment(found[1], found[2]), _moment(found[3], found[4])))
-        elif found := _DATES_FROM.match(rest):
-            dates.append((_date_range(found[1] or found[2])[0], datetime.max))
-        elif found := _DATES_UNTIL.match(rest):
-            dates.append((datetime.min, _date_range(found[1])[1]))
-        elif found := _DATES.match(rest):
-            dates.append((_date_range(found[1])[0], _date_range(found[2] or found[1])[1]))
-        elif found := _HOURS.match(rest):
-            hours.append(_hours(found))
-        elif found := _KIND_OF_DAY.match(rest):
-            days |= WEEKDAYS if found[1] else WEEKEND
-        elif found := _DAYS.match(rest):
-            first, last = _day(found[1]), _day(found[2] or found[1])
-            days |= {(first + step) % 7 for step in range((last - first) % 7 + 1)}
-        elif not (found := _FILLER.match(rest)):
-            raise _unreadable(rest)
-        if dates and dates[-1][0] >= dates[-1][1]:
-            raise PeriodTextError(
-                f"'{found[0]}' ends before it starts; give the earlier date first."
-            )
-        rest = rest[found.end() :]
-    return PeriodParts(tuple(dates), frozenset(days) or EVERY_DAY, tuple(hours))
+        term, length = _first_term(rest)
+        if term is not None:
+            terms.append(term)
+        rest = rest[length:]
+    kinds = [kind for kind, _ in groupby((bool(x.dates), bool(x.hours)) for x in terms)]
+    if len(kinds) > len(set(kinds)):
+        raise PeriodTextError(
+            "A period has the same hours on all of its days and dates; list its dates together, its"
+            " days together and its hours together, or ask about each period in turn."
+        )
+    dates = tuple(each for term in terms for each in term.dates)
+    if {datetime.min, datetime.max} <= {moment for each in dates for moment in each}:
+        raise PeriodTextError("The dates are open at both ends; write 2024-03-04..2024-03-15.")
+    return PeriodParts(
+        dates,
+        frozenset(day for term in terms for day in term.days) or EVERY_DAY,
+        tuple(each for term in terms for each in term.hours),
+    )
+
+
+def _first_term(text: str) -> tuple[PeriodParts | None, int]:
+    """The dates, the days or the hours that the text starts with, and their length in it.
+
+    The other two kinds are empty. A word such as "and" gives None.
+    """
+    dates: tuple[datetime, datetime]
+    if found := _SPAN.match(text):
+        dates = _moment(found[1], found[2]), _moment(found[3], found[4])
+    elif found := _DATES_FROM.match(text):
+        dates = _date_range(found[1] or found[2])[0], datetime.max
+    elif found := _DATES_UNTIL.match(text):
+        dates = datetime.min, _date_range(found[1])[1]
+    elif found := _DATES.match(text):
+        dates = _date_range(found[1])[0], _date_range(found[2] or found[1])[1]
+    elif found := _DATES_OR_HOURS.match(text):
+        raise PeriodTextError(
+            f"'{found[0]}' could be dates or hours; write 2024-03-04..2024-03-15 or 07:00-10:00."
+        )
+    elif found := _HOURS.match(text):
+        return PeriodParts(days=frozenset(), hours=(_hours(found),)), found.end()
+    elif found := _KIND_OF_DAY.match(text):
+        return PeriodParts(days=WEEKDAYS if found[1] else WEEKEND), found.end()
+    elif found := _DAYS.match(text):
+        first, last = _day(found[1]), _day(found[2] or found[1])
+        days = frozenset((first + step) % 7 for step in range((last - first) % 7 + 1))
+        return PeriodParts(days=days), found.end()
+    elif found := _FILLER.match(text):
+        return None, found.end()
+    else:
+        raise _unreadable(text)
+    if dates[0] >= dates[1]:
+        raise PeriodTextError(f"'{found[0]}' ends before it starts; give the earlier date first.")
+    return PeriodParts(dates=(dates,), days=frozenset()), found.end()
 
 
 def _unreadable(rest: str) -> PeriodTextError:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from qgis.core import QgsVectorLayer
-from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtCore import QEvent, pyqtSignal
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QWidget
 
@@ -85,6 +85,12 @@ class ClickBox(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.isEnabled() and not event.spontaneous():
+            self.tool.start()
+
+    def changeEvent(self, event: QEvent) -> None:
+        """A study may finish opening while the box is already shown."""
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.EnabledChange and self.isEnabled() and self.isVisible():
             self.tool.start()
 
     def draw(

@@ -80,7 +80,8 @@ class PeriodEdit(QWidget):
     def set_text(self, text: str) -> None:
         self._text = text.strip()
         self.line.setText(self._text)
-        self.line.setCursorPosition(0)
+        if not self.line.hasFocus():
+            self.line.setCursorPosition(0)  # So that a long period shows its start.
 
     def set_has_times(self, has_times: bool) -> None:
         """Without times in the study, the editor is disabled and says why."""

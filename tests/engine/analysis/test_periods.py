@@ -15,14 +15,18 @@ DEPARTURES = ["2024-03-07 12:00", "2024-03-08 07:00", "2024-03-09 01:00", "2024-
 
 
 def study_with(folder, **columns):
-    network = network_of([[(0, 0), (100, 0)]])
-    return study_of(folder, network, routes_of(network, [[0]] * 4, **columns))
+    network = network_of(one_way=[[(x, 0), (x + 100, 0)] for x in (0, 100, 200)])
+    return study_of(folder, network, routes_of(network, [[0, 1, 2]] * 4, **columns))
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     departures = np.array(DEPARTURES, "datetime64[s]")
-    return study_with(tmp_path_factory.mktemp("periods") / "study", departure=departures)
+    return study_with(
+        tmp_path_factory.mktemp("periods") / "study",
+        departure=departures,
+        split=["train", "test", "train", "train"],
+    )
 
 
 def test_a_range_holds_its_start_and_not_its_end_and_a_night_belongs_to_its_evening():
@@ -76,6 +80,8 @@ def test_a_study_without_times_has_only_all_time(tmp_path):
 
 def test_a_layer_takes_the_period_or_refuses_it(study):
     assert study.layer("matched", period="Fri")["trip"].tolist() == ["1"]
-    assert study.layer("roads", period="weekdays")["trips"].tolist() == [3, 0]
+    assert study.layer("roads", period="weekdays")["trips"].tolist() == [3] * 3
+    assert study.layer("roads", period="weekdays")["train_trips"].tolist() == [2] * 3
+    assert study.layer("roads", period="Fri")["train_trips"].tolist() == [0] * 3
     with pytest.raises(InputError, match="same in every period"):
         study.layer("problems", period="Fri")

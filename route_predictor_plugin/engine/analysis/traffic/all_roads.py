@@ -14,7 +14,8 @@ from ...writing.outputs import Output
 from ...writing.streams import Layer, layer_of_lines
 from ..periods import Period, PeriodTrips, departures, period_trips, read_period, routes_in
 from .answers import Traffic
-from .counts import observed_period, road_counts
+from .counts import road_counts
+from .questions import observed_period
 from .speeds import mean_speeds, timed_passages
 
 _Z_95 = 1.96

@@ -8,16 +8,8 @@ import numpy as np
 import scipy  # Each of its parts loads when it is first used.
 
 from ...core.arrays import Bools, Ints, Ragged
-from ...core.errors import InputError
 from ...storage.contents import Contents
-from ..periods import Period, read_period, routes_in, trip_numbers
-
-
-def observed_period(contents: Contents, text: str | None) -> Period:
-    """As `read_period`, for a question that needs trips."""
-    if not len(contents.matched):
-        raise InputError("This study has only roads, so no trips were observed; add GPS to it.")
-    return read_period(contents, text)
+from ..periods import Period, routes_in, trip_numbers
 
 
 def passes(contents: Contents, is_chosen: Bools, period: Period) -> tuple[Ints, Ints]:

@@ -1,5 +1,7 @@
 """The observed turning movements at a junction: from the arm of entry to the arm of exit."""
 
+from numbers import Real
+
 import numpy as np
 import shapely
 
@@ -9,16 +11,16 @@ from ...core.answers import Line, Place
 from ...core.arrays import Floats, Ints, Ragged
 from ...core.errors import InputError
 from ...roads.network import Network
-from ...roads.projection import to_metres
 from ...storage.contents import Contents
 from ..periods import Period, trip_numbers
-from ..picking import as_lines, as_place, snap
+from ..picking import as_lines, as_place
 from .answers import Arm, JunctionTurns, Movement
 from .arms import find_arms, street_name
 from .compass import turn_deg
-from .counts import count_trips, observed_period, passes
+from .counts import count_trips, passes
 from .diagram import arrows_of
 from .junction_nodes import junction_nodes
+from .questions import observed_period, xy_near_roads
 
 _STRAIGHT_DEG = 35
 _OUTLINE_MARGIN_M = 8.0
@@ -28,15 +30,12 @@ def junction_turns(
     contents: Contents, place: Place, period: str | None, radius_m: float | None
 ) -> JunctionTurns:
     network, chosen_period = contents.network, observed_period(contents, period)
-    snap(contents, place, "the place")
     least_m, most_m = JUNCTION_RADIUS_LIMITS_M
-    if radius_m is not None and not least_m <= radius_m <= most_m:
+    if radius_m is not None and not (isinstance(radius_m, Real) and least_m <= radius_m <= most_m):
         raise InputError(
-            f"A junction's radius is from {least_m} to {most_m} m; choose one of those."
+            f"A junction's radius is from {least_m} to {most_m} m; give a number in that range."
         )
-    nodes = junction_nodes(
-        network, to_metres(network.centre, np.array([place], float))[0], radius_m
-    )
+    nodes = junction_nodes(network, xy_near_roads(contents, place), radius_m)
     leaves, reaches = np.isin(network.tail, nodes), np.isin(network.head, nodes)
     inner_xy = network.shapes.take(np.flatnonzero(leaves & reaches)).values
     outline = shapely.MultiPoint(np.vstack([network.junction_xy[nodes], inner_xy])).convex_hull

@@ -13,15 +13,16 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.errors import InputError
 from ...roads.drawing import road_lines
 from ...roads.network import Network
-from ...roads.projection import to_metres
 from ...storage.contents import Contents
 from ..departure import has_times
 from ..periods import Period, departures, routes_in, trip_numbers
-from ..picking import as_lines, snap
+from ..picking import as_lines
+from ..road_lists import road_mask
 from ..selection import find_roads
 from .answers import Direction, Hour, RoadTrips, TreeRoad, TripEnds
 from .compass import bearing_deg, bearing_of_point, compass_point, turn_deg
-from .counts import count_trips, observed_period, passes
+from .counts import count_trips, passes
+from .questions import observed_period, xy_near_roads
 from .speeds import mean_speeds, timed_passages
 
 _HEADING_REACH_M = 25.0  #: A road's direction is measured this far on each side of the place.
@@ -34,14 +35,12 @@ def road_trips(
     contents: Contents, place: Place, period: str | None, towards: str, least_share: float
 ) -> RoadTrips:
     network, chosen_period = contents.network, observed_period(contents, period)
-    snap(contents, place, "the place")
-    xy = to_metres(network.centre, np.array([place], float))[0]
+    xy = xy_near_roads(contents, place)
     roads = np.array(find_roads(contents, [[tuple(place)]]).roads)
     bearings = _bearings_near(network, roads, xy)
     roads, bearings = roads[bearings.argsort()], np.sort(bearings)
     is_chosen = _runs_towards(bearings, towards)
-    every = np.arange(network.roads)
-    routes, used = passes(contents, np.isin(every, roads), chosen_period)
+    routes, used = passes(contents, road_mask(network, roads.tolist()), chosen_period)
     trip = trip_numbers(contents)
     lines = as_lines(road_lines(network, roads))
     directions = [
@@ -56,7 +55,7 @@ def road_trips(
         for index, road in enumerate(roads.tolist())
     ]
 
-    is_counted = np.isin(every, roads[is_chosen])
+    is_counted = road_mask(network, roads[is_chosen].tolist())
     routes = np.unique(routes[is_counted[used]])
     first_routes = routes[np.unique(trip[routes], return_index=True)[1]]
     parts = _all_parts(contents, first_routes, chosen_period)
@@ -122,15 +121,8 @@ def _tree(contents: Contents, parts: Ints, is_counted: Bools, least_share: float
     )
     shown = np.flatnonzero((trips > 0) & (trips >= least_share * len(names)))
     shown = shown[np.argsort(trips[shown], kind="stable")]
-    ids = network.table["id"].to_numpy(object)
-    columns = (
-        shown,
-        ids[shown],
-        trips[shown],
-        trips[shown] / len(names),
-        before[shown],
-        after[shown],
-    )
+    ids, share = network.table["id"].iloc[shown], trips[shown] / len(names)
+    columns = shown, ids, trips[shown], share, before[shown], after[shown]
     lines = as_lines(road_lines(network, shown))
     return list(map(TreeRoad, *(each.tolist() for each in columns), lines))
 
