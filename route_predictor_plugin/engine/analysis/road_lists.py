@@ -68,7 +68,10 @@ def _streets(network: Network, roads: Ints) -> str:
         for name, limit_kmh in zip(labels["name"], labels["speed_limit_kmh"], strict=True)
         if name
     )
-    return f" on {_first_few(list(streets))}," if streets else ""
+    if not streets:
+        return ""
+    unnamed = " and unnamed streets" if (labels["name"] == "").any() else ""
+    return f" on {_first_few(list(streets))}{unnamed},"
 
 
 def short_list(noun: str, items: Sequence[object]) -> str:

@@ -80,11 +80,10 @@ def _on_extension(extension: Extension, roads: Ints, along_m: Floats) -> tuple[I
     """The same places on the extension's roads. One on a reversed street gets both directions."""
     if extension.is_empty:
         return roads, along_m
-    roads, along_m = extension.locate(roads, along_m)
-    both, both_m = both_directions(extension.network, roads[:, 0], along_m[:, 0])
-    is_reversed = (both[:, 1] >= 0) & extension.is_added[both[:, 1]]
-    roads[is_reversed], along_m[is_reversed] = both[is_reversed], both_m[is_reversed]
-    return roads, along_m
+    both, both_m = both_directions(extension.network, *extension.locate(roads[:, 0], along_m[:, 0]))
+    has_one_direction = (roads[:, 1] < 0) & ~extension.is_added[both[:, 1]]
+    both[has_one_direction, 1] = -1
+    return both, both_m
 
 
 def _nearest_of(contents: Contents, usable: Ints, xy: Floats) -> tuple[Ints, Floats]:

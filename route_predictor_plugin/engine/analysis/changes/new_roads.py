@@ -9,7 +9,7 @@ import shapely
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 from ...reading.table import counted, listed
 from ...roads.classes import class_key, osm_class
 from ...roads.extension import Extension
@@ -77,7 +77,7 @@ def _joined(contents: Contents, drawn: Sequence[_Drawn]) -> tuple[Extension, dic
     road, along_m = _nearest_roads(contents, lines, network.junction_xy[ends])
     cuts: list[tuple[int, float]] = []
     targets = [
-        end if on < 0 else _junction_at(network, on, at_m, cuts)
+        int(end) if on < 0 else _junction_at(network, on, at_m, cuts)
         for end, on, at_m in zip(ends, road, along_m, strict=True)
     ]
     cut = with_cuts(floating, cuts)
@@ -105,8 +105,8 @@ def _nearest_roads(contents: Contents, lines: Any, xy: Floats) -> tuple[Ints, Fl
     """The road that each end joins, or −1, and where on it. The ends are the lines' first points
     and then their last. The new roads are numbered after the study's."""
     nearest = road_index(contents).nearest(xy, JOIN_M, 1)
-    road, along_m, distance_m = (each[:, 0].copy() for each in nearest)
-    distance_m -= _PREFER_STREET_M
+    road, along_m = nearest.road[:, 0], nearest.along_m[:, 0]
+    distance_m = nearest.distance_m[:, 0] - _PREFER_STREET_M
     points = shapely.points(xy)
     for end, line in shapely.STRtree(lines).query(points, "dwithin", JOIN_M).T:
         away_m = points[end].distance(lines[line])
@@ -197,7 +197,9 @@ def _record(
         outcomes.record(change, " ".join(filter(None, sentences)), network, roads)
 
 
-def _streets_crossed(contents: Contents, extension: Extension, roads: Ints, is_joined: Any) -> int:
+def _streets_crossed(
+    contents: Contents, extension: Extension, roads: Ints, is_joined: Bools
+) -> int:
     shapes = extension.network.shapes.take(roads)
     lines = shapely.linestrings(shapes.values, indices=shapes.owners)
     met = road_geometries(contents).query(lines, "intersects")[1]

@@ -13,7 +13,7 @@ import shapely
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Floats, Ints, Ragged
 from ...reading.table import counted
 from ...roads.network import U_TURN, Network
 from ...storage.contents import Contents
@@ -57,7 +57,7 @@ def ban_turns(contents: Contents, changes: Sequence[Change], outcomes: Outcomes)
 def _ban(contents: Contents, line: Any) -> _Ban:
     network = contents.network
     first, last = _end_roads(contents, line)
-    costs_m = network.length_m[network.turns.target].copy()
+    costs_m = network.length_m[network.turns.target]
     route = _shortest(network, costs_m, first, last, 2 * line.length + _SHORT_DETOUR_M)
     if not len(route) or not _is_near(network, route, line):
         raise ChangeError(
@@ -144,7 +144,7 @@ def _turn_to_ban(network: Network, route: Ints) -> tuple[int, int]:
         steps = steps[is_turning]
     if network.length_m[route[steps[0] + 1 : steps[-1] + 1]].sum() > _JUNCTION_M:
         raise ChangeError("It passes through several junctions; draw it through only one.")
-    shared = [_movements_sharing(network, route, step) for step in steps]
+    shared = [_movements_sharing(network, route, step) for step in steps.tolist()]
     return int(turns[steps[np.argmin(shared)]]), min(shared)
 
 
@@ -157,7 +157,7 @@ def _movements_sharing(network: Network, route: Ints, step: int) -> int:
     is_inner = network.length_m[route] < _INNER_M
     is_inner[[0, -1]] = False
 
-    def branches(roads: range, turns_at: Any, own_turns: Ints) -> list[float]:
+    def branches(roads: range, turns_at: Ragged, own_turns: Ints) -> list[float]:
         """For each way to join or leave at these roads, its change of heading on that side."""
         angles_deg, own_deg = [], 0.0
         for road, own in zip(roads, own_turns, strict=False):
@@ -184,7 +184,8 @@ def _evasions(
     def turning_deg(roads: Ints) -> float:
         return np.abs(network.turn_angle_deg[_turns_of(network, roads)]).sum()
 
-    direct_m, banned = network.length_m[route[1:-1]].sum(), []
+    direct_m = float(network.length_m[route[1:-1]].sum())
+    banned: list[int] = []
     while len(way := _shortest(network, costs_m, route[0], route[-1], direct_m + _SHORT_DETOUR_M)):
         turns = _turns_of(network, way)
         u_turns = turns[network.turn_kind[turns] == U_TURN]
@@ -194,7 +195,7 @@ def _evasions(
         elif is_same_turn and _is_near(network, way, line):
             turn = _turn_to_ban(network, way)[0]
         else:
-            return banned, max(network.length_m[way[1:-1]].sum() - direct_m, 0)
+            return banned, max(float(network.length_m[way[1:-1]].sum()) - direct_m, 0.0)
         costs_m[turn] = np.inf
         if _has_other_way(network, turn):  # The U-turn at the end of a cul-de-sac must stay.
             banned.append(turn)

@@ -110,6 +110,9 @@ def test_a_new_road_joins_at_junctions_and_mid_block(grid):
     across = changes(("new_road", [(40, 105), (40, 195)], "residential"))
     assert lengths_m(grid, (60, 100), (60, 200), across) == (180, 140)
     assert lengths_m(grid, (30, 200), (30, 100), across) == (160, 120)
+    for x in (25, 40, 50, 60):  # A trip from one of its very ends to the other.
+        ends = [(x, 100), (x, 200)]
+        assert lengths_m(grid, *ends, changes(("new_road", ends)))[1] == 100
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])

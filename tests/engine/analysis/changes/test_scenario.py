@@ -17,7 +17,7 @@ from tests.engine.analysis.conftest import NORTH, SOUTH
 from tests.engine.analysis.test_flows import pairs_of
 from tests.engine.analysis.test_prediction import EAST, ON_SOUTH, WEST
 from tests.engine.matching.towns import grid_streets
-from tests.engine.studies import random_town, route_through, routes_of, study_of
+from tests.engine.studies import place, random_town, route_through, routes_of, study_of
 
 SHORT_CUT = changes(("new_road", [(600, 0), (1800, 0)]))
 CRAWL = changes(("speed", SOUTH[2:5], "5"))
@@ -156,3 +156,14 @@ def test_a_scenario_is_cached_by_its_content_and_leaves_the_study_alone(fork):
     for layer in (SHORT_CUT, CRAWL, NO_RIGHT_TURN):
         fork.predict(WEST, EAST, scenario=layer, via=[ON_SOUTH], spread=True)
     assert fork.predict(WEST, EAST, spread=True) == plain
+
+
+@pytest.mark.parametrize("layer", [SHORT_CUT, CRAWL, NO_RIGHT_TURN])
+def test_flows_under_a_scenario_are_a_clicks_road_use_times_its_trips(fork, layer):
+    start = place(500, 0)  # On the street that the short cut joins.
+    flows = fork.flows(pairs_of((start, EAST, 10)), scenario=layer).layer.set_index("road")
+    clicked = fork.predict(start, EAST, scenario=layer, spread=True).road_use
+    assert min(each.change for each in clicked) < -0.5
+    for each in clicked:
+        expected = 10 * each.probability, 10 * each.change
+        assert tuple(flows.loc[each.road, ["flow", "change"]]) == pytest.approx(expected, abs=0.05)
