@@ -31,7 +31,7 @@ from .conditions import ConditionsForm
 
 _DEFAULT_MINUTES = "5,10"
 #: Drawing more pieces of street than this would hold up QGIS.
-_MOST_DRAWN = 40_000
+_MOST_DRAWN = 20_000
 _PLACE = LayerType("catchment_place", "Place of the catchment", "Point", {})
 
 
