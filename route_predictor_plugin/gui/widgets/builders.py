@@ -138,7 +138,9 @@ def scrolling(*parts: QWidget) -> QScrollArea:
     """A column that scrolls in the room that is left, so that long results move no control."""
     area = QScrollArea(widgetResizable=True)
     area.setFrameShape(QScrollArea.Shape.NoFrame)
-    area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+    policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+    policy.setVerticalStretch(1)
+    area.setSizePolicy(policy)
     area.setMinimumHeight(_LEAST_SCROLLING_LINES * area.fontMetrics().height())
     area.setWidget(QWidget())
     layout = column(area.widget(), *parts)
