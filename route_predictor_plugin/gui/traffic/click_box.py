@@ -104,7 +104,7 @@ class ClickBox(QWidget):
         """As `project_layers.draw`, but the name and the legend follow each answer."""
         before = project_layers.find(role)
         layer = project_layers.draw(role, layer_type, rows, style, title=title)
-        if layer not in before or project_layers.is_changed(layer):
+        if layer is None or layer not in before or project_layers.is_changed(layer):
             return
         layer.setName(title)
         if rows:

@@ -13,6 +13,7 @@ from ..widgets.builders import Text, button, column
 from ..widgets.tabs import Tabs
 from ..workspace import Workspace
 from .catchment_box import CatchmentBox
+from .click_box import ClickBox
 from .junction_box import JunctionBox
 from .map_box import MapBox
 from .matrix_box import MatrixBox
@@ -33,10 +34,17 @@ class TrafficPage(QWidget):
         self.map = MapBox(workspace, self.period)
         self.road = RoadBox(workspace, self.period)
         self.junction = JunctionBox(workspace, self.period)
-        self._observed = {"map": self.map, "road": self.road, "junction": self.junction}
+        self._observed = (self.map, self.road, self.junction)
         self.matrix = MatrixBox(workspace, self.period, scenarios)
         self.catchment = CatchmentBox(workspace, self.period, scenarios)
-        self._boxes = {**self._observed, "matrix": self.matrix, "catchment": self.catchment}
+        #: By the names under which the project keeps their state.
+        self._boxes: dict[str, MapBox | ClickBox | MatrixBox] = {
+            "map": self.map,
+            "road": self.road,
+            "junction": self.junction,
+            "matrix": self.matrix,
+            "catchment": self.catchment,
+        }
         self.tools = [*self.road.tools, *self.junction.tools, *self.catchment.tools]
         self.network_button = button(
             tr("Export the routable network…"), self._export_network, "", "/mActionFileSaveAs.svg"
@@ -84,7 +92,7 @@ class TrafficPage(QWidget):
         workspace, summary = self._workspace, self._workspace.summary
         self._controls.setEnabled(summary is not None and workspace.is_ready)
         has_trips = summary is not None and "matched" in summary["layers"]
-        for box in self._observed.values():
+        for box in self._observed:
             box.setEnabled(has_trips)
         self.network_button.setEnabled(workspace.has_route_choice)
         self.network_button.setToolTip(
@@ -105,7 +113,7 @@ class TrafficPage(QWidget):
         for tool in self.tools:
             if tool.isActive() and not shown.isAncestorOf(tool.button()):
                 tool.canvas().setMapTool(self._pan_tool)
-        for box in (*self._observed.values(), self.catchment):
+        for box in (*self._observed, self.catchment):
             for layer in project_layers.find(*box.roles):
                 project_layers.reveal(layer, is_visible=box is shown)
 

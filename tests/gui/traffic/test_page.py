@@ -104,7 +104,8 @@ def test_a_click_on_a_road_follows_the_direction_and_the_period(planner, page, s
     (tree,) = project_layers.find("observed/tree")
     assert tree.name() == f"Observed trips: {expected.name} (weekend)"
     box.tool.dismissed.emit()
-    assert not features("observed") and box.trips_chart.isHidden()
+    assert not features("observed")
+    assert box.trips_chart.isHidden()
 
 
 def test_a_junction_comes_back_with_the_project(planner, page, study, busy_place, tmp_path):
@@ -117,7 +118,8 @@ def test_a_junction_comes_back_with_the_project(planner, page, study, busy_place
     project, file = QgsProject.instance(), str(tmp_path / "project.qgz")
     assert project.write(file)
     project.clear()
-    assert not cells(box.table) and not page.period.text()
+    assert not cells(box.table)
+    assert not page.period.text()
     assert project.read(file)
     planner.wait()
     assert (page.period.text(), cells(box.table)) == ("7-10", table)

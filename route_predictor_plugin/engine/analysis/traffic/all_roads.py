@@ -34,7 +34,7 @@ def traffic(
     network, periods = contents.network, [observed_period(contents, period)]
     if compare is not None and str(compare).strip():
         periods.append(read_period(contents, compare))
-        if np.array_equal(*(routes_in(contents, each) for each in periods)):
+        if np.array_equal(routes_in(contents, periods[0]), routes_in(contents, periods[1])):
             raise InputError("The two periods hold the same trips; change one of them.")
     progress("Counting the trips", 0.0)
     sizes = [period_trips(contents, each) for each in periods]

@@ -30,7 +30,7 @@ def arrows_of(bearings_deg: list[float], is_made: Bools) -> dict[tuple[int, int]
     for start in arms.tolist():
         ends = [end for end in np.roll(arms, -start).tolist() if is_made[start, end]]
         for lane_in, end in enumerate(ends):
-            starts = [each for each in (end - arms) % len(arms) if is_made[each, end]]
+            starts = [each for each in ((end - arms) % len(arms)).tolist() if is_made[each, end]]
             first = radius * outwards[start] - (lane_in + 0.5) * rightwards[start]
             last = radius * outwards[end] + (starts.index(start) + 0.5) * rightwards[end]
             arrows[start, end] = _arrow(first, outwards[start], last, outwards[end])

@@ -35,8 +35,7 @@ def directed_routes(matched, roads):
         vertices = list(map(tuple, shapely.get_coordinates(line).round(7)))
         steps = [(a, b) for a, b in pairwise(vertices) if a != b]
         inner = [
-            next(road for road in with_step[step] if ids[road] in features)
-            for step in steps[1:-1]
+            next(road for road in with_step[step] if ids[road] in features) for step in steps[1:-1]
         ]
         first, last = road_of_end(steps[0], features[0]), road_of_end(steps[-1], features[-1])
         route = np.array([first, *inner, last])

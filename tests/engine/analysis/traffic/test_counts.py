@@ -1,5 +1,7 @@
 """Every observed count equals an independent count from the exported `matched` layer."""
 
+from itertools import pairwise
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -44,7 +46,7 @@ def test_the_trips_on_every_road(matched_study, routes):
 def test_the_trips_at_every_turn(matched_study, routes):
     contents = matched_study.contents
     counts, turns = turn_counts(contents, read_period(contents, PERIOD)), contents.network.turns
-    expected = recount.trips_on((trip, zip(x, x[1:], strict=False)) for trip, x in routes)
+    expected = recount.trips_on((trip, pairwise(x)) for trip, x in routes)
     found = {(turns.source[t], turns.target[t]): counts[t] for t in np.flatnonzero(counts)}
     assert found == {turn: len(trips) for turn, trips in expected.items()}
 

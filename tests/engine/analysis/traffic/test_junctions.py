@@ -42,7 +42,8 @@ def test_a_crossroads_names_its_arms_and_counts_a_trip_once_in_each_movement(tmp
     }
     left = answer.movements[1]
     assert left.share == 0.5
-    assert left.line[0][1] < answer.place[1] and left.line[-1][0] < answer.place[0]
+    assert left.line[0][1] < answer.place[1]
+    assert left.line[-1][0] < answer.place[0]
     with pytest.raises(InputError, match="larger radius"):
         study.junction_turns(place(40, 30), radius_m=20)
 
