@@ -157,8 +157,29 @@ class Roads:
 
 
 @dataclass(frozen=True)
-class PairsResult:
-    """The answer for a table of origins and destinations. routed + unrouted = total."""
+class WithLayer:
+    """An answer with a large layer, which is made only when it is asked for."""
+
+    #: Builds `layer`, which is slow and often not needed.
+    _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False, kw_only=True)
+
+    @property
+    def layer(self) -> pd.DataFrame:
+        """A GeoDataFrame in WGS 84."""
+        return self._frame
+
+    @cached_property
+    def _frame(self) -> pd.DataFrame:
+        """Cached under a private name, because `to_json` writes every public attribute."""
+        return self._make_frame()
+
+
+@dataclass(frozen=True)
+class PairsResult(WithLayer):
+    """The answer for a table of origins and destinations. routed + unrouted = total.
+
+    Its `layer` has one row per route, or per road for flows.
+    """
 
     unrouted_pairs: list[dict[str, Any]]  #: Each has `row` (from 1), `count` and `reason`.
     total: float  #: In trips, as are the next four.
@@ -170,18 +191,6 @@ class PairsResult:
     extra_km: float | None
     notes: list[str]  #: What was closed, moved or assumed, in sentences to show with the layer.
     findings: list[Finding]  #: What was made of the table and the zones.
-    #: Builds `layer`, which is slow and often not needed.
-    _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
-
-    @property
-    def layer(self) -> pd.DataFrame:
-        """A GeoDataFrame with one row per route, or per road for flows."""
-        return self._frame
-
-    @cached_property
-    def _frame(self) -> pd.DataFrame:
-        """Cached under a private name, because `to_json` writes every public attribute."""
-        return self._make_frame()
 
 
 @dataclass(frozen=True)

@@ -203,7 +203,7 @@ class Chart(QWidget):
 
 
 def _ticks(values: Sequence[float], steps: float, *, from_zero: bool) -> list[float]:
-    """Round numbers that span the values in about so many steps, of 1, 2 or 5 times a power of 10."""
+    """Round numbers that span the values in about `steps` steps of 1, 2 or 5 times 10ⁿ."""
     low = 0.0 if from_zero else min(values)
     high = max(values)
     rough = (high - low or 1.0) / steps

@@ -1,40 +1,26 @@
 """What the observed trips show. No figure here comes from a model."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from ...core.answers import Line, Place
+from ...core.answers import Line, Place, WithLayer
 
 if TYPE_CHECKING:
     from ..periods import PeriodTrips
 
 
 @dataclass(frozen=True)
-class Traffic:
+class Traffic(WithLayer):
     """The trips and speed on each road in a period, and perhaps their change from another."""
 
     trips: int
-    roads: int  #: The roads that those trips use, or those of the other period.
+    roads: int  #: Those that either period's trips use. `layer` has a row for each.
     period: "PeriodTrips"
     compared: "PeriodTrips | None"
     #: The GPS is far denser on some of the two periods' dates, so the change per hour misleads.
     is_uneven: bool
     largest: dict[str, float]  #: The largest absolute value of each figure in the layer.
     notes: list[str]
-    _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
-
-    @property
-    def layer(self) -> pd.DataFrame:
-        """A GeoDataFrame with one row for each of `roads`."""
-        return self._frame
-
-    @cached_property
-    def _frame(self) -> pd.DataFrame:
-        return self._make_frame()
 
 
 @dataclass(frozen=True)
