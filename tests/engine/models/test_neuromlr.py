@@ -42,22 +42,18 @@ def test_tables_give_the_same_as_an_mlp_on_concatenated_inputs():
     scorer, junctions, traffic = net.Scorer(), torch.randn(9, 128), torch.randn(2, 10)
     torch.nn.init.normal_(scorer.traffic.weight)
     owner, onto = torch.tensor([0, 0, 1, 1, 1]), torch.tensor([4, 5, 6, 7, 8])
-    decisions = net.Decisions(
-        torch.tensor([[0, 1, 2, 3], [3, 2, 8, 0]]), torch.tensor([1, 0]), owner, onto
-    )
+    decisions = net.Decisions(torch.tensor([[0, 1, 2, 3], [3, 2, 8, 0]]), traffic, owner, onto)
 
     inputs = junctions[torch.column_stack([decisions.junctions[owner], onto])].flatten(1)
     rows = inputs @ torch.hstack(scorer.first.weight.split(128)).T
-    rows = rows + scorer.traffic(traffic[decisions.traffic[owner]])
+    rows = rows + scorer.traffic(traffic[owner])
     for layer in scorer.hidden:
         rows = layer(rows.relu())
     expected = torch.cat(
         [-each.log_softmax(0) for each in scorer.last(rows.relu())[:, 0].split([2, 3])]
     )
 
-    assert torch.allclose(
-        scorer(scorer.tables(junctions, traffic), decisions, 2), expected, atol=1e-5
-    )
+    assert torch.allclose(scorer(scorer.tables(junctions), decisions), expected, atol=1e-5)
 
 
 def test_the_convolution_and_its_gradient_are_those_of_the_normalised_adjacency():
@@ -120,11 +116,11 @@ def test_a_batch_in_parts_has_the_gradient_that_torch_finds_for_the_whole(attent
         Dataset.of(training, variant), training.settings, variant, torch.device("cpu")
     )
     parameters = [*trainer.encoder.parameters(), *trainer.scorer.parameters()]
-    (decisions, taken), traffic = trainer.train.batch(0), torch.tensor(Traffic.none().vectors)
+    decisions, taken = trainer.train.batch(0)
     with monkeypatch.context() as patch:
         patch.setattr(net._SumOfRows, "apply", lambda tables, rows: tables[rows].sum(1))
-        tables = trainer.scorer.tables(trainer.encoder(), traffic)
-        loss = trainer.scorer(tables, decisions, len(traffic))[taken].mean()
+        tables = trainer.scorer.tables(trainer.encoder())
+        loss = trainer.scorer(tables, decisions)[taken].mean()
     expected = torch.autograd.grad(loss, parameters)
 
     trainer.step()
@@ -239,11 +235,11 @@ def test_a_banned_turn_has_no_probability_and_the_others_share_it(kind):
 def test_training_carries_on_with_smaller_batches_when_memory_runs_out(monkeypatch):
     sizes, forward = [], net.Scorer.forward
 
-    def cramped(self, tables, decisions, hours):
+    def cramped(self, tables, decisions):
         if len(decisions.traffic) > 60:
             raise torch.OutOfMemoryError
         sizes.append(len(decisions.traffic))
-        return forward(self, tables, decisions, hours)
+        return forward(self, tables, decisions)
 
     monkeypatch.setattr(net.Scorer, "forward", cramped)
     curve = fit()[1].facts["curve"]

@@ -52,7 +52,8 @@ class Batches:
         self._roads = self._tensor(roads.values, torch.int32)
         self._route = self._tensor(roads.owners, torch.int32)
         self._last_position = self._tensor(last_positions)
-        self._traffic_row = self._tensor(traffic.rows(hour_stamp(routes.table["departure"])))
+        traffic_row = traffic.rows(hour_stamp(routes.table["departure"]))
+        self._traffic = self._tensor(traffic.vectors[traffic_row], torch.float32)
         self._first_turn, self._target = self._tensor(turns.offsets), self._tensor(turns.target)
         self._near, self._far = self._tensor(junctions.near), self._tensor(junctions.far)
         self._head = self._tensor(network.head)
@@ -81,7 +82,7 @@ class Batches:
         option = self._target[self._first_turn[road][self._owner] + self._rank]
         ends = self._near[road], self._head[road], self._near[destination], self._far[destination]
         decisions = Decisions(
-            torch.stack(ends, 1), self._traffic_row[route], self._owner, self._far[option]
+            torch.stack(ends, 1), self._traffic[route], self._owner, self._far[option]
         )
         return decisions, option == self._roads[position + 1][self._owner]
 

@@ -33,13 +33,13 @@ class BulkScorer:
         self._lock = Lock()  # Limits the GPU's memory to one thread's activations.
 
     @torch.inference_mode()
-    def costs(self, destinations: Ints, traffic: Ints, traffic_rows: int) -> Floats:
-        """Queries × turns, given each query's two destination junctions and its row of traffic."""
+    def costs(self, destinations: Ints, traffic: Floats) -> Floats:
+        """Queries × turns, given each query's two destination junctions and its traffic vector."""
         device, roads, rows = self._tables.device, len(self._near), []
         inputs = torch.tensor(destinations, device=device), torch.tensor(traffic, device=device)
-        for destination, traffic_row in zip(*inputs, strict=True):
+        for destination, vector in zip(*inputs, strict=True):
             junctions = torch.column_stack([self._near, self._head, destination.expand(roads, 2)])
-            decisions = Decisions(junctions, traffic_row.expand(roads), self._owner, self._onto)
+            decisions = Decisions(junctions, vector.expand(roads, -1), self._owner, self._onto)
             with self._lock:
-                rows.append(self._scorer(self._tables, decisions, traffic_rows))
+                rows.append(self._scorer(self._tables, decisions))
         return torch.stack(rows).cpu().numpy()

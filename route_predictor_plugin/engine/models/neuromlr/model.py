@@ -47,9 +47,7 @@ class NeuroMLR(Model):
         self.scorer = make_scorer(Variant(**weights.facts["variant"])).requires_grad_(False)
         state = {name: torch.tensor(arrays[f"scorer.{name}"]) for name in self.scorer.state_dict()}
         self.scorer.load_state_dict(state)
-        self.tables = self.scorer.tables(
-            torch.tensor(arrays["junctions"]), torch.tensor(arrays["vectors"])
-        )
+        self.tables = self.scorer.tables(torch.tensor(arrays["junctions"]))
 
     @classmethod
     def fit(cls, training: Training, **options: bool) -> Weights:
@@ -64,16 +62,16 @@ class NeuroMLR(Model):
     def cost_function(self, queries: Queries) -> TurnCostFunction:
         """Gives the negative log-probabilities of the turns that leave some roads, on the CPU."""
         network, near, far = self.network, self.junctions.near, self.junctions.far
-        ends, traffic_row = self._inputs(queries)
+        ends, traffic = self._inputs(queries)
 
         def turn_costs(query: Ints, road: Ints) -> Floats:
             turns = network.turns.leaving(road)
             junctions = np.column_stack([near[road], network.head[road], ends[query]])
             onto = far[network.turns.target[turns.values]]
-            arrays = junctions, traffic_row[query], turns.owners.astype(np.int64), onto
+            arrays = junctions, traffic[query], turns.owners.astype(np.int64), onto
             with torch.inference_mode():
                 decisions = Decisions(*map(torch.from_numpy, arrays))
-                costs = self.scorer(self.tables, decisions, len(self.traffic.vectors)).numpy()
+                costs = self.scorer(self.tables, decisions).numpy()
             return obeying_bans(network, turns, costs)
 
         return turn_costs
@@ -96,7 +94,7 @@ class NeuroMLR(Model):
             # A GPU that is full or too old raises RuntimeError. The CPU finds the same routes.
             with suppress(RuntimeError):
                 if self.bulk is not None:
-                    table = self.bulk.costs(*self._inputs(queries), len(self.traffic.vectors))
+                    table = self.bulk.costs(*self._inputs(queries))
                     table = obeying_bans(self.network, self.network.turns_from, table)
                     costs = Costs(table, self._start_costs(queries))
         return find_routes(self.network, queries.ends, costs or self.costs(queries), closed)
@@ -133,11 +131,11 @@ class NeuroMLR(Model):
             return None
         return BulkScorer(self.network, self.junctions, self.scorer, self.tables, "cuda")
 
-    def _inputs(self, queries: Queries) -> tuple[Ints, Ints]:
-        """Each query's two destination junctions, and its row of traffic."""
+    def _inputs(self, queries: Queries) -> tuple[Ints, Floats]:
+        """Each query's two destination junctions, and its traffic vector."""
         goal = queries.ends.destinations[:, 0]
         ends = np.column_stack([self.junctions.near[goal], self.junctions.far[goal]])
-        return ends, self.traffic.rows(queries.stamp)
+        return ends, self.traffic.vectors[self.traffic.rows(queries.stamp)]
 
 
 class Greedy(NeuroMLR):

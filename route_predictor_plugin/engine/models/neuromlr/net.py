@@ -30,7 +30,7 @@ class Decisions(NamedTuple):
     """A batch of decisions, with the options of all of them end to end."""
 
     junctions: Tensor  #: (decisions, 4): the road's two, then the destination's two.
-    traffic: Tensor  #: (decisions,): a row of the traffic vectors.
+    traffic: Tensor  #: (decisions, `COMPONENTS`): the traffic vector.
     owner: Tensor  #: (options,): the decision that each option belongs to.
     onto: Tensor  #: (options,): the junction that it leads to.
 
@@ -110,8 +110,8 @@ class Encoder(nn.Module):
 
 
 class Scorer(nn.Module):
-    """The MLP. Its first layer is linear in its concatenated inputs. So each input's product with
-    its weights is computed once, as a table, and the layer is a sum of rows from the tables."""
+    """The MLP. Its first layer is linear in its concatenated inputs. So each junction's product
+    with an input's weights is computed once, as a table, and the layer sums rows of the tables."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -122,23 +122,22 @@ class Scorer(nn.Module):
         # With zero initial weights, traffic has an effect only if training finds one.
         nn.init.zeros_(self.traffic.weight)
 
-    def tables(self, junctions: Tensor, traffic: Tensor) -> Tensor:
-        """The tables, stacked: a row for each traffic vector, then `_JUNCTION_INPUTS` rows for each
-        junction. They do not depend on the query."""
-        return torch.cat([self.traffic(traffic), self.first(junctions).view(-1, WIDTH)])
+    def tables(self, junctions: Tensor) -> Tensor:
+        """`_JUNCTION_INPUTS` rows for each junction. They do not depend on the query."""
+        return self.first(junctions).view(-1, WIDTH)
 
-    def first_layer(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
-        inputs = torch.arange(_JUNCTION_INPUTS - 1, device=tables.device)
-        rows = traffic_rows + decisions.junctions * _JUNCTION_INPUTS + inputs
-        per_decision = _SumOfRows.apply(tables, torch.column_stack([rows, decisions.traffic]))
+    def first_layer(self, tables: Tensor, decisions: Decisions) -> Tensor:
         last_input = _JUNCTION_INPUTS - 1
-        onto_rows = traffic_rows + decisions.onto * _JUNCTION_INPUTS + last_input
+        inputs = torch.arange(last_input, device=tables.device)
+        per_decision = _SumOfRows.apply(tables, decisions.junctions * _JUNCTION_INPUTS + inputs)
+        per_decision.add_(self.traffic(decisions.traffic))
+        onto_rows = decisions.onto * _JUNCTION_INPUTS + last_input
         per_option = _SumOfRows.apply(tables, onto_rows[:, None])
         return per_option.add_(per_decision.index_select(0, decisions.owner))
 
-    def forward(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
-        """Each option's negative log-probability. `traffic_rows` counts the traffic vectors."""
-        rows = self.first_layer(tables, decisions, traffic_rows).relu_()
+    def forward(self, tables: Tensor, decisions: Decisions) -> Tensor:
+        """Each option's negative log-probability."""
+        rows = self.first_layer(tables, decisions).relu_()
         for layer in self.hidden:
             rows = layer(rows).relu_()
         scores, owner = self.last(rows).float().squeeze(1), decisions.owner
@@ -158,13 +157,18 @@ class AttentionScorer(Scorer):
         self.first = nn.Linear((_JUNCTION_INPUTS + 1) * WIDTH, WIDTH)
         self.importance = nn.Linear(WIDTH, 2, bias=False)
 
-    def tables(self, junctions: Tensor, traffic: Tensor) -> Tensor:
-        return torch.cat([self.traffic(traffic), junctions])
+    def tables(self, junctions: Tensor) -> Tensor:
+        return junctions.clone()  # Training overwrites the tables.
 
-    def first_layer(self, tables: Tensor, decisions: Decisions, traffic_rows: int) -> Tensor:
-        shared = torch.column_stack([traffic_rows + decisions.junctions, decisions.traffic])
-        rows = torch.column_stack([shared[decisions.owner], traffic_rows + decisions.onto])
-        inputs = _SumOfRows.apply(tables, rows.view(-1, 1)).view(*rows.shape, WIDTH)
+    def first_layer(self, tables: Tensor, decisions: Decisions) -> Tensor:
+        def vectors(junctions: Tensor) -> Tensor:
+            return _SumOfRows.apply(tables, junctions.reshape(-1, 1)).view(
+                len(junctions), -1, WIDTH
+            )
+
+        traffic = self.traffic(decisions.traffic)[:, None]
+        shared = torch.cat([vectors(decisions.junctions), traffic], 1)
+        inputs = torch.cat([shared.index_select(0, decisions.owner), vectors(decisions.onto)], 1)
         queries, keys = self.importance(inputs).unbind(2)
         attention = (queries[:, :, None] + keys[:, None, :]).relu().softmax(2)
         return self.first((attention @ inputs).relu().flatten(1))

@@ -87,7 +87,6 @@ class Trainer:
         embedding = torch.tensor(np.ascontiguousarray(initial), dtype=torch.float32)
         self.encoder = Encoder(embedding, junctions.convolution(), variant).to(device)
         self.scorer = make_scorer(variant).to(device)
-        self._traffic = torch.tensor(dataset.traffic.vectors, device=device)
 
         layers = [*self.encoder.layers.parameters(), *self.scorer.parameters()]
         groups = [
@@ -104,7 +103,7 @@ class Trainer:
         self._use_cuda_graph = use_cuda_graph and device.type == "cuda"
         self._step = torch.zeros((), dtype=torch.int64, device=device)
         self.losses = torch.zeros(self.steps, device=device)  #: The mean loss of each step so far.
-        # Thousands of decisions add to one row of this, which is too many for bfloat16.
+        # Thousands of decisions can add to one row of this, which is too many for bfloat16.
         self._tables_gradient = torch.zeros_like(self._tables(), dtype=torch.float32)
         self._updates = self._run_updates()
 
@@ -165,7 +164,7 @@ class Trainer:
             loss.backward()
             mean_loss += loss.detach()
         # The tables' values are no longer needed, so their memory can hold the converted gradient.
-        tables.backward(tables.detach().copy_(leaf.grad))
+        tables.backward(tables.data.copy_(leaf.grad))
         self._optimiser.step()
         self.losses.scatter_(0, self._step[None], mean_loss)
         self._step += 1
@@ -173,12 +172,12 @@ class Trainer:
     def _tables(self) -> Tensor:
         dtype = torch.bfloat16 if self._use_bfloat16 else torch.float32
         with self._autocast():
-            return self.scorer.tables(self.encoder(dtype), self._traffic)
+            return self.scorer.tables(self.encoder(dtype))
 
     def _losses(self, tables: Tensor, decisions: Decisions, taken: Tensor) -> Tensor:
         """For each option, its negative log-likelihood if it was taken, or else 0."""
         with self._autocast():
-            return self.scorer(tables, decisions, len(self._traffic)) * taken
+            return self.scorer(tables, decisions) * taken
 
     def _autocast(self) -> torch.autocast:
         kind = self.device.type if self._use_bfloat16 else "cpu"
