@@ -35,7 +35,7 @@ _IN_NETWORK_M = 100.0  #: Parts of a line that are farther from every road are d
 _FOLLOWING_SHARE = 0.7  #: A line follows the roads if this much of it runs beside them.
 _OVERSHOOT_M = 30.0  #: A line may run this far past a junction without picking the next road.
 
-_CARRIAGEWAY_GAP_M = 30.0  #: The greatest distance between the two sides of a dual carriageway.
+CARRIAGEWAY_GAP_M = 30.0  #: The greatest distance between the two sides of a dual carriageway.
 _CARRIAGEWAY_RUN_M = 40.0  #: How far the two sides must run together.
 
 
@@ -205,14 +205,14 @@ def other_carriageway(contents: Contents, road: Ints, along_m: Floats) -> Ints:
     """For each place on a road, the road on the other side of its dual carriageway, or −1.
 
     That is a one-way road of the same class that runs the opposite way within
-    `_CARRIAGEWAY_GAP_M`. There must also be one `_CARRIAGEWAY_RUN_M` ahead or behind, which rules
+    `CARRIAGEWAY_GAP_M`. There must also be one `_CARRIAGEWAY_RUN_M` ahead or behind, which rules
     out the far side of a small roundabout.
     """
     network = contents.network
     xy, heading = network.point_at(road, along_m), road_headings(network, road, along_m)
 
     def oncoming(ahead_m: float) -> Ints:
-        near = roads_beside(contents, xy + ahead_m * heading, heading, _CARRIAGEWAY_GAP_M)
+        near = roads_beside(contents, xy + ahead_m * heading, heading, CARRIAGEWAY_GAP_M)
         fits = (near.road >= 0) & (near.cosine < -_PARALLEL_COSINE)
         fits &= network.opposite[near.road] < 0
         fits &= network.classes.codes[near.road] == network.classes.codes[road][:, None]

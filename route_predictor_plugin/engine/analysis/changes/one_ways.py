@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import shapely
 
 from ...core.arrays import Ints
 from ...roads.extension import Extension
 from ...storage.contents import Contents
+from ..picking import road_geometries
 from ..road_lists import describe_roads, road_mask
-from ..selection import other_carriageway, roads_followed, with_opposites
+from ..selection import CARRIAGEWAY_GAP_M, roads_followed, with_opposites
 from .caught import ChangeError, Outcomes
 from .editing import with_reversed
 from .reading import Change
@@ -73,17 +75,16 @@ def _directions(contents: Contents, change: Change) -> tuple[Ints, Ints]:
 
 
 def _without_way_back(contents: Contents, against: Ints, kept: Ints) -> Ints:
-    """Those of the roads `against` that are one-way streets, and not the other side of a dual
-    carriageway whose one side is `kept`."""
+    """Those of the roads `against` that are one-way, with no `kept` road beside them. The others
+    are the far side of a dual carriageway, or a link between its sides."""
     network = contents.network
     one_way = against[network.opposite[against] < 0]
-    if not len(one_way):
-        return one_way
-    other = other_carriageway(contents, one_way, network.length_m[one_way] / 2)
-    # The two sides have their junctions at different places, so the next road along counts too.
-    junctions = np.append(network.tail[kept], network.head[kept])
-    is_kept = np.isin(network.tail[other], junctions) | np.isin(network.head[other], junctions)
-    return one_way[(other < 0) | ~is_kept]
+    middles = shapely.points(network.point_at(one_way, network.length_m[one_way] / 2))
+    lines = road_geometries(contents).geometries[kept]
+    road, line = shapely.STRtree(lines).query(middles, "dwithin", CARRIAGEWAY_GAP_M)
+    # A road that only continues the street is nearest at one of its ends.
+    share = shapely.line_locate_point(lines[line], middles[road], normalized=True)
+    return np.delete(one_way, road[(share > 0) & (share < 1)])
 
 
 def _describe(contents: Contents, kept: Ints, against: Ints, to_reverse: Ints) -> str:

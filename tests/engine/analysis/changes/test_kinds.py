@@ -63,6 +63,12 @@ def test_one_way_on_a_dual_carriageway_closes_its_other_side(dual):
     assert np.flatnonzero(scenario.closed) == [road_from(scenario.network, (-8, 8), (-300, 8))]
 
 
+def test_one_way_reverses_only_the_part_of_a_street_that_runs_against_it(tmp_path):
+    study = untrained(tmp_path, one_way=[[(0, 0), (100, 0)], [(130, 0), (100, 0)]])
+    scenario = apply_changes(study.contents, changes(("one_way", [(0, 0), (130, 0)])))
+    assert (scenario.closed.tolist(), scenario.is_added.tolist()) == ([0, 1, 0], [0, 0, 1])
+
+
 def test_a_ban_at_a_cluster_of_short_roads_leaves_the_other_movements(dual):
     ban = changes(("ban_turn", [(-60, -5), (0, 0), (5, 60)]))
     assert dual.check_changes(ban)[0].description.startswith("Bans the left turn")
