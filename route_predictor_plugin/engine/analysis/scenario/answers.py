@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import pandas as pd
-
-from ...core.answers import Line
+from ...core.answers import Line, WithLayer
 from ...core.findings import Finding
 from ..changes.caught import CaughtChange
 from .counts import CountFit
@@ -95,8 +93,11 @@ class Option:
 
 
 @dataclass(frozen=True)
-class ScenarioResult:
-    """One or more options, on the same demand. The four figures are those of the first."""
+class ScenarioResult(WithLayer):
+    """One or more options, on the same demand. The four figures are those of the first.
+
+    `layer` has a row for each option and each road with any traffic.
+    """
 
     trips_affected: float
     trips_cut_off: float
@@ -110,10 +111,3 @@ class ScenarioResult:
     unrouted_pairs: list[dict[str, Any]]
     notes: list[str]  #: What was assumed for all options.
     findings: list[Finding]  #: What was made of the pairs, the zones and the counts.
-    #: Builds `layer`, which is slow and often not needed.
-    _make_frame: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
-
-    @property
-    def layer(self) -> pd.DataFrame:
-        """A GeoDataFrame with a row for each option and each road with any traffic."""
-        return self._make_frame()
