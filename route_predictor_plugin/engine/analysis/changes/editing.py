@@ -114,7 +114,7 @@ def with_study_bans(extension: Extension) -> Extension:
         return extension
     network, turn = extension.network, extension.study_turn
     is_u_turn = network.opposite[network.turns.source] == network.turns.target
-    is_banned = np.where(turn >= 0, extension.study.is_banned[turn], False)
+    is_banned = np.isin(turn, extension.study.banned_turns)
     is_banned |= is_u_turn & extension.is_within_road
     return replace(extension, network=network.with_bans(np.flatnonzero(is_banned)))
 
