@@ -4,7 +4,7 @@ Entry (o, d) of (I − M)⁻¹ is the sum of e^(−cost) over all walks from roa
 
 This solver is written by hand because training is almost all solving. It reuses one symbolic
 factorisation, solves for a block of destinations in SIMD lanes, and skips the rows that no trip
-needs. That is some thirty times as fast as scipy's `splu`.
+needs. That makes it many times as fast as scipy's `splu`.
 """
 
 import math

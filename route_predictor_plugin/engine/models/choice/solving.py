@@ -60,7 +60,7 @@ def solve_block(
 ) -> None:
     """Fill `sums.log_sum` and `sums.weight`, and add to `sums.use`, which the caller must then
     multiply by each turn's e^(−cost). Pairs with the same destination must be adjacent, and there
-    may be `LANES` destinations. `buffers` is 2 × rows × `LANES`."""
+    are at most `LANES` destinations. `buffers` is 2 × rows × `LANES`."""
     origins, goals = pattern.row_of_road[pairs.origin], pattern.row_of_road[pairs.destination]
     lanes = np.zeros(len(goals), np.int64)
     lanes[1:] = np.cumsum(goals[1:] != goals[:-1])
