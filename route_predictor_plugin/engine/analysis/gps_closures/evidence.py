@@ -132,6 +132,6 @@ def _usual_shares(trips: Ints, users: Ints) -> tuple[Floats, Floats]:
     return (users.sum(axis=0) + BAND_FLOORS) / weight, weight
 
 
-def _daily_factor(seen: Floats, usual: Floats) -> Floats:
+def _daily_factor(seen: Ints | Floats, usual: Floats) -> Floats:
     """How much less a road is used at some times of day than at others; at most 1."""
     return np.minimum((seen + _PRIOR_USERS) / (usual + _PRIOR_USERS), 1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ....period_text import PeriodParts
-from ...core.arrays import Ints
+from ...core.arrays import Floats, Ints
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
 from ...roads.drawing import road_lines
@@ -51,10 +51,10 @@ def numbered_closure(contents: Contents, number: int, progress: Progress) -> Fou
     return closures[int(number) - 1]
 
 
-def counted_roads(network: Network, roads: Ints, expected: Any, seen: Any) -> list[CountedRoad]:
+def counted_roads(network: Network, roads: Ints, expected: Floats, seen: Ints) -> list[CountedRoad]:
     table, names = network.table.iloc[roads], network.labels["name"].iloc[roads]
     lines = as_lines(road_lines(network, roads))
-    figures = np.round(expected, 1).tolist(), np.asarray(seen).tolist()
+    figures = np.round(expected, 1).tolist(), seen.tolist()
     rows = zip(roads.tolist(), table["id"], names, table["class"], lines, *figures, strict=True)
     return [CountedRoad(*row) for row in rows]
 

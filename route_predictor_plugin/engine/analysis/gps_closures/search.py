@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import pdtrc
 
-from ...core.arrays import Ints
+from ...core.arrays import Floats, Ints
 from ...core.kernels import map_chunks
 from ...core.progress import Progress, silent
 from ...models.choice.lanes import LANES
@@ -31,8 +31,8 @@ class Avoided(NamedTuple):
     run: range
     evidence: float  #: On the first road, by which the closure was found.
     roads: Ints
-    expected: list[float]
-    seen: list[int]
+    expected: Floats
+    seen: Ints
     diverted: Ints  #: The trips that might well have used one of the roads.
 
 
@@ -93,16 +93,17 @@ class _Search:
 
     def _remaining(self, road: int, prospects: Prospects) -> Prospects:
         """Without the trips that the closures found so far explain."""
-        xy = self._xy
         is_kept = np.ones(len(prospects.trips), bool)
         for closure in self._closures:
             rows = prospects.rows_during(closure.run)
             if road in closure.roads:
                 is_kept[rows] = False
             elif (is_diverted := np.isin(prospects.trips[rows], closure.diverted)).any():
-                is_near = np.hypot(*(xy[closure.roads] - xy[road]).T).min() < _REACH_M
-                gained = prospects.is_user[rows][is_diverted].mean() > prospects.is_user.mean()
-                if is_near or gained:
+                is_near = np.hypot(*(self._xy[closure.roads] - self._xy[road]).T).min() < _REACH_M
+                is_on_diversion = (
+                    prospects.is_user[rows][is_diverted].mean() > prospects.is_user.mean()
+                )
+                if is_near or is_on_diversion:
                     is_kept[rows] &= ~is_diverted
         return prospects.take(is_kept)
 
@@ -115,15 +116,18 @@ class _Search:
 
     def _closure(self, first: int, prospects: Prospects, found: Shortfall) -> Avoided:
         run, closed = found.run, self._grow(first, prospects, found)
-        expected = [shortfall(each, run).expected for each in closed.values()]
+        expected = np.array([shortfall(each, run).expected for each in closed.values()])
         during = (each.during(run) for each in closed.values())
         diverted = [each.trips[BAND_FLOORS[each.band] >= _DIVERTED_CHANCE] for each in during]
-        seen = [self._timeline.users(road, run) for road in closed]
+        seen = np.array([self._timeline.users(road, run) for road in closed])
         roads = np.array(list(closed))
         return Avoided(run, found.evidence, roads, expected, seen, np.unique(np.hstack(diverted)))
 
     def _grow(self, first: int, prospects: Prospects, found: Shortfall) -> dict[int, Prospects]:
-        """Spread from the first road, junction by junction, over the roads that were as empty."""
+        """Spread from the first road, junction by junction, over the roads that were as empty.
+
+        The other direction of a closed road needs no evidence, if no trip used it.
+        """
         network, run = self._timeline.network, found.run
         kept_share = (self._timeline.users(first, run) + 1) / found.expected
 
@@ -132,10 +136,10 @@ class _Search:
             if seen == 0 and network.opposite[road] in closed:
                 return True
             other = shortfall(self._remaining(road, prospects), run)
-            is_as_empty = (
-                seen == 0 or pdtrc(seen - 1, kept_share * other.expected) > _NEIGHBOUR_LEVEL
-            )
-            return is_as_empty and other.evidence >= -np.log(_NEIGHBOUR_LEVEL)
+            if other.evidence < -np.log(_NEIGHBOUR_LEVEL):
+                return False
+            # The Poisson probability of so many trips, on a road that kept the first one's share.
+            return seen == 0 or pdtrc(seen - 1, kept_share * other.expected) > _NEIGHBOUR_LEVEL
 
         closed, added, nearby = {first: prospects}, [first], {first: prospects}
         while added:

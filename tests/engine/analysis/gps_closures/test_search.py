@@ -62,13 +62,13 @@ def test_a_closure_is_found_with_its_hours_and_no_other(avenue, span):
     is_during = avenue.during(*span)
     [(closure, times)] = avenue.found(is_during)
     assert set(avenue.roads) <= set(closure.roads)
-    assert (np.array(closure.seen) < 0.2 * np.array(closure.expected)).all()
+    assert (closure.seen < 0.2 * closure.expected).all()
     # Only the avenue's own trips can show when it closed.
     assert (avenue.is_user & (is_during != avenue.during(*times))).sum() <= 2
     on_avenue = np.isin(closure.roads, avenue.roads)
-    assert not np.array(closure.seen)[on_avenue].any()
+    assert not closure.seen[on_avenue].any()
     turned_away = (avenue.is_user & is_during).sum()
-    assert np.array(closure.expected)[on_avenue].sum() == pytest.approx(turned_away, rel=0.25)
+    assert closure.expected[on_avenue].sum() == pytest.approx(turned_away, rel=0.25)
 
 
 def test_open_roads_show_no_closure(trained_study):
