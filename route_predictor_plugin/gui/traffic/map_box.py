@@ -105,7 +105,8 @@ class MapBox(QWidget):
             self.readout.say(*self._drawn["notes"])
 
     def _refuse(self, error: EngineError) -> None:
-        self.readout.say(error.message)
+        is_drawn = bool(project_layers.find(_ROLE))
+        self.readout.say(error.message, tr("The map was left as it was.") if is_drawn else "")
 
     def _show(self, answer: Answer, question: dict[str, Any], path: Path) -> None:
         old = project_layers.find(_ROLE)

@@ -99,7 +99,7 @@ class RoadBox(ClickBox):
         ):
             is_faint = [each[count] < FEW_TRIPS for each in hours]
             values = [each[field] for each in hours]
-            chart.plot(labels, [Series("", styles.OBSERVED, values, is_faint=is_faint)])
+            chart.plot(labels, [Series("", styles.CHART_BARS, values, is_faint=is_faint)])
 
     def _draw_layers(self, answer: Answer) -> None:
         tree_role, ends_role, road_role = self.roles

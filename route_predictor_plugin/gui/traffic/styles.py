@@ -14,10 +14,13 @@ from ..map.symbols import ValueClass, negated, use_classes
 from ..widgets import formats
 
 OBSERVED, OBSERVED_SECOND = "#00737d", "#c75b12"
+CHART_BARS = "#1a9ba8"  #: Lighter, so that it shows in a dark theme too.
 _FAINT = "#9a9a9a"
 _WIDEST_MM = 2.0
 _WIDTH_POWER = 0.7  #: Below 1, so that small flows still show beside the largest.
 _PALEST = 0.3  #: The share of white in the colour of the thinnest lines.
+#: A symbol has its full size at this many trips or more, so that a handful of trips looks slight.
+_FULL_SIZE_TRIPS = 5 * FEW_TRIPS
 _MOST_CLASSES = 6
 #: Far above any figure. A road with too few trips is given this value, which has its own class.
 _TOO_FEW = 1e12
@@ -72,8 +75,8 @@ def style_speed_change(layer: QgsVectorLayer) -> None:
 
 def style_tree(layer: QgsVectorLayer, least: int, trips: int) -> None:
     """A road has the colour of the side of the chosen road on which most of its trips use it."""
-    coming = _count_classes(least, trips, tr("{} trips coming"), OBSERVED)
-    going = _count_classes(least, trips, tr("{} trips going on"), OBSERVED_SECOND)
+    coming = _count_classes(least, trips, tr("Trips coming: {}"), OBSERVED)
+    going = _count_classes(least, trips, tr("Trips going on: {}"), OBSERVED_SECOND)
     signed = 'if("before" > "after", "trips", -"trips")'
     use_classes(layer, signed, coming[::-1] + negated(going[::-1]))
 
@@ -85,14 +88,14 @@ def style_ends(layer: QgsVectorLayer, least: int, largest: int) -> None:
         made = []
         for low, high in _count_ranges(least, largest, most=3):
             marker = {"color": fill, "outline_color": outline, "outline_width": str(outline_mm)}
-            size_mm = 0.6 + 5 * math.sqrt((low + high) / 2 / largest)
+            size_mm = 0.6 + 5 * math.sqrt((low + high) / 2 / max(largest, _FULL_SIZE_TRIPS))
             symbol = QgsMarkerSymbol.createSimple(marker | {"size": f"{size_mm:.1f}"})
             symbol.setOpacity(0.75)
             made.append(ValueClass(low, high, label.format(_range_text(low, high)), symbol))
         return made[::-1]
 
-    origins = classes(tr("{} trips start"), OBSERVED, "#ffffff", 0.2)
-    destinations = classes(tr("{} trips end"), "transparent", OBSERVED_SECOND, 0.5)
+    origins = classes(tr("Trips that start: {}"), OBSERVED, "#ffffff", 0.2)
+    destinations = classes(tr("Trips that end: {}"), "transparent", OBSERVED_SECOND, 0.5)
     signed = 'if("end" = \'origin\', "trips", -"trips")'
     use_classes(layer, signed, origins + negated(destinations))
 
@@ -157,7 +160,7 @@ def _count_classes(least: int, largest: float, label: str, colour: str) -> list[
             low,
             high,
             label.format(_range_text(low, high)),
-            _graded(colour, (low + high) / 2 / largest),
+            _graded(colour, (low + high) / 2 / max(largest, _FULL_SIZE_TRIPS)),
         )
         for low, high in _count_ranges(least, largest)
     ]
