@@ -120,6 +120,11 @@ def asking_jobs(study: Study, folder: Path) -> dict[str, Job]:
             [*predict, "--close", "closed.gpkg", "--road-use", "out use.gpkg"],
             ("predict", shared | spread | {"FROM": start, "TO": end}),
         ),
+        "diversion": Job(
+            ("diversion", {"closed": closed, "period": "weekdays", "output": "out.gpkg"}),
+            ["diversion", "study", "--close", "closed.gpkg", "--period=weekdays", "-o", "out.gpkg"],
+            ("diversion", shared | {"CLOSED": "closed.gpkg", "PERIOD": "weekdays"}),
+        ),
         f"routes of {_ROUTED_PAIRS} pairs": Job(
             ("predict_pairs", {"pairs": "few.csv", "output": "out.gpkg"}),
             ["predict-pairs", "study", "few.csv", "-o", "out.gpkg"],
