@@ -1,5 +1,7 @@
 """The Traffic page: one period, and a tab for each question about it."""
 
+from typing import Any
+
 from qgis.gui import QgsMapTool
 from qgis.PyQt.QtWidgets import QWidget
 
@@ -74,7 +76,7 @@ class TrafficPage(QWidget):
     def _remember(self) -> None:
         """Without an open study nothing is written, so that the project keeps what it has."""
         if self._workspace.summary is not None:
-            state = {name: box.state() for name, box in self._boxes.items()}
+            state: dict[str, Any] = {name: box.state() for name, box in self._boxes.items()}
             state |= {"network": self._workspace.network, "period": self.period.text()}
             state["tab"] = self.tabs.currentIndex()
             self._workspace.remember(_STATE_KEY, state)
