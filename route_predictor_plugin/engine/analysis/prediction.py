@@ -97,7 +97,7 @@ def predict_trip(
     query, departure = Queries.of(driven), driven.table["departure"].to_numpy()[0]
     unchanged = apply_changes(contents)
     closed = unchanged.closed
-    plan = TripPlan(unchanged, query, departure, [Leg(query, closed)])
+    plan = TripPlan(unchanged, query, query, departure, [Leg(query, closed)])
     routes, found = {}, {}
     for name, model in load_models(contents, models).items():
         if is_scored(contents, name):  # Show the very route that the scorecard counted.

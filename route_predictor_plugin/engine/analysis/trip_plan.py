@@ -1,7 +1,7 @@
 """Snaps a click's places to the open roads, and checks that a way leads through them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +25,8 @@ _SELF_GUIDED = ("shortest", "quickest")
 @dataclass(frozen=True)
 class TripPlan:
     scenario: Scenario
-    stages: Queries  #: A query from each place to the next. The places are off closed streets.
+    asked: Queries  #: A query from each place to the next, on the study's own roads.
+    stages: Queries  #: The same on the scenario's roads, with the places off closed streets.
     departure: np.datetime64
     #: With the direction at each stop chosen by route choice's costs. Empty if there is no way.
     legs: Sequence[Leg]
@@ -42,11 +43,12 @@ class TripPlan:
 
     @cached_property
     def before(self) -> "TripPlan":
-        """The trip through the same places, without the scenario's changes."""
+        """The trip through the places as they were given, without the scenario's changes."""
         if self.scenario.is_unchanged:
             return self
         before = self.scenario.before
-        return TripPlan(before, self.stages, self.departure, _likeliest_legs(before, self.stages))
+        stages = replace(self.asked, ends=before.move_ends(self.asked.ends).ends)
+        return TripPlan(before, self.asked, stages, self.departure, _likeliest_legs(before, stages))
 
 
 def plan_trip(
@@ -62,12 +64,13 @@ def plan_trip(
         raise NoRouteError(
             f"{pair[0].capitalize()} and {pair[1]} are the same place; move one of them."
         )
+    asked = Queries(ends, hour_stamp([departure] * count), np.full(count, driver, object))
     ends, notes = _move_ends(scenario, ends, names)
-    stages = Queries(ends, hour_stamp([departure] * count), np.full(count, driver, object))
-    legs = _likeliest_legs(scenario, stages)
-    if not legs:
-        raise _no_way(scenario, stages, names)
-    return TripPlan(scenario, stages, departure, legs, notes)
+    stages = replace(asked, ends=ends)
+    plan = TripPlan(scenario, asked, stages, departure, _likeliest_legs(scenario, stages), notes)
+    if not plan.legs:
+        raise _no_way(plan, names)
+    return plan
 
 
 def _likeliest_legs(scenario: Scenario, stages: Queries) -> list[Leg]:
@@ -114,11 +117,12 @@ def _move_ends(scenario: Scenario, ends: Ends, names: Sequence[str]) -> tuple[En
     return moved.ends, notes
 
 
-def _no_way(scenario: Scenario, stages: Queries, names: Sequence[str]) -> NoRouteError:
+def _no_way(plan: TripPlan, names: Sequence[str]) -> NoRouteError:
+    scenario, stages = plan.scenario, plan.stages
     shortest, closed = scenario.model("shortest"), scenario.closed
     has_no_way = shortest.routes(open_directions(stages, closed), closed).lengths == 0
     start, end = _first_pair(names, has_no_way) or (names[0], "the destination by these stops")
-    if not scenario.is_unchanged and _likeliest_legs(scenario.before, stages):
+    if plan.before.legs:
         if scenario.only_closes:
             return NoRouteError(f"The closures cut {start} off from {end}; reopen a road.")
         return NoRouteError(f"The changes cut {start} off from {end}; undo one of them.")

@@ -123,7 +123,7 @@ def test_before_and_after_hold_the_same_trips_and_none_uses_a_closed_road(town, 
         for each in answer.road_use:
             clicked_after[each.road] += count * each.probability
             clicked_change[each.road] += count * each.change
-        for end in in_metres(answer.origin, answer.destination):
+        for end in in_metres(answer.origin, answer.destination, lonlat[:2], lonlat[2:]):
             is_end_road |= shapely.dwithin(lines_of(network), end, 0.01)
     assert after == pytest.approx(clicked_after, abs=0.02 * result.routed)
     assert change == pytest.approx(clicked_change, abs=0.02 * result.routed)

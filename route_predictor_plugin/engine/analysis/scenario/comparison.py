@@ -40,7 +40,7 @@ class Comparison(NamedTuple):
     before: Loaded
     after: Loaded
     is_counted: Bools  #: The trip has a route on both sides.
-    is_moved: Bools  #: It is counted, with an end moved. That end is the same on both sides.
+    is_moved: Bools  #: It is counted, and afterwards has an end moved off a closed road.
     is_cut_off: Bools  #: It has a route only before.
     is_connected: Bools  #: It has a route only after.
 
@@ -78,27 +78,21 @@ def compare_loadings(
     rows = np.flatnonzero(is_moved)
     is_blocked[rows] |= is_same_place(scenario.network, queries.take(rows).ends)
 
-    def load_after(is_counted: Bools) -> Loaded:
-        count, closed = baseline.count * is_counted, scenario.closed
-        model, open_queries = scenario.choice(), open_directions(queries, closed)
-        return load(model, open_queries, count, closed, progress, traced=traced)
-
-    after = load_after(had_way & ~is_blocked)
+    count, closed = baseline.count * (had_way & ~is_blocked), scenario.closed
+    open_queries = open_directions(queries, closed)
+    after = load(scenario.choice(), open_queries, count, closed, progress, traced=traced)
     has_way = after.has_way & ~is_blocked
-    before = _load_before(scenario, baseline, queries, had_way & has_way, is_moved)
-    is_counted = had_way & has_way & before.has_way
-    if (is_counted != had_way & has_way).any():  # Only a new road leads to where an end has moved.
-        after = load_after(is_counted)
+    is_counted = had_way & has_way
     return Comparison(
         scenario,
         baseline,
         queries,
-        before,
+        _load_before(scenario, baseline, is_counted),
         after,
         is_counted,
         is_moved=is_moved & is_counted,
         is_cut_off=had_way & ~has_way,
-        is_connected=has_way & ~is_counted,
+        is_connected=has_way & ~had_way,
     )
 
 
@@ -125,24 +119,22 @@ def on_scenario_roads(scenario: Scenario, flow: Floats) -> Floats:
     return np.where(scenario.is_added, 0.0, flow[..., scenario.study_road])
 
 
-def _load_before(
-    scenario: Scenario, baseline: Baseline, queries: Queries, is_counted: Bools, is_moved: Bools
-) -> Loaded:
+def _load_before(scenario: Scenario, baseline: Baseline, is_counted: Bools) -> Loaded:
     """The baseline on the scenario's roads, without the trips that do not count.
 
-    Loading is linear in the trips. So only the few whose ends differ are taken out and loaded
-    again: those that moved, and those on a road that a new road cuts into pieces.
+    Loading is linear in the trips. So those few are taken out, and only the trips that end on a
+    road which a new road cuts into pieces are loaded again.
     """
     study_road, ends = scenario.study_road, baseline.queries.ends
     is_in_pieces = np.bincount(study_road[~scenario.is_added]) > 1
     end_roads = np.hstack([ends.origins, ends.destinations])
-    differs = is_moved | (is_in_pieces[end_roads] & (end_roads >= 0)).any(axis=1)
+    differs = (is_in_pieces[end_roads] & (end_roads >= 0)).any(axis=1)
     out, again = np.flatnonzero(differs | ~is_counted), np.flatnonzero(differs & is_counted)
     count, closed = baseline.count, scenario.before.closed
     removed = load_baseline(scenario.contents, baseline.queries.take(out), count[out]).loaded
-    added = load(
-        scenario.before.choice(), open_directions(queries.take(again), closed), count[again], closed
-    )
+    queries = baseline.queries.take(again)
+    queries = replace(queries, ends=scenario.before.move_ends(queries.ends).ends)
+    added = load(scenario.before.choice(), open_directions(queries, closed), count[again], closed)
 
     def corrected(whole: Floats, less: Floats, more: Floats) -> Floats:
         return on_scenario_roads(scenario, remainder(whole, less)) + more

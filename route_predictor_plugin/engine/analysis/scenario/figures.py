@@ -97,10 +97,9 @@ def _notes(option: Option, scenario: Scenario) -> list[str]:
     if option.trips_moved:
         mean_m = 1000 * option.moved_km / option.trips_moved
         notes.append(
-            "A trip that starts or ends on a closed street uses the nearest open one, both before"
-            " and after, so the move saves it no distance. The closed streets therefore show less"
-            " traffic before than they carry today. The way on to the real place, on average"
-            f" {mean_m:,.0f} m in a straight line, is not in the extra distance or time."
+            "A trip that starts or ends on a closed street now uses the nearest open one. The way"
+            f" on to the real place, on average {mean_m:,.0f} m in a straight line, is not in the"
+            " extra distance or time."
         )
     if option.trips_cut_off:
         notes.append(
@@ -109,6 +108,8 @@ def _notes(option: Option, scenario: Scenario) -> list[str]:
         )
     is_restriction = not scenario.is_added.any() and (scenario.time_factor >= 1).all()
     saves = min(option.extra_km, option.extra_minutes or 0.0) < 0
+    if option.trips_moved and saves:
+        notes.append("Some of the saving may come from trips that stop short of their real ends.")
     if option.trips_affected and is_restriction and saves:
         notes.append(
             "Drivers do not choose by distance or time alone, so the routes that are left can be"

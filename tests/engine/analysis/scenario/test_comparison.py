@@ -1,5 +1,7 @@
 """Random changes in random towns, against each trip's own Markov chain, solved densely."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -74,7 +76,8 @@ def test_flows_and_affected_trips_agree_with_dense_algebra(contents, seed, kinds
     comparison = compare_loadings(scenario, load_baseline(contents, queries, count))
 
     ends = comparison.queries
-    sum_before, before = dense_loading(scenario.before, ends, scenario.is_added)
+    real_ends = replace(queries, ends=scenario.before.move_ends(queries.ends).ends)
+    sum_before, before = dense_loading(scenario.before, real_ends, scenario.is_added)
     sum_after, after = dense_loading(scenario, ends, scenario.closed)
     sum_untouched, _ = dense_loading(scenario, ends, scenario.closed | scenario.is_added)
     counts = comparison.is_counted

@@ -74,7 +74,7 @@ def test_a_trip_that_only_a_new_road_connects_is_in_no_figure_but_is_noted(fork)
     assert "get one from the changes: 3." in result.options[0].notes[-1]
 
 
-def test_a_moved_end_neither_saves_distance_nor_hides_the_detour(fork):
+def test_a_trip_with_a_moved_end_is_compared_with_its_route_of_today(fork):
     """The destination moves to the north junction, which is then reached round the south."""
     result = fork.scenario(NORTH_CLOSED, pairs=pairs_of((WEST, place(1180, 380), 10)))
     [option] = result.options
@@ -82,7 +82,7 @@ def test_a_moved_end_neither_saves_distance_nor_hides_the_detour(fork):
     assert option.moved_km == pytest.approx(10 * np.hypot(0.02, 0.02), rel=0.01)
     assert option.extra_km_per_trip == pytest.approx(SOUTH_KM, rel=0.05)
     closed = result.layer[result.layer["road"].isin(option.changes[0].roads)]
-    assert (closed["today"].max(), closed["after"].max()) == pytest.approx((10, 0), abs=0.1)
+    assert (closed["before"].max(), closed["after"].max()) == pytest.approx((10, 0), abs=0.1)
 
 
 def test_options_side_by_side_are_as_each_alone_and_share_one_layer(fork, tmp_path):
