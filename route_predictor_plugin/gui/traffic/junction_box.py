@@ -37,9 +37,7 @@ class JunctionBox(ClickBox):
         self.radius.setAccessibleName(tr("Radius"))
         self.radius.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.radius.setToolTip(
-            tr(
-                "If the yellow area is not your junction, give a radius round the click."
-            )
+            tr("If the yellow area is not your junction, give a radius round the click.")
         )
         few = tr("Observed trips. Under {} are too few to rely on, and stand in brackets.")
         headers = [
