@@ -183,7 +183,8 @@ TRAFFIC = LayerType(
     "Observed trips and speeds",
     "LineString",
     _ROAD
-    | {"name": "text", "trips": "integer"}
+    | _of_kind("text", "name")
+    | _of_kind("integer", "trips")
     | _of_kind("number", "per_hour", "percent", "speed_kmh")
     | _of_kind("integer", "timed", "road"),
     needs="routes",
@@ -192,8 +193,9 @@ TRIP_TREE = LayerType(
     "observed_tree",
     "Observed trips of a road",
     "LineString",
-    {"road": "integer", "id": "text", "trips": "integer", "share": "number"}
-    | _of_kind("integer", "before", "after"),
+    _of_kind("text", "id")
+    | _of_kind("integer", "road", "trips", "before", "after")
+    | _of_kind("number", "share"),
     needs="routes",
     rows=lambda road: road["tree"],
 )
