@@ -440,7 +440,7 @@ DIVERSION = Verb(
     " driven. Give the number of a closure that was found, or else the roads and the period of one"
     " that you know.",
     (
-        Input("closure", "integer", "Closure", "Its number in the layer of closures."),
+        Input("closure", "integer", "Closure", "The number of a found one.", limits=(1, 1_000_000)),
         CLOSED,
         replace(PERIOD, help="When those roads were closed: 2024-03-12T09:30..2024-03-14T09:30."),
     ),

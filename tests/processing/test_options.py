@@ -41,7 +41,7 @@ def in_processing(verb, arguments, study, output):
         return True
     if verb.name == "sample":
         output.mkdir()
-        parameters = parameters | {"ROADS": str(output / "roads.gpkg"), "GPS": "memory:"}
+        parameters |= {name.upper(): str(output / f"{name}.gpkg") for name in ("roads", "gps")}
     try:
         processing.run(f"routepredictor:{algorithm.Algorithm(verb).name()}", parameters)
     except QgsProcessingException:
