@@ -1,5 +1,6 @@
 """Each verb's inputs and outputs. The command line and Processing are built from these."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -46,6 +47,12 @@ class Output:
     switches: dict[str, Any] = field(default_factory=dict)
     #: Whether a command needs no file for it, although the method writes it.
     is_optional: bool = False
+    #: With none of these inputs it would be empty, so asking for it is refused.
+    needs_any: tuple[Input, ...] = ()
+
+    def lacks_input(self, arguments: Collection[str]) -> bool:
+        """Whether none of `needs_any` is among the names of the arguments."""
+        return bool(self.needs_any) and not any(each.name in arguments for each in self.needs_any)
 
 
 @dataclass(frozen=True)
@@ -151,6 +158,12 @@ _PAIRS = (
         is_required=True,
     ),
     Input("zones", "table", "Zones", "Polygons or points, where the table names zones."),
+)
+_COUNTS = Input(
+    "counts",
+    "table",
+    "Traffic counts",
+    "Points, lines or a table of counted vehicles, to scale the trips up to all traffic.",
 )
 _PAIRS_SETTINGS = _inputs_of(settings.PairsSettings)
 _UNROUTED = Output(layers.UNROUTED, "Each one's row, count and reason.", "unrouted_pairs")
@@ -293,7 +306,12 @@ PREDICT = Verb(
             "alternatives",
             {"spread": True},
         ),
-        Output(layers.ROUTES_BEFORE, "Each model's route without the scenario.", "before"),
+        Output(
+            layers.ROUTES_BEFORE,
+            "Each model's route without the scenario.",
+            "before",
+            needs_any=(SCENARIO, CLOSED),
+        ),
     ),
 )
 PREDICT_PAIRS = Verb(
@@ -344,12 +362,7 @@ TRY_SCENARIO = Verb(
         PERIOD,
         *(replace(each, is_required=False) for each in _PAIRS),
         replace(AT, help=f"For the rows of the table that have none. {AT.help}"),
-        Input(
-            "counts",
-            "table",
-            "Traffic counts",
-            "Points, lines or a table of counted vehicles, to scale the trips up to all traffic.",
-        ),
+        _COUNTS,
         *_inputs_of(settings.ScenarioSettings),
     ),
     (
@@ -358,7 +371,12 @@ TRY_SCENARIO = Verb(
             "Each option's roads, with before, after and change.",
             is_optional=True,
         ),
-        Output(layers.COUNT_FIT, "Each traffic count, with the model's figure.", "count_fit"),
+        Output(
+            layers.COUNT_FIT,
+            "Each traffic count, with the model's figure.",
+            "count_fit",
+            needs_any=(_COUNTS,),
+        ),
         _UNROUTED,
     ),
     {
@@ -522,9 +540,7 @@ VERBS = {
     verb.name: verb
     for verb in (
         *(SAMPLE, GET_ROADS, INSPECT, MATCH, IMPORT_ROUTES, IMPORT_ROADS, ADD, TRAIN, EVALUATE),
-        *(TRAFFIC, ROAD_TRIPS, JUNCTION_TURNS),
-        *(PREDICT, PREDICT_PAIRS, FLOWS, TRY_SCENARIO, EXPORT, EXPORT_GMNS),
-        *(FIND_CLOSURES, DIVERSION),
-        *(MATRIX, CATCHMENT),
+        *(PREDICT, PREDICT_PAIRS, FLOWS, TRAFFIC, ROAD_TRIPS, JUNCTION_TURNS, MATRIX, CATCHMENT),
+        *(TRY_SCENARIO, FIND_CLOSURES, DIVERSION, EXPORT, EXPORT_GMNS),
     )
 }

@@ -183,6 +183,11 @@ def _call_and_write(
 
     from_answer = []
     for each in wanted:
+        if each.lacks_input(arguments):
+            options = " or ".join(map(option_of, each.needs_any))
+            raise InputError(
+                f"The layer '{each.layer.title}' would be empty; add {options}, or leave it out."
+            )
         file = getattr(given, each.name)
         arguments = arguments | each.switches
         if each.layer.rows is None:

@@ -80,6 +80,10 @@ class Algorithm(QgsProcessingAlgorithm):
             layer = each.layer if each.layer.name else STUDY_LAYERS[arguments["name"]]
             is_table = layer.geometry is None
             destination = Destination(run, each.name.upper(), layer.name, is_table=is_table)
+            if destination.is_wanted and each.lacks_input(arguments):
+                sentence = tr("The layer '{}' would be empty; fill in '{}', or skip that output.")
+                needed = tr(each.needs_any[0].label)
+                raise QgsProcessingException(sentence.format(tr(layer.title), needed))
             if each.layer.rows is None:
                 written = destination
             elif destination.is_wanted:
