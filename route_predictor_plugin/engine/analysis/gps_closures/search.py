@@ -33,6 +33,12 @@ class Avoided(NamedTuple):
     roads: Ints
     expected: Floats
     seen: Ints
+
+
+class _Closure(NamedTuple):
+    run: range
+    evidence: float
+    roads: dict[int, Prospects]
     diverted: Ints  #: The trips that might well have used one of the roads.
 
 
@@ -54,7 +60,7 @@ class _Search:
         self._timeline, self._progress = timeline, progress
         self._solver = ChanceSolver(model, timeline, progress)
         self._xy = timeline.network.shapes.firsts
-        self._closures: list[Avoided] = []
+        self._closures: list[_Closure] = []
 
     def run(self) -> list[Avoided]:
         """Each round's closures lower the threshold for the next round."""
@@ -64,7 +70,7 @@ class _Search:
             needed = threshold(self._timeline, len(self._closures) + 1)
             passing = [road for road, each in worst.items() if each.evidence >= needed]
             if not passing:
-                return self._closures
+                return [self._counted(each) for each in self._closures]
             for road in sorted(passing, key=lambda road: -worst[road].priority):
                 remaining = self._remaining(road, prospects[road])
                 worst[road] = worst_shortfall(remaining)
@@ -99,7 +105,9 @@ class _Search:
             if road in closure.roads:
                 is_kept[rows] = False
             elif (is_diverted := np.isin(prospects.trips[rows], closure.diverted)).any():
-                is_near = np.hypot(*(self._xy[closure.roads] - self._xy[road]).T).min() < _REACH_M
+                is_near = (
+                    np.hypot(*(self._xy[list(closure.roads)] - self._xy[road]).T).min() < _REACH_M
+                )
                 is_on_diversion = (
                     prospects.is_user[rows][is_diverted].mean() > prospects.is_user.mean()
                 )
@@ -114,14 +122,25 @@ class _Search:
         chances = np.bincount(driver, BAND_FLOORS[prospects.band])
         return bool(chances[names != ""].max(initial=0) > chances.sum() / 2)
 
-    def _closure(self, first: int, prospects: Prospects, found: Shortfall) -> Avoided:
-        run, closed = found.run, self._grow(first, prospects, found)
-        expected = np.array([shortfall(each, run).expected for each in closed.values()])
-        during = (each.during(run) for each in closed.values())
+    def _closure(self, first: int, prospects: Prospects, found: Shortfall) -> _Closure:
+        roads = self._grow(first, prospects, found)
+        during = (each.during(found.run) for each in roads.values())
         diverted = [each.trips[BAND_FLOORS[each.band] >= _DIVERTED_CHANCE] for each in during]
-        seen = np.array([self._timeline.users(road, run) for road in closed])
-        roads = np.array(list(closed))
-        return Avoided(run, found.evidence, roads, expected, seen, np.unique(np.hstack(diverted)))
+        return _Closure(found.run, found.evidence, roads, np.unique(np.hstack(diverted)))
+
+    def _counted(self, closure: _Closure) -> Avoided:
+        """A road's other closures are no part of its usual use."""
+        run, expected, seen = closure.run, [], []
+        for road, prospects in closure.roads.items():
+            is_kept = np.ones(len(prospects.trips), bool)
+            for other in self._closures:
+                if road in other.roads:
+                    is_kept[prospects.rows_during(other.run)] = False
+            is_kept[prospects.rows_during(run)] = True
+            expected.append(shortfall(prospects.take(is_kept), run).expected)
+            seen.append(self._timeline.users(road, run))
+        roads = np.array(list(closure.roads))
+        return Avoided(run, closure.evidence, roads, np.array(expected), np.array(seen))
 
     def _grow(self, first: int, prospects: Prospects, found: Shortfall) -> dict[int, Prospects]:
         """Spread from the first road, junction by junction, over the roads that were as empty.

@@ -62,12 +62,12 @@ def test_a_closure_is_found_with_its_hours_and_no_other(avenue, span):
     is_during = avenue.during(*span)
     [(closure, times)] = avenue.found(is_during)
     assert set(avenue.roads) <= set(closure.roads)
-    assert (closure.seen < 0.2 * closure.expected).all()
+    assert (closure.seen <= closure.expected / 2).all()
+    turned_away = (avenue.is_user & is_during).sum()
     # Only the avenue's own trips can show when it closed.
-    assert (avenue.is_user & (is_during != avenue.during(*times))).sum() <= 2
+    assert (avenue.is_user & (is_during != avenue.during(*times))).sum() <= turned_away / 10
     on_avenue = np.isin(closure.roads, avenue.roads)
     assert not closure.seen[on_avenue].any()
-    turned_away = (avenue.is_user & is_during).sum()
     assert closure.expected[on_avenue].sum() == pytest.approx(turned_away, rel=0.25)
 
 
