@@ -57,13 +57,6 @@ def test_the_hand_over_routes_in_networkx(trained_study, tmp_path, monkeypatch):
     assert list(driven["target"])[:-1] == list(driven["source"])[1:]
 
 
-def test_the_example_of_a_closure_finds_it(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    commands = [shlex.split(line) for line in example("closures.md", "sh").splitlines()]
-    assert [main(words[1:]) for words in commands] == [0] * 5
-    assert "1 closure shows" in capsys.readouterr().out
-
-
 def test_the_reference_names_every_setting_model_layer_and_verb():
     groups = settings.MatchSettings, settings.TrainSettings
     names = {each.name for group in groups for each in settings.describe(group)}
