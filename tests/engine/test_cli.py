@@ -93,6 +93,7 @@ def test_the_models_reach_their_accuracy_on_portos_benchmark(run, real_data, tmp
         (["--test-trip", "TRIP", "--close=-5,45.5"], "leave out either it or --close"),
         (["--test-trip", "TRIP", "--to=-5,45.5"], "leave out either it or --to"),
         (["--test-trip", "TRIP", "--overwrite"], "nothing to replace"),
+        (["--test-trip", "TRIP", "--before", "a.csv"], "add --scenario or --close"),
         (["--test-trip", "TRIP", "--models", "br2", "--models", "choice"], "given twice"),
         (["--test-trip", "TRIP", "-o", "a.csv", "--road-use", "./a.csv"], "the same file"),
     ],
