@@ -301,6 +301,7 @@ class Driver:
         """From Compare to the drawn map, over all the study's trips, for one closed street each."""
         page, scenarios = self.dock.scenarios_page, self.dock.scenarios
         self.dock.turn_to(page)
+        page.comparison.answered.connect(self.screen.await_painting)
         prepare_s, times_s = self.until(self.is_idle), []
         for ends in self.trip_ends(5):
             scenarios.undo()
@@ -316,7 +317,6 @@ class Driver:
             self.until(lambda: not page.comparison.is_running)
             if page.comparison.answer is before:
                 raise RuntimeError(qgis.utils.iface.messageBar().currentItem().text())
-            self.screen.await_painting()
             self.until(lambda: self.screen.stage == "shown")
             times_s.append(round(self.screen.shown_at - start, 2))
         return {
