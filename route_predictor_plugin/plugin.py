@@ -16,7 +16,15 @@ from .icon import plugin_icon
 if TYPE_CHECKING:
     from .gui.dock import Dock
 
-_GUI_MODULES = ("workspace", "data.page", "predict.page", "setup_panel", "dock")
+_GUI_MODULES = (
+    "workspace",
+    "data.page",
+    "predict.page",
+    "traffic.page",
+    "scenarios.page",
+    "setup_panel",
+    "dock",
+)
 #: The project's entry for the index of the page that the dock showed when it was saved.
 _PAGE_ENTRY = ("RoutePredictor", "openPage")
 _CLOSED = -1

@@ -37,7 +37,8 @@ class StudyLayers(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._workspace = workspace
-        self._writing: set[Path] = set()
+        #: The files that are being exported, and what to call when each is ready.
+        self._writing: dict[Path, list[Callable[[Path], None]]] = {}
         workspace.changed.connect(self._remove_stale)
         workspace.jobs.changed.connect(self._forget_ended_jobs)
         workspace.saving.connect(self._mark_files_in_use)
@@ -60,19 +61,22 @@ class StudyLayers(QObject):
     def _export(self, name: str, then: Callable[[Path], None]) -> None:
         path = self._path(name)
 
-        def load(result: None = None) -> None:
-            if path == self._path(name):
-                then(path)
+        def written(result: None) -> None:
+            for waiting in self._writing.pop(path, []):
+                if path == self._path(name):
+                    waiting(path)
 
         if path.exists():
-            load()
-        elif path not in self._writing:
+            then(path)
+        elif path in self._writing:
+            self._writing[path].append(then)
+        else:
             study = self._workspace.folder
             dock_folder(study, path.parent.name)
             work = engine_work("export", {"study": study, "name": name, "output": path})
             title = tr("Making the layer: {}").format(tr(STUDY_LAYERS[name].title))
-            self._writing.add(path)
-            self._workspace.run(title, work, load, topic=SHOWING)
+            self._writing[path] = [then]
+            self._workspace.run(title, work, written, topic=SHOWING)
 
     def _forget_ended_jobs(self) -> None:
         if not self._workspace.jobs.is_running(SHOWING):

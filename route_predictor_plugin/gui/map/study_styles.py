@@ -15,6 +15,8 @@ from .symbols import ValueClass, dot, line, use_classes, use_rules
 #: The most matched routes to draw. Each pan redraws them, which delays a click's routes.
 _MOST_DRAWN = 3000
 _FLOW_CLASSES = 6
+#: A change in flow is not drawn if it is below this share of the largest.
+LEAST_FLOW_CHANGE = 0.005
 _STREET_COLOUR = "#b4b4b4"
 _ARROWS_SCALE = 7500
 
@@ -57,7 +59,7 @@ def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
 
 def style_flow_change(layer: QgsVectorLayer, largest: float) -> None:
     """The layer's name must give the unit, which is too long to repeat in the legend."""
-    breaks = _flow_breaks(largest, least=largest / 200)
+    breaks = _flow_breaks(largest, least=LEAST_FLOW_CHANGE * largest)
     gains = _flow_classes(breaks, tr("Gains {} to {}"), symbols.GAIN)
     losses = _flow_classes(breaks, tr("Loses {} to {}"), symbols.LOSS)
     use_classes(layer, "change", gains[::-1] + symbols.negated(losses))

@@ -96,8 +96,8 @@ class Comparison(QObject):
             return
         first, *others = map(self._scenarios.changes, self.options())
         file = new_run_file(workspace.folder, "scenario")
-        asked = {"study": workspace.folder, "changes": first, "compare": others, "output": file}
-        asked |= demand.trips_arguments() | demand.counts_arguments()
+        asked: dict[str, Any] = {"changes": first, "compare": others, "output": file}
+        asked |= {"study": workspace.folder} | demand.trips_arguments() | demand.counts_arguments()
         if report is not None:
             asked |= {"report": report, "overwrite": True}
         scenario_ids = [each.id() for each in self.options()]

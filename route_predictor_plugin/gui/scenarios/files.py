@@ -9,11 +9,10 @@ from qgis.core import Qgis, QgsFeature, QgsMapLayer, QgsVectorLayer
 
 from ...bridge.messages import tr
 from ...bridge.sources import open_layer
+from ...layers import CHANGES
 from ..map import geopackage
 from .styles import style_scenario
 
-_TABLE = "changes"
-_EMPTY_SCENARIO = "MultiLineString?crs=EPSG:4326&field=change:string(0)&field=value:string(0)"
 _LONGEST_FILE_NAME = 40
 
 
@@ -33,8 +32,9 @@ def numbered(name: str) -> Iterator[str]:
 
 def create(path: Path, name: str) -> QgsVectorLayer:
     """An empty scenario. Raises `OSError`."""
-    geopackage.create_empty(path, _TABLE, QgsVectorLayer(_EMPTY_SCENARIO, name, "memory"))
-    layer = open_layer(f"{path}|layername={_TABLE}", name)
+    like = QgsVectorLayer(f"Multi{CHANGES.memory_address}", name, "memory")
+    geopackage.create_empty(path, CHANGES.name, like)
+    layer = open_layer(f"{path}|layername={CHANGES.name}", name)
     style_scenario(layer)
     return layer
 
@@ -42,7 +42,7 @@ def create(path: Path, name: str) -> QgsVectorLayer:
 def has_scenario_fields(layer: QgsMapLayer) -> bool:
     if not isinstance(layer, QgsVectorLayer) or not layer.isSpatial():
         return False
-    return {"change", "value"} <= set(layer.fields().names())
+    return set(CHANGES.fields) <= set(layer.fields().names())
 
 
 def takes_any_change(layer: QgsVectorLayer) -> bool:

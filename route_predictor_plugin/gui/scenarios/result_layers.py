@@ -10,7 +10,7 @@ from ...bridge.sources import open_layer
 from ...layers import COUNT_FIT, Answer
 from ..map import project_layers
 from ..map.answer_layers import rows_of
-from ..map.study_styles import style_flow_change
+from ..map.study_styles import LEAST_FLOW_CHANGE, style_flow_change
 from .styles import style_counts
 
 _EFFECT, _COUNTS = "effect", "counts"
@@ -19,13 +19,16 @@ _EFFECT, _COUNTS = "effect", "counts"
 def draw_options(answer: Answer, file: Path, scenario_ids: Sequence[str], inputs: str) -> None:
     """Replace the last run's layers. A layer's role ends with the id of its scenario's layer."""
     project_layers.remove(project_layers.find(_EFFECT))
+    largest = answer["largest_change"] or 1.0
     options = list(zip(answer["options"], scenario_ids, strict=True))
     for option, scenario_id in reversed(options):  # A new layer goes on top.
         title = tr("{}: change in {} ({})").format(option["name"], answer["demand"]["unit"], inputs)
         layer = open_layer(file, title)
-        layer.setSubsetString(QgsExpression.createFieldEqualityExpression("option", option["name"]))
+        is_option = QgsExpression.createFieldEqualityExpression("option", option["name"])
+        # Most roads hardly change, and QGIS draws much sooner if it need not fetch them.
+        layer.setSubsetString(f'{is_option} AND abs("change") >= {LEAST_FLOW_CHANGE * largest}')
         layer.setReadOnly(True)
-        style_flow_change(layer, answer["largest_change"] or 1.0)
+        style_flow_change(layer, largest)
         project_layers.add(layer, f"{_EFFECT}/{scenario_id}")
 
 

@@ -189,6 +189,8 @@ class ScenarioLayers(QObject):
     def _announce(self, before: dict[str, Any] | None) -> None:
         """Find and read the scenarios again. `before` is what `changes()` last gave."""
         self._settled.stop()
+        if self.current is not None and self._refuses(self.current):
+            self._current_id = ""
         found = filter(files.has_scenario_fields, QgsProject.instance().mapLayers().values())
         self._ids += [
             x.id() for x in found if x.id() not in self._ids and not project_layers.role_of(x)

@@ -55,6 +55,7 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
     assert legends[0] == legends[1] != []
     for layer, option in zip(maps, direct.options, strict=True):
         expected = direct.layer[direct.layer["option"] == option.name]["change"]
+        expected = expected[expected.abs() >= direct.largest_change / 200]
         assert [each["change"] for each in layer.getFeatures()] == pytest.approx(expected.tolist())
     assert shown_maps() == [f"It's <b>both: change in {direct.demand.unit} (run 1, all trips)"]
 

@@ -178,6 +178,19 @@ def compare_scenarios(session):
         yield from wait_for_jobs(session)
 
 
+@step(5)
+def compare_sound_scenario(session):
+    """Lines drawn at random mostly have a problem, which stops a comparison."""
+    session.note("close the road in the middle, in a new scenario, and tick only that")
+    page = session.dock.scenarios_page
+    page.bar.new_button.click()
+    page.options.deselectAllOptions()
+    west, south, east, north = session.extent
+    page.tool_box.close_road.clicked.emit(((west + east) / 2, (south + north) / 2))
+    yield from wait_for_answer(session)
+    yield from compare_scenarios(session)
+
+
 @step(3)
 def edit_scenario_in_qgis(session):
     if (layer := session.dock.scenarios.current) is not None:
