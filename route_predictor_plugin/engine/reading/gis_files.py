@@ -21,10 +21,10 @@ from .table import (
     GEOMETRY,
     Bounds,
     Table,
+    WhichLayerError,
     arrow_column,
     is_text,
     listed,
-    which_layer,
 )
 
 _SHAPEFILE = "ESRI Shapefile"
@@ -171,7 +171,7 @@ def _layer_name(
             names = of_kind
             break
     if len(names) != 1:
-        raise which_layer(path.name, names, setting)
+        raise WhichLayerError(path.name, names, setting)
     return str(names[0])
 
 

@@ -27,11 +27,11 @@ from .table import (
     WGS84,
     Bounds,
     Table,
+    WhichLayerError,
     arrow_column,
     explaining_errors,
     is_text,
     needs_converting,
-    which_layer,
 )
 
 CSV = (".csv", ".tsv", ".txt", ".dat", ".prn")
@@ -161,7 +161,7 @@ def _open_file(
         if not layer and len(in_zip) == 1:
             [layer] = in_zip
         if layer not in in_zip:
-            raise which_layer(path.name, [*in_zip], layer_setting)
+            raise WhichLayerError(path.name, [*in_zip], layer_setting)
         return open_text(text._replace(open=partial(open_member, path, in_zip[layer])), columns)
     from .gis_files import open_layer  # GDAL takes a while to load.
 

@@ -92,9 +92,15 @@ def explaining_errors(name: str, encoding_setting: str = "encoding") -> Iterator
         ) from error
 
 
-def which_layer(name: str, layers: Sequence[str], setting: str | None) -> InputError:
-    remedy = f"name the one to read as {setting}" if setting else "save one as a file of its own"
-    return InputError(f"{name} holds {len(layers)} layers ({listed(layers)}); {remedy}.")
+class WhichLayerError(InputError):
+    """A file has several layers, and none was named."""
+
+    def __init__(self, name: str, layers: Sequence[str], setting: str | None) -> None:
+        remedy = (
+            f"name the one to read as {setting}" if setting else "save one as a file of its own"
+        )
+        super().__init__(f"{name} holds {len(layers)} layers ({listed(layers)}); {remedy}.")
+        self.layers = layers
 
 
 def too_many_roads(name: str, limit: int) -> InputError:
