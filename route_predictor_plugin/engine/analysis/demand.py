@@ -25,7 +25,6 @@ from ..roads.search import Ends
 from ..storage.contents import Contents
 from ..writing.outputs import Output
 from ..writing.streams import layer_of_lines
-from .changes.ends import open_directions
 from .changes.scenario import Scenario
 from .departure import departure_notes, is_midnight, read_at, read_driver
 from .pair_departures import own_departures
@@ -65,7 +64,6 @@ _REASON_TEXT = {
     Reason.DESTINATION_HAS_NO_STREET: f"the destination {_NO_STREET}",
     Reason.SAME_PLACE: "the origin is the destination",
     Reason.NO_WAY: "no way leads there",
-    Reason.CUT_OFF: "the closures cut it off",
 }
 
 
@@ -99,6 +97,7 @@ class Demand:
     columns: pd.DataFrame  #: The user's table, without its geometry.
     findings: list[Finding]
     notes: list[str] = field(default_factory=list)
+    only_closes: bool = True  #: Whether closures are all the changes that cut trips off.
 
     @property
     def routable(self) -> Ints:
@@ -114,6 +113,7 @@ class Demand:
         """Put the ends on a scenario's open roads, and rule out the trips that are left none."""
         if scenario.is_unchanged:
             return
+        self.only_closes = scenario.only_closes
         moved = scenario.move_ends(self.queries.ends)
         self.queries = replace(self.queries, ends=moved.ends)
         self.is_moved = moved.origin_moved | moved.destination_moved
@@ -123,15 +123,13 @@ class Demand:
         self.rule_out(rows[self.is_moved[rows] & is_collapsed], Reason.CUT_OFF)
         self.notes += scenario.notes
 
-    def open_queries(self, rows: Ints, closed: Bools) -> Queries:
-        """The queries of some rows, without any closed direction of their end streets."""
-        return open_directions(self.queries.take(rows), closed)
-
     def unrouted_pairs(self) -> pd.DataFrame:
         """The trips that were ruled out, by the table's row (from 1) and the reason."""
         pairs = pd.DataFrame({"row": self.row + 1, "count": self.count, "reason": self.reason})
         failed = pairs[self.reason != Reason.NONE].groupby(["row", "reason"], as_index=False).sum()
-        return failed.assign(reason=failed["reason"].map(_REASON_TEXT))[list(pairs)]
+        cause = "closures" if self.only_closes else "changes"
+        texts = _REASON_TEXT | {Reason.CUT_OFF: f"the {cause} cut it off"}
+        return failed.assign(reason=failed["reason"].map(texts))[list(pairs)]
 
     def result(
         self,
@@ -169,7 +167,8 @@ def _unrouted_findings(unrouted_pairs: pd.DataFrame) -> list[Finding]:
         Finding(
             "Pairs",
             "Not routed",
-            f"{counted(len(counts), 'row')} with {counted(round(counts.sum(), 3), 'trip')}: {reason}",
+            f"{counted(len(counts), 'row')} with {counted(round(counts.sum(), 3), 'trip')}:"
+            f" {reason}",
             needs_attention=True,
         )
         for reason, counts in unrouted_pairs.groupby("reason")["count"]

@@ -10,6 +10,7 @@ from ..core.arrays import Bools, Ints, Ragged
 from ..models import registry
 from ..reading.names import ROW_NUMBER
 from ..storage.contents import Contents
+from .changes.ends import open_directions
 from .changes.scenario import Scenario, apply_changes
 from .demand import Demand, PairsRequest, Reason, read_demand
 from .departure import driver_notes
@@ -36,7 +37,7 @@ def predict_pairs(
     tables: list[pd.DataFrame] = []
     for name, model in loaded.items():
         rows, stage = demand.routable, f"Routing by {registry.title(name)}"
-        queries = demand.open_queries(rows, closed)
+        queries = open_directions(demand.queries.take(rows), closed)
         routes, log_probability = model.routes_and_log_probabilities(
             queries, closed, stage=stage, progress=request.progress
         )
@@ -75,7 +76,7 @@ def _rule_out_without_way(scenario: Scenario, demand: Demand, rows: Ints) -> Non
     """Rule out the rows with no shortest path. A model's own search may fail where one exists."""
 
     def has_way(on: Scenario, rows: Ints) -> Bools:
-        queries = demand.open_queries(rows, on.closed)
+        queries = open_directions(demand.queries.take(rows), on.closed)
         return on.model("shortest").routes(queries, on.closed).lengths > 0
 
     failed = rows[~has_way(scenario, rows)]

@@ -60,6 +60,11 @@ def describe_roads(network: Network, chosen: Bools) -> str:
     )
 
 
+def road_name(network: Network, road: int) -> str:
+    """Its street's name, or else such as "road 57", with its id."""
+    return network.labels["name"].iloc[road] or f"road {network.table['id'].iloc[road]}"
+
+
 def _streets(network: Network, roads: Ints) -> str:
     """Such as " on High Street (30 km/h), Mill Lane,"; empty if none of the roads has a name."""
     labels = network.labels.iloc[roads]

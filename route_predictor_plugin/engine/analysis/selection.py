@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import shapely
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from ..core.answers import Roads
-from ..core.arrays import Array, Floats, Ints
+from ..core.arrays import Array, Bools, Floats, Ints
 from ..core.errors import InputError
 from ..roads.network import Network
 from ..roads.projection import to_degrees, to_metres
@@ -21,6 +23,7 @@ from .road_lists import listed_roads, short_list
 
 #: Two headings are parallel if they differ by less than 25°.
 _PARALLEL_COSINE = np.cos(np.radians(25))
+_CONTINUING_DEG = 45.0  #: A road continues another if the turn between them is gentler.
 _MARGIN_DEG = 0.1  #: How far a road may bend beyond the outermost junction.
 _CANDIDATES = 16  #: How many of the roads near a point are examined.
 
@@ -168,6 +171,7 @@ def _roads_crossed(contents: Contents, line: Any) -> Ints:
 
 def roads_followed(contents: Contents, line: Any) -> Followed:
     """The roads that a line runs along, in either direction; none if most of it runs elsewhere."""
+    network = contents.network
     xy, heading = steps_along(line)
     near = roads_beside(contents, xy, heading, _IN_NETWORK_M)
     tolerance_m = np.clip(line.length / 10, COPIED_M, _BESIDE_M)
@@ -176,19 +180,56 @@ def roads_followed(contents: Contents, line: Any) -> Followed:
     if not len(steps) or len(steps) < _FOLLOWING_SHARE * (near.road[:, 0] >= 0).sum():
         return Followed(np.empty(0, int), np.empty(0))
 
-    # Each step votes for its nearest parallel road, and for any that coincides with that one.
-    distance_m = np.where(is_beside, near.distance_m, np.inf)[steps]
+    near = Beside(*(each[steps] for each in near))
+    distance_m = np.where(is_beside[steps], near.distance_m, np.inf)
     least_m = distance_m.min(axis=1, keepdims=True)
-    is_nearest = np.isclose(distance_m, least_m, atol=_ROUNDING_M)
-    votes, signs = near.road[steps][is_nearest], np.sign(near.cosine[steps][is_nearest])
-    if np.median(least_m) > COPIED_M:  # Drawn by hand, so pick both sides of a dual carriageway.
-        other = other_carriageway(contents, votes, near.along_m[steps][is_nearest])
-        votes, signs = np.append(votes, other[other >= 0]), np.append(signs, -signs[other >= 0])
-    roads, voted_for, counts = np.unique(votes, return_inverse=True, return_counts=True)
-    followed_m = counts * line.length / len(xy)
-    needed_m = np.minimum(contents.network.length_m[roads] / 2, min(line.length / 2, _OVERSHOOT_M))
-    is_followed = followed_m >= needed_m
-    return Followed(roads[is_followed], (np.bincount(voted_for, signs) / counts)[is_followed])
+    is_by_hand = np.median(least_m) > COPIED_M
+
+    def voted_for(is_vote: Bools) -> Followed:
+        """The roads that enough steps vote for."""
+        votes, signs = near.road[is_vote], np.sign(near.cosine[is_vote])
+        if is_by_hand:  # It picks both sides of a dual carriageway.
+            other = other_carriageway(contents, votes, near.along_m[is_vote])
+            votes, signs = np.append(votes, other[other >= 0]), np.append(signs, -signs[other >= 0])
+        roads, road_of_vote, counts = np.unique(votes, return_inverse=True, return_counts=True)
+        needed_m = np.minimum(network.length_m[roads] / 2, min(line.length / 2, _OVERSHOOT_M))
+        is_followed = counts * line.length / len(xy) >= needed_m
+        agreement = np.bincount(road_of_vote, signs) / counts
+        return Followed(roads[is_followed], agreement[is_followed])
+
+    # Each step votes for its nearest parallel road, and for any that coincides with that one.
+    nearest = voted_for(np.isclose(distance_m, least_m, atol=_ROUNDING_M))
+    is_one_way = is_beside[steps] & (network.opposite[near.road] < 0)
+    if not is_by_hand or not is_one_way.any():
+        return nearest
+    # Where a slip road is nearer to the line than the carriageway, it has taken the votes.
+    beside = voted_for(is_one_way)
+    fills = _fills_gap(network, nearest.roads, beside.roads)
+    return Followed(
+        np.append(nearest.roads, beside.roads[fills]),
+        np.append(nearest.agreement, beside.agreement[fills]),
+    )
+
+
+def _fills_gap(network: Network, picked: Ints, candidates: Ints) -> Bools:
+    """Whether each candidate leads, on roads of its class, from the end of a run of picked roads
+    to the start of another."""
+    turns = network.turns_from.take(np.union1d(picked, candidates)).values
+    turns = turns[np.abs(network.turn_angle_deg[turns]) < _CONTINUING_DEG]
+    source, target = network.turns.source[turns], network.turns.target[turns]
+    is_link = network.classes.codes[source] == network.classes.codes[target]
+    is_in_run = is_link & np.isin(source, picked) & np.isin(target, picked)
+    is_link &= ~np.isin(source, source[is_in_run]) & ~np.isin(target, target[is_in_run])
+    # With all the picked roads as node 0, a gap is a cycle through that node.
+    others = np.setdiff1d(np.union1d(candidates, target), picked)
+
+    def node(roads: Ints) -> Ints:
+        return np.where(np.isin(roads, picked), 0, np.searchsorted(others, roads) + 1)
+
+    links, nodes = (node(source[is_link]), node(target[is_link])), len(others) + 1
+    graph = sparse.coo_array((np.ones(is_link.sum()), links), (nodes, nodes))
+    _, component = connected_components(graph, connection="strong")
+    return (component[node(candidates)] == component[0]) & ~np.isin(candidates, picked)
 
 
 def steps_along(line: Any) -> tuple[Floats, Floats]:

@@ -5,26 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from ..core.arrays import Array, Bools, Floats, Ints, Ragged, offsets_of, spans
+from ..core.arrays import Array, Floats, Ints, Ragged, offsets_of, spans
 from ..core.findings import Finding
 from ..roads.classes import osm_class
 from ..roads.network import Network
 from ..roads.projection import to_metres
 from ..storage.contents import Contents
+from .changes.ends import is_usable
+from .motorways import is_motorway
 from .picking import REACH_M, both_directions, road_geometries
 
 _STRETCH_M = 200.0  #: A longer street is cut into equal stretches, each with a place at its middle.
-_NO_FRONTAGE = ("motorway", "motorway_link", "trunk_link", "ferry")
-#: A one-way road whose class does not settle it is taken for a motorway from this speed up.
-_MOTORWAY_KMH = 70.0
-_MAY_BE_MOTORWAY = ("trunk", "")
-#: A road is in a trap if its strongly connected component has fewer roads than this share of the
-#: largest one.
-_LEAST_COMPONENT_SHARE = 0.1
 #: The training trips' ends decide at most this much of a zone's shares, and street length the rest.
 _MOST_BY_ENDS = 0.75
 _PRIOR_ENDS = 10.0  #: With this many ends in a zone, they decide half of that.
@@ -115,8 +108,12 @@ def centroid_radius_m(network: Network, lonlat: Floats) -> float:
 
 def _stretches(contents: Contents) -> _Stretches:
     network = contents.network
-    is_allowed = _first_with_any(~_is_motorway(contents), np.ones(network.roads, bool))
-    is_allowed = _first_with_any(is_allowed & ~_is_in_trap(network), is_allowed)
+    is_ferry = np.array([osm_class(name) == "ferry" for name in network.classes.names])
+    is_street = ~is_motorway(contents) & ~is_ferry[network.classes.codes]
+    none_closed = np.zeros(network.roads, bool)
+    # A network may be all motorway, or have no loop at all. Its trips must still start on it.
+    choices = is_street & is_usable(network, none_closed), is_street, ~none_closed
+    is_allowed = next(each for each in choices if each.any())
     number = np.arange(network.roads)
     street = np.where(network.opposite >= 0, np.minimum(number, network.opposite), number)
     streets = np.unique(street[is_allowed])
@@ -128,33 +125,6 @@ def _stretches(contents: Contents) -> _Stretches:
     ends_per_stretch = np.repeat(ends[streets] / cuts, cuts)
     xy = network.point_at(road, along_m)
     return _Stretches(road, along_m, xy, length_m, ends_per_stretch, streets)
-
-
-def _first_with_any(preferred: Bools, otherwise: Bools) -> Bools:
-    """A network may be all motorway, or have no loop at all. Its trips must still start on it."""
-    return preferred if preferred.any() else otherwise
-
-
-def _is_motorway(contents: Contents) -> Bools:
-    """Roads with no frontage, by their class or else by their speed limit or observed speed."""
-    network = contents.network
-    classes = np.array([osm_class(name) for name in network.classes.names])[network.classes.codes]
-    observed_kmh = 3.6 * network.length_m / np.maximum(contents.observed.time_s, 1e-3)
-    is_fast = (network.labels["speed_limit_kmh"].to_numpy() > _MOTORWAY_KMH) | (
-        observed_kmh > _MOTORWAY_KMH
-    )
-    is_expressway = np.isin(classes, _MAY_BE_MOTORWAY) & (network.opposite < 0) & is_fast
-    return np.isin(classes, _NO_FRONTAGE) | is_expressway
-
-
-def _is_in_trap(network: Network) -> Bools:
-    """Roads that cannot be reached from the bulk of the network, or cannot be left for it."""
-    is_allowed = ~network.is_banned
-    links = network.turns.source[is_allowed], network.turns.target[is_allowed]
-    graph = sparse.csr_array((np.ones(is_allowed.sum()), links), (network.roads, network.roads))
-    _, component = connected_components(graph, connection="strong")
-    size = np.bincount(component)
-    return size[component] < max(_LEAST_COMPONENT_SHARE * size.max(), 2)
 
 
 def _training_ends(contents: Contents) -> Ints:

@@ -6,6 +6,7 @@ import shapely
 
 from route_predictor_plugin.engine import InputError
 from route_predictor_plugin.engine.routes.routes import Routes
+from tests.engine.analysis.changes.drawing import changes
 from tests.engine.analysis.test_prediction import EAST, NORTH_M, ON_NORTH, ON_SOUTH, SOUTH_M, WEST
 from tests.engine.studies import place, routes_of, study_of
 
@@ -41,6 +42,21 @@ def test_flows_split_as_drivers_do_and_the_totals_add_up(fork):
     north, south = (total_at(fork, result, point) for point in (ON_NORTH, ON_SOUTH))
     assert (north + south, total_at(fork, result, WEST)) == pytest.approx((100, 120), abs=0.5)
     assert south == pytest.approx(75, abs=5)
+
+
+def test_a_trip_cut_off_by_other_changes_than_closures_says_so(fork):
+    westwards, pairs = changes(("one_way", [(400, 0), (0, 0)])), pairs_of((WEST, EAST, 100))
+    for result in (
+        fork.flows(pairs, scenario=westwards),
+        fork.predict_pairs(pairs, scenario=westwards, models="shortest"),
+        fork.scenario(westwards, pairs=pairs),
+    ):
+        assert [each["reason"] for each in result.unrouted_pairs] == ["the changes cut it off"]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_table_with_no_trip_to_load_gives_an_empty_layer(fork):
+    assert fork.flows(pairs_of((EAST, EAST, 1))).layer.empty
 
 
 def test_a_closure_gives_the_change_and_lists_whom_it_cuts_off(fork):

@@ -1,3 +1,5 @@
+import itertools
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -101,6 +103,19 @@ def test_a_drawn_line_picks_both_carriageways_and_a_copied_feature_only_its_own(
     drawn = shapely.LineString([(0, 596), (300, 597)])
     assert picked_by(town, drawn) == one_way(*EASTBOUND, *WESTBOUND)
     assert picked_by(town, shapely.LineString(EASTBOUND[0])) == one_way(EASTBOUND[0])
+
+
+def test_a_drawn_line_leaves_no_gap_in_a_carriageway_beside_a_slip_road(tmp_path):
+    xs = (0, 150, 250, 400)
+    east = [[(a, 0), (b, 0)] for a, b in itertools.pairwise(xs)]
+    west = [[(b, 12), (a, 12)] for a, b in itertools.pairwise(xs)]
+    slip, leaving = [(150, 0), (160, -6), (240, -6), (250, 0)], [(250, 0), (300, -9), (400, -9)]
+    network = network_of([], [*east, *west, slip, leaving], ["primary"] * 6 + ["primary_link"] * 2)
+    study = study_of(tmp_path, network, routes_of(network, [[0]]))
+    along = study.find_roads(layer_of(shapely.LineString([(0, -2), (200, -7), (300, 1), (400, 1)])))
+    assert set(along.roads) >= set(range(6))
+    off = study.find_roads(layer_of(shapely.LineString([(0, 2), (250, 2), (290, -11), (400, -11)])))
+    assert off.roads == [0, 1, 3, 4, 7]
 
 
 def test_collections_are_taken_apart_and_a_feature_that_picks_nothing_is_named(town):

@@ -16,6 +16,8 @@ from ...roads.extension import Extension
 from ...roads.network import Network
 from ...storage.contents import Contents
 from ..picking import road_geometries, road_index
+from ..road_lists import road_name
+from ..selection import roads_followed
 from .caught import ChangeError, Outcomes
 from .editing import with_cuts, with_junctions_merged, with_streets
 from .reading import Change
@@ -24,6 +26,7 @@ from .shapes import lines_of
 JOIN_M = 40.0  #: An end joins the nearest road within this distance.
 _AT_JUNCTION_M = 15.0  #: It joins at a junction, or at another join, that is this near.
 _PREFER_STREET_M = 3.0  #: It joins another new road only if that is nearer than a street by this.
+_COPY_M = 10.0  #: A road is a copy of one between the same junctions that is nowhere farther.
 _MAX_LENGTH_M = 200_000.0
 #: OpenStreetMap's classes, from the largest down. A class that the study lacks takes the nearest.
 _RANKS = (
@@ -98,7 +101,33 @@ def _joined(contents: Contents, drawn: Sequence[_Drawn]) -> tuple[Extension, dic
             problems[each.change] = "Both its ends join at one place; draw it between two places."
         elif not reaches_study[joined.tail[pieces]].all():
             problems[each.change] = "It joins only other new roads; join one of them to a street."
+        elif copied := _copied_road(extension, pieces, is_class_given=bool(each.change.value)):
+            problems[each.change] = (
+                f"It repeats {copied}, and connects nothing new; delete it, or give that road a"
+                " new speed."
+            )
     return extension, problems
+
+
+def _copied_road(extension: Extension, pieces: Ints, *, is_class_given: bool) -> str:
+    """The name of a two-way street, or of an earlier new road, that these roads repeat; or "".
+
+    Route choice would take a copy for a second route, and draw more trips to the pair. A road of
+    another class, such as a cycleway beside a street, is no copy.
+    """
+    if len(pieces) > 2:  # Another new road joins it on the way.
+        return ""
+    network, road = extension.network, pieces[0]
+    is_twin = (network.tail == network.tail[road]) & (network.head == network.head[road])
+    is_earlier = np.minimum(np.arange(network.roads), network.opposite) < road
+    is_twin &= (network.opposite >= 0) & (is_earlier | ~extension.is_added)
+    if is_class_given:
+        is_twin &= network.classes.codes == network.classes.codes[road]
+    line = shapely.LineString(network.shapes.row(road))
+    for twin in np.flatnonzero(is_twin).tolist():
+        if line.hausdorff_distance(shapely.LineString(network.shapes.row(twin))) < _COPY_M:
+            return road_name(network, twin)
+    return ""
 
 
 def _nearest_roads(contents: Contents, lines: Any, xy: Floats) -> tuple[Ints, Floats]:
@@ -182,13 +211,20 @@ def _record(
         is_joined = np.isin(network.head, network.tail[roads])
         is_joined |= np.isin(network.tail, network.tail[roads])
         is_joined[roads] = False
-        names, ids = network.labels["name"][is_joined], network.table["id"][is_joined]
+        # A two-way street's roads can have an id each, and it is named once.
+        joined = np.flatnonzero(is_joined & (network.opposite < np.arange(network.roads)))
+        names = list(dict.fromkeys(road_name(network, road) for road in joined))
         of_class = f" of class {each.road_class}" if each.road_class else ""
         sentences = [
             f"Adds {network.length_m[roads].sum() / 2000:,.2f} km of two-way road{of_class}, joined"
-            f" to {listed(names.where(names != '', 'road ' + ids).unique().tolist(), 6)}.",
+            f" to {listed(names, 6)}.",
             each.class_note,
         ]
+        if len(roads_followed(contents, each.line).roads):
+            sentences.append(
+                "It runs along existing streets, and counts as a separate road, as a tunnel would;"
+                " to improve those streets, give them a new speed instead."
+            )
         if crossed := _streets_crossed(contents, extension, roads, is_joined):
             sentences.append(
                 f"It passes over {counted(crossed, 'street')} with no junction; for a junction,"

@@ -41,11 +41,8 @@ def make_one_way(
                     f"It makes a street one-way against row {contradicted.max()}; delete or"
                     " shorten one of the two."
                 )
-            kept_by[kept], closed_by[against], is_reversed[to_reverse] = (
-                change.row,
-                change.row,
-                True,
-            )
+            kept_by[kept] = closed_by[against] = change.row
+            is_reversed[to_reverse] = True
             found.append((change, kept, against, to_reverse))
 
     extension = with_reversed(extension, np.flatnonzero(is_reversed))

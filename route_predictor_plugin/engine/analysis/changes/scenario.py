@@ -18,6 +18,7 @@ from ...roads.network import Network
 from ...roads.search import Ends
 from ...routes.observed import Observed
 from ...storage.contents import Contents
+from ..motorways import motorway_km
 from ..road_lists import describe_roads, road_mask, short_list
 from ..routing import choice_model, load_models
 from . import reading
@@ -26,7 +27,7 @@ from .editing import with_study_bans
 from .ends import MovedEnds, move_ends
 from .new_roads import add_new_roads
 from .one_ways import make_one_way
-from .reading import Change, read_changes
+from .reading import Change, Changes, read_changes
 from .shapes import picked_by
 from .speeds import time_factors
 from .turn_bans import ban_turns
@@ -151,17 +152,18 @@ class Scenario:
 
 def apply_changes(contents: Contents, changes: Any = None, closed: Sequence[int] = ()) -> Scenario:
     """`changes` is a file, a GeoDataFrame or a GeoJSON mapping; `closed` adds closed roads."""
-    features = () if changes is None else read_changes(changes)
-    if changes is not None and all(map(_is_empty, features)):
+    read = Changes() if changes is None else read_changes(changes)
+    if changes is not None and all(map(_is_empty, read.features)):
         raise InputError("The scenario has no changes; add one to its layer, or leave it out.")
     closed_roads = tuple(np.flatnonzero(road_mask(contents.network, closed)).tolist())
-    if not features and not closed_roads:
+    if not read.features and not closed_roads:
         return _unchanged_study(contents)
-    scenario = _cached(contents)(features, closed_roads)
+    scenario = _cached(contents)(read, closed_roads)
     if faulty := [each for each in scenario.caught if each.problem]:
         first, *others = faulty
         more = f" Also mend {short_list('row', [each.row for each in others])}." if others else ""
-        raise InputError(f"Row {first.row} of the scenario: {first.problem}{more}")
+        message = f"Row {first.row} of the scenario: {first.problem}{more} {read.layers_note}"
+        raise InputError(message.strip())
     return scenario
 
 
@@ -187,10 +189,10 @@ def _unchanged(contents: Contents, extension: Extension) -> Scenario:
     return Scenario(contents, extension, network, observed, extension.is_added, no_factor)
 
 
-def _make(contents: Contents, changes: Sequence[Change], closed_roads: Sequence[int]) -> Scenario:
+def _make(contents: Contents, changes: Changes, closed_roads: Sequence[int]) -> Scenario:
     """Roads are added first, so that the other changes can be made to them too."""
     outcomes = Outcomes()
-    by_kind = _by_kind(contents, changes, outcomes)
+    by_kind = _by_kind(contents, changes.features, outcomes)
     extension = add_new_roads(contents, by_kind[reading.NEW_ROAD], outcomes)
     extension, against_one_way = make_one_way(
         _for_picking(contents, extension), extension, by_kind[reading.ONE_WAY], outcomes
@@ -206,6 +208,7 @@ def _make(contents: Contents, changes: Sequence[Change], closed_roads: Sequence[
     closed = closed_in_study[extension.street_road] & (extension.street_road >= 0)
     closed[against_one_way] = True
 
+    sentences = _sentences(contents, closed_in_study, outcomes.in_order)
     return Scenario(
         contents,
         extension,
@@ -214,7 +217,7 @@ def _make(contents: Contents, changes: Sequence[Change], closed_roads: Sequence[
         closed,
         time_factor,
         outcomes.in_order,
-        _sentences(contents.network, closed_in_study, outcomes.in_order),
+        [changes.layers_note, *sentences] if changes.layers_note else sentences,
         before,
     )
 
@@ -256,9 +259,17 @@ def _closures(contents: Contents, changes: Sequence[Change], outcomes: Outcomes)
         with outcomes.checking(change):
             roads = picked_by(contents, change).roads
             closed[roads] = True
-            description = f"Closes {describe_roads(network, road_mask(network, roads))}."
+            description = f"Closes {_describe_closed(contents, road_mask(network, roads))}"
             outcomes.record(change, description, network, roads)
     return closed
+
+
+def _describe_closed(contents: Contents, closed: Bools) -> str:
+    """Shapes are flat, so one around some streets can catch a motorway that only passes them."""
+    text = f"{describe_roads(contents.network, closed)}."
+    if km := motorway_km(contents, np.flatnonzero(closed)):
+        text += f" That includes {km:,.2f} km of motorway and slip roads."
+    return text
 
 
 def _observed_on(extension: Extension, observed: Observed) -> Observed:
@@ -280,9 +291,9 @@ def _for_picking(contents: Contents, extension: Extension) -> Contents:
     return extended
 
 
-def _sentences(network: Network, closed: Bools, caught: Sequence[CaughtChange]) -> list[str]:
+def _sentences(contents: Contents, closed: Bools, caught: Sequence[CaughtChange]) -> list[str]:
     others = [each for each in caught if each.change != reading.CLOSE]
-    sentences = [f"Closed {describe_roads(network, closed)}."] if closed.any() else []
+    sentences = [f"Closed {_describe_closed(contents, closed)}"] if closed.any() else []
     sentences += [f"Row {each.row}: {each.description}" for each in others[:_MOST_DESCRIBED]]
     if len(others) > _MOST_DESCRIBED:
         sentences.append(f"The scenario has {len(others) - _MOST_DESCRIBED:,} more changes.")

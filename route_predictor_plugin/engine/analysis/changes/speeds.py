@@ -15,6 +15,7 @@ from ...core.arrays import Floats, Ints
 from ...core.modes import MODES
 from ...models.choice.typical import ROAD_GROUPS, road_groups
 from ...storage.contents import Contents
+from ..motorways import is_motorway, motorway_km
 from ..picking import road_geometries
 from ..road_lists import describe_roads, road_mask, short_list
 from .caught import ChangeError, Outcomes
@@ -28,7 +29,7 @@ _TOWN_LIMIT_KMH, _MOTORWAY_LIMIT_KMH = 50.0, 120.0
 #: A class's running speed is this quantile of its roads' speeds: those roads have few waits.
 _RUNNING_QUANTILE = 0.85
 _SPEED = re.compile(
-    r"(?P<average>average|mean)?\s*(?P<number>\d+([.,]\d{1,2})?)\s*"
+    r"(?P<average>average|mean)?\s*(?P<number>\d+([.,]\d+)?)\s*"
     r"(km\s*/?\s*hr?|kph|kmph|(?P<mph>mph|mi/h))?\s*(?P<average_after>average|mean)?",
     re.IGNORECASE,
 )
@@ -66,7 +67,8 @@ def time_factors(contents: Contents, changes: Sequence[Change], outcomes: Outcom
         return factor
     present = _present_speeds(contents)
     caught.sort(key=lambda each: (each.area is not None, each.speed.kmh))
-    for change, speed, roads, area in caught:
+    for change, speed, picked, area in caught:
+        roads = picked if area is None else _streets_among(contents, picked)
         own = roads[set_by[roads] == 0]
         here = _Present(*(each[own] for each in present))
         whole, share = here.mean / _new_mean(here, speed), _share_inside(contents, own, area)
@@ -75,9 +77,20 @@ def time_factors(contents: Contents, changes: Sequence[Change], outcomes: Outcom
         if len(own) < len(roads):
             rows = np.unique(set_by[roads][set_by[roads] > 0]).tolist()
             description += f" Where they overlap, the speed of {short_list('row', rows)} applies."
+        if left_out_km := motorway_km(contents, np.setdiff1d(picked, roads)):
+            description += (
+                f" The area leaves out {left_out_km:,.2f} km of motorway and slip roads; for those,"
+                " draw a line along them."
+            )
         set_by[own] = change.row
         outcomes.record(change, description, network, own)
     return factor
+
+
+def _streets_among(contents: Contents, roads: Ints) -> Ints:
+    """A zone's limit is not meant for a motorway that passes it, unless it has no other road."""
+    streets = roads[~is_motorway(contents)[roads]]
+    return streets if len(streets) else roads
 
 
 def _share_inside(contents: Contents, roads: Ints, area: Any) -> Floats:
@@ -109,9 +122,9 @@ def _read_speed(value: str) -> _Speed:
 def _present_speeds(contents: Contents) -> _Present:
     """In a study with no times, traffic is taken to run at the limit, or at its mode's speed."""
     network, observed = contents.network, contents.observed
-    is_motorway = road_groups(network) == list(ROAD_GROUPS).index("motorway")
+    has_motorway_limit = road_groups(network) == list(ROAD_GROUPS).index("motorway")
     stated = network.labels["speed_limit_kmh"].to_numpy(float)
-    usual = np.where(is_motorway, _MOTORWAY_LIMIT_KMH, _TOWN_LIMIT_KMH)
+    usual = np.where(has_motorway_limit, _MOTORWAY_LIMIT_KMH, _TOWN_LIMIT_KMH)
     if observed.has_speeds:
         mean = _KMH_PER_MPS * network.length_m / observed.time_s
         running = np.maximum(mean, np.fmin(_class_running_speeds(contents, mean), stated))

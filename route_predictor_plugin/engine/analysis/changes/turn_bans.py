@@ -17,6 +17,7 @@ from ...core.arrays import Floats, Ints, Ragged
 from ...reading.table import counted
 from ...roads.network import U_TURN, Network
 from ...storage.contents import Contents
+from ..road_lists import road_name
 from ..selection import roads_beside, steps_along
 from .caught import ChangeError, Outcomes
 from .reading import Change
@@ -29,9 +30,8 @@ _JUNCTION_M = 50.0  #: The greatest width of one junction.
 _INNER_M = 35.0  #: A shorter road may lie inside a junction.
 _TURNING_DEG = 35.0  #: A smaller change of heading is straight on.
 _TURNING_BACK_DEG = 150.0
-_SAME_TURN_DEG = (
-    60.0  #: A slip road turns, in all, at most this much more than the junction's turn.
-)
+#: A slip road turns, in all, at most this much more than the junction's turn.
+_SAME_TURN_DEG = 60.0
 _SHORT_DETOUR_M = 300.0  #: A U-turn that would get round the ban within this is banned with it.
 
 
@@ -65,7 +65,10 @@ def _ban(contents: Contents, line: Any) -> _Ban:
             " to the street after, in the driving direction."
         )
     turns = _turns_of(network, route)
-    movement = f"{_movement(network, turns)} from {_name(network, first)} to {_name(network, last)}"
+    movement = (
+        f"{_movement(network, turns)} from {road_name(network, first)} to"
+        f" {road_name(network, last)}"
+    )
     if network.is_banned[turns].any():
         return _Ban([], route, f"Changes nothing, as {movement} is already banned.")
 
@@ -209,7 +212,3 @@ def _movement(network: Network, turns: Ints) -> str:
     if abs(angle_deg) < _TURNING_DEG:
         return "going straight on"
     return "the left turn" if angle_deg > 0 else "the right turn"
-
-
-def _name(network: Network, road: int) -> str:
-    return network.labels["name"].iloc[road] or f"road {network.table['id'].iloc[road]}"

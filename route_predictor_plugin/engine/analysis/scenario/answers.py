@@ -15,7 +15,7 @@ class DemandSummary:
     """The trips that every option is tried on."""
 
     description: str  #: A sentence with the source, the number, the period and the dates.
-    unit: str  #: Of every count and flow, such as "recorded trips in 24 days". It fits a legend.
+    unit: str  #: Of every count and flow, such as "recorded trips over 24 days". It fits a legend.
     trips: float  #: Those that have a route on today's network.
     period: str  #: Empty for a table of pairs.
     first_date: str | None  #: Such as "2008-05-17". None unless they are the study's timed trips.
@@ -70,7 +70,7 @@ class Option:
     """What one layer of changes does. The same trips count before and after."""
 
     name: str
-    changes: list[CaughtChange]  #: What each of its features caught.
+    changes: list[CaughtChange]  #: What each of its features caught, but for the empty ones.
     #: The expected number of trips that change route, meet a changed speed, or have an end moved.
     trips_affected: float
     trips_cut_off: float  #: They have no route left, and count in no other figure.

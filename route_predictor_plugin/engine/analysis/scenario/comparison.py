@@ -99,6 +99,7 @@ def compare_loadings(
 def record_outcomes(demand: Demand, comparison: Comparison) -> None:
     """Mark the moved and the unrouted trips in the demand whose routable pairs were compared."""
     rows = demand.routable
+    demand.only_closes = comparison.scenario.only_closes
     demand.is_moved[rows] = comparison.is_moved
     demand.rule_out(rows[comparison.is_cut_off], Reason.CUT_OFF)
     demand.rule_out(rows[~comparison.is_counted], Reason.NO_WAY)

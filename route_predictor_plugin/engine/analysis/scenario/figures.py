@@ -39,7 +39,7 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
     gains, losses = street_changes(scenario, before, after, rounding)
     option = Option(
         name=name,
-        changes=scenario.caught,
+        changes=[each for each in scenario.caught if each.change],
         trips_affected=trips_affected,
         trips_cut_off=float(count @ comparison.is_cut_off),
         trips_moved=float(count @ comparison.is_moved),
@@ -70,9 +70,8 @@ def _extra_minutes(comparison: Comparison, affected: Floats) -> Floats | None:
     slowdown = (trips / np.where(total > 0, total, 1)) @ scenario.observed.slowdown
 
     def time_s(side: Scenario, loaded: Loaded) -> Floats:
-        return (loaded.driven * slowdown[:, side.network.classes.codes]).sum(
-            axis=0
-        ) * side.observed.time_s
+        weighted_trips = (loaded.driven * slowdown[:, side.network.classes.codes]).sum(axis=0)
+        return weighted_trips * side.observed.time_s
 
     return (time_s(scenario, comparison.after) - time_s(scenario.before, comparison.before)) / 60
 

@@ -78,7 +78,8 @@ def log_sums(model: Choice, queries: Queries, closed: Bools, progress: Progress 
 
 def shown_roads(flows: pd.DataFrame, count: Floats) -> Ints:
     """The roads that belong in a layer, from a table of their flows and from the trips' counts."""
-    return np.flatnonzero(np.abs(flows.to_numpy()).max(axis=1) > _LEAST_SHOWN * count.mean())
+    least = _LEAST_SHOWN * count.sum() / max(len(count), 1)
+    return np.flatnonzero(np.abs(flows.to_numpy()).max(axis=1) > least)
 
 
 def probability(log_part: Floats, log_whole: Floats) -> Floats:

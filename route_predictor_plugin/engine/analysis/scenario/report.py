@@ -131,6 +131,11 @@ class _Report:
             sentences.append(
                 f"That does not count the trips left with no route: “{cut_off[-1].name}” has most."
             )
+        if best.moved_km > min(each.moved_km for each in self._options):
+            sentences.append(
+                f"In “{best.name}”, some trips stop short of a closed street, and the rest of their"
+                " way is not counted."
+            )
         return [" ".join(sentences)]
 
     def _caveat(self) -> str:

@@ -29,7 +29,7 @@ def scenario_lines(result: ScenarioResult) -> list[str]:
         index=[label for label, _ in _FIGURES.values()],
     )
     demand = result.demand
-    heading = f"{demand.description} Figures are in {demand.unit}."
+    heading = f"{demand.description} The figures count {demand.unit}."
     return [*lines, *result.notes, "", heading, figures.to_string()]
 
 

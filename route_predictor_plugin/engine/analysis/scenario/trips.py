@@ -99,7 +99,7 @@ def _summary(contents: Contents, period: Period, recorded: int, routes: Ints) ->
     elif dates:
         description += f", on {len(dates):,} days from {dates[0]} to {dates[-1]}"
     if dates:
-        unit += f" in {counted(len(dates), 'day')}"
+        unit += f" over {counted(len(dates), 'day')}"
     if len(routes) != recorded:
         description += f", which give {counted(len(routes), 'journey')} from A to B"
     drivers = contents.matched.table["driver"].iloc[routes].unique()

@@ -143,6 +143,28 @@ def test_a_new_road_passes_over_streets_and_takes_other_changes(grid):
     assert lengths_m(grid, (60, 300), (60, 0), layer) == (380, 380)
 
 
+def test_a_new_road_may_repeat_no_other_but_may_run_beside_a_street(grid):
+    diagonal = [(0, 0), (100, 100)]
+    for again in (diagonal, diagonal[::-1]):
+        first, second = grid.check_changes(changes(("new_road", diagonal), ("new_road", again)))
+        assert not first.problem
+        assert "repeats New road (row 1)" in second.problem
+    for row in ([(0, 100), (100, 100)], "primary"), ([(0, 100), (300, 100)], "residential"):
+        [beside] = grid.check_changes(changes(("new_road", *row)))
+        assert "runs along existing streets" in beside.description
+
+
+def test_a_speed_area_leaves_a_motorway_out_and_a_closure_says_that_it_caught_one(tmp_path):
+    classes = ["residential", "residential", "motorway"]
+    study = untrained(tmp_path, [[(0, 0), (200, 0)]], [[(0, 100), (200, 100)]], classes)
+    both, only_motorway = shapely.box(-10, -10, 210, 110), shapely.box(-10, 90, 210, 110)
+    zone, closure = study.check_changes(changes(("speed", both, "30"), ("close", both)))
+    assert (zone.roads, closure.roads) == ([0, 1], [0, 1, 2])
+    assert "leaves out 0.20 km of motorway" in zone.description
+    assert "includes 0.20 km of motorway" in closure.description
+    assert study.check_changes(changes(("speed", only_motorway, "80")))[0].roads == [2]
+
+
 def times_s(fork, *rows):
     """Each road's time before and after. Every road of the fork takes 40 s."""
     scenario = apply_changes(fork.contents, changes(*rows))

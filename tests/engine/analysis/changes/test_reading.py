@@ -4,6 +4,7 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError
+from route_predictor_plugin.engine.analysis.changes.scenario import apply_changes
 from tests.engine.analysis.changes.drawing import changes, shortest
 
 STREET = [(0, 100), (100, 100)]
@@ -31,6 +32,47 @@ def test_every_format_and_crs_gives_the_same_changes(grid, tmp_path, name):
     else:
         EVERY_KIND.to_crs(25832).to_file(path)
     assert understood(grid, path) == expected
+
+
+def test_a_file_with_a_layer_for_each_kind_of_geometry_is_one_scenario(grid, tmp_path):
+    path = tmp_path / "mixed.gpkg"
+    layers = {"points": [0], "lines": [1, 2, 4], "areas": [3], "none": []}
+    for name, rows in layers.items():
+        EVERY_KIND.iloc[rows].to_file(path, layer=name)
+    EVERY_KIND[1:3][["geometry"]].assign(change=1.5).to_file(path, layer="result")
+    expected = understood(grid, EVERY_KIND.iloc[[0, 1, 2, 4, 3]])
+    assert understood(grid, path) == expected
+    notes = " ".join(apply_changes(grid.contents, path).notes)
+    assert "row 1 in 'points', rows 2 to 4 in 'lines', row 5 in 'areas'" in notes
+    assert "'change': none, result." in notes
+
+    changes(("widen", shapely.box(0, 0, 9, 9))).to_file(path, layer="areas")
+    with pytest.raises(InputError, match=r"Row 5 of the scenario: .* row 5 in 'areas'"):
+        apply_changes(grid.contents, path)
+    EVERY_KIND[1:2].to_file(path, layer="option b")
+    with pytest.raises(InputError, match=r"'lines' and 'option b' .* may be two options"):
+        grid.check_changes(path)
+
+
+def test_several_layers_with_no_change_field_are_not_all_closed(grid, tmp_path):
+    for name, row in {"counts": 0, "roads": 1}.items():
+        EVERY_KIND[["geometry"]].iloc[[row]].to_file(tmp_path / "city.gpkg", layer=name)
+    with pytest.raises(InputError, match="holds 2 layers"):
+        grid.check_changes(tmp_path / "city.gpkg")
+
+
+def test_a_csv_file_that_needs_a_setting_is_given_a_remedy_that_exists(grid, tmp_path):
+    EVERY_KIND.to_crs(25832).to_csv(tmp_path / "metres.csv")
+    EVERY_KIND.assign(street="Praça").to_csv(tmp_path / "ansi.csv", encoding="cp1252")
+    for name in ("metres.csv", "ansi.csv"):
+        with pytest.raises(InputError, match="as a GeoPackage"):
+            grid.check_changes(tmp_path / name)
+
+
+def test_a_numeric_value_field_may_hold_zeros_and_decimals(grid):
+    layer = EVERY_KIND[:4]
+    for values in ([0, 0, 0, 30], [None, None, None, 30.0001], ["NULL", "", "0", "30.000"]):
+        assert grid.check_changes(layer.assign(value=values)) == grid.check_changes(layer)
 
 
 def test_a_feature_collection_is_read_in_its_own_crs(grid):
@@ -82,6 +124,8 @@ def test_a_ring_is_the_area_inside_it_unless_it_was_copied_from_the_roads(grid):
         (("ban_turn", [(50, 100), (350, 100)]), "several junctions"),
         (("new_road", [(0, 0), (-300, 0)]), "last point is over 40 m"),
         (("new_road", [(0, 0), (5, 5)]), "one place"),
+        (("new_road", STREET), "It repeats road"),
+        (("new_road", [(30, 103), (60, 103)], "residential"), "It repeats road"),
         (("new_road", [(0, 0), (100, 100)], "canal"), "give one of primary, residential"),
         (("new_road", shapely.box(0, 0, 50, 50)), "needs a line"),
     ],

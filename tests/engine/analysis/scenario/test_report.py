@@ -100,6 +100,19 @@ def test_options_are_compared_on_maps_of_one_scale(report):
     assert max(south) / max(north) == pytest.approx(4, rel=0.03)
 
 
+def test_an_empty_feature_is_only_noted(report):
+    works = closing("Works", 0)
+    works["features"].append({"type": "Feature", "properties": {}, "geometry": None})
+    assert "Row 2: Is empty, and skipped." in report(works).text
+
+
+def test_an_option_that_looks_best_because_trips_stop_short_is_said_to(report):
+    short = closing("Short", 0)
+    short["features"][0]["geometry"]["coordinates"] = place(1800, 0)
+    page = report(closing("Works", 0), short, pairs=pairs(400, 100))
+    assert "“Short” saves the most travel time. In “Short”, some trips stop short" in page.text
+
+
 def test_the_page_stands_alone_and_names_stay_text(report):
     name = '<script src="x">"&</script>'
     page = report(closing(name, 0))
