@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from qgis.core import QgsExpression, QgsLineSymbol, QgsSingleSymbolRenderer, QgsVectorLayer
+from qgis.PyQt.QtCore import QPointF
 
 from ...bridge.messages import tr
 from ..widgets import formats
@@ -28,7 +29,8 @@ def style_study_layer(name: str, layer: QgsVectorLayer) -> None:
 def style_streets(layer: QgsVectorLayer) -> None:
     """For the study's directed roads. Close up, an arrowhead shows each way that they run."""
     arrows = symbols.arrowheads("#8a8a8a", 2.4)
-    arrows.setOffsetAlongLine(2)  # So that the two of a two-way street stand apart.
+    # Ahead of the middle, or the two of a two-way street would form a cross.
+    arrows.subSymbol().symbolLayer(0).setOffset(QPointF(3, 0))
     rules = [
         (tr("Street"), "", line(_STREET_COLOUR, 0.3)),
         (tr("Direction"), '"length_m" > 30', QgsLineSymbol([arrows])),
