@@ -11,7 +11,7 @@ from ...roads.network import Network
 from .corridor import EndRoads, TurnGraph
 from .costs import LearnedCosts
 from .distribution import RouteDistribution, route_distribution
-from .factors import DivergenceError, Factors, factorise
+from .factors import Factors, factorise_open
 from .hubs import HubSums
 from .pattern import Pattern, random_walk
 
@@ -77,12 +77,7 @@ class BulkSums:
         return TurnGraph.of(self._network, self._costs.turns)
 
     def _factorise(self, costs: Floats) -> Factors:
-        # The pattern may be that of the same roads with fewer banned turns.
-        is_barred = self._closed[self._network.turns.target] | self._network.is_banned
-        factors = factorise(self._pattern, np.where(is_barred, np.inf, costs))
-        if factors is None:
-            raise DivergenceError
-        return factors
+        return factorise_open(self._network, self._pattern, costs, self._closed)
 
     def _distribution(self, origin: int, destination: int) -> RouteDistribution | None:
         ends = EndRoads.only(origin), EndRoads.only(destination)

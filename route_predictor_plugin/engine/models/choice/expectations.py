@@ -46,7 +46,7 @@ class OneToAll:
     """All routes from one place; or with `is_destination`, all routes to it."""
 
     def __init__(self, costs: RouteCosts, place: Places, *, is_destination: bool) -> None:
-        self._costs, self._place, self._is_destination = costs, place, is_destination
+        self._costs, self.place, self._is_destination = costs, place, is_destination
         onward, back = costs.graph
         self._outward, self._inward = (back, onward) if is_destination else (onward, back)
         is_road = place.roads >= 0
@@ -77,9 +77,9 @@ class OneToAll:
         by_direction = totals[:, others.roads] + amounts[:, others.roads] * driven
         expected = (probability * by_direction).sum(axis=2)
         if self._is_destination:
-            other, _, direct = along_one_road(amounts, others, self._place)
+            other, _, direct = along_one_road(amounts, others, self.place)
         else:
-            _, other, direct = along_one_road(amounts, self._place, others)
+            _, other, direct = along_one_road(amounts, self.place, others)
         expected[:, other] = direct
         return expected
 

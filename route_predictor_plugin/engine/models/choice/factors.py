@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 from ...core.errors import InputError
 from ...core.kernels import kernel, map_chunks, threads
+from ...roads.network import Network
 from .lanes import FAST_MATH, LANES, aligned
 from .pattern import Pattern, Rows
 from .solving import Pairs, Sums, Triangle, solve, solve_block
@@ -97,6 +98,14 @@ def factorise(pattern: Pattern, costs: Floats, min_pivot: float = 0.0) -> Factor
         return None
     lower = Triangle(pattern.lower_transposed, entries.take(pattern.lower_entries))
     return Factors(pattern, Triangle(rows, entries), lower, turn_weights)
+
+
+def factorise_open(network: Network, pattern: Pattern, costs: Floats, closed: Bools) -> Factors:
+    """For a trained model, whose sums must converge, and with no turn into a closed road."""
+    factors = factorise(pattern, np.where(closed[network.turns.target], np.inf, costs))
+    if factors is None:
+        raise DivergenceError
+    return factors
 
 
 @kernel(**FAST_MATH)

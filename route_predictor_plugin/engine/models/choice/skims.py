@@ -16,10 +16,10 @@ from ...core.kernels import kernel
 from ...roads.network import Network
 from .corridor import Links
 from .expectations import OneToAll, Places, RouteCosts, along_one_road
-from .factors import DivergenceError, factorise
+from .factors import factorise_open
 from .lanes import FAST_MATH, LANES, aligned
 from .pattern import Pattern
-from .solving import MIN_SUM, Triangle, clear, mark_ancestors, solve
+from .solving import MIN_SUM, Triangle, ancestors, clear, solve
 from .tiles import MAX_ROADS
 
 #: Destinations that are solved together. More are quicker, but take memory for every road.
@@ -54,20 +54,17 @@ class Skims:
         self._pattern, self._costs, self._amounts, self._origins = pattern, costs, amounts, origins
         #: How many destinations to ask for at a time.
         self.block_size = _BLOCK if network.roads <= MAX_ROADS else _BLOCK_ON_LARGE_NETWORK
-        entered = network.turns.target
-        turn_costs = np.where(costs.closed[entered], np.inf, turn_costs)
         self._systems = []
         for amount in (np.zeros(network.roads), *amounts):
             road_costs = costs.roads.astype(float) + _STEP * amount
-            factors = factorise(pattern, turn_costs + road_costs[entered])
-            if factors is None:
-                raise DivergenceError
+            combined = turn_costs + road_costs[network.turns.target]
+            factors = factorise_open(network, pattern, combined, costs.closed)
             weights = np.exp(-road_costs[origins.roads] * (1 - origins.behind))
             weights[origins.roads < 0] = 0
             self._systems.append(_System(factors.upper, factors.lower, road_costs, weights))
         roads = np.where(origins.roads >= 0, origins.roads, origins.roads[:, :1])
         self._origin_rows = pattern.row_of_road[roads]
-        self._needed = _ancestors(pattern.parent, self._origin_rows.ravel())
+        self._needed = ancestors(pattern.parent, self._origin_rows.ravel())
 
     def to(self, destinations: Places) -> Floats:
         """The totals, as kinds × origins × destinations; NaN where there is no route."""
@@ -94,15 +91,6 @@ class Skims:
         return totals
 
 
-@kernel
-def _ancestors(parent: Ints, rows: Ints) -> Ints:
-    """These rows and their ancestors, in order."""
-    is_marked = np.zeros(len(parent), np.bool_)
-    for row in rows:
-        mark_ancestors(parent, row, is_marked)
-    return np.flatnonzero(is_marked).astype(np.uint32)
-
-
 @kernel(**FAST_MATH)
 def _solve_onward(
     pattern: Pattern,
@@ -123,7 +111,7 @@ def _solve_onward(
                 rows.append(pattern.row_of_road[back.far_end[turn]])
                 lanes.append(lane)
                 weights.append(np.exp(-last_cost - back.costs[turn]))
-    nonzero = _ancestors(pattern.parent, np.array(rows))
+    nonzero = ancestors(pattern.parent, np.array(rows))
     for row in np.concatenate((needed, nonzero)):
         clear(onward, row)
     for entry, row in enumerate(rows):

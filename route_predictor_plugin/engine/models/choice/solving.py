@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Bools, Floats, Ints
+from ...core.arrays import Floats, Ints
 from ...core.kernels import kernel
 from .lanes import FAST_MATH, LANES, add_product, load, repeated, store, sum_of
 from .pattern import Pattern, Rows
@@ -65,13 +65,8 @@ def solve_block(
     lanes = np.zeros(len(goals), np.int64)
     lanes[1:] = np.cumsum(goals[1:] != goals[:-1])
     size, onward, visits = len(pattern.parent), buffers[0], buffers[1]
-    is_needed = np.zeros(size, np.bool_)
-    for row in goals:
-        mark_ancestors(pattern.parent, row, is_needed)
-    goal_ancestors = np.flatnonzero(is_needed).astype(np.uint32)
-    for row in origins:
-        mark_ancestors(pattern.parent, row, is_needed)
-    end_ancestors = needed = np.flatnonzero(is_needed).astype(np.uint32)
+    goal_ancestors = ancestors(pattern.parent, goals)
+    end_ancestors = needed = ancestors(pattern.parent, np.concatenate((goals, origins)))
     if pairs.weight.any():
         needed = np.arange(size, dtype=np.uint32)
 
@@ -110,7 +105,7 @@ def solve(first: Triangle, second: Triangle, x: Floats, nonzero: Ints, wanted: I
     is a multiple of `LANES`."""
     offsets, diagonal, _ = first.rows
     for row in nonzero:
-        subtract_from_rows(first, diagonal[row] + 1, offsets[row + 1], x, row)
+        _subtract_from_rows(first, diagonal[row] + 1, offsets[row + 1], x, row)
     offsets, diagonal, _ = second.rows
     for row in wanted[::-1]:
         pivot = second.entries[diagonal[row]]
@@ -118,7 +113,7 @@ def solve(first: Triangle, second: Triangle, x: Floats, nonzero: Ints, wanted: I
 
 
 @kernel(inline="always")
-def subtract_from_rows(triangle: Triangle, start: int, stop: int, x: Floats, row: int) -> None:
+def _subtract_from_rows(triangle: Triangle, start: int, stop: int, x: Floats, row: int) -> None:
     """x[column] −= entry · x[row], for the triangle's entries from `start` up to `stop`."""
     for lane in range(0, x.shape[1], LANES):
         vector = load(x, row, lane)
@@ -148,11 +143,15 @@ def dot(x: Floats, row: int, y: Floats, other: int) -> float:
     return sum_of(total)
 
 
-@kernel(inline="always")
-def mark_ancestors(parent: Ints, row: np.uint32, is_marked: Bools) -> None:
-    """Mark a row and its ancestors."""
-    while row < len(parent) and not is_marked[row]:
-        is_marked[row], row = True, parent[row]
+@kernel
+def ancestors(parent: Ints, rows: Ints) -> Ints:
+    """These rows and their ancestors, in order."""
+    is_marked = np.zeros(len(parent), np.bool_)
+    for first in rows:
+        row = first
+        while row < len(parent) and not is_marked[row]:
+            is_marked[row], row = True, parent[row]
+    return np.flatnonzero(is_marked).astype(np.uint32)
 
 
 @kernel(inline="always")
