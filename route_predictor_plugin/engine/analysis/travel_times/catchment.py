@@ -1,33 +1,30 @@
 """Catchments: the streets and the area within some minutes of a place, by expected travel time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 
 from ...core.answers import Line, Place
-from ...core.arrays import Bools, Floats, Ints, Ragged, spans
+from ...core.arrays import Floats, Ragged
 from ...core.errors import InputError
 from ...models.choice.expectations import OneToAll, Places
 from ...roads.drawing import route_lines
 from ...roads.network import Network
 from ...storage.contents import Contents
-from ..picking import REACH_M, as_lines, as_place, both_directions, snap
+from ..picking import REACH_M, as_lines, as_place, snap
 from ..zone_places import zone_places
 from .conditions import Conditions, read_conditions
-from .outlines import FRONTAGE_M, outlines
+from .outlines import outlines
+from .street_times import StreetPieces, cut_between, timed_points
 
 MAX_MINUTES, MAX_LIMITS = 600, 20
 DIRECTIONS = ("from", "to")
-#: Times are found at points this far apart along the streets, and interpolated between them.
-#: A catchment that is wider than `_MOST_STEPS_ACROSS` of these gets longer steps.
-_STEP_M, _MOST_STEPS_ACROSS = 20.0, 1000
-#: Streets this far around those reached can bound the area.
-_SURROUNDINGS_M = 6 * FRONTAGE_M
 _NOTICEABLE_MOVE_M = 10.0
 
 
@@ -60,25 +57,6 @@ class CatchmentRequest:
     scenario: Any
 
 
-class _Points(NamedTuple):
-    """Points along streets, in order, from each one's start to its end."""
-
-    road: Ints
-    along_m: Floats
-    xy: Floats
-    time_s: Floats  #: Infinite where it is known to be past the last limit.
-
-
-class _Pieces(NamedTuple):
-    """Pieces of street that each lie between one limit and the next."""
-
-    road: Ints
-    start_m: Floats
-    end_m: Floats
-    time_s: Floats  #: The longest on the piece.
-    minutes: Floats  #: The first limit that it is within.
-
-
 def catchment(contents: Contents, origin: Place, request: CatchmentRequest) -> Catchment:
     minutes = _read_minutes(request.minutes)
     if request.direction not in DIRECTIONS:
@@ -91,25 +69,25 @@ def catchment(contents: Contents, origin: Place, request: CatchmentRequest) -> C
     network = conditions.scenario.network
     place, place_xy, notes = _place(contents, conditions, origin)
     routes = OneToAll(conditions.costs, place, is_destination=request.direction == "to")
-    points, step_m = _timed_points(network, routes, conditions.time_s, 60 * minutes[-1])
+    points, step_m = timed_points(network, routes, conditions.time_s, 60 * minutes[-1])
 
-    bands = [_cut(points, low, high) for low, high in pairwise([-np.inf, *minutes])]
+    bands = [cut_between(points, low, high) for low, high in pairwise([-np.inf, *minutes])]
     street_km = np.cumsum([(each.end_m - each.start_m).sum() / 1000 for each in bands])
-    # The place itself is in every area, even where the first point beside it is not.
+    # The place itself is in every area, however small the limit.
     xy = np.concatenate([points.xy, place_xy])
     polygons = outlines(xy, np.append(points.time_s, 0), [60 * each for each in minutes], step_m)
     areas = [_area(network, *each) for each in zip(minutes, street_km, polygons, strict=True)]
     notes += conditions.notes
     if _reaches_edge(contents, polygons[-1]):
         notes.append("The catchment reaches the edge of the study's roads, and stops there.")
-    roads = _road_rows(network, _Pieces(*map(np.concatenate, zip(*bands, strict=True))))
+    roads = _road_rows(network, StreetPieces(*map(np.concatenate, zip(*bands, strict=True))))
     place_lonlat = as_place(network, place_xy)
     return Catchment(place_lonlat, request.direction, conditions.at, areas[::-1], roads, notes)
 
 
 def _read_minutes(given: str | float | Sequence[float]) -> list[float]:
     """The distinct limits, in rising order."""
-    items = given.replace(",", " ").split() if isinstance(given, str) else np.ravel(given)
+    items = _numbers_in(given) if isinstance(given, str) else np.ravel(given)
     try:
         minutes = sorted(set(map(float, items)))
     except (TypeError, ValueError):
@@ -120,6 +98,19 @@ def _read_minutes(given: str | float | Sequence[float]) -> list[float]:
             f" numbers above 0 and up to {MAX_MINUTES}, such as 2.5,5,10."
         )
     return minutes
+
+
+def _numbers_in(text: str) -> list[str]:
+    """Commas separate the numbers, unless semicolons do: then they are decimal marks."""
+    numbers = re.sub(r"(?i)min[a-z]*", "", text)
+    if ";" in numbers:
+        return numbers.replace(",", ".").replace(";", " ").split()
+    if re.search(r"\d,5\b", numbers) and re.search(r"[\d,]\s+\d", numbers):
+        raise InputError(
+            f"In the minutes '{text[:40]}' a comma may be a decimal mark; write decimals with a"
+            " point, and the same mark between all the numbers, such as 2.5,5,10."
+        )
+    return numbers.replace(",", " ").split()
 
 
 def _place(
@@ -148,63 +139,6 @@ def _place(
     return place, xy, [note]
 
 
-def _timed_points(
-    network: Network, routes: OneToAll, time_s: Floats, limit_s: float
-) -> tuple[_Points, float]:
-    """Points on the streets in and around the catchment, and the longest step between two."""
-    # No expected time is below the quickest.
-    is_possible = routes.least(time_s) <= limit_s
-    is_possible |= is_possible[network.opposite] & (network.opposite >= 0)
-    vertices = network.shapes.take(np.flatnonzero(is_possible)).values
-    low, high = vertices.min(axis=0) - _SURROUNDINGS_M, vertices.max(axis=0) + _SURROUNDINGS_M
-    step_m = max(_STEP_M, float((high - low).max()) / _MOST_STEPS_ACROSS)
-    streets = np.flatnonzero(_streets_inside(network, low, high))
-    steps = np.maximum(np.ceil(network.length_m[streets] / step_m), 1).astype(int)
-    road = streets.repeat(steps + 1)
-    along_m = spans(np.zeros_like(steps), steps + 1) / steps.repeat(steps + 1)
-    along_m *= network.length_m[road]
-    xy = network.point_at(road, along_m)
-    is_kept = ((low <= xy) & (xy <= high)).all(axis=1)  # A long road can lead far outside.
-    road, along_m, xy = road[is_kept], along_m[is_kept], xy[is_kept]
-
-    is_timed, point_s = is_possible[road], np.full(len(road), np.inf)
-    places = Places.on(network, *both_directions(network, road[is_timed], along_m[is_timed]))
-    point_s[is_timed] = np.nan_to_num(routes.expected(time_s[None], places)[0], nan=np.inf)
-    return _Points(road, along_m, xy, point_s), step_m
-
-
-def _streets_inside(network: Network, low: Floats, high: Floats) -> Bools:
-    """One direction of each street that has a vertex in a box."""
-    x, y = network.shapes.values.T
-    is_inside = (low[0] <= x) & (x <= high[0]) & (low[1] <= y) & (y <= high[1])
-    is_first_direction = (network.opposite < 0) | (network.opposite >= np.arange(network.roads))
-    return is_first_direction & np.logical_or.reduceat(is_inside, network.shapes.offsets[:-1])
-
-
-def _cut(points: _Points, low_minutes: float, high_minutes: float) -> _Pieces:
-    """The pieces of street whose time is above the low limit, and up to the high one."""
-    road, along_m, _, time_s = points
-    low_s, high_s = 60 * low_minutes, 60 * high_minutes
-    before_s, after_s = time_s[:-1], time_s[1:]
-    is_step = (road[:-1] == road[1:]) & np.isfinite(before_s + after_s)
-    is_inside = (np.maximum(before_s, after_s) > low_s) & (np.minimum(before_s, after_s) < high_s)
-    step = np.flatnonzero(is_step & is_inside)
-    # Where each step crosses each limit, as a share of its length.
-    with np.errstate(divide="ignore"):
-        crossings = (np.array([[low_s], [high_s]]) - time_s[step]) / (
-            after_s[step] - before_s[step]
-        )
-    enters, leaves = np.sort(crossings, axis=0).clip(0, 1)
-    goes_on = (np.diff(step) == 1) & (leaves[:-1] == 1) & (enters[1:] == 0)
-    first = np.flatnonzero(np.append(True, ~goes_on)[: len(step)])
-    last = np.append(first, len(step))[1:] - 1
-    step_m = np.diff(along_m)[step]
-    start_m, end_m = along_m[step] + enters * step_m, along_m[step] + leaves * step_m
-    longest_s = np.maximum.reduceat(np.maximum(before_s, after_s)[step], first).clip(max=high_s)
-    minutes = np.full(len(first), high_minutes)
-    return _Pieces(road[step[first]], start_m[first], end_m[last], longest_s, minutes)
-
-
 def _reaches_edge(contents: Contents, polygons: list[list[Floats]]) -> bool:
     """Whether an area meets the convex hull of the junctions."""
     edge = contents.once(
@@ -224,7 +158,7 @@ def _area(
     return CatchmentArea(minutes, round(area_m2 / 1e6, 4), round(float(street_km), 3), in_degrees)
 
 
-def _road_rows(network: Network, pieces: _Pieces) -> list[dict[str, Any]]:
+def _road_rows(network: Network, pieces: StreetPieces) -> list[dict[str, Any]]:
     road, start_m, end_m, time_s, minutes = pieces
     if not len(road):
         return []

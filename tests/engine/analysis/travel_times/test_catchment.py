@@ -26,6 +26,17 @@ def test_a_street_is_cut_where_the_time_runs_out(river):
     ]
 
 
+@pytest.mark.parametrize(("direction", "ends_x"), [("from", (525, 555)), ("to", (495, 525))])
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_one_way_street_is_reached_on_one_side_of_the_place(river, direction, ends_x, way):
+    line = shapely.LineString([(400, 0), (700, 0)][::way])
+    one_way = layer([line], change=["one_way"])
+    catchment = river.catchment(place(525, 0), 3 / 60, direction=direction, scenario=one_way)
+    reached = shapely.MultiLineString([each["line"] for each in catchment.roads])
+    expected = shapely.LineString([place(525 + way * (x - 525), 0) for x in ends_x])
+    assert reached.hausdorff_distance(expected) < 1e-5  # About a metre.
+
+
 def test_an_area_holds_its_blocks_but_not_the_river_or_the_far_bank(river):
     large, small = river.catchment(place(850, 0), "1,5").areas
     block, water, far_bank, far_street = (750, -150), (850, 150), (850, 300), (50, -400)
@@ -70,6 +81,17 @@ def test_times_agree_with_the_matrix_and_areas_are_valid_and_nested(
     is_motorway = pieces["class"].str.startswith("motorway")  # A matrix's point moves off one.
     assert (is_right | is_motorway).all()
     assert shapely.intersects(areas.geometry[0], middles).all()
+
+
+@pytest.mark.parametrize("minutes", ["0.5,1", "1 .5", "0,5; 1", "0.5 min, 1 Minute", "1,0.5,1,"])
+def test_minutes_are_read_as_people_type_them(river, minutes):
+    assert [each.minutes for each in river.catchment(place(0, 0), minutes).areas] == [1, 0.5]
+
+
+@pytest.mark.parametrize("minutes", ["2,5 7,5", "2,5, 5, 10"])
+def test_a_comma_that_may_be_a_decimal_mark_is_refused(river, minutes):
+    with pytest.raises(InputError, match="may be a decimal mark"):
+        river.catchment(place(0, 0), minutes)
 
 
 @pytest.mark.parametrize("minutes", ["", "0", "-5", "five", "nan", "601", [np.inf], [None]])
