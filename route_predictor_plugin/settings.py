@@ -248,7 +248,8 @@ class ZoneSettings:
         0.0,
         "number",
         "Radius of point zones (m)",
-        "How far a point's streets reach; 1 keeps it on its own. At 0, the layer decides.",
+        "How far a point's streets reach; 1 keeps it on its own. At 0, a matrix keeps it too, and"
+        " for a table of pairs the layer decides.",
         limits=(0, 50_000),
     )
     pairs_crs: str | None = _setting(

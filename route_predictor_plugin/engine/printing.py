@@ -1,5 +1,6 @@
 """Each verb's answer as the command line prints it."""
 
+import math
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from .core.findings import Finding, Inspection, by_attention
 from .core.serialising import to_plain
 from .study import Study
 
+_PRINTED_PAIRS = 100
 _ROUTE_FORMATS = {
     "length_m": "{:.0f}",
     "travel_time_s": "{:.0f}",
@@ -47,21 +49,23 @@ def describe(verb: Verb, answer: object, given: Namespace) -> str:
             lines = _movements(answer)
         case _ if verb is verbs.CATCHMENT:
             lines = _catchment(to_plain(answer))
+        case _ if verb is verbs.MATRIX and given.output is None and given.omx is None:
+            lines = [*_figures(verb, answer), "", *_first_pairs(answer)]
         case dict() if verb is verbs.SAMPLE:
             lines = [f"Wrote {path}" for path in answer.values()]
         case Exported():
             lines = [*answer.notes, f"Wrote {given.output}"]
         case FoundClosures():
             lines = [*_closures(answer), *answer.notes]
-        case None:
-            lines = [f"Wrote {given.output}"]
         case _:
-            figures = (
-                f"{label}: {getattr(answer, name):g}" for name, label in verb.figures.items()
-            )
-            findings = findings_table(getattr(answer, "findings", ()))
-            lines = [*findings, *getattr(answer, "notes", ()), *figures]
+            lines = _figures(verb, answer)
     return "\n".join(lines).lstrip("\n")
+
+
+def _figures(verb: Verb, answer: object) -> list[str]:
+    figures = (f"{label}: {getattr(answer, name):.10g}" for name, label in verb.figures.items())
+    findings = findings_table(getattr(answer, "findings", ()))
+    return [*findings, *getattr(answer, "notes", ()), *figures]
 
 
 def findings_table(findings: Sequence[Finding]) -> list[str]:
@@ -136,6 +140,15 @@ def _totals(result: PairsResult) -> list[str]:
         f"{result.total:,.10g} in all: {result.routed:,.10g} routed, {result.unrouted:,.10g} not."
     )
     return [*findings_table(result.findings), "", *unrouted, *result.notes, totals]
+
+
+def _first_pairs(matrix: Any) -> list[str]:
+    pairs, origins = matrix.zone_count**2, math.ceil(_PRINTED_PAIRS / matrix.zone_count)
+    table = matrix.rows_from(0, origins).head(_PRINTED_PAIRS)
+    lines = [table.to_string(index=False, na_rep="-", float_format="{:.1f}".format)]
+    if pairs > len(table):
+        lines.append(f"These are the first {len(table)} of {pairs:,} pairs; -o FILE writes all.")
+    return lines
 
 
 def _catchment(catchment: Answer) -> list[str]:

@@ -726,12 +726,13 @@ class Study:
 
     def export_gmns(
         self, output: FilePath, *, period: str | None = None, overwrite: bool = False
-    ) -> None:
+    ) -> Exported:
         """Write the layers `network` and `turns` for a `period` as GMNS, to a .zip of CSV files."""
         from .analysis.periods import read_period
         from .layers.gmns import write_gmns
 
-        write_gmns(self.contents, read_period(self.contents, period), output, overwrite=overwrite)
+        chosen = read_period(self.contents, period)
+        return write_gmns(self.contents, chosen, output, overwrite=overwrite)
 
     @staticmethod
     def export_routes(

@@ -9,6 +9,8 @@ import shapely
 
 from ...paths import full_path
 from ..analysis.periods import Period
+from ..analysis.routing import evidence_notes
+from ..core.answers import Exported
 from ..core.errors import InputError
 from ..reading.table import WGS84
 from ..roads.drawing import road_lines
@@ -40,7 +42,7 @@ _MAX_SPEED_KMH = 200  #: The most that GMNS allows.
 
 def write_gmns(
     contents: Contents, period: Period, output: str | os.PathLike[str], *, overwrite: bool
-) -> None:
+) -> Exported:
     """A zip of GMNS's CSV files. Ids start at 1, as some programs take 0 for none."""
     path = full_path(output)
     if path.suffix.lower() != ".zip":
@@ -58,6 +60,7 @@ def write_gmns(
                 write_csv(table, file)
                 archive.write(file, file.name)
                 file.unlink()
+    return Exported(evidence_notes(contents))
 
 
 def _nodes(contents: Contents) -> pd.DataFrame:

@@ -3,13 +3,14 @@
 A route costs the sum of its roads and its turns. The costs and times come from the training trips.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..analysis.periods import Period, departures, routes_in
-from ..analysis.routing import choice_model
+from ..analysis.routing import choice_model, evidence_notes
 from ..analysis.traffic.counts import road_counts, turn_counts
 from ..core.arrays import Floats, Ints, Ragged, offsets_of
 from ..core.clock import UNKNOWN_HOUR, hour_stamp, period_of_stamp
@@ -30,7 +31,8 @@ class _Costs(NamedTuple):
 def network_layer(contents: Contents, period: Period) -> Layer:
     network = contents.network
     lines = road_lines(network, np.arange(network.roads))
-    return layer_of_lines(lines, network_table(contents, period))
+    layer = layer_of_lines(lines, network_table(contents, period))
+    return replace(layer, notes=tuple(evidence_notes(contents)))
 
 
 def turns_layer(contents: Contents, period: Period) -> Layer:
@@ -43,7 +45,8 @@ def turns_layer(contents: Contents, period: Period) -> Layer:
         ends_m = np.maximum(from_m - _TURN_ARM_M, 0), np.minimum(to_m, _TURN_ARM_M)
         return Batch(table.iloc[rows], route_lines(network, pairs.take(rows), *ends_m))
 
-    return line_layer(most_vertices(network, pairs), batch)
+    layer = line_layer(most_vertices(network, pairs), batch)
+    return replace(layer, notes=tuple(evidence_notes(contents)))
 
 
 def network_table(contents: Contents, period: Period) -> pd.DataFrame:

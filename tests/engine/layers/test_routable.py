@@ -107,3 +107,10 @@ def test_gmns_is_refused_before_anything_is_written(trained_study, matched_study
     with pytest.raises(InputError, match="train it first"):
         matched_study.export_gmns(tmp_path / "city.zip")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_export_of_roads_alone_says_that_its_costs_were_not_learned(option_town, tmp_path):
+    study = option_town.roads_only
+    exports = [study.export(name, tmp_path / "city.gpkg") for name in ("network", "turns")]
+    for exported in (*exports, study.export_gmns(tmp_path / "city.zip")):
+        assert "no local evidence" in exported.notes[0]

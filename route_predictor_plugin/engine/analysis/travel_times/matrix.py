@@ -27,6 +27,7 @@ MAX_ZONES = 10_000
 #: Zones with an area share this many places, as the work grows with the square of their number.
 _PLACES_IN_ALL = 2000
 _FEWEST_PER_ZONE, _MOST_PER_ZONE = 2, 32
+_SITE_RADIUS_M = 1.0  #: This `zone_radius_m` says that points are sites, as they are by default.
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
             f"The layer has {len(zones.ids):,} zones, and a matrix can have {MAX_ZONES:,}; merge"
             " some, or give a part of them."
         )
-    weighted, place_findings = _places(contents, zones, conditions, request.settings.zone_radius_m)
+    radius_m = request.settings.zone_radius_m
+    if radius_m <= _SITE_RADIUS_M:
+        radius_m = 0.0
+    weighted, place_findings = _places(contents, zones, conditions, radius_m)
     findings, notes = zones.findings + place_findings, list(conditions.notes)
 
     amounts = {"length_m": conditions.scenario.network.length_m}
@@ -65,9 +69,8 @@ def matrix(contents: Contents, request: MatrixRequest) -> Matrix:
     findings += _route_findings(zones.ids, weighted, cells["length_m"], partly_joined)
 
     if len(contents.matched):
-        radius_m = request.settings.zone_radius_m
-        cells["observed_trips"], finding = observed_trips(contents, zones.shapes, period, radius_m)
-        findings.append(finding)
+        cells["observed_trips"], counting = observed_trips(contents, zones.shapes, period, radius_m)
+        findings += counting
         notes.append(
             f"observed_trips counts the study's own trips ({period.description}). No departure or"
             " scenario changes it."

@@ -26,15 +26,16 @@ class _TripEnds(NamedTuple):
 
 def observed_trips(
     contents: Contents, shapes: Array, period: Period, radius_m: float
-) -> tuple[Ints, Finding]:
+) -> tuple[Ints, list[Finding]]:
     """The period's trips, as origin zones × destination zones. `shapes` are in degrees.
 
     A trip that broke counts once, from the start of its first part to the end of its last.
     """
     ends = contents.once("trip ends", lambda: _trip_ends(contents))
     trips = np.flatnonzero(np.bincount(trip_numbers(contents)[routes_in(contents, period)]))
-    zone = _nearest_point(contents, ends.xy, shapes, radius_m or REACH_M)
-    _put_in_polygons(ends.lonlat, shapes, zone)
+    radius_m = radius_m or REACH_M
+    polygon, polygons = _smallest_polygon(ends.lonlat, shapes)
+    zone = np.where(polygons > 0, polygon, _nearest_point(contents, ends.xy, shapes, radius_m))
     origin, destination = zone[ends.of_trip[:, trips]]
     is_inside = (origin >= 0) & (destination >= 0)
     counts = np.zeros((len(shapes), len(shapes)), np.int32)
@@ -45,8 +46,15 @@ def observed_trips(
         " and end in a zone"
     )
     if (shapely.get_dimensions(shapes) == 0).any():
-        value += f". A point takes the ends nearest to it, within {radius_m or REACH_M:,.0f} m"
-    return counts, Finding("Zones", "Observed trips", value)
+        value += f". A point takes the ends nearest to it, within {radius_m:,.0f} m"
+    findings = [Finding("Zones", "Observed trips", value)]
+    if shared := int((polygons[ends.of_trip[:, trips]] > 1).any(axis=0).sum()):
+        value = (
+            f"{counted(shared, 'observed trip')} with an end in several zones: only the smallest"
+            " counts it"
+        )
+        findings.append(Finding("Zones", "Zones that overlap", value, True))
+    return counts, findings
 
 
 def _trip_ends(contents: Contents) -> _TripEnds:
@@ -74,13 +82,17 @@ def _nearest_point(contents: Contents, xy: Floats, shapes: Array, radius_m: floa
     return np.append(points[owner[is_placed]], -1)[nearest]
 
 
-def _put_in_polygons(lonlat: Floats, shapes: Array, zone: Ints) -> None:
-    """Give each place that lies in a polygon that zone, or the smallest of several."""
+def _smallest_polygon(lonlat: Floats, shapes: Array) -> tuple[Ints, Ints]:
+    """For each place, the smallest zone that it lies in, and the number that it lies in."""
     lon, lat = lonlat
+    zone, count = np.zeros((2, len(lon)), int)
     polygons = np.flatnonzero(shapely.get_dimensions(shapes) == 2)
     polygons = polygons[np.argsort(-shapely.area(shapes[polygons]), kind="stable")]
     for polygon, bounds in zip(polygons, shapely.bounds(shapes[polygons]), strict=True):
         west, south, east, north = bounds
         first, stop = np.searchsorted(lon, west), np.searchsorted(lon, east, "right")
         near = first + np.flatnonzero((south <= lat[first:stop]) & (lat[first:stop] <= north))
-        zone[near[shapely.intersects_xy(shapes[polygon], lon[near], lat[near])]] = polygon
+        inside = near[shapely.intersects_xy(shapes[polygon], lon[near], lat[near])]
+        zone[inside] = polygon
+        count[inside] += 1
+    return zone, count

@@ -8,6 +8,7 @@ import shapely
 from route_predictor_plugin import layers
 from route_predictor_plugin.engine import InputError
 from route_predictor_plugin.engine.analysis.travel_times import matrix
+from route_predictor_plugin.engine.cli import main
 from tests.engine.options import layer
 from tests.engine.studies import place
 
@@ -103,6 +104,27 @@ def test_a_point_counts_the_periods_trips_that_end_nearest_to_it(river):
     zones = points(west=(50, -100), east=(900, -100), north=(500, 700))
     assert river.matrix(zones).layer["observed_trips"].tolist() == [0, 20] + [0] * 7
     assert river.matrix(zones, period="7-10").cells["observed_trips"][0, 1] == 10
+    assert river.matrix(zones, zone_radius_m=1).cells["observed_trips"][0, 1] == 20  # Sites.
+    assert river.matrix(zones, zone_radius_m=50).cells["observed_trips"][0, 1] == 0
+
+
+def test_the_smallest_of_overlapping_zones_takes_a_trip_and_a_finding_says_so(river):
+    boxes = [(-50, -50, 50, 50), (-90, -90, 90, 90), (900, -50, 1100, 50)]
+    zones = layer([shapely.box(*each) for each in boxes])
+    answer = river.matrix(zones)
+    assert answer.cells["observed_trips"][:, 2].tolist() == [20, 0, 0]
+    assert findings_of(answer)["Zones that overlap"].value.startswith("20 observed trips")
+    assert "Zones that overlap" not in findings_of(river.matrix(zones[1:]))
+
+
+def test_with_no_file_the_command_line_prints_the_first_pairs(river, tmp_path, capsys):
+    zones = tmp_path / "zones.gpkg"
+    layer(shapely.points([(x, 0) for x in range(50, 950, 75)])).to_file(zones)
+    assert main(["matrix", str(river.folder), str(zones)]) == 0
+    printed = capsys.readouterr().out
+    time_s, length_m = river.matrix(zones).layer.loc[1, ["time_s", "length_m"]]
+    assert f" 1 2 {time_s:.1f} {length_m:.1f} 0 " in " ".join(printed.split())
+    assert "first 100 of 144 pairs" in printed
 
 
 def test_observed_trips_equal_a_count_from_the_matched_layer(trained_study):
