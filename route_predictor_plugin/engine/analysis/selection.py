@@ -128,11 +128,7 @@ def parts_in_metres(contents: Contents, geometry: Any) -> list[Any]:
     """The points, lines and polygons of a geometry in degrees, in the study's own metres."""
     network, parts = contents.network, []
     for part in _parts(geometry):
-        near = part
-        if isinstance(part, shapely.Polygon):
-            # Corners far from the study would be distorted by its projection, so cut them off.
-            extent = contents.once("extent", lambda: _extent(network))
-            near = shapely.make_valid(part, method="structure").intersection(extent)
+        near = clipped(contents, part) if isinstance(part, shapely.Polygon) else part
         parts += _parts(shapely.transform(near, partial(to_metres, network.centre)))
     return parts
 
@@ -145,6 +141,12 @@ def roads_picked(contents: Contents, part: Any) -> Ints:
         return _roads_at(contents, shapely.get_coordinates(part)[:1])
     followed = roads_followed(contents, part).roads
     return followed if len(followed) else _roads_crossed(contents, part)
+
+
+def clipped(contents: Contents, areas: Any) -> Any:
+    """Polygons in degrees, less the parts far from the study, which its projection distorts."""
+    extent = contents.once("extent", lambda: _extent(contents.network))
+    return shapely.intersection(shapely.make_valid(areas, method="structure"), extent)
 
 
 def _extent(network: Network) -> Any:

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from ..core.arrays import Array, Floats, Ints, Ragged, offsets_of, spans
 from ..core.findings import Finding
+from ..reading.table import counted
 from ..roads.classes import osm_class
 from ..roads.network import Network
 from ..roads.projection import to_metres
@@ -16,6 +17,7 @@ from ..storage.contents import Contents
 from .changes.ends import is_usable
 from .motorways import is_motorway
 from .picking import REACH_M, both_directions, road_geometries
+from .selection import clipped
 
 _STRETCH_M = 200.0  #: A longer street is cut into equal stretches, each with a place at its middle.
 #: The training trips' ends decide at most this much of a zone's shares, and street length the rest.
@@ -63,32 +65,30 @@ def zone_places(
     """Up to `per_zone` places for each zone. `shapes` are in degrees, and None for no zone.
 
     A polygon takes the streets inside it. A point takes those within `radius_m` that are nearer to
-    it than to any other point. A zone that gets no street has one place, on the nearest one.
+    it than to any other point. A zone that gets no street takes the nearest one.
     """
-    network = contents.network
-    shapes = shapely.transform(shapes, partial(to_metres, network.centre))
-    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
-    shapes = shapely.make_valid(shapes)
+    network, shapes = contents.network, _in_metres(contents, shapes)
     stretches = contents.once("stretches for zones", lambda: _stretches(contents))
     zone, stretch = _inside(shapes, stretches.xy, radius_m)
     weight = _shares(zone, stretches.length_m[stretch], stretches.ends[stretch])
-    if per_zone == 1:
-        kept, weight = _most_central(zone, stretches.xy[stretch], weight)
-    else:
-        kept, weight = _sample(zone, stretches.xy[stretch], weight, per_zone)
-    zone, stretch = zone[kept], stretch[kept]
 
     without = np.setdiff1d(np.arange(len(shapes)), zone)
-    found, road, along_m = _nearest_street(contents, stretches, shapes[without])
-    zone = np.concatenate([zone, without[found]])
-    order = np.argsort(zone, kind="stable")
-    road = np.concatenate([stretches.road[stretch], road])[order]
-    along_m = np.concatenate([stretches.along_m[stretch], along_m])[order]
-    weight = np.concatenate([weight, np.ones(len(found))])[order]
-    places = np.bincount(zone, minlength=len(shapes))
-    findings = _findings(shapes, places, without[found], per_zone, radius_m)
+    found, road, along_m = _nearest_streets(contents, stretches, shapes[without])
+    on_nearest = without[found]
+    zone = np.append(zone, on_nearest)
+    road = np.append(stretches.road[stretch], road)
+    along_m = np.append(stretches.along_m[stretch], along_m)
+    weight = np.append(weight, 1 / np.bincount(found)[found])
+
+    xy = network.point_at(road, along_m)
+    if per_zone == 1:
+        kept, weight = _most_central(zone, xy, weight)
+    else:
+        kept, weight = _sample(zone, xy, weight, per_zone)
+    places = np.bincount(zone[kept], minlength=len(shapes))
+    findings = _findings(shapes, places, on_nearest, per_zone, radius_m)
     return ZonePlaces(
-        offsets_of(places), *both_directions(network, road, along_m), weight, findings
+        offsets_of(places), *both_directions(network, road[kept], along_m[kept]), weight, findings
     )
 
 
@@ -104,6 +104,16 @@ def centroid_radius_m(network: Network, lonlat: Floats) -> float:
         return 0.0
     to_next_m = KDTree(xy).query(xy, k=2)[0][:, 1]
     return min(float(np.quantile(to_next_m, 0.9)), _WIDEST_RADIUS_M)
+
+
+def _in_metres(contents: Contents, shapes: Array) -> Array:
+    """None for a shape that has no position, or an area that lies far from the study."""
+    is_area = (shapely.get_dimensions(shapes) == 2) & np.isfinite(shapely.area(shapes))
+    shapes = shapes.copy()
+    shapes[is_area] = clipped(contents, shapes[is_area])
+    shapes = shapely.transform(shapes, partial(to_metres, contents.network.centre))
+    shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
+    return shapely.make_valid(shapes)
 
 
 def _stretches(contents: Contents) -> _Stretches:
@@ -190,20 +200,28 @@ def _hilbert_distance(xy: Floats) -> Ints:
     return geopandas.GeoSeries(shapely.points(xy)).hilbert_distance(square).to_numpy()
 
 
-def _nearest_street(
+def _nearest_streets(
     contents: Contents, stretches: _Stretches, shapes: Array
 ) -> tuple[Ints, Ints, Floats]:
-    """Which shapes have a usable street within reach, and the nearest place on it for each."""
+    """The nearest place on a usable street within reach of each shape, or of each of its points if
+    it has several: the shape's index, the road, and the distance along it."""
     if shapely.is_missing(shapes).all():
         return np.empty(0, int), np.empty(0, int), np.empty(0)
     streets = stretches.streets
     tree = contents.once(
         "streets for zones", lambda: shapely.STRtree(road_geometries(contents).geometries[streets])
     )
-    found, line = tree.query_nearest(shapes, REACH_M, all_matches=False)
-    inside = shapely.point_on_surface(shapes[found])
+    is_points = shapely.get_dimensions(shapes) == 0
+    points, owner = shapely.get_parts(np.where(is_points, shapes, None), return_index=True)
+    parts, owner = (
+        np.append(points, shapes[~is_points]),
+        np.append(owner, np.flatnonzero(~is_points)),
+    )
+    found, line = tree.query_nearest(parts, REACH_M, all_matches=False)
+    inside = shapely.point_on_surface(parts[found])
     along_m = shapely.line_locate_point(tree.geometries[line], inside)
-    return found, streets[line], np.minimum(along_m, contents.network.length_m[streets[line]])
+    road = streets[line]
+    return owner[found], road, np.minimum(along_m, contents.network.length_m[road])
 
 
 def _findings(
@@ -213,8 +231,9 @@ def _findings(
     is_point = ~is_area & ~shapely.is_missing(shapes)
     findings = []
     if places.max(initial=0) > 1:
+        zones = counted(int(np.count_nonzero(places)), "zone")
         value = (
-            f"{places.sum():,} places on the streets of {np.count_nonzero(places):,} zones, and"
+            f"{places.sum():,} places on the streets of {zones}, and"
             " none on a motorway or a road that cannot be reached or left"
         )
         findings.append(Finding("Zones", "Trips start and end at", value))

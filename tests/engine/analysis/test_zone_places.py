@@ -138,3 +138,16 @@ def test_a_layer_alone_gives_every_zone_with_its_parts_together():
     assert zones.ids == ["7", "3"]
     assert zones.shapes[0].area == pytest.approx(WEST.area + EAST.area)
     assert zones.shapes[1] is None
+
+
+def test_a_zone_of_several_sites_shares_its_trips_among_them(town):
+    sites = np.array([shapely.MultiPoint([place(50, 0), place(550, 600), place(9000, 0)])])
+    places = zone_places(town.contents, sites, 99)
+    assert sorted(xy_of(town, places).round().tolist()) == [[50, 0], [550, 600]]
+    assert places.weight.tolist() == [0.5, 0.5]
+    assert zone_places(town.contents, sites, 1).weight.tolist() == [1]
+
+
+def test_a_zone_far_larger_than_the_study_has_all_its_streets(town):
+    zones = np.array([shapely.box(-180, -89, 180, 89), shapely.box(100, 0, 101, 1)])
+    assert zone_places(town.contents, zones, 1000).offsets.tolist() == [0, 84, 84]

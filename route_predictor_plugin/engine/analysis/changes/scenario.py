@@ -90,12 +90,6 @@ class Scenario:
             return list(self._sentences)
         return [*self._sentences, *self.road_use_model().assumptions]
 
-    def to_study(self, values: Floats) -> Floats:
-        """A figure, such as flow, for each road of the study: its pieces' mean, by length."""
-        kept = ~self.is_added
-        weighted = (values * self.extension.share)[kept]
-        return np.bincount(self.study_road[kept], weighted, self.contents.network.roads)
-
     def move_ends(self, ends: Ends) -> MovedEnds:
         """Put ends on the study's roads onto this network, and move them off closed streets."""
         return move_ends(self.contents, self.extension, ends, self.closed)

@@ -98,8 +98,9 @@ def test_cutting_roads_changes_no_route_time_or_probability(trained_study):
     assert of_pieces == pytest.approx(log_probability, abs=0.02)
     for row in range(len(queries)):
         assert [*dict.fromkeys(before.study_road[pieces.row(row)])] == routes.row(row).tolist()
-    assert before.to_study(before.observed.time_s / before.network.length_m) == pytest.approx(
-        contents.observed.time_s / network.length_m
+    kept = ~before.is_added
+    assert (before.observed.time_s / before.network.length_m)[kept] == pytest.approx(
+        (contents.observed.time_s / network.length_m)[before.study_road[kept]]
     )
 
 
@@ -116,7 +117,9 @@ def test_random_new_roads_make_a_sound_network_that_keeps_its_bans(tmp_path, see
     assert np.allclose(network.shapes.lasts, network.junction_xy[network.head])
     assert (network.opposite[network.opposite[paired]] == paired).all()
     assert (network.tail[network.opposite[paired]] == network.head[paired]).all()
-    assert scenario.to_study(np.ones(network.roads)) == pytest.approx(1)
+    kept = ~scenario.is_added
+    pieces_m = np.bincount(scenario.study_road[kept], network.length_m[kept])
+    assert pieces_m == pytest.approx(town.length_m)
 
     def bans(of, number):
         ends = of.turns.source[of.banned_turns], of.turns.target[of.banned_turns]
