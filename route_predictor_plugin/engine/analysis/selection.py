@@ -182,7 +182,7 @@ def roads_followed(contents: Contents, line: Any) -> Followed:
     if not len(steps) or len(steps) < _FOLLOWING_SHARE * (near.road[:, 0] >= 0).sum():
         return Followed(np.empty(0, int), np.empty(0))
 
-    near = Beside(*(each[steps] for each in near))
+    near = Beside._make(each[steps] for each in near)
     distance_m = np.where(is_beside[steps], near.distance_m, np.inf)
     least_m = distance_m.min(axis=1, keepdims=True)
     is_by_hand = np.median(least_m) > COPIED_M

@@ -212,11 +212,9 @@ def _nearest_streets(
         "streets for zones", lambda: shapely.STRtree(road_geometries(contents).geometries[streets])
     )
     is_points = shapely.get_dimensions(shapes) == 0
-    points, owner = shapely.get_parts(np.where(is_points, shapes, None), return_index=True)
-    parts, owner = (
-        np.append(points, shapes[~is_points]),
-        np.append(owner, np.flatnonzero(~is_points)),
-    )
+    points, of_point = shapely.get_parts(shapes[is_points], return_index=True)
+    parts = np.append(points, shapes[~is_points])
+    owner = np.append(np.flatnonzero(is_points)[of_point], np.flatnonzero(~is_points))
     found, line = tree.query_nearest(parts, REACH_M, all_matches=False)
     inside = shapely.point_on_surface(parts[found])
     along_m = shapely.line_locate_point(tree.geometries[line], inside)

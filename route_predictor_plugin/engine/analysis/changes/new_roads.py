@@ -213,7 +213,7 @@ def _record(
         is_joined[roads] = False
         # A two-way street's roads can have an id each, and it is named once.
         joined = np.flatnonzero(is_joined & (network.opposite < np.arange(network.roads)))
-        names = list(dict.fromkeys(road_name(network, road) for road in joined))
+        names = list(dict.fromkeys(road_name(network, road) for road in joined.tolist()))
         of_class = f" of class {each.road_class}" if each.road_class else ""
         sentences = [
             f"Adds {network.length_m[roads].sum() / 2000:,.2f} km of two-way road{of_class}, joined"
