@@ -82,8 +82,8 @@ def _with_place(
     nudge_m = [-_BESIDE_M, _BESIDE_M] if place.roads[0, 1] < 0 else [0.0]
     is_apart = (road != street) | (np.abs(along_m - place_m) > _BESIDE_M)
     road, along_m = road[is_apart], along_m[is_apart]
-    at = [np.count_nonzero((road < street) | ((road == street) & (along_m < place_m)))]
-    at *= len(nudge_m)
+    is_before = (road < street) | ((road == street) & (along_m < place_m))
+    at = np.full(len(nudge_m), is_before.sum())
     return (
         np.insert(road, at, street),
         np.insert(along_m, at, place_m),

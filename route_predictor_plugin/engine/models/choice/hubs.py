@@ -4,6 +4,7 @@ With I − M = L·D·U, the sum from road o to road d is Z[o, d] = Σ U⁻¹[o, 
 terms are zero except at the hubs h, the common ancestors of o and d in the elimination tree. So
 this solves for a block of hubs at a time, one in each SIMD lane, where `solving` solves for a block
 of destinations. The work then grows with the depth of the tree, and not with the destinations.
+For a few hundred pairs, `solving` is several times as fast.
 
 A turn's expected use is the derivative of Σ trips · log Z by the log of the turn's weight. It is
 found exactly, by reverse-mode differentiation of the solves and then of the factorisation.
