@@ -11,13 +11,16 @@ from ...bridge.sources import open_layer
 from ...bridge.tasks import Work, engine_work
 from ..map.study_styles import style_sample
 
+_CLOSURE_HOURS = 48
+
 
 def study_folder() -> str:
     return str(_folder() / "Sample city")
 
 
 def write_files() -> Work:
-    return engine_work("sample", {"folder": _folder()})
+    """The town has a closure in its GPS, so that every page has something to show."""
+    return engine_work("sample", {"folder": _folder() / "inputs", "closure_hours": _CLOSURE_HOURS})
 
 
 def load_layers(files: Mapping[str, str]) -> tuple[QgsVectorLayer, QgsVectorLayer]:
