@@ -19,6 +19,9 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction
 
 PLUGIN = "route_predictor_plugin"
+#: The longest wait while the engine has nothing to do. Past it, the benchmark stops with an error.
+LONGEST_IDLE_WAIT_S = 120
+MATRIX_ZONES = 200
 
 
 class Screen(QObject):
@@ -65,6 +68,7 @@ class Screen(QObject):
 class Driver:
     def __init__(self, plan: dict[str, Any]) -> None:
         self.plan = plan
+        self.dock: Any = None
         self.figures: dict[str, Any] = {}
         self.canvas = qgis.utils.iface.mapCanvas()
         self.stalls_ms: dict[str, dict[str, int]] = {}
@@ -83,17 +87,30 @@ class Driver:
 
     def until(self, condition: Callable[[], object]) -> float:
         """The seconds that it took."""
-        start, loop = time.perf_counter(), QEventLoop()
-        poll = QTimer(timeout=lambda: loop.quit() if condition() else None)
+        start = busy_at = time.perf_counter()
+        loop = QEventLoop()
+
+        def check() -> None:
+            nonlocal busy_at
+            if condition():
+                loop.quit()
+            elif self.is_working():
+                busy_at = time.perf_counter()
+            elif time.perf_counter() > busy_at + LONGEST_IDLE_WAIT_S:
+                raise TimeoutError(f"Waited in vain while {self.phase}: {condition.__code__}")
+
+        poll = QTimer(timeout=check)
         poll.start(2)
         loop.exec()
         poll.stop()
         return round(time.perf_counter() - start, 2)
 
+    def is_working(self) -> bool:
+        workspace = self.dock and self.dock.workspace
+        return bool(workspace and (workspace.jobs.is_running() or not workspace.engine.is_idle))
+
     def is_idle(self) -> bool:
-        workspace = self.dock.workspace
-        is_busy = workspace.jobs.is_running() or self.canvas.isDrawing()
-        return workspace.is_ready and workspace.engine.is_idle and not is_busy
+        return self.dock.workspace.is_ready and not (self.is_working() or self.canvas.isDrawing())
 
     def rest(self, seconds: float = 0.05) -> None:
         end = time.perf_counter() + seconds
@@ -116,6 +133,8 @@ class Driver:
         self.figures["drawn_per_s_in_a_drag"] = self.drag()
         self.phase = "clicking roads and junctions"
         self.figures |= self.observed_clicks()
+        self.phase = "making a matrix"
+        self.figures |= self.matrix()
         self.phase = "closing a road"
         self.figures["closure_ms"] = self.closures()
         self.phase = "comparing a scenario"
@@ -278,13 +297,38 @@ class Driver:
                 self.rest()
                 where, start, self.engine_s = self.pixel(place), time.perf_counter(), 0.0
                 QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
-                self.until(lambda start=start: self.screen.shown_at > start)
-                drawn_s = self.screen.shown_at - start
-                times_s.append({"": drawn_s, "qgis_": drawn_s - self.engine_s})
+                self.until(
+                    lambda box=box: (
+                        self.is_idle() and (self.screen.stage == "shown" or not box.answer)
+                    )
+                )
+                if box.answer and self.screen.shown_at > start:
+                    drawn_s = self.screen.shown_at - start
+                    times_s.append({"": drawn_s, "qgis_": drawn_s - self.engine_s})
             figures[f"{name}_click_to_drawn_ms"] = percentiles(times_s)
             box.click(None)
         self.dock.turn_to(self.page)
         return figures
+
+    def matrix(self) -> dict[str, float]:
+        """From the button to the table in the project, between the ends of test trips."""
+        page, zones = self.dock.traffic_page, Path(self.plan["folder"]).with_name("zones.geojson")
+        features = [
+            {"type": "Feature", "properties": {}, "geometry": {"type": "Point", "coordinates": end}}
+            for ends in self.trip_ends(MATRIX_ZONES // 2)
+            for end in ends
+        ]
+        zones.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        self.dock.turn_to(page)
+        page.tabs.setCurrentWidget(page.matrix)
+        page.matrix.zones.set_path(str(zones))
+        self.rest()
+        page.matrix.run_button.click()
+        matrix_s = self.until(self.is_idle)
+        if page.matrix.state()["result"] is None:
+            raise RuntimeError(qgis.utils.iface.messageBar().currentItem().text())
+        self.dock.turn_to(self.page)
+        return {"matrix_zones": len(features), "matrix_s": matrix_s}
 
     def closures(self) -> dict[str, float]:
         times_s = []
