@@ -20,12 +20,12 @@ from ...storage.contents import Contents
 from ..picking import REACH_M, as_lines, as_place, snap
 from ..zone_places import zone_places
 from .conditions import Conditions, read_conditions
+from .moves import distances_moved_m
 from .outlines import outlines
 from .street_times import StreetPieces, cut_between, timed_points
 
 MAX_MINUTES, MAX_LIMITS = 600, 20
 DIRECTIONS = ("from", "to")
-_NOTICEABLE_MOVE_M = 10.0
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,9 @@ def _place(
     contents: Contents, conditions: Conditions, origin: Place
 ) -> tuple[Places, Floats, list[str]]:
     """The place as a matrix takes a point, its (x, y), and a note if it had to move."""
-    nearest_roads, nearest_m = snap(contents, origin, "the place")
-    found = zone_places(contents, shapely.points(np.array([origin], float)), 1)
+    snap(contents, origin, "the place")  # It refuses a bad place, or one with no road near.
+    lonlat = np.array([origin], float)
+    found = zone_places(contents, shapely.points(lonlat), 1)
     if not len(found.roads):
         raise InputError(
             f"The only roads within {REACH_M:,.0f} m of the place are motorways, or cannot be"
@@ -129,8 +130,8 @@ def _place(
         raise InputError("The scenario closes every street near the place; choose another place.")
     network, road = conditions.scenario.network, place.roads[:, 0]
     xy = network.point_at(road, place.behind[:, 0] * network.length_m[road])
-    moved_m = np.linalg.norm(xy - contents.network.point_at(nearest_roads[:, 0], nearest_m[:, 0]))
-    if moved_m < _NOTICEABLE_MOVE_M:
+    [moved_m] = distances_moved_m(contents, lonlat, xy)
+    if not moved_m:
         return place, xy, []
     note = (
         f"The place moved {moved_m:,.0f} m to a street: its nearest road is closed, is a motorway,"

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from ....settings import ZoneSettings
-from ...core.arrays import Array, Floats, offsets_of
+from ...core.arrays import Array, Floats, Ints, offsets_of
 from ...core.errors import InputError
 from ...core.findings import Finding
 from ...core.progress import Progress
@@ -16,10 +16,11 @@ from ...reading.table import counted, listed
 from ...storage.contents import Contents
 from ..periods import read_period
 from ..picking import REACH_M
-from ..zone_places import zone_places
+from ..zone_places import ZonePlaces, zone_places
 from ..zones import Zones, read_zones
 from .conditions import Conditions, read_conditions
 from .matrix_files import Matrix
+from .moves import distances_moved_m
 from .observed_trips import observed_trips
 from .zone_means import WeightedPlaces, zone_means
 
@@ -103,10 +104,16 @@ def _places(
         raise InputError("The scenario closes every street near the zones; close fewer.")
     counts = np.bincount(found.zone[~is_blocked], minlength=len(zones.ids))
     is_far = np.diff(found.offsets) == 0
+    moved_points = np.empty(0, int) if radius_m else _moved_points(contents, zones.shapes, found)
     findings = list(found.findings)
     for item, which, consequence in (
         ("Off the network", np.flatnonzero(is_far), f"no street within {REACH_M:,.0f} m"),
         ("Closed off", np.flatnonzero(~is_far & (counts == 0)), "no open street near"),
+        (
+            "Moved to a street",
+            moved_points,
+            "the nearest road is a motorway, or cannot be reached or left",
+        ),
         ("On closed streets", np.unique(found.zone[is_moved]), "their trips use open ones"),
     ):
         if len(which):
@@ -115,6 +122,15 @@ def _places(
                 Finding("Zones", item, f"{len(which):,} ({names}): {consequence}", True)
             )
     return WeightedPlaces(places, found.weight[~is_blocked], offsets_of(counts)), findings
+
+
+def _moved_points(contents: Contents, shapes: Array, found: ZonePlaces) -> Ints:
+    """The zones that are one point, and whose place is not on their nearest road."""
+    is_point = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
+    points = np.flatnonzero(is_point & (np.diff(found.offsets) > 0))
+    place = found.offsets[points]
+    xy = contents.network.point_at(found.roads[place, 0], found.along_m[place, 0])
+    return points[distances_moved_m(contents, shapely.get_coordinates(shapes[points]), xy) > 0]
 
 
 def _route_findings(

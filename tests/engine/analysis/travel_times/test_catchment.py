@@ -78,8 +78,7 @@ def test_times_agree_with_the_matrix_and_areas_are_valid_and_nested(
     time_s = (cells if direction == "from" else cells.T)[0, 1:]
     lower_s = 60 * pieces["minutes"].map({1: 0, 2: 1, 3.5: 2, 30: 3.5})
     is_right = (lower_s - 1 <= time_s) & (time_s <= pieces["time_s"] + 1)
-    is_motorway = pieces["class"].str.startswith("motorway")  # A matrix's point moves off one.
-    assert (is_right | is_motorway).all()
+    assert is_right.all()
     assert shapely.intersects(areas.geometry[0], middles).all()
 
 

@@ -87,6 +87,11 @@ def test_zones_off_the_network_and_repeated_ids_are_reported(river):
         river.matrix(points(far=(9000, 0)))
 
 
+def test_a_point_on_a_road_that_cannot_be_reached_is_reported_as_moved(river):
+    zones = points(island=(1500, -200), mid_block=(50, -50), street=(150, 0))
+    assert findings_of(river.matrix(zones))["Moved to a street"].value.startswith("1 (island)")
+
+
 def test_too_many_zones_are_refused(river, monkeypatch):
     monkeypatch.setattr(matrix, "MAX_ZONES", 1)
     with pytest.raises(InputError, match="has 2 zones"):
