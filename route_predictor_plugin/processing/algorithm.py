@@ -185,7 +185,6 @@ def _log(run: Run, answer: Mapping[str, Any]) -> None:
     for note in answer.get("notes", ()):
         run.feedback.pushInfo(note)
     if unrouted := answer.get("unrouted_pairs"):
-        sentence = tr(
-            "{unrouted:,.10g} of {total:,.10g} trips were not routed. Row {row}: {reason}."
-        )
-        run.feedback.pushWarning(sentence.format_map({**answer, **unrouted[0]}))
+        sentence = tr("{trips:,.10g} trips were not routed. Row {row}: {reason}.")
+        trips = sum(each["count"] for each in unrouted)
+        run.feedback.pushWarning(sentence.format(trips=trips, **unrouted[0]))

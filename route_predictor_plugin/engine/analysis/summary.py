@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...layers import STUDY_LAYERS, UNUSUAL, LayerType
+from ...layers import CLOSURES, STUDY_LAYERS, UNUSUAL, LayerType
 from ..core.answers import Summary
 from ..evaluation.scoring import scored_trips, test_trip_names
 from ..models import registry
@@ -50,6 +50,8 @@ def unmet_need(contents: Contents, layer: LayerType) -> str | None:
         return f"This study has only roads, so it has no layer {layer.name}; add GPS to it."
     if layer.needs == "fixes" and not any(name.startswith("fixes") for name in contents.parts):
         return "The routes of this study were imported, so it has no fixes to show."
+    if layer is CLOSURES and not has_times(contents):
+        return "This study has no trips with times, so it shows no closures; add GPS with times."
     if layer.needs == "test trips" and not len(scored_trips(contents, "test")):
         return "This study has no whole test trip to score against; add more GPS."
     if layer.needs == "choice" and "choice" not in registry.trained(contents):

@@ -33,7 +33,9 @@ def test_it_answers_as_it_did_and_is_left_unchanged(released):
         then["f1"]
     )
     assert study.summary().report == then["report"]
-    assert {name: len(study.layer(name)) for name in study.summary().layers} == then["rows"]
+    rows = {name: len(study.layer(name)) for name in study.summary().layers}
+    assert {name: rows[name] for name in then["rows"]} == then["rows"]
+    assert rows["network"] == rows["roads"]
     assert stored_format(study) == 1
 
 
