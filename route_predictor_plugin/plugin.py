@@ -25,7 +25,7 @@ _GUI_MODULES = (
     "setup_panel",
     "dock",
 )
-#: The project's entry for the index of the page that the dock showed when it was saved.
+#: The project's entry for the page that the dock showed: its index in `Dock.numbered_pages`.
 _PAGE_ENTRY = ("RoutePredictor", "openPage")
 _CLOSED = -1
 
@@ -102,8 +102,9 @@ class RoutePredictorPlugin:
 
     def _remember_dock(self) -> None:
         """If the dock was never opened, the project keeps the entry that it came with."""
-        if self.dock is not None and self.dock.workspace.folder:
-            page = _CLOSED if self.dock.isHidden() else self.dock.pages.currentIndex()
+        dock = self.dock
+        if dock is not None and dock.workspace.folder:
+            page = _CLOSED if dock.isHidden() else dock.numbered_pages.index(dock.page)
             QgsProject.instance().writeEntry(*_PAGE_ENTRY, page)
 
     def _reopen_dock(self) -> None:
@@ -111,7 +112,12 @@ class RoutePredictorPlugin:
         page, _ = QgsProject.instance().readNumEntry(*_PAGE_ENTRY, _CLOSED)
         if page != _CLOSED:
             self._open_in_steps()
-            self._opening_steps.append(lambda: self._ensure_dock().pages.setCurrentIndex(page))
+            self._opening_steps.append(partial(self._turn_to, page))
+
+    def _turn_to(self, page: int) -> None:
+        dock = self._ensure_dock()
+        if page < len(dock.numbered_pages):  # A later version may have saved the project.
+            dock.turn_to(dock.numbered_pages[page])
 
     def _toggle(self, is_wanted: bool) -> None:
         if is_wanted:

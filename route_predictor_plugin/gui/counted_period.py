@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from qgis.PyQt.QtCore import pyqtSignal
-
 from ..bridge.messages import EngineError, tr
 from .widgets import formats
 from .widgets.builders import Text
@@ -12,13 +10,10 @@ from .workspace import Workspace
 
 
 class CountedPeriod(PeriodEdit):
-    counted = pyqtSignal()  #: The engine has given `trips`, or has refused the period.
-
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
         self._topic = f"period {id(self)}"
-        self.trips: dict[str, Any] | None = None  #: The answer of `Study.period`, if there is one.
         self.count = Text()
         self.layout().addWidget(self.count)
         workspace.replaced.connect(self._follow_study)
@@ -36,26 +31,21 @@ class CountedPeriod(PeriodEdit):
         self._count_trips()
 
     def _count_trips(self) -> None:
-        self.trips = None
         self._workspace.engine.forget(self._topic)
         self._say(tr("Counting the trips…") if self._workspace.summary else tr("No trips"))
-        if self._workspace.summary:
-            asked = {"period": self.text()}
-            self._workspace.ask("period", asked, self._show, self._refuse, topic=self._topic)
+        asked = {"period": self.text()}
+        self._workspace.ask("period", asked, self._show, self._refuse, topic=self._topic)
 
     def _show(self, trips: dict[str, Any]) -> None:
-        self.trips = trips
         sentence = tr("Trips: {}").format(formats.count(trips["trips"]))
         if trips["days"] == 1:
             sentence += tr(", on {first_date}").format(**trips)
         elif trips["days"]:
             sentence += tr(", {first_date} to {last_date}").format(**trips)
         self._say(sentence)
-        self.counted.emit()
 
     def _refuse(self, error: EngineError) -> None:
         self._say(error.message)
-        self.counted.emit()
 
     def _say(self, sentence: str) -> None:
         """The chooser covers the count while it is open, so it shows it too."""

@@ -41,6 +41,11 @@ class Dock(QgsDockWidget):
         self.traffic_page = TrafficPage(workspace, self._pan_tool, scenarios)
         self.scenarios_page = ScenariosPage(workspace, scenarios)
         self.scores_page = ScoresPage(workspace, self.predict_page.reference.pick)
+        #: By the numbers that projects store. A new page goes last here, wherever its tab is.
+        self.numbered_pages = [
+            *(self.data_page, self.predict_page, self.scores_page),
+            *(self.traffic_page, self.scenarios_page),
+        ]
         self.job_list = JobList(workspace.jobs)
         self.pages = Tabs()
         self._tools: dict[QWidget, Sequence[ClickTool]] = {}  #: Each page's map tools.
@@ -74,6 +79,11 @@ class Dock(QgsDockWidget):
             part.shut_down()
         self._pan_tool.canvas().unsetMapTool(self._pan_tool)
         self._pan_tool.deleteLater()
+
+    @property
+    def page(self) -> QWidget:
+        """The one that is shown."""
+        return self.pages.currentWidget().widget()
 
     def turn_to(self, page: QWidget) -> None:
         self.pages.setCurrentIndex(list(self._tools).index(page))

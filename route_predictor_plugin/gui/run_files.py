@@ -5,12 +5,19 @@ from datetime import datetime
 from pathlib import Path
 
 from ..bridge.file_layers import layers_reading
+from .map import project_layers
 from .study_layers import dock_folder
 from .workspace import Workspace
 
 
 def new_run_file(study: str, kind: str) -> Path:
     return dock_folder(study, "results") / f"{kind} {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
+
+
+def next_run(kind: str) -> int:
+    """The number of a new run, where each run's layers have the role "kind/number"."""
+    names = (project_layers.role_of(each).partition("/")[2] for each in project_layers.find(kind))
+    return 1 + max((int(each) for each in names if each.isdigit()), default=0)
 
 
 class RunFiles:

@@ -35,7 +35,8 @@ def study_stamp(folder: str) -> str:
 
 class Workspace(QObject):
     replaced = pyqtSignal()  #: The study was opened or closed, or its routes changed.
-    changed = pyqtSignal()  #: Follows `replaced`, and any lesser change such as a new model.
+    updated = pyqtSignal()  #: The study has the same routes, but something else, such as a model.
+    changed = pyqtSignal()  #: Follows `replaced`, `updated`, and a change of `is_ready`.
     recalled = pyqtSignal()  #: A project was read, or the project was cleared.
     saving = pyqtSignal()  #: The project is about to be written.
 
@@ -50,6 +51,8 @@ class Workspace(QObject):
         self.problem = ""  #: Why the study in the folder does not open.
         self.stamp = ""  #: The `study_stamp` of the study that the summary describes.
         self._seen_stamp = ""  #: The latest on disk, whose summary may still be on its way.
+        self._replacements = 0  #: How often `replaced` has been emitted.
+        self._is_replacing = False
         # Training, Processing and the command line all change a study from other processes.
         self._watch = QTimer(self)
         self._watch.timeout.connect(self.refresh)
@@ -116,6 +119,14 @@ class Workspace(QObject):
         """Store anything that JSON can hold in the project."""
         QgsProject.instance().writeEntry(_SCOPE, key, json.dumps(value))
 
+    def remember_page(self, key: str, state: Mapping[str, Any]) -> None:
+        """Store a page's state, with the `network` that it belongs to.
+
+        Without a study, and while the pages restore themselves, the project keeps what it has.
+        """
+        if self.summary is not None and not self._is_replacing:
+            self.remember(key, {**state, "network": self.network})
+
     def remembered(self, key: str) -> Any:
         """None if the project has nothing readable under this key."""
         try:
@@ -130,7 +141,8 @@ class Workspace(QObject):
         self._seen_stamp = stamp
         self.engine.forget("summary")
         if stamp:
-            self.ask("summary", {}, self._show, self._refuse, topic="summary")
+            asked = {"study": self.folder}
+            self.engine.ask("summary", asked, self._show, self._refuse, topic="summary")
         else:
             self._show(None)
 
@@ -143,10 +155,21 @@ class Workspace(QObject):
         *,
         topic: str | None = None,
     ) -> None:
-        """Ask the live engine about the open study. If it is not ready, do not start it."""
-        if self.is_ready:
+        """Ask the live engine about the open study. If that is replaced, no answer comes."""
+        if self.is_ready and self.summary is not None:
+            on_result, on_error = map(self.unless_replaced, (on_result, on_error or self.fail))
             arguments = {"study": self.folder, **arguments}
-            self.engine.ask(verb, arguments, on_result, on_error or self.fail, topic=topic)
+            self.engine.ask(verb, arguments, on_result, on_error, topic=topic)
+
+    def unless_replaced(self, callback: Callable[[Any], None]) -> Callable[[Any], None]:
+        """A callback that does nothing once the study that is now open has been replaced."""
+        replacements = self._replacements
+
+        def call(outcome: Any) -> None:
+            if replacements == self._replacements:
+                callback(outcome)
+
+        return call
 
     def run(
         self,
@@ -236,10 +259,14 @@ class Workspace(QObject):
 
     def _show(self, summary: dict[str, Any] | None, problem: str = "") -> None:
         before, self.summary, self.problem = self.summary, summary, problem
-        self.stamp = self._seen_stamp if summary else ""
+        stamp_before, self.stamp = self.stamp, self._seen_stamp if summary else ""
         if not (before and summary and before["version"] == summary["version"]):
             self.jobs.abandon(SHOWING)
+            self._replacements += 1
+            self._is_replacing = True
             self.replaced.emit()
-        if summary is not None:
-            self.ask("warm", {}, lambda result: None, topic="warm")
+            self._is_replacing = False
+        elif self.stamp != stamp_before:
+            self.updated.emit()
+        self.ask("warm", {}, lambda result: None, topic="warm")
         self.changed.emit()

@@ -39,16 +39,8 @@ _FILE_KINDS = ("kept", "effect", "flows", "matrix", "traffic", "study", "streets
 #: The kinds of role, from the top of the legend down. A role is "kind" or "kind/name".
 _ORDER = (
     *("counts", "caught", "traced", "alternatives", "before", "route", "evidence", "reference"),
-    *(
-        "avoided",
-        "diversion",
-        "observed",
-        "change",
-        "road use",
-        "catchment place",
-        "catchment roads",
-        "catchment area",
-    ),
+    *("avoided", "diversion", "observed", "change", "road use"),
+    *("catchment place", "catchment roads", "catchment area"),
     *_FILE_KINDS,
 )
 
@@ -155,10 +147,28 @@ def draw(
     # The dock draws it again when the project is reopened, so QGIS need not warn of its loss.
     layer.setCustomProperty(_NO_LOSS_WARNING, 1)
     layer.setReadOnly(True)
-    style(layer)
     _fill(layer, features_of(layer_type, rows, layer.fields()))
+    style(layer)
     add(layer, role)
     return layer
+
+
+def draw_and_restyle(
+    role: str,
+    layer_type: LayerType,
+    rows: Sequence[Row],
+    style: Callable[[QgsVectorLayer], None],
+    title: str = "",
+) -> None:
+    """As `draw`, for a layer whose name and legend follow its features."""
+    before = find(role)
+    layer = draw(role, layer_type, rows, style, title=title)
+    if layer is None or layer not in before or is_changed(layer):
+        return
+    layer.setName(title or tr(layer_type.title))
+    if rows:
+        style(layer)
+    accept_changes(layer)
 
 
 def refill(layer: QgsVectorLayer, layer_type: LayerType, rows: Sequence[Row]) -> bool:

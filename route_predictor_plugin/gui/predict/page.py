@@ -112,16 +112,12 @@ class PredictPage(QWidget):
                 project_layers.reveal(layer, is_visible=project_layers.role_of(layer) == "change")
 
     def _remember(self) -> None:
-        """Without an open study nothing is written, so that the project keeps what it has."""
-        if self._workspace.summary is None:
-            return
         state = {
-            "network": self._workspace.network,
             "question": self.query.state(),
             "readout": self.readout.state(),
             "road_use": self.query.wants_road_use,
         }
-        self._workspace.remember(_STATE_KEY, state)
+        self._workspace.remember_page(_STATE_KEY, state)
 
     def _restore(self) -> None:
         """Set the page up as the project has it. `_show_study` follows, and asks the question."""

@@ -48,6 +48,7 @@ class ChangeList(QWidget):
         self.rows.clicked.connect(self._zoom)
         scenarios.listed.connect(self._update_controls)
         scenarios.changed.connect(self._check)
+        workspace.replaced.connect(self._waiting.clear)
         workspace.replaced.connect(self._check)
 
     def when_checked(self, act: Callable[[list[Answer]], None]) -> None:
@@ -62,8 +63,6 @@ class ChangeList(QWidget):
     def _check(self) -> None:
         changes = self._scenarios.changes()
         self._workspace.engine.forget(_ROLE)
-        if self._workspace.summary is None:
-            self._waiting = []
         if changes is None or self._workspace.summary is None:
             self._show([])
             return
@@ -106,10 +105,7 @@ class ChangeList(QWidget):
             project_layers.remove(project_layers.find(_ROLE))
             return
         # Without a study it is only emptied, as a print layout may refer to it.
-        layer = project_layers.draw(_ROLE, _CAUGHT, rows, style_caught)
-        if layer is not None and rows and not project_layers.is_changed(layer):
-            style_caught(layer)
-            project_layers.accept_changes(layer)
+        project_layers.draw_and_restyle(_ROLE, _CAUGHT, rows, style_caught)
 
     def _lines(self, position: int, caught: Answer) -> list[Line]:
         """A change that caught nothing is shown as it was drawn."""

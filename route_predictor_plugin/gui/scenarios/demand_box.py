@@ -8,13 +8,13 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
 from ...bridge.messages import EngineError, tr
-from ...settings import CountSettings, PairsSettings, describe
+from ...settings import CountSettings, PairsSettings
 from ..counted_period import CountedPeriod
 from ..map.source_picker import SourcePicker
 from ..predict import departure
-from ..widgets.builders import Text, column, form, group, scroll_to
+from ..widgets.builders import Text, column, form, scroll_to
+from ..widgets.file_settings import FileSettings
 from ..widgets.findings import QuestionBox
-from ..widgets.settings_form import SettingsForm
 from ..workspace import Workspace
 
 _ZONE_SETTINGS = ("zone_id", "zones_layer", "zones_encoding", "zone_radius_m")
@@ -39,14 +39,13 @@ class DemandBox(QWidget):
             optional.combo.setAllowEmptyLayer(True, tr("None"))
         self.period = CountedPeriod(workspace)
         self.departure = departure.DepartureEditor()
-        self.pairs_reading = _Reading(PairsSettings, tr("How to read the table"))
-        self.counts_reading = _Reading(CountSettings, tr("How to read the counts"))
+        self.pairs_reading = FileSettings(PairsSettings, tr("How to read the table"))
+        self.counts_reading = FileSettings(CountSettings, tr("How to read the counts"))
         self.question = QuestionBox()
         self._retry: Callable[[], object] = lambda: None  #: Runs the job that asked again.
         self._for_own_trips, self._for_table = QWidget(), QWidget()
-        column(self._for_own_trips, form((tr("Period"), self.period))).setContentsMargins(
-            0, 0, 0, 0
-        )
+        period = form((tr("Period"), self.period))
+        column(self._for_own_trips, period).setContentsMargins(0, 0, 0, 0)
         column(
             self._for_table,
             form((tr("Zones"), self.zones), (tr("Departure"), self.departure)),
@@ -77,7 +76,7 @@ class DemandBox(QWidget):
             picker.edited.connect(self.changed)
         for signal in (
             *(self.period.changed, self.departure.edited),
-            *(self.pairs_reading.settings.changed, self.counts_reading.settings.changed),
+            *(self.pairs_reading.changed, self.counts_reading.changed),
         ):
             signal.connect(self.changed)
         self.departure.refused.connect(self._workspace.warn)
@@ -159,7 +158,7 @@ class DemandBox(QWidget):
         self._retry()
 
     def _forget_zones(self) -> None:
-        settings = self.pairs_reading.settings
+        settings = self.pairs_reading.form
         settings.restore({k: v for k, v in settings.edits().items() if k not in _ZONE_SETTINGS})
 
     def _update_controls(self) -> None:
@@ -168,40 +167,3 @@ class DemandBox(QWidget):
         self.counts_reading.setVisible(bool(self.counts.name))
         if self._workspace.summary is not None:
             self.departure.set_has_times(self._workspace.summary["has_times"])
-
-
-class _Reading(QWidget):
-    """The settings that say how to read one file."""
-
-    def __init__(self, settings: type, title: str) -> None:
-        super().__init__()
-        self._group = settings
-        #: Answers of "no such column". The form cannot hold them: there, blank means "find one".
-        self._no_columns: dict[str, str] = {}
-        self.settings = SettingsForm([settings], self)
-        self.box = group(title, form(*self.settings.rows()), is_collapsed=True)
-        column(self, self.box).setContentsMargins(0, 0, 0, 0)
-
-    def values(self) -> dict[str, Any]:
-        return self._no_columns | self.settings.values(self._group)
-
-    def state(self) -> dict[str, Any]:
-        return self._no_columns | self.settings.edits()
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        self._no_columns = _blanks(state)
-        self.settings.restore(state)
-
-    def forget(self) -> None:
-        self._no_columns = {}
-        self.settings.forget(self._group)
-
-    def take_answer(self, settings: Mapping[str, Any]) -> None:
-        """Settings of another file are ignored."""
-        own = {x.name: settings[x.name] for x in describe(self._group) if x.name in settings}
-        self._no_columns |= _blanks(own)
-        self.settings.apply(own)
-
-
-def _blanks(settings: Mapping[str, Any]) -> dict[str, str]:
-    return {name: value for name, value in settings.items() if value == ""}

@@ -14,7 +14,7 @@ from ...bridge.tasks import engine_work
 from ...layers import Answer
 from ..map import project_layers
 from ..map.study_styles import style_flows
-from ..run_files import new_run_file
+from ..run_files import new_run_file, next_run
 from ..widgets import formats
 from ..widgets.builders import Text, button, column, scroll_to
 from ..workspace import SHOWING, Workspace
@@ -84,7 +84,7 @@ class FlowsBox(QWidget):
         )
 
     def _show(self, result: Mapping[str, Any], path: Path, inputs: str) -> None:
-        run = _next_run()
+        run = next_run("flows")
         for field, largest in result["largest"].items():
             layer = open_layer(path, _titles()[field].format(run, inputs))
             style_flows(layer, field, largest)
@@ -104,13 +104,6 @@ def _titles() -> dict[str, str]:
         "flow": tr("Run {}, flows ({})"),
         "flow_through": tr("Run {}, flows through the traced roads ({})"),
     }
-
-
-def _next_run() -> int:
-    """A flows layer's role is "flows/" and the number of its run."""
-    roles = map(project_layers.role_of, project_layers.find("flows"))
-    numbers = (role.removeprefix("flows/") for role in roles)
-    return 1 + max((int(each) for each in numbers if each.isdigit()), default=0)
 
 
 def _largest(path: Path) -> dict[str, float]:

@@ -35,7 +35,6 @@ class ScenariosPage(QWidget):
     def __init__(self, workspace: Workspace, scenarios: ScenarioLayers) -> None:
         super().__init__()
         self._workspace, self._scenarios = workspace, scenarios
-        self._is_restoring = False
         self._closed_roads: list[int] = []  #: An older project's, until they are a scenario.
         self.obstacle = Text()  #: Why the page, or its Compare button, is disabled.
         self.bar = ScenarioBar(workspace, scenarios)
@@ -98,7 +97,8 @@ class ScenariosPage(QWidget):
         workspace.replaced.connect(self._restore)
         for signal in (self.demand.changed, self.flows.changed, comparison.answered):
             signal.connect(self._remember)
-        workspace.saving.connect(self._remember)
+        for signal in (workspace.changed, workspace.saving):
+            signal.connect(self._remember)
 
     def showEvent(self, event: object) -> None:
         self._prepare()
@@ -154,11 +154,7 @@ class ScenariosPage(QWidget):
             QDesktopServices.openUrl(QUrl.fromLocalFile(path))
 
     def _remember(self) -> None:
-        """Without an open study nothing is written, so that the project keeps what it has."""
-        if self._workspace.summary is None or self._is_restoring:
-            return
         state = {
-            "network": self._workspace.network,
             "traced": self.flows.through.roads,
             "closed": self._closed_roads,
             "flows": self.flows.result,
@@ -166,7 +162,7 @@ class ScenariosPage(QWidget):
             "comparison": self.comparison.state(),
             **self.demand.state(),
         }
-        self._workspace.remember(_STATE_KEY, state)
+        self._workspace.remember_page(_STATE_KEY, state)
 
     def _restore(self) -> None:
         workspace = self._workspace
@@ -179,20 +175,15 @@ class ScenariosPage(QWidget):
                 )
                 workspace.warn(sentence)
             state |= {"closed": [], "traced": [], "flows": None}
-        self._is_restoring = True
         self.demand.restore(state)
         self.flows.through.show_roads(state.get("traced", []))
         self.flows.show_result(state.get("flows"))
         self.comparison.restore(state.get("comparison", {}))
         self._list_options()
         self.tabs.setCurrentIndex(state.get("tab", CHANGES))
-        self._is_restoring = False
         self._closed_roads = state.get("closed", [])
-        self._remember()
-        workspace.engine.forget(_STATE_KEY)
         if self._closed_roads:
-            asked = {"roads": self._closed_roads}
-            workspace.ask("describe_roads", asked, self._close_again, topic=_STATE_KEY)
+            workspace.ask("describe_roads", {"roads": self._closed_roads}, self._close_again)
 
     def _close_again(self, roads: Answer) -> None:
         if self._scenarios.create(tr("Closed roads"), [closure_of(roads["lines"])]):

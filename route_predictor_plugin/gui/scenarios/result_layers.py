@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qgis.core import QgsExpression
-
 from ...bridge.messages import tr
 from ...bridge.sources import open_layer
 from ...layers import COUNT_FIT, Answer
@@ -24,7 +22,8 @@ def draw_options(answer: Answer, file: Path, scenario_ids: Sequence[str], inputs
     for option, scenario_id in reversed(options):  # A new layer goes on top.
         title = tr("{}: change in {} ({})").format(option["name"], answer["demand"]["unit"], inputs)
         layer = open_layer(file, title)
-        is_option = QgsExpression.createFieldEqualityExpression("option", option["name"])
+        # A layer's filter is SQL, in which only the quote is escaped, unlike in an expression.
+        is_option = "\"option\" = '{}'".format(option["name"].replace("'", "''"))
         # Most roads hardly change, and QGIS draws much sooner if it need not fetch them.
         layer.setSubsetString(f'{is_option} AND abs("change") >= {LEAST_FLOW_CHANGE * largest}')
         layer.setReadOnly(True)

@@ -98,18 +98,14 @@ class RoadPicker(QWidget):
 
     def _find(self, shapes: list[Line] | LayerSource, *, toggles: bool) -> None:
         """With `toggles`, roads that are all in the set already are taken out of it."""
-        network = self._workspace.network
 
         def found(answer: Answer) -> None:
-            if network != self._workspace.network:
-                return
             if answer["missed"]:
                 self._workspace.warn(answer["description"])
             picked, new = set(self.roads), set(answer["roads"])
             self._pick(picked - new if toggles and new <= picked else picked | new)
 
-        if self._workspace.summary is not None:
-            self._workspace.ask("find_roads", {"shapes": shapes}, found)
+        self._workspace.ask("find_roads", {"shapes": shapes}, found)
 
     def _pick(self, roads: Iterable[int]) -> None:
         before = self.roads

@@ -32,6 +32,7 @@ class ScenarioLayers(QObject):
         self._ids: list[str] = []  #: Of the scenarios' layers, the oldest first.
         self._current_id = ""
         self._collections: dict[str, dict[str, Any]] = {}  #: Each layer as it was last read.
+        self._edited: set[str] = set()  #: The layers that have changed since then.
         self._watched: set[QgsVectorLayer] = set()
         self._earlier: list[list[QgsFeature]] = []  #: The chosen layer before each of our edits.
         # One edit sends many signals, and a project adds its layers one by one.
@@ -179,6 +180,11 @@ class ScenarioLayers(QObject):
         self._settled.start()
 
     @pyqtSlot()
+    def _note_edit(self) -> None:
+        self._edited.add(self.sender().id())
+        self._read_soon()
+
+    @pyqtSlot()
     def _forget_edits(self) -> None:
         """Undoing our last edit would undo hers too."""
         self._earlier = []
@@ -199,8 +205,13 @@ class ScenarioLayers(QObject):
         self._ids = [each.id() for each in layers]
         for layer in set(layers) - self._watched:
             self._watch(layer)
+            self._edited.add(layer.id())
         self._watched = set(layers)
-        self._collections = {each.id(): self._read(each) for each in layers}
+        self._collections = {
+            x.id(): self._read(x) if x.id() in self._edited else self._collections[x.id()]
+            for x in layers
+        }
+        self._edited.clear()
         self.listed.emit()
         if self.changes() != before:
             self.changed.emit()
@@ -210,8 +221,9 @@ class ScenarioLayers(QObject):
         for signal in (
             *(layer.layerModified, layer.afterCommitChanges, layer.afterRollBack),
             *(layer.dataChanged, layer.subsetStringChanged, layer.crsChanged, layer.nameChanged),
+            layer.dataSourceChanged,
         ):
-            signal.connect(self._read_soon)
+            signal.connect(self._note_edit)
 
     def _read(self, layer: QgsVectorLayer) -> dict[str, Any]:
         """Empty if it cannot be read."""

@@ -109,9 +109,8 @@ class ToolBox(QWidget):
         value, summary = None, self._workspace.summary
         if kind == SPEED:
             question = tr("The new speed, in km/h")
-            if not (
-                speed_kmh := dialogs.number(self, question, self._speed_kmh, _SPEED_LIMITS_KMH)
-            ):
+            speed_kmh = dialogs.number(self, question, self._speed_kmh, _SPEED_LIMITS_KMH)
+            if speed_kmh is None:
                 return
             self._speed_kmh, value = speed_kmh, str(speed_kmh)
         elif kind == NEW_ROAD and summary is not None and summary["road_classes"]:
@@ -120,7 +119,7 @@ class ToolBox(QWidget):
             )
             if not (value := dialogs.item(self, question, summary["road_classes"])):
                 return
-        if self._workspace.summary is not None:
+        if self._workspace.summary is not None:  # It may have closed while a dialog was open.
             self._scenarios.edit([make_change(kind, [line], value)])
 
     def _close_selected(self) -> None:
@@ -130,11 +129,9 @@ class ToolBox(QWidget):
 
     def _click_road(self, place: Place) -> None:
         place = snap_to_drawn(place, "caught", self._canvas)
-        network = self._workspace.network
 
         def found(picked: Answer) -> None:
-            if network == self._workspace.network:
-                self._listing.when_checked(partial(self._close_or_open, picked))
+            self._listing.when_checked(partial(self._close_or_open, picked))
 
         self._workspace.ask("find_roads", {"shapes": [[place]]}, found)
 

@@ -21,6 +21,7 @@ from ...bridge.messages import tr
 from ...layers import CATCHMENT, CATCHMENT_ROADS, Answer, LayerType
 from ..counted_period import CountedPeriod
 from ..map import symbols
+from ..map.project_layers import draw_and_restyle
 from ..scenarios.scenario_layers import ScenarioLayers
 from ..widgets import dialogs, formats
 from ..widgets.builders import column, form, row, scrolling
@@ -65,6 +66,7 @@ class CatchmentBox(ClickBox):
         self.minutes.editingFinished.connect(self._minutes_entered)
         self.direction.activated.connect(self.ask)
         self.conditions.changed.connect(self.ask)
+        workspace.updated.connect(self.ask)
 
     def showEvent(self, event: QShowEvent) -> None:
         """Have the engine load its code now, with a catchment that is thrown away."""
@@ -109,11 +111,11 @@ class CatchmentBox(ClickBox):
             self.conditions.description,
         )
         place_role, roads_role, area_role = self.roles
-        self.draw(place_role, _PLACE, [answer], tr(_PLACE.title), _style_place)
+        draw_and_restyle(place_role, _PLACE, [answer], _style_place)
         title = tr("Streets {}").format(within)
-        self.draw(roads_role, CATCHMENT_ROADS, roads, title, partial(_style_roads, limits))
+        draw_and_restyle(roads_role, CATCHMENT_ROADS, roads, partial(_style_roads, limits), title)
         title = tr("Area {}").format(within)
-        self.draw(area_role, CATCHMENT, areas, title, partial(_style_areas, limits))
+        draw_and_restyle(area_role, CATCHMENT, areas, partial(_style_areas, limits), title)
 
     def export(self) -> None:
         kinds = {

@@ -1,15 +1,14 @@
 """What the boxes that answer a click share: the tool, the answer, its layers and its export."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QEvent, pyqtSignal
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QWidget
 
 from ...bridge.messages import EngineError, tr
-from ...layers import Answer, LayerType, Row
+from ...layers import Answer
 from ..counted_period import CountedPeriod
 from ..map import project_layers
 from ..map.places import Place
@@ -92,24 +91,6 @@ class ClickBox(QWidget):
         super().changeEvent(event)
         if event.type() == QEvent.Type.EnabledChange and self.isEnabled() and self.isVisible():
             self.tool.start()
-
-    def draw(
-        self,
-        role: str,
-        layer_type: LayerType,
-        rows: Sequence[Row],
-        title: str,
-        style: Callable[[QgsVectorLayer], None],
-    ) -> None:
-        """As `project_layers.draw`, but the name and the legend follow each answer."""
-        before = project_layers.find(role)
-        layer = project_layers.draw(role, layer_type, rows, style, title=title)
-        if layer is None or layer not in before or project_layers.is_changed(layer):
-            return
-        layer.setName(title)
-        if rows:
-            style(layer)
-        project_layers.accept_changes(layer)
 
     def _ask(self) -> None:
         self._workspace.engine.forget(self.verb)

@@ -11,6 +11,7 @@ from ...bridge.messages import tr
 from ...layers import FEW_TRIPS, Answer, LayerType
 from ...settings import JUNCTION_RADIUS_LIMITS_M
 from ..counted_period import CountedPeriod
+from ..map.project_layers import draw_and_restyle
 from ..widgets import dialogs, formats
 from ..widgets.builders import column, row
 from ..widgets.table import FiguresTable
@@ -69,10 +70,10 @@ class JunctionBox(ClickBox):
         self.readout.say(answer["name"], trips, few)
         outline_role, movements_role = self.roles
         outline = [{"name": answer["name"], "polygons": [[answer["outline"]]]}]
-        self.draw(outline_role, _OUTLINE, outline, answer["name"], _style_outline)
+        draw_and_restyle(outline_role, _OUTLINE, outline, _style_outline, answer["name"])
         style = partial(style_diagram, movements=answer["movements"])
         title = tr("Observed turns: {name} ({period})").format_map(answer)
-        self.draw(movements_role, DIAGRAM, diagram_rows(answer), title, style)
+        draw_and_restyle(movements_role, DIAGRAM, diagram_rows(answer), style, title)
 
     def export(self) -> None:
         if path := dialogs.file_to_write(self, tr("Export the movements"), "turns", _FORMATS):

@@ -63,7 +63,6 @@ class MapBox(QWidget):
     def restore(self, state: Mapping[str, Any]) -> None:
         summary = self._workspace.summary
         has_times = bool(summary and summary["has_times"])
-        self._workspace.engine.forget(_ROLE)
         self.figure.setCurrentIndex(max(self.figure.findData(state.get("figure")), 0))
         self.compares.setEnabled(has_times)
         self.compares.setChecked(has_times and state.get("compares", False))

@@ -16,12 +16,12 @@ from ...settings import ZoneSettings
 from ..counted_period import CountedPeriod
 from ..map import project_layers
 from ..map.source_picker import SourcePicker
-from ..run_files import new_run_file
+from ..run_files import new_run_file, next_run
 from ..scenarios.scenario_layers import ScenarioLayers
 from ..widgets import dialogs, formats
-from ..widgets.builders import Text, button, column, form, group, row, scrolling
+from ..widgets.builders import Text, button, column, form, row, scrolling
+from ..widgets.file_settings import FileSettings
 from ..widgets.findings import FindingsTable, QuestionBox
-from ..widgets.settings_form import SettingsForm
 from ..workspace import SAVING, SHOWING, Workspace
 from .conditions import ConditionsForm
 
@@ -37,12 +37,10 @@ class MatrixBox(QWidget):
         super().__init__()
         self._workspace, self._period = workspace, period
         self._result: dict[str, Any] | None = None  #: What is shown of the last run.
+        self._retry: Callable[[], None] = lambda: None  #: Runs the job that asked a question again.
         self.zones = SourcePicker(tr("Zones"), Qgis.LayerFilter.HasGeometry)
         self.conditions = ConditionsForm(workspace, scenarios, self)
-        self.settings = SettingsForm([ZoneSettings], self)
-        self.settings_group = group(
-            tr("How to read the zones"), form(*self.settings.rows()), is_collapsed=True
-        )
+        self.settings = FileSettings(ZoneSettings, tr("How to read the zones"))
         tip = tr("Add a table to the project, with a row for each pair of zones")
         self.run_button = button(tr("Make the matrix"), self._add_table, tip, "/mActionStart.svg")
         tip = tr("Make the matrix, and write it as CSV, Open Matrix (OMX), Parquet or GeoPackage")
@@ -55,10 +53,10 @@ class MatrixBox(QWidget):
             self,
             form((tr("Zones"), self.zones), *self.conditions.rows()),
             row(self.run_button, self.save_button),
-            scrolling(self.settings_group, self.question, self.totals, self.findings, self.notes),
+            scrolling(self.question, self.settings, self.totals, self.findings, self.notes),
         )
         self.zones.changed.connect(self._forget_zones)
-        self.question.answered.connect(self.settings.apply)
+        self.question.answered.connect(self._take_answer)
         workspace.changed.connect(self._update_controls)
         for part in (self.zones, self.conditions, self.settings):
             part.changed.connect(self.changed)
@@ -67,7 +65,7 @@ class MatrixBox(QWidget):
     def state(self) -> dict[str, Any]:
         return {
             "zones": self.zones.state(),
-            "settings": self.settings.edits(),
+            "settings": self.settings.state(),
             "at": self.conditions.departure.at,
             "result": self._result,
         }
@@ -94,7 +92,11 @@ class MatrixBox(QWidget):
 
     def _forget_zones(self) -> None:
         self.question.clear()
-        self.settings.forget(ZoneSettings)
+        self.settings.forget()
+
+    def _take_answer(self, settings: Mapping[str, Any]) -> None:
+        self.settings.take_answer(settings)
+        self._retry()
 
     def _add_table(self) -> None:
         if self._has_zones():
@@ -103,7 +105,12 @@ class MatrixBox(QWidget):
     def _save(self) -> None:
         kinds = {".csv": "CSV", ".omx": "Open Matrix", ".parquet": "Parquet", ".gpkg": "GeoPackage"}
         if self._has_zones() and (path := dialogs.file_to_write(self, tr("Matrix"), _ROLE, kinds)):
-            self._run(Path(path), SAVING, lambda path, _: tr("Saved as {}").format(path))
+            self._run(Path(path), SAVING, self._tell_saved)
+
+    def _tell_saved(self, path: Path, inputs: str) -> str:
+        sentence = tr("The matrix is saved as {}").format(path)
+        self._workspace.tell(sentence)
+        return sentence
 
     def _has_zones(self) -> bool:
         if not self.zones.name:
@@ -118,9 +125,12 @@ class MatrixBox(QWidget):
             "period": self._period.text(),
             "output": output,
             **self.conditions.arguments(),
-            **self.settings.values(ZoneSettings),
+            **self.settings.values(),
         }
         inputs = tr("{}; modelled: {}").format(self.zones.name, self.conditions.description)
+
+        # A file is still written if the study is replaced, but its figures are then not shown.
+        show = self._workspace.unless_replaced(self._show_result)
 
         def start(*, overwrite: bool) -> None:
             work = engine_work("matrix", arguments | {"overwrite": overwrite})
@@ -128,13 +138,15 @@ class MatrixBox(QWidget):
 
         def done(answer: Mapping[str, Any]) -> None:
             where = finish(output, tr("{}; observed: {}").format(inputs, answer["period"]))
-            self._show_result(_summarise(answer, where))
+            show(_summarise(answer, where))
             self.changed.emit()
 
         def failed(error: EngineError) -> None:
             if error.kind == "QuestionError":
+                self._retry = partial(self._run, output, topic, finish)
                 self.question.ask(error)
-                self.settings_group.setCollapsed(False)
+                if not error.answers:  # It asks for a setting.
+                    self.settings.box.setCollapsed(False)
             else:
                 self._workspace.fail_to_write(error, str(output), partial(start, overwrite=True))
 
@@ -150,8 +162,7 @@ class MatrixBox(QWidget):
 
 
 def _add_layer(path: Path, inputs: str) -> str:
-    runs = (project_layers.role_of(each).partition("/")[2] for each in project_layers.find(_ROLE))
-    run = 1 + max(map(int, runs), default=0)
+    run = next_run(_ROLE)
     project_layers.add(open_layer(path, tr("Matrix {} ({})").format(run, inputs)), f"{_ROLE}/{run}")
     return tr("The table 'Matrix {}' is in the Layers panel.").format(run)
 

@@ -70,24 +70,23 @@ class TrafficPage(QWidget):
         self.tabs.currentChanged.connect(self._remember)
         for part in (self.period, *self._boxes.values()):
             part.changed.connect(self._remember)
+        workspace.saving.connect(self._remember)
         workspace.replaced.connect(self._restore)
         workspace.changed.connect(self._show_study)
 
     def _remember(self) -> None:
-        """Without an open study nothing is written, so that the project keeps what it has."""
-        if self._workspace.summary is not None:
-            state: dict[str, Any] = {name: box.state() for name, box in self._boxes.items()}
-            state |= {"network": self._workspace.network, "period": self.period.text()}
-            state["tab"] = self.tabs.currentIndex()
-            self._workspace.remember(_STATE_KEY, state)
+        state: dict[str, Any] = {name: box.state() for name, box in self._boxes.items()}
+        state |= {"period": self.period.text(), "tab": self.tabs.currentIndex()}
+        self._workspace.remember_page(_STATE_KEY, state)
 
     def _restore(self) -> None:
+        """Her choices outlive the network. A click and a matrix's figures may be another city's."""
         state = self._workspace.remembered(_STATE_KEY) or {}
-        if state.get("network") != self._workspace.network:
-            state = {}
+        is_same_network = state.get("network") == self._workspace.network
+        dropped = {} if is_same_network else {"place": None, "result": None}
         self.period.set_text(state.get("period", ""))
         for name, box in self._boxes.items():
-            box.restore(state.get(name, {}))
+            box.restore(state.get(name, {}) | dropped)
         self.tabs.setCurrentIndex(state.get("tab", self.tabs.currentIndex()))
 
     def _show_study(self) -> None:

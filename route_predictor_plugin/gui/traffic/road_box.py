@@ -14,6 +14,7 @@ from ...settings import BOTH_WAYS
 from ..counted_period import CountedPeriod
 from ..map import symbols
 from ..map.places import Place
+from ..map.project_layers import draw_and_restyle
 from ..widgets import dialogs, formats
 from ..widgets.builders import column, narrow, row
 from ..widgets.charts import Chart, Series
@@ -64,8 +65,8 @@ class RoadBox(ClickBox):
             self._draw_layers(answer)
 
     def export(self) -> None:
-        formats_ = {".gpkg": tr("GeoPackage: tree, ends and hours"), ".csv": tr("Table of hours")}
-        path = dialogs.file_to_write(self, tr("Export the road's trips"), "road", formats_)
+        kinds = {".gpkg": tr("GeoPackage: tree, ends and hours"), ".csv": tr("Table of hours")}
+        path = dialogs.file_to_write(self, tr("Export the road's trips"), "road", kinds)
         if not path or self.answer is None:
             return
         is_package = path.lower().endswith(".gpkg")
@@ -106,15 +107,14 @@ class RoadBox(ClickBox):
         what = f"{answer['name']} ({answer['period']})"
         least = max(math.ceil(_LEAST_SHARE * answer["trips"]), 1)
         style = partial(styles.style_tree, least=least, trips=answer["trips"])
-        self.draw(
-            tree_role, TRIP_TREE, answer["tree"], tr("Observed trips: {}").format(what), style
-        )
+        title = tr("Observed trips: {}").format(what)
+        draw_and_restyle(tree_role, TRIP_TREE, answer["tree"], style, title)
         ends = [each for each in answer["ends"] if each["trips"] >= least]
         largest = max((each["trips"] for each in ends), default=least)
         style = partial(styles.style_ends, least=least, largest=largest)
-        self.draw(ends_role, TRIP_ENDS, ends, tr("Observed ends: {}").format(what), style)
+        draw_and_restyle(ends_role, TRIP_ENDS, ends, style, tr("Observed ends: {}").format(what))
         chosen = [each for each in answer["directions"] if each["is_chosen"]]
-        self.draw(road_role, _CHOSEN, chosen, answer["name"], _style_chosen)
+        draw_and_restyle(road_role, _CHOSEN, chosen, _style_chosen, answer["name"])
 
 
 def _style_chosen(layer: QgsVectorLayer) -> None:

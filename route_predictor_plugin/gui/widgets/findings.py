@@ -9,14 +9,14 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from ...bridge.messages import EngineError, tr
-from ...settings import ImportSettings, MatchSettings, PairsSettings, describe
+from ...settings import ImportSettings, MatchSettings, ScenarioSettings, describe
 from .builders import Text, button, column, tooltip
 
 #: Readable on light and dark themes alike.
 _ATTENTION = "background-color: rgba(230, 159, 0, 0.25)"
 _LABELS = {
     each.name: each.label
-    for group in (ImportSettings, PairsSettings, MatchSettings)
+    for group in (ImportSettings, ScenarioSettings, MatchSettings)
     for each in describe(group)
 }
 
@@ -33,7 +33,7 @@ class FindingsTable(Text):
         self.say(*(f"{each['item']}: {each['value']}" for rows in groups.values() for each in rows))
         rows = []
         for title, members in groups.items():
-            rows.append(f'<tr><td colspan="2"><b>{title}</b></td></tr>')
+            rows.append(f'<tr><td colspan="2"><b>{html.escape(title)}</b></td></tr>')
             rows += map(_row, members)
         self.setText(f'<table width="100%" cellspacing="0" cellpadding="1">{"".join(rows)}</table>')
 
@@ -72,7 +72,7 @@ def _row(finding: Mapping[str, Any]) -> str:
     if finding["needs_attention"]:
         if finding["setting"] in _LABELS:
             value += f" <i>{tr('Setting: {}').format(tr(_LABELS[finding['setting']]))}</i>"
-        source = tr(finding["source"])
+        source = html.escape(tr(finding["source"]))
         return (
             f'<tr style="{_ATTENTION}"><td width="36%">{source}: {item}</td><td>{value}</td></tr>'
         )

@@ -82,3 +82,16 @@ def test_a_project_that_is_saved_without_the_dock_keeps_its_markers(
         assert again.query.prediction == prediction
     finally:
         again.leave()
+
+
+def test_a_project_reopens_on_its_page_as_do_those_that_had_three(analyst, matched_study, tmp_path):
+    project, saved, dock = QgsProject.instance(), str(tmp_path / "p.qgz"), analyst.dock
+    analyst.open(matched_study.folder)
+    for page, number in ((dock.traffic_page, 3), (dock.scores_page, 2)):
+        dock.turn_to(page)
+        assert project.write(saved)
+        assert project.readNumEntry("RoutePredictor", "openPage")[0] == number
+        dock.turn_to(analyst.data)
+        assert project.read(saved)
+        analyst.until(lambda: dock.page is not analyst.data)
+        assert dock.page is page

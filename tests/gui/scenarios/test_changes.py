@@ -212,3 +212,10 @@ def test_a_blank_map_gets_the_streets_when_she_turns_to_a_page_with_tools(planne
         planner.wait()
         assert len(project_layers.find("streets")) == expected
     assert len(features("streets")) == planner.workspace.summary["roads"]
+
+
+def test_a_click_that_is_answered_in_the_next_project_changes_nothing(planner, page):
+    page.tool_box.close_road.clicked.emit(middle_of_a_long_road(route_of(planner, "shortest")))
+    QgsProject.instance().clear()
+    planner.open(planner.folder)
+    assert planner.scenarios.layers() == []

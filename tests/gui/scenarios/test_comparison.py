@@ -15,6 +15,8 @@ from route_predictor_plugin.gui.widgets import formats
 from tests.gui.analyst import cells, features
 from tests.gui.predict.steps import close_a_road_of_the_route, write_pairs
 
+NAME = "It's <b>both\\all"
+
 
 @pytest.fixture
 def page(planner, ends, answer):
@@ -24,7 +26,7 @@ def page(planner, ends, answer):
     planner.dock.turn_to(page)
     close_a_road_of_the_route(planner)
     planner.press(page.bar.copy_button)
-    answer("text", "It's <b>both")
+    answer("text", NAME)
     planner.press(page.bar.rename_button)
     close_a_road_of_the_route(planner)
     return page
@@ -41,7 +43,7 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
     direct = Study(planner.folder).scenario(first, compare=[second])
     results = page.results
     assert page.tabs.currentIndex() == RESULTS
-    assert [row[0] for row in cells(results.options)] == ["Scenario 1", "It's <b>both"]
+    assert [row[0] for row in cells(results.options)] == ["Scenario 1", NAME]
     for row, option in zip(cells(results.options), direct.options, strict=True):
         affected, cut_off = map(formats.rounded, (option.trips_affected, option.trips_cut_off))
         assert row[1] == f"{affected}\n{cut_off} cut off"
@@ -57,7 +59,7 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
         expected = direct.layer[direct.layer["option"] == option.name]["change"]
         expected = expected[expected.abs() >= direct.largest_change / 200]
         assert [each["change"] for each in layer.getFeatures()] == pytest.approx(expected.tolist())
-    assert shown_maps() == [f"It's <b>both: change in {direct.demand.unit} (run 1, all trips)"]
+    assert shown_maps() == [f"{NAME}: change in {direct.demand.unit} (run 1, all trips)"]
 
     results.options.selectRow(0)
     assert shown_maps() == [f"Scenario 1: change in {direct.demand.unit} (run 1, all trips)"]
@@ -114,7 +116,7 @@ def test_a_table_is_scaled_to_counts_and_reported(
     answer("choose", 0)
     planner.press(page.report_button)
 
-    assert [row[0] for row in cells(page.results.options)] == ["It's <b>both"]
+    assert [row[0] for row in cells(page.results.options)] == [NAME]
     assert "vehicles a day" in page.results.caption.said
     assert [row[1] for row in cells(page.results.counts)] == ["5,000", "7,000"]
     assert len(features("counts")) == 2

@@ -34,7 +34,7 @@ def test_a_question_about_the_table_is_answered_with_a_button_and_remembered(
     planner.press(flows.run_button)
     assert flows.totals.said.startswith("Of 1 trips")
 
-    demand.pairs_reading.settings.widget("count").setText("van_trips")
+    demand.pairs_reading.form.widget("count").setText("van_trips")
     planner.press(flows.run_button)
     assert flows.totals.said.startswith("Of 3 trips")
     assert "Count: van_trips" in flows.notes_box.findings.said

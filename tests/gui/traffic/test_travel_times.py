@@ -80,3 +80,41 @@ def test_a_catchment_follows_its_minutes_and_comes_back_with_the_project(
     enter(planner, box.minutes, "ten")
     assert "cannot be the minutes" in box.readout.said
     assert not features("catchment area")
+
+
+def test_a_reopened_project_that_is_saved_at_once_keeps_every_tab(planner, zones, ends, tmp_path):
+    open_tab(planner, "matrix").zones.set_path(str(zones))
+    box = open_tab(planner, "catchment")
+    planner.click(ends[0])
+    page, state = planner.dock.traffic_page, box.state()
+    project, file = QgsProject.instance(), str(tmp_path / "project.qgz")
+    for _ in range(2):
+        assert project.write(file)
+        project.clear()
+        assert project.read(file)
+        planner.wait()
+        assert not project.isDirty()
+    assert box.place == list(state["place"])
+    assert page.matrix.zones.name == "zones.gpkg"
+
+
+def test_an_answer_about_the_zones_makes_the_matrix(planner, ends, tmp_path):
+    table = pd.DataFrame(ends, pd.Index(["Sé", "Foz"], name="zone"), ["longitude", "latitude"])
+    table.to_csv(zones := tmp_path / "zones.csv", encoding="cp1252")
+    box = open_tab(planner, "matrix")
+    box.zones.set_path(str(zones))
+    planner.press(box.run_button)
+    assert not features("matrix")
+    planner.press(box.question.buttons[0])
+    assert len(features("matrix")) == 4
+
+
+def test_a_matrix_is_saved_but_not_shown_in_the_next_project(planner, zones, answer, tmp_path):
+    box = open_tab(planner, "matrix")
+    box.zones.set_path(str(zones))
+    answer("file_to_write", str(tmp_path / "matrix.csv"))
+    box.save_button.click()
+    QgsProject.instance().clear()
+    planner.wait()
+    assert box.state()["result"] is None
+    assert planner.messages == [f"The matrix is saved as {tmp_path / 'matrix.csv'}"]
