@@ -332,13 +332,17 @@ TURNS = LayerType(
 _COUNTED_ROAD = (
     _of_kind("integer", "road")
     | _of_kind("text", "id", "class", "name")
-    | {"expected": "number", "seen": "integer"}
+    | _of_kind("number", "expected")
+    | _of_kind("integer", "seen")
 )
 CLOSURES = LayerType(
     "closures",
     "Closures found in the GPS",
     "LineString",
-    {"closure": "integer", "start": "time", "end": "time"} | _COUNTED_ROAD | {"evidence": "number"},
+    _of_kind("integer", "closure")
+    | _of_kind("time", "start", "end")
+    | _COUNTED_ROAD
+    | _of_kind("number", "evidence"),
     needs="choice",
     rows=closure_rows,
 )

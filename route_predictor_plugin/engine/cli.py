@@ -196,7 +196,8 @@ def _call_and_write(
             output = answer_output(each.layer, file, overwrite=given.overwrite)
             from_answer.append((each.layer, output))
     answer = method(**arguments)
-    plain = to_plain(answer) if from_answer else None
-    for layer_type, output in from_answer:
-        output.write(answer_layer(layer_type, [plain]))
+    if from_answer:
+        plain = to_plain(answer)
+        for layer_type, output in from_answer:
+            output.write(answer_layer(layer_type, [plain]))
     return answer
