@@ -13,6 +13,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from qgis.PyQt.QtCore import QLockFile
 
@@ -72,22 +73,25 @@ def adopt(python: Path, on_progress: OnProgress, is_cancelled: IsCancelled) -> N
 
 
 def warm_up(on_progress: OnProgress, is_cancelled: IsCancelled) -> None:
-    """Match and train on a small sample city, so that numba compiles now, not in the first job."""
+    """Run the main jobs on a small sample city, so that numba compiles now, not at first use."""
     stage = tr("Compiling the engine for this computer")
     with (
         closing(EngineProcess()) as process,
         tempfile.TemporaryDirectory(dir=process.scratch, ignore_cleanup_errors=True) as folder,
     ):
 
-        def call(done: float, verb: str, **arguments: object) -> dict[str, Sequence[str]]:
+        def call(done: float, verb: str, **arguments: object) -> dict[str, Any]:
             on_progress(stage, done)
             return process.call(verb, arguments, is_cancelled=is_cancelled)
 
         study = Path(folder, "study")
         files = call(0.0, "sample", folder=folder, scale=0.25)
         call(0.1, "match", roads=files["roads"], gps=files["gps"], folder=study)
-        call(0.5, "train", study=study, effort=0.01)
-        call(0.9, "warm", study=study)
+        west, south, east, north = call(0.45, "train", study=study, effort=0.01)["extent"]
+        call(0.8, "warm", study=study)
+        call(0.85, "prepare_scenario", study=study)
+        call(0.9, "catchment", study=study, origin=((west + east) / 2, (south + north) / 2))
+        call(0.95, "find_closures", study=study)
 
 
 @dataclass(frozen=True)
