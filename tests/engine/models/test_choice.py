@@ -58,7 +58,8 @@ def chain_of(network, costs, origin, destination):
 
 def bulk_of(network, costs, closed):
     free = np.zeros(network.roads, np.float32)
-    return BulkSums(network, analyse(network), LearnedCosts(free, costs), closed)
+    graph = TurnGraph.of(network, costs)
+    return BulkSums(network, analyse(network), graph, LearnedCosts(free, costs), closed)
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Bools, Floats
+from ...core.arrays import Bools, Floats, Ints
 from ...core.progress import Progress, silent
 from ...models.base import Queries
 from ...storage.contents import Contents
@@ -15,6 +15,9 @@ from ..demand import Demand, Reason
 from ..picking import end_points, is_same_place
 from ..routing import choice_model
 from .loading import Loaded, load, log_sums, probability, remainder
+from .locality import is_large, may_pass
+
+_MOST_RELOADED = 0.4  #: As a share of the trips. They are loaded twice, so more save nothing.
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Comparison(NamedTuple):
     scenario: Scenario
     baseline: Baseline
     queries: Queries  #: The trips on the scenario's roads, with their ends moved off closed ones.
+    reloaded: Ints  #: The trips that the changes may affect. The others load as they did before.
     before: Loaded
     after: Loaded
     is_counted: Bools  #: The trip has a route on both sides.
@@ -79,15 +83,20 @@ def compare_loadings(
     is_blocked[rows] |= is_same_place(scenario.network, queries.take(rows).ends)
 
     count, closed = baseline.count * (had_way & ~is_blocked), scenario.closed
-    open_queries = open_directions(queries, closed)
-    after = load(scenario.choice(), open_queries, count, closed, progress, traced=traced)
+    reloaded = _trips_to_reload(scenario, baseline, queries, is_moved | is_blocked, traced)
+    open_queries = open_directions(queries.take(reloaded), closed)
+    after = load(scenario.choice(), open_queries, count[reloaded], closed, progress, traced=traced)
+    if len(reloaded) < len(queries):
+        after = _exchange(scenario, baseline, reloaded, reloaded, after, progress)
+        after.by_daypart[:, closed] = after.beyond_ends[:, closed] = 0
     has_way = after.has_way & ~is_blocked
     is_counted = had_way & has_way
     return Comparison(
         scenario,
         baseline,
         queries,
-        _load_before(scenario, baseline, is_counted),
+        reloaded,
+        _load_before(scenario, baseline, is_counted, progress),
         after,
         is_counted,
         is_moved=is_moved & is_counted,
@@ -120,22 +129,60 @@ def on_scenario_roads(scenario: Scenario, flow: Floats) -> Floats:
     return np.where(scenario.is_added, 0.0, flow[..., scenario.study_road])
 
 
-def _load_before(scenario: Scenario, baseline: Baseline, is_counted: Bools) -> Loaded:
-    """The baseline on the scenario's roads, without the trips that do not count.
+def _is_in_pieces(scenario: Scenario) -> Bools:
+    """Whether a new road cuts each of the study's roads."""
+    return np.bincount(scenario.study_road[~scenario.is_added]) > 1
 
-    Loading is linear in the trips. So those few are taken out, and only the trips that end on a
-    road which a new road cuts into pieces are loaded again.
-    """
-    study_road, ends = scenario.study_road, baseline.queries.ends
-    is_in_pieces = np.bincount(study_road[~scenario.is_added]) > 1
+
+def _trips_to_reload(
+    scenario: Scenario, baseline: Baseline, queries: Queries, must: Bools, traced: Bools | None
+) -> Ints:
+    """Those that `must` be, and those that may pass a touched or traced road, before or after. It
+    is all the trips where that is quicker."""
+    every_trip = np.arange(len(queries))
+    if not is_large(scenario.network):
+        return every_trip
+    roads = scenario.touched | _is_in_pieces(scenario)[scenario.study_road]
+    if traced is not None:
+        roads |= traced
+    # With all its roads open, the model of before has every route of after, unless one is quicker.
+    sides = [scenario.before, scenario] if (scenario.time_factor < 1).any() else [scenario.before]
+    rows = np.flatnonzero(baseline.loaded.has_way | scenario.is_added.any())
+    trips, is_near = (queries.take(rows), baseline.loaded.log_sum[rows]), must.copy()
+    for side in sides:
+        is_near[rows] |= may_pass(side.choice(), *trips, roads, np.zeros_like(roads))
+    return every_trip if is_near.mean() > _MOST_RELOADED else np.flatnonzero(is_near)
+
+
+def _load_before(
+    scenario: Scenario, baseline: Baseline, is_counted: Bools, progress: Progress
+) -> Loaded:
+    """The baseline on the scenario's roads, without the trips that do not count. Only the trips
+    that end on a road which a new road cuts into pieces are loaded again."""
+    ends = baseline.queries.ends
     end_roads = np.hstack([ends.origins, ends.destinations])
-    differs = (is_in_pieces[end_roads] & (end_roads >= 0)).any(axis=1)
+    differs = (_is_in_pieces(scenario)[end_roads] & (end_roads >= 0)).any(axis=1)
     out, again = np.flatnonzero(differs | ~is_counted), np.flatnonzero(differs & is_counted)
     count, closed = baseline.count, scenario.before.closed
-    removed = load_baseline(scenario.contents, baseline.queries.take(out), count[out]).loaded
     queries = baseline.queries.take(again)
     queries = replace(queries, ends=scenario.before.move_ends(queries.ends).ends)
     added = load(scenario.before.choice(), open_directions(queries, closed), count[again], closed)
+    return _exchange(scenario, baseline, out, again, added, progress)
+
+
+def _exchange(
+    scenario: Scenario,
+    baseline: Baseline,
+    out: Ints,
+    again: Ints,
+    added: Loaded,
+    progress: Progress,
+) -> Loaded:
+    """The baseline on the scenario's roads, less the trips `out`, plus `added`, which is a loading
+    of the trips `again`. That works because loading is linear in the trips."""
+    out = out[baseline.loaded.has_way[out]]
+    queries, count = baseline.queries.take(out), baseline.count[out]
+    removed = load_baseline(scenario.contents, queries, count, progress).loaded
 
     def corrected(whole: Floats, less: Floats, more: Floats) -> Floats:
         return on_scenario_roads(scenario, remainder(whole, less)) + more
@@ -164,8 +211,10 @@ def affected_share(comparison: Comparison, progress: Progress = silent) -> Float
     elif (scenario.touched == scenario.is_added).all():  # Routes are only added.
         untouched = before.log_sum
     else:
-        queries = open_directions(comparison.queries, scenario.closed)
-        untouched = log_sums(scenario.choice(), queries, scenario.closed | is_altered, progress)
+        rows, untouched = comparison.reloaded, before.log_sum.copy()
+        queries = open_directions(comparison.queries.take(rows), scenario.closed)
+        barred = scenario.closed | is_altered
+        untouched[rows] = log_sums(scenario.choice(), queries, barred, progress)
     share = 1 - probability(untouched, np.maximum(before.log_sum, after.log_sum))
     share[comparison.is_moved] = 1
     return np.where(comparison.is_counted, np.maximum(share, 0), 0.0)

@@ -1,6 +1,5 @@
 """Shares each trip among all its routes by the route-choice model, and adds up each road's part."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,11 @@ import pandas as pd
 from ...core.arrays import Bools, Floats, Ints
 from ...core.progress import Progress, silent
 from ...models.base import Queries, additive_costs
-from ...models.choice.features import DAYPARTS, daypart
+from ...models.choice.features import DAYPARTS
 from ...models.choice.model import Choice
+from ...models.choice.pattern import Pattern, analyse
 from ...roads.search import Ends, road_within
+from . import locality
 
 _PARTS = len(DAYPARTS) + 1  #: The last is for trips at an unknown time.
 #: A road is left out of a layer if its figures are all below this share of the mean count.
@@ -50,30 +51,25 @@ def load(
     *,
     traced: Bools | None = None,
 ) -> Loaded:
-    """Load the trips of an average driver, each at the costs of its own daypart."""
-    by_daypart, beyond_ends = np.zeros((2, _PARTS, len(closed)))
-    flow_through, log_sum = np.zeros(len(closed)), np.empty(len(count))
-    for part, rows in _by_daypart(queries):
-        ends = queries.take(rows).ends
-        choices = _Choices(model, ends, part, closed, progress)
-        log_sum[rows] = choices.log_sum
-        by_daypart[part] = choices.flow(count[rows])
-        beyond_ends[part] = choices.beyond_ends(count[rows])
-        if traced is not None and traced.any():
-            # In a logit model, removing routes leaves the odds among the others unchanged. So
-            # the trips that avoid the traced roads share out as if those were closed.
-            others = _Choices(model, ends, part, closed | traced, progress)
-            avoiding = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
-            flow_through += remainder(by_daypart[part], avoiding)
-    return Loaded(by_daypart, beyond_ends, flow_through, log_sum)
+    """Load the trips of an average driver, each at the costs of its own daypart.
+
+    On a large network, trips that lie close together are loaded on a district that holds all but
+    a negligible share of each.
+    """
+    for district in locality.districts(model.network, queries):
+        pattern = analyse(model.network, np.flatnonzero(district))
+        loaded = _load_on(pattern, model, queries, count, closed, progress, traced)
+        outside = ~district & ~closed
+        # Of a route that leaves the district, this counts only the cost up to its first exit and
+        # from its last return.
+        if not locality.may_pass(model, queries, loaded.log_sum, outside, closed | outside).any():
+            return loaded
+    return _load_on(None, model, queries, count, closed, progress, traced)
 
 
 def log_sums(model: Choice, queries: Queries, closed: Bools, progress: Progress = silent) -> Floats:
     """`Loaded.log_sum` alone, which takes less time."""
-    log_sum = np.empty(len(queries))
-    for part, rows in _by_daypart(queries):
-        log_sum[rows] = _Choices(model, queries.take(rows).ends, part, closed, progress).log_sum
-    return log_sum
+    return load(model, queries, np.zeros(len(queries)), closed, progress).log_sum
 
 
 def shown_roads(flows: pd.DataFrame, count: Floats) -> Ints:
@@ -92,10 +88,30 @@ def remainder(whole: Floats, part: Floats) -> Floats:
     return np.where(whole - part > _ROUNDING * whole, whole - part, 0.0)
 
 
-def _by_daypart(queries: Queries) -> Iterator[tuple[int, Ints]]:
-    parts = daypart(queries.stamp)
-    for part in np.unique(parts):
-        yield part, np.flatnonzero(parts == part)
+def _load_on(
+    pattern: Pattern | None,
+    model: Choice,
+    queries: Queries,
+    count: Floats,
+    closed: Bools,
+    progress: Progress,
+    traced: Bools | None,
+) -> Loaded:
+    by_daypart, beyond_ends = np.zeros((2, _PARTS, len(closed)))
+    flow_through, log_sum = np.zeros(len(closed)), np.empty(len(count))
+    for part, rows in locality.by_daypart(queries):
+        ends = queries.take(rows).ends
+        choices = _Choices(model, pattern, ends, part, closed, progress)
+        log_sum[rows] = choices.log_sum
+        by_daypart[part] = choices.flow(count[rows])
+        beyond_ends[part] = choices.beyond_ends(count[rows])
+        if traced is not None and traced.any():
+            # In a logit model, removing routes leaves the odds among the others unchanged. So
+            # the trips that avoid the traced roads share out as if those were closed.
+            others = _Choices(model, pattern, ends, part, closed | traced, progress)
+            avoiding = others.flow(count[rows] * probability(others.log_sum, choices.log_sum))
+            flow_through += remainder(by_daypart[part], avoiding)
+    return Loaded(by_daypart, beyond_ends, flow_through, log_sum)
 
 
 class _Choices:
@@ -107,7 +123,13 @@ class _Choices:
     """
 
     def __init__(
-        self, model: Choice, ends: Ends, part: int, closed: Bools, progress: Progress
+        self,
+        model: Choice,
+        pattern: Pattern | None,
+        ends: Ends,
+        part: int,
+        closed: Bools,
+        progress: Progress,
     ) -> None:
         only_road = road_within(ends)[:, None]
         leaves = np.where(only_road >= 0, ends.origins == only_road, ends.origins >= 0)
@@ -115,7 +137,8 @@ class _Choices:
         trip, start, end = np.nonzero(leaves[:, :, None] & arrives[:, None, :])
         first, last = ends.origins[trip, start], ends.destinations[trip, end]
         is_direct = only_road[trip, 0] >= 0
-        self._solved = model.bulk(part, closed).solve(first[~is_direct], last[~is_direct], progress)
+        bulk = model.bulk(part, closed, pattern)
+        self._solved = bulk.solve(first[~is_direct], last[~is_direct], progress)
 
         costs = additive_costs(model.network, ends, np.empty(0), model.daypart_costs(part))
         utility = -np.asarray(costs.first)[trip, start] - np.asarray(costs.last)[trip, end]

@@ -45,9 +45,15 @@ class BulkSums:
     """
 
     def __init__(
-        self, network: Network, pattern: Pattern, costs: LearnedCosts, closed: Bools
+        self,
+        network: Network,
+        pattern: Pattern,
+        graph: TurnGraph,
+        costs: LearnedCosts,
+        closed: Bools,
     ) -> None:
         self._network, self._pattern, self._costs, self._closed = network, pattern, costs, closed
+        self._graph = graph
         self.factors = self._factorise(costs.combined(network))
 
     def solve(self, origin: Ints, destination: Ints, progress: Progress = silent) -> SolvedTrips:
@@ -71,10 +77,6 @@ class BulkSums:
     def _reachability(self) -> Factors:
         """Factors of a random walk, whose sums do not underflow: they are 0 only with no route."""
         return self._factorise(-np.log(random_walk(self._network, self._network.turns.source)))
-
-    @cached_property
-    def _graph(self) -> TurnGraph:
-        return TurnGraph.of(self._network, self._costs.turns)
 
     def _factorise(self, costs: Floats) -> Factors:
         return factorise_open(self._network, self._pattern, costs, self._closed)

@@ -77,7 +77,7 @@ class HubSums:
 
         self._sums = np.empty(len(later))
         self._sums[self._order] = self._over_blocks(
-            partial(_add_up, self._tree, self._pairs), 2, "Summing over all routes"
+            partial(_add_up, self._tree, self._pairs), len(later), 2, "Summing over all routes"
         )
         total, own = np.split(self._sums, [len(origin)])
         is_solved = total > MIN_SUM
@@ -91,58 +91,58 @@ class HubSums:
         pattern = self._factors.pattern
         weight = np.append(trips, -np.bincount(self._goal, trips))[self._order]
         rows = np.flatnonzero(weight)
+        if not len(rows):
+            return np.zeros(len(pattern.turns))
         slope = weight[rows] / self._sums[self._order[rows]]
         differentiate = partial(_differentiate, self._tree, self._pairs.take(rows), slope)
-        gradient, by_lower = np.split(
-            self._over_blocks(differentiate, 4, "Loading the roads"), [len(pattern.rows.columns)]
-        )
+        entries = len(self._tree.upper.entries), len(self._tree.lower.entries)
+        by_both = self._over_blocks(differentiate, sum(entries), 4, "Loading the roads")
+        gradient, by_lower = np.split(by_both, entries[:1])
         gradient[pattern.lower_entries] += by_lower
         _differentiate_elimination(pattern.rows, self._factors.upper.entries, gradient)
         return -gradient[pattern.turn_entry] * self._factors.turn_weights
 
     def _over_blocks(
-        self, work: Callable[[Ints, Floats], Floats], buffers: int, stage: str
+        self, work: Callable[[Ints, Floats, Floats], None], length: int, buffers: int, stage: str
     ) -> Floats:
-        """Add up `work(first hubs, buffers)` over all blocks. The blocks near the root take
-        longest, so they are dealt out in turn: to each thread, in each of some rounds."""
+        """The total of this length, to which `work(first hubs, buffers, total)` adds for all
+        blocks. The blocks near the root take longest, so they are dealt out in turn: to each
+        thread, in each of some rounds."""
         size = len(self._tree.parent)
-        workers = min(threads(), max(_MAX_CELLS // (buffers * size * LANES), 2))
+        workers = min(threads(), max(_MAX_CELLS // (buffers * size * LANES + length), 2))
         workers = min(workers, math.ceil(size / _MIN_ROWS_PER_THREAD))
         rounds = math.ceil(size / _ROWS_PER_ROUND)
         memory = aligned(workers * buffers * size * LANES).reshape(workers, buffers, size, LANES)
+        totals = np.zeros((workers, length))
 
-        def work_share(share: int, _: int, done: int) -> Floats:
+        def work_share(share: int, _: int, done: int) -> None:
             first_hubs = np.arange((done * workers + share) * LANES, size, rounds * workers * LANES)
-            return work(first_hubs, memory[share])
+            work(first_hubs, memory[share], totals[share])
 
-        total: Floats | float = 0.0
         for done in range(rounds):
             self._progress(stage, done / rounds)
-            total = sum(map_chunks(partial(work_share, done=done), workers, 1), total)
-        return np.asarray(total)
+            map_chunks(partial(work_share, done=done), workers, 1)
+        return totals.sum(axis=0)
 
 
 @kernel(**FAST_MATH)
-def _add_up(tree: _Tree, pairs: _Pairs, first_hubs: Ints, buffers: Floats) -> Floats:
-    """Each pair's part of Z from the blocks that start at these hubs."""
+def _add_up(tree: _Tree, pairs: _Pairs, first_hubs: Ints, buffers: Floats, sums: Floats) -> None:
+    """Add each pair's part of Z from the blocks that start at these hubs."""
     first_descendant = _first_descendants(tree.parent)
-    sums = np.zeros(len(pairs.origin))
     for first_hub in first_hubs:
         block = _solve_block(tree, first_descendant, pairs, first_hub, buffers)
         for pair in block.pairs:
             origin, destination = pairs.origin[pair], pairs.destination[pair]
             sums[pair] += dot(block.to_hub, origin, block.from_hub, destination)
-    return sums
 
 
 @kernel(**FAST_MATH)
 def _differentiate(
-    tree: _Tree, pairs: _Pairs, slope: Floats, first_hubs: Ints, buffers: Floats
-) -> Floats:
-    """The gradient of Σ slope · Z by the entries of `tree.upper` and then of `tree.lower`, from the
-    blocks that start at these hubs. The gradient by D is with the second."""
+    tree: _Tree, pairs: _Pairs, slope: Floats, first_hubs: Ints, buffers: Floats, gradient: Floats
+) -> None:
+    """Add the gradient of Σ slope · Z by the entries of `tree.upper` and then of `tree.lower`, from
+    the blocks that start at these hubs. The gradient by D is with the second."""
     first_descendant = _first_descendants(tree.parent)
-    gradient = np.zeros(len(tree.upper.entries) + len(tree.lower.entries))
     by_upper, by_lower = gradient[: len(tree.upper.entries)], gradient[len(tree.upper.entries) :]
     by_to_hub, by_from_hub = buffers[2], buffers[3]
     for first_hub in first_hubs:
@@ -163,7 +163,6 @@ def _differentiate(
         for hub in block.destination_rows[block.destination_rows >= first_hub]:
             pivot = tree.lower.rows.diagonal[hub]
             by_lower[pivot] -= by_from_hub[hub, hub - first_hub] / tree.lower.entries[pivot] ** 2
-    return gradient
 
 
 @kernel

@@ -217,10 +217,11 @@ class Choice(Model):
                 result[row] = min(-cost - distribution.log_sum, 0)
         return result
 
-    def bulk(self, part: int, closed: Bools) -> BulkSums:
-        """The log-sums and road use of many trips by an average driver, in one daypart."""
+    def bulk(self, part: int, closed: Bools, pattern: Pattern | None = None) -> BulkSums:
+        """The log-sums and road use of many trips by an average driver, in one daypart. With a
+        `pattern`, routes keep to its roads."""
         costs = self._costs._replace(roads=self.daypart_costs(part))
-        return BulkSums(self.network, self.whole_pattern, costs, closed)
+        return BulkSums(self.network, pattern or self.whole_pattern, self.graph, costs, closed)
 
     def neg_log_likelihood(self, routes: Routes, progress: Progress = silent) -> Floats:
         """Each route's negative log-probability among all routes between its end roads, in nats."""
