@@ -1,4 +1,4 @@
-"""Runs the options on all trips, keeps the answer, and knows when it is out of date."""
+"""Runs the options on all trips, keeps the answer, and knows which are out of date."""
 
 import json
 import zlib
@@ -36,9 +36,9 @@ class Comparison(QObject):
         self.answer: Answer | None = None
         self.scenario_ids: list[str] = []  #: The layer of each of the answer's options.
         self.left_out: list[str] = []  #: The layers that she does not want compared.
-        self.is_stale = False
+        self.stale_ids: set[str] = set()  #: Those of them whose inputs have changed since.
         self._runs = 0
-        self._fingerprint = ""  #: Of the answer's inputs.
+        self._fingerprints: dict[str, str] = {}  #: Of each option's inputs, by its layer's id.
         self._files = RunFiles(workspace)
         for signal in (scenarios.listed, demand.changed, workspace.changed):
             signal.connect(self._check)
@@ -55,6 +55,10 @@ class Comparison(QObject):
     def options(self) -> list[QgsVectorLayer]:
         return [each for each in self.candidates() if each.id() not in self.left_out]
 
+    def not_compared(self) -> list[QgsVectorLayer]:
+        """The ticked scenarios that the answer lacks."""
+        return [each for each in self.options() if each.id() not in self.scenario_ids]
+
     def leave_out(self, layer_ids: list[str]) -> None:
         self.left_out = layer_ids
         self._check()
@@ -65,14 +69,14 @@ class Comparison(QObject):
             "scenario_ids": self.scenario_ids,
             "left_out": self.left_out,
             "runs": self._runs,
-            "fingerprint": self._fingerprint,
+            "fingerprints": self._fingerprints,
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._workspace.jobs.abandon(_COMPARING)
         self.answer, self.scenario_ids = state.get("answer"), state.get("scenario_ids", [])
         self.left_out, self._runs = state.get("left_out", []), state.get("runs", 0)
-        self._fingerprint = state.get("fingerprint", "")
+        self._fingerprints = state.get("fingerprints", {})
         if self._workspace.summary is not None:
             result_layers.draw_counts(self.answer)
         self._check()
@@ -101,19 +105,19 @@ class Comparison(QObject):
         if report is not None:
             asked |= {"report": report, "overwrite": True}
         scenario_ids = [each.id() for each in self.options()]
-        fingerprint, inputs = self._fingerprint_now(), demand.describe()
+        fingerprints, inputs = self._fingerprints_now(), demand.describe()
 
         def show(answer: Answer) -> None:
             self._runs += 1
             self.answer = shorten_unrouted(answer)
-            self.scenario_ids, self._fingerprint = scenario_ids, fingerprint
+            self.scenario_ids, self._fingerprints = scenario_ids, fingerprints
             self._draw(answer, file, [tr("run {}").format(self._runs), *inputs])
             self._check()
             self.answered.emit()
             if report is not None:
                 self.reported.emit(report)
 
-        demand.question.clear()
+        demand.clear_refusal()
         self._engine_stamp = workspace.stamp
         workspace.run(
             tr("Comparing the scenarios"),
@@ -128,19 +132,22 @@ class Comparison(QObject):
         result_layers.draw_counts(answer)
         self._files.replace_with(file)
 
-    def _fingerprint_now(self) -> str:
+    def _fingerprints_now(self) -> dict[str, str]:
         """Feature ids are left out: undoing an edit changes them, and nothing else."""
-        options = [
-            [option["name"], [[x["geometry"], x["properties"]] for x in option["features"]]]
-            for option in filter(None, map(self._scenarios.changes, self.options()))
-        ]
-        inputs = [self._workspace.stamp, options, self._demand.fingerprint()]
-        return f"{zlib.crc32(json.dumps(inputs, sort_keys=True).encode()):08x}"
+        shared, fingerprints = [self._workspace.stamp, self._demand.fingerprint()], {}
+        for layer in self._scenarios.layers():
+            if option := self._scenarios.changes(layer):
+                changes = [[each["geometry"], each["properties"]] for each in option["features"]]
+                inputs = json.dumps([shared, option["name"], changes], sort_keys=True)
+                fingerprints[layer.id()] = f"{zlib.crc32(inputs.encode()):08x}"
+        return fingerprints
 
     def _check(self) -> None:
         if self.answer is not None and self._workspace.summary is not None:
-            self.is_stale = self._fingerprint != self._fingerprint_now()
-            result_layers.mark_stale(self.is_stale)
+            now = self._fingerprints_now()
+            unchanged = {key for key in now if now[key] == self._fingerprints.get(key)}
+            self.stale_ids = set(self.scenario_ids) - unchanged
+            result_layers.mark_stale(self.stale_ids)
         self.changed.emit()
 
     def _release_engine(self) -> None:

@@ -1,5 +1,6 @@
 """The trips to load: the study's own, or a table of pairs; and the counts to scale them to."""
 
+import html
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -43,6 +44,7 @@ class DemandBox(QWidget):
         self.counts_reading = FileSettings(CountSettings, tr("How to read the counts"))
         self.question = QuestionBox()
         self._retry: Callable[[], object] = lambda: None  #: Runs the job that asked again.
+        self._failure = ""  #: The last job's error, which stays on the message bar.
         self._for_own_trips, self._for_table = QWidget(), QWidget()
         period = form((tr("Period"), self.period))
         column(self._for_own_trips, period).setContentsMargins(0, 0, 0, 0)
@@ -140,6 +142,7 @@ class DemandBox(QWidget):
     def refuse(self, retry: Callable[[], object], error: EngineError) -> None:
         """Show a job's error. If it is a question, her answer calls `retry`."""
         if error.kind != "QuestionError":
+            self._failure = error.message
             self._workspace.fail(error)
             return
         self._retry = retry
@@ -149,6 +152,15 @@ class DemandBox(QWidget):
         if not error.answers:  # It asks for a setting.
             self.pairs_reading.box.setCollapsed(False)
             self.counts_reading.box.setCollapsed(False)
+
+    def clear_refusal(self) -> None:
+        """Take away the last job's question or error, as another job starts."""
+        self.question.clear()
+        bar = self._workspace.iface.messageBar()
+        for item in bar.items():
+            if self._failure and html.unescape(item.text()) == self._failure:
+                bar.popWidget(item)
+        self._failure = ""
 
     def _take_answer(self, settings: Mapping[str, Any]) -> None:
         if "at" in settings:

@@ -1,26 +1,67 @@
-"""A scenario's own GeoPackage: making it, and editing it."""
+"""A scenario's own GeoPackage: making, editing and renaming it."""
 
 import re
+import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
 from qgis.core import Qgis, QgsFeature, QgsMapLayer, QgsVectorLayer
 
+from ...bridge.file_layers import file_of
 from ...bridge.messages import tr
 from ...bridge.sources import open_layer
 from ...layers import CHANGES
 from ..map import geopackage
 from .styles import style_scenario
 
+_FOLDER = "scenarios"
 _LONGEST_FILE_NAME = 40
 
 
 def free_path(study: str, name: str) -> Path:
     """A file in the study's folder that is named after a scenario, and does not exist yet."""
-    stem = re.sub(r"[^\w -]+", "_", name)[:_LONGEST_FILE_NAME].strip()
-    paths = (Path(study, "scenarios", f"{each}.gpkg") for each in numbered(stem))
+    paths = (Path(study, _FOLDER, f"{each}.gpkg") for each in numbered(_stem(name)))
     return next(path for path in paths if not path.exists())
+
+
+def is_misnamed(layer: QgsVectorLayer, study: str) -> bool:
+    """Whether the layer reads one of the study's scenario files, which has another name."""
+    file = file_of(layer)
+    is_ours = file.suffix == ".gpkg" and file.parent.resolve() == Path(study, _FOLDER).resolve()
+    # To Windows, names that differ only in case are the same.
+    return is_ours and layer.isValid() and file.stem.lower() != _stem(layer.name()).lower()
+
+
+def move_to_copy(layer: QgsVectorLayer, path: Path) -> None:
+    """Copy the layer's file, and have it read the copy: Windows cannot rename an open file.
+
+    Raises `OSError`, and then leaves the layer as it was.
+    """
+    try:
+        # A plain copy would miss the edits that are still in the write-ahead log.
+        with closing(sqlite3.connect(file_of(layer))) as old, closing(sqlite3.connect(path)) as new:
+            old.backup(new)
+    except sqlite3.Error as error:
+        path.unlink(missing_ok=True)
+        raise OSError(str(error)) from error
+    _, separator, table_and_filter = layer.source().partition("|")
+    layer.setDataSource(f"{path}{separator}{table_and_filter}", layer.name(), "ogr")
+
+
+def delete(file: Path) -> bool:
+    """With its side files. False on failure, as on Windows while a program has it open."""
+    try:
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{file}{suffix}").unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"[^\w ,()-]+", "_", name)[:_LONGEST_FILE_NAME].strip() or "_"
 
 
 def numbered(name: str) -> Iterator[str]:

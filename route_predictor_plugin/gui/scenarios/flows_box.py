@@ -73,7 +73,7 @@ class FlowsBox(QWidget):
         }
         inputs = ", ".join(filter(None, [*demand.describe(), self._scenarios.name]))
         load = engine_work("flows", arguments)
-        demand.question.clear()
+        demand.clear_refusal()
         self.show_result(None)
         self._workspace.run(
             tr("Loading flows"),

@@ -13,7 +13,7 @@ from ...bridge.messages import tr
 from ...layers import Answer
 from ..map import project_layers
 from ..widgets import dialogs
-from ..widgets.builders import Text, button, column, group, narrow, row
+from ..widgets.builders import Text, button, column, group, narrow, row, tooltip
 from ..widgets.tabs import Tabs
 from ..workspace import Workspace
 from .change_list import ChangeList
@@ -84,6 +84,7 @@ class ScenariosPage(QWidget):
     def _connect(self) -> None:
         workspace, comparison = self._workspace, self.comparison
         self.options.checkedItemsChanged.connect(self._take_options)
+        self.options.lineEdit().textChanged.connect(self._count_options)
         self._scenarios.listed.connect(self._list_options)
         self._scenarios.changed.connect(self._prepare)
         self._scenarios.created.connect(partial(self.tabs.setCurrentIndex, CHANGES))
@@ -134,6 +135,18 @@ class ScenariosPage(QWidget):
             for layer in self.comparison.candidates():
                 state = Qt.CheckState.Checked if layer in options else Qt.CheckState.Unchecked
                 self.options.addItemWithCheckState(layer.name(), state, layer.id())
+        self.options.view().setMinimumWidth(self.options.view().sizeHintForColumn(0))
+        self._count_options()
+
+    def _count_options(self) -> None:
+        """The box would list the ticked names, for which it is too narrow."""
+        ticked = self.options.checkedItems()
+        self.options.setToolTip(tooltip("; ".join(ticked)))
+        if len(ticked) > 1:
+            self.options.setEditText(
+                tr("{} of {} scenarios").format(len(ticked), self.options.count())
+            )
+        self.options.lineEdit().setCursorPosition(0)
 
     def _take_options(self) -> None:
         ticked = self.options.checkedItemsData()

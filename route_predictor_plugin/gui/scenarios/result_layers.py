@@ -1,6 +1,6 @@
 """The layers of a run: each option's change in traffic, all on one scale, and the counts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...bridge.messages import tr
@@ -49,10 +49,11 @@ def show_only(scenario_id: str) -> None:
                 project_layers.reveal(one_trips_change, is_visible=False)
 
 
-def mark_stale(is_stale: bool) -> None:
+def mark_stale(scenario_ids: Collection[str]) -> None:
     """Say so in the layers' names, so that a printed legend does too."""
     mark = tr("Out of date") + " – "
     for layer in project_layers.find(_EFFECT):
+        is_stale = project_layers.role_of(layer).removeprefix(f"{_EFFECT}/") in scenario_ids
         if layer.name().startswith(mark) != is_stale and not project_layers.is_changed(layer):
             layer.setName(mark + layer.name() if is_stale else layer.name().removeprefix(mark))
             layer.setOpacity(layer.opacity() * (0.5 if is_stale else 2))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 from qgis.core import QgsProject
-from qgis.PyQt.QtCore import QSignalBlocker
-from qgis.PyQt.QtGui import QShowEvent
+from qgis.PyQt.QtCore import QSignalBlocker, Qt
+from qgis.PyQt.QtGui import QColor, QShowEvent
 from qgis.PyQt.QtWidgets import (
     QButtonGroup,
     QSizePolicy,
@@ -26,8 +27,11 @@ from .notes_box import NotesBox
 from .scenario_layers import ScenarioLayers
 
 #: Grey reads as faded in light and dark themes alike.
-_FADED = "QTableWidget, QLabel { color: #909090; selection-background-color: #b0b0b0 }"
+_GREY = "#909090"
+_FADED = f"QTableWidget, QLabel {{ color: {_GREY}; selection-background-color: #b0b0b0 }}"
 _MOST_COUNTS_LISTED = 200
+#: Practice asks for a GEH below 5 at this share of the counts.
+_GOOD_SHARE = 0.85
 
 
 class ResultsBox(QWidget):
@@ -54,6 +58,11 @@ class ResultsBox(QWidget):
             ]
         )
         self.options.setAccessibleName(tr("Options"))
+        self.moved = Text()
+        self.moved.setToolTip(
+            tr("Their way on to the real place is not in the extra km or minutes")
+        )
+        self.poor_fit = Text(is_bold=True)
         self.caption = Text()
         self.gains = _streets_table(tr("Gains most"))
         self.losses = _streets_table(tr("Loses most"))
@@ -84,8 +93,9 @@ class ResultsBox(QWidget):
         self.fit = Text()
         self._add_view(tr("Counts"), self.fit, self.counts)
         self._add_view(tr("Notes"), self.notes_box)
-        self._figures = QWidget()
-        parts = (self.options, self.caption, self._switch_row, *self._views)
+        self._figures, self._details = QWidget(), QWidget()
+        column(self._details, self._switch_row, *self._views).setContentsMargins(0, 0, 0, 0)
+        parts = (self.options, self.moved, self.poor_fit, self.caption, self._details)
         column(self._figures, *parts).setContentsMargins(0, 0, 0, 0)
         column(self, self.status, self._figures).setContentsMargins(0, 0, 0, 0)
         self.options.currentCellChanged.connect(self._select)
@@ -122,21 +132,29 @@ class ResultsBox(QWidget):
         return fit["sites"][:_MOST_COUNTS_LISTED] if fit else []
 
     def _show(self) -> None:
-        comparison = self._comparison
-        answer = comparison.answer
-        if answer is None:
-            self.status.say(tr("Draw some changes, then press Compare."))
-        elif comparison.is_stale:
-            self.status.say(tr("Out of date: the inputs have changed. Press Compare."))
-        else:
-            self.status.say()
-        if (style := _FADED if comparison.is_stale else "") != self._figures.styleSheet():
-            self._figures.setStyleSheet(style)
+        answer = self._comparison.answer
+        self.status.say(self._status())
         self._figures.setVisible(answer is not None)
         if answer is not self._shown:
             self._shown, self._option_index = answer, 0
             if answer is not None:
                 self._fill(answer)
+        elif answer is not None:
+            self._mark_stale()
+
+    def _status(self) -> str:
+        comparison = self._comparison
+        if comparison.answer is None:
+            return tr("Draw some changes, then press Compare.")
+        options = zip(comparison.answer["options"], comparison.scenario_ids, strict=True)
+        stale = [option["name"] for option, key in options if key in comparison.stale_ids]
+        if len(stale) == len(comparison.scenario_ids):
+            return tr("Out of date: the inputs have changed. Press Compare.")
+        if stale:
+            return tr("Out of date: {}. Press Compare.").format("; ".join(stale))
+        if new := [each.name() for each in comparison.not_compared()]:
+            return tr("Not compared yet: {}. Press Compare.").format("; ".join(new))
+        return ""
 
     def _fill(self, answer: Answer) -> None:
         with QSignalBlocker(self.options):
@@ -145,6 +163,8 @@ class ResultsBox(QWidget):
         caption = tr("Figures are modelled, in {}. Congestion is not modelled.").format(
             demand["unit"]
         )
+        self.moved.say(_moved_ends(answer["options"]))
+        self.poor_fit.say(_doubt_about(fit) if fit else "")
         self.caption.say(f"{demand['description']} {caption}")
         self.fit.say(
             fit["summary"]
@@ -171,6 +191,16 @@ class ResultsBox(QWidget):
         self.losses.fill([_street_cells(each) for each in option["losses"]])
         self.classes.fill([_class_cells(each) for each in option["classes"]])
         self.notes_box.fill(self._shown, *option["notes"])
+        self._mark_stale()
+
+    def _mark_stale(self) -> None:
+        """Fade the figures of each option that is out of date."""
+        is_stale = [each in self._comparison.stale_ids for each in self._comparison.scenario_ids]
+        for index, column_index in product(range(len(is_stale)), range(self.options.columnCount())):
+            colour = QColor(_GREY) if is_stale[index] else None
+            self.options.item(index, column_index).setData(Qt.ItemDataRole.ForegroundRole, colour)
+        _fade(self._figures, all(is_stale))
+        _fade(self._details, is_stale[self._option_index])
 
     def _select(self, index: int) -> None:
         if self._shown is not None and 0 <= index < len(self._shown["options"]):
@@ -198,6 +228,23 @@ class ResultsBox(QWidget):
             point_out([[place, place]], self._canvas)
 
 
+def _fade(widget: QWidget, is_faded: bool) -> None:
+    if (style := _FADED if is_faded else "") != widget.styleSheet():
+        widget.setStyleSheet(style)
+
+
+def _doubt_about(fit: Answer) -> str:
+    """Empty if the scaled trips fit the counts."""
+    if fit["share_good"] is None:
+        return tr("Rough figures: counts on one street cannot test the scale.")
+    if fit["share_good"] >= _GOOD_SHARE:
+        return ""
+    return tr(
+        "Rough figures: the fit to the counts is poor. A typical count is missed by {:.0%}, and"
+        " {:.0%} have a GEH below 5."
+    ).format(fit["median_error"], fit["share_good"])
+
+
 def _streets_table(title: str) -> FiguresTable:
     busiest = tr("Both directions together, where the street changes most")
     return FiguresTable(
@@ -220,6 +267,17 @@ def _option_cells(option: Answer) -> list[str]:
     cut_off = tr("{} cut off").format(formats.rounded(option["trips_cut_off"]))
     trips = f"{formats.rounded(option['trips_affected'])}\n{cut_off}"
     return [option["name"], trips, with_mean("extra_km"), with_mean("extra_minutes")]
+
+
+def _moved_ends(options: Sequence[Answer]) -> str:
+    moved = [
+        tr("{} in “{}”").format(formats.rounded(each["trips_moved"]), each["name"])
+        for each in options
+        if each["trips_moved"]
+    ]
+    if not moved:
+        return tr("No trip has an end moved off a closed street.")
+    return tr("Affected trips with an end moved off a closed street: {}.").format("; ".join(moved))
 
 
 def _street_cells(street: Row) -> list[str]:

@@ -14,6 +14,7 @@ from ..map import geopackage, project_layers
 from ..workspace import Workspace
 from . import files
 from .changes import Change, features_for
+from .file_names import FileNames
 
 _STATE_KEY = "scenarioLayers"
 #: A larger layer is not a scenario, but the whole network or the GPS, chosen by mistake.
@@ -35,6 +36,7 @@ class ScenarioLayers(QObject):
         self._edited: set[str] = set()  #: The layers that have changed since then.
         self._watched: set[QgsVectorLayer] = set()
         self._earlier: list[list[QgsFeature]] = []  #: The chosen layer before each of our edits.
+        self._file_names = FileNames(workspace)
         # One edit sends many signals, and a project adds its layers one by one.
         self._settled = QTimer(self, singleShot=True, timeout=self._read_layers)
         QgsProject.instance().layersAdded.connect(self._read_soon)
@@ -93,6 +95,7 @@ class ScenarioLayers(QObject):
             sentence = tr("The scenario could not be saved as {}: {}.")
             self._workspace.warn(sentence.format(path, geopackage.cause_of_failure(path, error)))
             return None
+        self._file_names.unsaved.add(path)
         project_layers.add_as_hers(layer)
         self.choose(layer)
         self.created.emit()
@@ -217,6 +220,7 @@ class ScenarioLayers(QObject):
             self.changed.emit()
 
     def _watch(self, layer: QgsVectorLayer) -> None:
+        self._file_names.watch(layer)
         layer.layerModified.connect(self._forget_edits)
         for signal in (
             *(layer.layerModified, layer.afterCommitChanges, layer.afterRollBack),

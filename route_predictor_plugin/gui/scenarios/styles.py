@@ -13,11 +13,13 @@ from qgis.PyQt.QtCore import Qt
 
 from ...bridge.messages import tr
 from ..map import symbols
+from ..map.study_styles import style_streets
 from ..map.symbols import dot, stroke, use_rules
 from .changes import BAN_TURN, CLOSE, NEW_ROAD, ONE_WAY, SPEED, titles
 
 #: In the layer of what was caught, the kind of a change that cannot be applied.
 PROBLEM = "problem"
+_FARTHEST_ARROWS_SCALE = 30_000
 COLOURS = {
     CLOSE: symbols.CLOSED,
     ONE_WAY: "#222222",
@@ -71,6 +73,16 @@ def style_counts(layer: QgsVectorLayer) -> None:
         (tr("Not used"), f"{geh} IS NULL", dot(symbols.GREY, 2)),
     ]
     use_rules(layer, rules)
+
+
+def show_directions(streets: QgsVectorLayer, is_from_afar: bool) -> None:
+    """The streets' arrows show close up. From afar, they can show on roads with room for one."""
+    style_streets(streets)
+    if is_from_afar:
+        arrows = streets.renderer().rootRule().children()[-1]
+        arrows.setMinimumScale(_FARTHEST_ARROWS_SCALE)
+        arrows.setFilterExpression('"length_m" > @map_scale * 0.004')  # 4 mm on the screen.
+    streets.triggerRepaint()
 
 
 def _is(kind: str) -> str:

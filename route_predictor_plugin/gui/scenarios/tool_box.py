@@ -8,6 +8,7 @@ from qgis.PyQt.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
 
 from ...bridge.messages import tr
 from ...layers import Answer
+from ..map import project_layers
 from ..map.places import Line, Place
 from ..map.tools import ClickTool
 from ..widgets import dialogs
@@ -18,7 +19,7 @@ from .changes import BAN_TURN, CLOSE, NEW_ROAD, ONE_WAY, SPEED, closure_of, make
 from .line_tool import LineTool
 from .road_picker import selected_shapes, snap_to_drawn
 from .scenario_layers import ScenarioLayers
-from .styles import COLOURS
+from .styles import COLOURS, show_directions
 
 _COLUMNS = 4
 _HINT_LINES = 2
@@ -81,6 +82,8 @@ class ToolBox(QWidget):
         self.close_road.clicked.connect(self._click_road)
         self.close_road.dismissed.connect(self.close_road.toggle)
         self.selected_button.clicked.connect(self._close_selected)
+        for tool in (self.one_way, self.ban_turn):
+            tool.button().toggled.connect(self._show_directions)
         self._show_hint()
 
     def _button(self, text: str, tip: str) -> QToolButton:
@@ -105,10 +108,18 @@ class ToolBox(QWidget):
         hints = (hint for tool, hint in self._hints.items() if tool.button().isChecked())
         self.hint.say(next(hints, tr("Choose a change, then draw it on the map.")))
 
+    def _show_directions(self) -> None:
+        """A one-way street and a turn are drawn in the driving direction, so she must see it."""
+        is_wanted = self.one_way.button().isChecked() or self.ban_turn.button().isChecked()
+        for streets in project_layers.find("streets"):
+            if not project_layers.is_changed(streets):
+                show_directions(streets, is_wanted)
+                project_layers.accept_changes(streets)
+
     def _add_line(self, kind: str, line: Line) -> None:
         value, summary = None, self._workspace.summary
         if kind == SPEED:
-            question = tr("The new speed, in km/h")
+            question = tr("The new speed limit, in km/h")
             speed_kmh = dialogs.number(self, question, self._speed_kmh, _SPEED_LIMITS_KMH)
             if speed_kmh is None:
                 return

@@ -1,5 +1,8 @@
 """Making a scenario with the map tools, and its effect on a click."""
 
+import sqlite3
+from unittest.mock import Mock
+
 import geopandas as gpd
 import pytest
 import shapely
@@ -24,8 +27,9 @@ from tests.gui.predict.steps import (
 
 
 @pytest.fixture
-def page(planner, ends):
-    """With a trip on the map."""
+def page(planner, ends, monkeypatch):
+    """With a trip on the map. Nothing is compared here, so no engine is started for that."""
+    monkeypatch.setattr(planner.scenarios_page.comparison, "prepare", lambda: None)
     planner.click(*ends)
     planner.dock.turn_to(planner.scenarios_page)
     return planner.scenarios_page
@@ -123,7 +127,7 @@ def test_each_tool_adds_its_change_to_one_file_that_the_engine_reads_alike(plann
     first, second, *_, third, fourth, _ = (
         study.describe_roads([road]).lines[0] for road in route_of(planner, "shortest")["roads"][2:]
     )
-    answer("number", 10)
+    asked = answer("number", 10)
     answer("item", planner.workspace.summary["road_classes"][0])
     corners = [planner.place(0.2, 0.7), planner.place(0.3, 0.7), planner.place(0.3, 0.8)]
     draw(planner, tools.close_area, *corners)
@@ -136,6 +140,7 @@ def test_each_tool_adds_its_change_to_one_file_that_the_engine_reads_alike(plann
     kinds = ["close", "one_way", "ban_turn", "speed", "new_road", "close"]
     assert saved(planner)["change"].tolist() == kinds
     assert saved(planner)["value"][3] == "10"
+    assert "speed limit" in asked[0][1]
     caught = study.check_changes(file_of(planner.scenarios.current))
     assert [bool(each.problem) for each in caught] == [False] * 5 + [True]
     assert caught[0].roads == study.find_roads([shapely.Polygon(corners)]).roads
@@ -161,10 +166,12 @@ def test_her_own_layer_is_a_scenario_that_the_tools_never_edit(planner, page, tm
     page.bar.menu.actions()[-1].trigger()
     planner.wait()
     assert closed_roads(planner) == Study(planner.folder).find_roads([spot]).roads
+    hers.setName("roadworks")
     closed = set(closed_roads(planner))
     close_a_road_of_the_route(planner)
+    assert file_of(hers) == tmp_path / "works.gpkg"
     assert closed < set(closed_roads(planner))
-    assert (hers.featureCount(), planner.scenarios.name) == (1, "works copy")
+    assert (hers.featureCount(), planner.scenarios.name) == (1, "roadworks copy")
     assert "left as it was" in planner.messages.pop()
 
 
@@ -180,6 +187,36 @@ def test_unsaved_edits_count_and_qgis_undoes_the_tools(planner, page):
     planner.wait()
     assert roads_by_model(planner) == before
     layer.rollBack()
+
+
+def test_a_scenarios_file_follows_its_name_and_nothing_is_lost(
+    planner, page, answer, tmp_path, monkeypatch
+):
+    def rename(name):
+        answer("text", name)
+        planner.press(page.bar.rename_button)
+        planner.wait()
+        return file_of(layer)
+
+    close_a_road_of_the_route(planner)
+    layer, closed = planner.scenarios.current, closed_roads(planner)
+    first, style = file_of(layer), layer.renderer().dump()
+    second = rename("Link road, 30 km/h")
+    assert (second.name, first.exists()) == ("Link road, 30 km_h.gpkg", False)
+    assert (closed_roads(planner), layer.renderer().dump(), planner.messages) == (closed, style, [])
+
+    assert QgsProject.instance().write(str(tmp_path / "p.qgz"))
+    layer.startEditing()
+    close_a_road_of_the_route(planner)
+    assert (rename("Bypass"), layer.featureCount()) == (second, 2)
+    layer.commitChanges()
+    planner.until(lambda: file_of(layer).name == "Bypass.gpkg")
+    assert len(saved(planner)) == len(gpd.read_file(second)) == 2
+    assert second.name in planner.messages.pop()
+
+    monkeypatch.setattr(sqlite3, "connect", Mock(side_effect=sqlite3.OperationalError("locked")))
+    assert (rename("Tunnel").name, layer.featureCount()) == ("Bypass.gpkg", 2)
+    assert "could not be written: locked" in planner.messages.pop()
 
 
 def test_the_closed_roads_of_an_older_project_come_back_as_a_scenario(planner, page):
@@ -212,6 +249,13 @@ def test_a_blank_map_gets_the_streets_when_she_turns_to_a_page_with_tools(planne
         planner.wait()
         assert len(project_layers.find("streets")) == expected
     assert len(features("streets")) == planner.workspace.summary["roads"]
+
+    (streets,) = project_layers.find("streets")
+    tools = planner.scenarios_page.tool_box
+    for tool, has_arrows in ((tools.one_way, True), (tools.ban_turn, True), (tools.speed, False)):
+        planner.press(tool.button())
+        assert streets.renderer().rootRule().children()[-1].isScaleOK(12_000) == has_arrows
+        assert not project_layers.is_changed(streets)
 
 
 def test_a_click_that_is_answered_in_the_next_project_changes_nothing(planner, page):

@@ -4,6 +4,7 @@ import geopandas as gpd
 import pytest
 import shapely
 from qgis.core import QgsProject
+from qgis.gui import QgsMessageBar
 from qgis.PyQt.QtGui import QDesktopServices
 
 from route_predictor_plugin.bridge.file_layers import file_of
@@ -37,6 +38,11 @@ def shown_maps():
     return [each.name() for each in project_layers.find("effect") if each in checked]
 
 
+def stale_maps():
+    return [each.name().startswith("Out of date") for each in project_layers.find("effect")]
+
+
+@pytest.mark.usefixtures("shared_engine")
 def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planner, page):
     planner.press(page.run_button)
     first, second = map(file_of, planner.scenarios.layers())
@@ -47,10 +53,12 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
     for row, option in zip(cells(results.options), direct.options, strict=True):
         affected, cut_off = map(formats.rounded, (option.trips_affected, option.trips_cut_off))
         assert row[1] == f"{affected}\n{cut_off} cut off"
+        assert f"{formats.rounded(option.trips_moved)} in “{row[0]}”" in results.moved.said
         km, km_per_trip = map(formats.signed, (option.extra_km, option.extra_km_per_trip))
         assert row[2] == f"{km}\n{km_per_trip}/trip"
     assert direct.demand.unit in results.caption.said
     assert "Congestion is not modelled" in results.caption.said
+    assert (results.poor_fit.said, page.options.currentText()) == ("", "2 of 2 scenarios")
 
     maps = project_layers.find("effect")
     legends = [[each.label() for each in layer.renderer().ranges()] for layer in maps]
@@ -72,6 +80,7 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
     assert planner.canvas.extent().area() < whole_city.area()
 
 
+@pytest.mark.usefixtures("shared_engine")
 def test_an_answer_comes_back_with_the_project_and_shows_when_it_is_stale(planner, page, tmp_path):
     planner.press(page.run_button)
     project, results = QgsProject.instance(), page.results
@@ -80,13 +89,21 @@ def test_an_answer_comes_back_with_the_project_and_shows_when_it_is_stale(planne
     saved_file = file_of(project_layers.find("effect")[0])
 
     close_a_road_of_the_route(planner)
-    assert results.status.said.startswith("Out of date")
-    assert shown_maps()[0].startswith("Out of date")
+    assert results.status.said == f"Out of date: {NAME}. Press Compare."
+    assert stale_maps() == [False, True]
+    assert [results.options.item(row, 1).foreground().color().name() for row in (0, 1)] == [
+        "#000000",
+        "#909090",
+    ]
     planner.press(page.listing.undo_button)
     assert (results.status.said, shown_maps()) == ("", before[1])
+    planner.press(page.bar.copy_button)
+    assert results.status.said.startswith(f"Not compared yet: {NAME} copy.")
+    assert stale_maps() == [False, False]
     page.demand.period.set_text("7-10")
     page.demand.period.changed.emit()
     assert results.status.said.startswith("Out of date")
+    assert stale_maps() == [True, True]
     for _ in range(2):
         superseded = file_of(project_layers.find("effect")[0])
         planner.press(page.run_button)
@@ -101,12 +118,28 @@ def test_an_answer_comes_back_with_the_project_and_shows_when_it_is_stale(planne
     assert (results.status.said, project.isDirty(), planner.messages) == ("", False, [])
 
 
+@pytest.mark.usefixtures("shared_engine")
+def test_the_error_of_a_run_leaves_the_message_bar_with_the_next(planner, page, monkeypatch):
+    bar = QgsMessageBar()
+    monkeypatch.setattr(planner.iface, "messageBar", lambda: bar)
+    monkeypatch.delattr(planner.workspace, "_push")
+    page.tool_box.ban_turn.drawn.emit([planner.place(3, 3), planner.place(3, 3.1)])
+    planner.press(page.run_button)
+    assert "Row 3" in bar.currentItem().text()
+    bar.pushWarning("Another plugin", "Its message")
+    planner.press(page.listing.undo_button)
+    planner.press(page.run_button)
+    assert [each.text() for each in bar.items()] == ["Its message"]
+
+
 def test_a_table_is_scaled_to_counts_and_reported(
     planner, page, ends, answer, tmp_path, monkeypatch
 ):
     route = planner.query.prediction["routes"][0]["line"]
     sites = [shapely.LineString(route).interpolate(at, normalized=True) for at in (0.02, 0.98)]
-    gpd.GeoDataFrame({"aadt": [5000, 7000]}, geometry=sites, crs=4326).to_file(tmp_path / "c.gpkg")
+    gpd.GeoDataFrame({"aadt": [5000, 70_000]}, geometry=sites, crs=4326).to_file(
+        tmp_path / "c.gpkg"
+    )
     page.demand.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [100]))
     page.demand.counts.set_path(str(tmp_path / "c.gpkg"))
     page.options.toggleItemCheckState(0)
@@ -118,7 +151,9 @@ def test_a_table_is_scaled_to_counts_and_reported(
 
     assert [row[0] for row in cells(page.results.options)] == [NAME]
     assert "vehicles a day" in page.results.caption.said
-    assert [row[1] for row in cells(page.results.counts)] == ["5,000", "7,000"]
+    assert [row[1] for row in cells(page.results.counts)] == ["5,000", "70,000"]
+    assert "the fit to the counts is poor" in page.results.poor_fit.said
+    assert page.options.currentText().startswith("It's")
     assert len(features("counts")) == 2
     assert "&lt;b&gt;both" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert opened == ["report.html"]

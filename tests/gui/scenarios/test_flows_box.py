@@ -13,6 +13,7 @@ from tests.gui.predict.steps import (
 )
 
 
+@pytest.mark.usefixtures("shared_engine")
 def test_a_question_about_the_table_is_answered_with_a_button_and_remembered(
     planner, ends, tmp_path
 ):
@@ -60,6 +61,7 @@ def test_flows_add_up_and_unrouted_pairs_are_listed(planner, ends, tmp_path):
     assert 15 <= max(each["flow"] for each in features("flows")) < 31
 
 
+@pytest.mark.usefixtures("shared_engine")
 def test_flows_follow_the_departure_and_the_scenario(planner, ends, tmp_path):
     flows, demand = planner.scenarios_page.flows, planner.scenarios_page.demand
     demand.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [1000]))
@@ -95,6 +97,7 @@ def test_flows_follow_the_departure_and_the_scenario(planner, ends, tmp_path):
     assert (flows.totals.said, flows.notes_box.notes.said) == figures
 
 
+@pytest.mark.usefixtures("shared_engine")
 @pytest.mark.parametrize(("choice", "run"), [(0, "(od.csv)"), (1, "(od.csv, Working day 08:30)")])
 def test_flows_ask_whose_departure_to_use_when_every_row_has_one(
     planner, ends, tmp_path, choice, run
