@@ -53,9 +53,11 @@ def test_two_options_are_compared_in_one_table_and_on_maps_with_one_scale(planne
     for row, option in zip(cells(results.options), direct.options, strict=True):
         affected, cut_off = map(formats.rounded, (option.trips_affected, option.trips_cut_off))
         assert row[1] == f"{affected}\n{cut_off} cut off"
-        assert f"{formats.rounded(option.trips_moved)} in “{row[0]}”" in results.moved.said
+        moved = f"{formats.rounded(option.trips_moved)} in “{row[0]}”"
+        assert (moved in results.moved.said) == (option.trips_moved > 0)
         km, km_per_trip = map(formats.signed, (option.extra_km, option.extra_km_per_trip))
         assert row[2] == f"{km}\n{km_per_trip}/trip"
+    assert direct.options[1].trips_moved > 0
     assert direct.demand.unit in results.caption.said
     assert "Congestion is not modelled" in results.caption.said
     assert (results.poor_fit.said, page.options.currentText()) == ("", "2 of 2 scenarios")
