@@ -288,12 +288,15 @@ class Driver:
                 places.append(line[len(line) // 2])
         self.page.query.clear()
         self.dock.turn_to(page)
+        whole_city = self.canvas.extent()
         for name in ("road", "junction", "catchment"):
             box = getattr(page, name)
             page.tabs.setCurrentWidget(box)
             box.answered.connect(self.screen.await_painting)
             times_s = []
             for place in places:
+                self.canvas.setExtent(whole_city)  # A click on a junction zooms to it.
+                self.canvas.refresh()
                 self.rest()
                 where, start, self.engine_s = self.pixel(place), time.perf_counter(), 0.0
                 QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)

@@ -12,6 +12,7 @@ from ..bridge.messages import TITLE, tr
 from .data.page import DataPage
 from .map.source_picker import SourcePicker
 from .map.tools import ClickTool
+from .page_layers import PREDICT_LAYERS, SCENARIOS_LAYERS, TRAFFIC_LAYERS, PageLayers
 from .predict.page import PredictPage
 from .scenarios.page import ScenariosPage
 from .scenarios.scenario_layers import ScenarioLayers
@@ -46,6 +47,12 @@ class Dock(QgsDockWidget):
             *(self.data_page, self.predict_page, self.scores_page),
             *(self.traffic_page, self.scenarios_page),
         ]
+        self._page_layers = PageLayers(self)
+        self._kinds_of_layer = {
+            self.predict_page: PREDICT_LAYERS,
+            self.traffic_page: TRAFFIC_LAYERS,
+            self.scenarios_page: SCENARIOS_LAYERS,
+        }
         self.job_list = JobList(workspace.jobs)
         self.pages = Tabs()
         self._tools: dict[QWidget, Sequence[ClickTool]] = {}  #: Each page's map tools.
@@ -75,6 +82,7 @@ class Dock(QgsDockWidget):
         self.workspace.shut_down()
         self.data_page.shut_down()
         self.scenarios.shut_down()
+        self._page_layers.shut_down()
         for part in (*self.findChildren(SourcePicker), *chain(*self._tools.values())):
             part.shut_down()
         self._pan_tool.canvas().unsetMapTool(self._pan_tool)
@@ -106,7 +114,9 @@ class Dock(QgsDockWidget):
             self._layers.show_streets()
 
     def _hand_over_map(self, shown: int) -> None:
-        """Stop the other pages' tools, so that no click goes to a page that is hidden."""
+        """Show this page's layers, and stop the other pages' tools."""
+        if self.page in self._kinds_of_layer:
+            self._page_layers.show(self._kinds_of_layer[self.page])
         for index, tools in enumerate(self._tools.values()):
             if index != shown and any(tool.isActive() for tool in tools):
                 self.workspace.iface.mapCanvas().setMapTool(self._pan_tool)

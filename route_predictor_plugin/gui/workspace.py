@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -187,19 +188,25 @@ class Workspace(QObject):
         self.save_all([(verb, arguments)], output)
 
     def save_all(
-        self, parts: Sequence[tuple[str, Mapping[str, Any]]], output: str, overwrite: bool = False
+        self,
+        parts: Sequence[tuple[str, Mapping[str, Any]]],
+        output: str,
+        note: str = "",
+        *,
+        overwrite: bool = False,
     ) -> None:
-        """As `save`, for several layers of one file. It asks only once."""
+        """As `save`, for several layers of one file. It asks only once, and ends with the note."""
         (verb, arguments), *rest = parts
 
         def done(result: None) -> None:
             if rest:
-                self.save_all(rest, output, overwrite)
+                self.save_all(rest, output, note, overwrite=overwrite)
             else:
-                self.tell(tr("Exported to {}").format(output))
+                self.tell(". ".join(filter(None, [tr("Exported to {}").format(output), note])))
 
         def failed(error: EngineError) -> None:
-            self.fail_to_write(error, output, lambda: self.save_all(parts, output, overwrite=True))
+            replace = partial(self.save_all, parts, output, note, overwrite=True)
+            self.fail_to_write(error, output, replace)
 
         self.engine.ask(verb, {**arguments, "output": output, "overwrite": overwrite}, done, failed)
 

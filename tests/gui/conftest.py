@@ -2,7 +2,9 @@ import shutil
 
 import pytest
 from qgis.core import QgsProject
+from qgis.PyQt.QtXml import QDomDocument
 
+from route_predictor_plugin.gui.map import project_layers
 from route_predictor_plugin.gui.widgets import dialogs
 from tests.gui.analyst import Analyst
 
@@ -34,7 +36,19 @@ def planner(_planner, qtbot):
     QgsProject.instance().clear()
     made.open(folder)
     made.messages.clear()
-    return made
+    yield made
+    for layer in QgsProject.instance().mapLayers().values():
+        if not project_layers.is_changed(layer):
+            reread_style(layer)
+            assert not project_layers.is_changed(layer), (
+                "A reopened project would take it for hers."
+            )
+
+
+def reread_style(layer):
+    document = QDomDocument()
+    layer.exportNamedStyle(document)
+    layer.importNamedStyle(document)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from qgis.PyQt.QtWidgets import QMenu, QPushButton, QWidget
 from ...bridge.messages import tr
 from ...layers import MAP_LAYERS
 from ...paths import full_path
-from ..map.places import bring_into_view
+from ..map.places import bring_into_view, overlaps_view
 from ..study_layers import StudyLayers
 from ..widgets.builders import button, column, form, row
 from ..workspace import Workspace
@@ -35,6 +35,7 @@ class DataPage(QWidget):
         self._wants_sample = False  #: It was asked for before the engine was ready.
         self._awaited_version = ""  #: Of the routes to draw, once the summary describes them.
         self._awaits_model = False
+        self._awaits_opening = False  #: Of a study whose folder she has just chosen.
         self._gps_to_hide = self._hidden_gps = ""  #: Ids of layers.
         self.inputs = InputsBox(workspace)
         self._jobs = StudyJobs(workspace, self.inputs)
@@ -140,7 +141,7 @@ class DataPage(QWidget):
 
     def _reset(self) -> None:
         """A job that was started in the last project must not move the map or the dock now."""
-        self._awaited_version, self._awaits_model = "", False
+        self._awaited_version, self._awaits_model, self._awaits_opening = "", False, False
         self._show_folder()
 
     def _open_typed_folder(self) -> None:
@@ -153,6 +154,7 @@ class DataPage(QWidget):
         if folder != self._workspace.folder:
             self._awaited_version = ""
             self._workspace.open(folder)
+            self._awaits_opening = True
 
     def _show_folder(self) -> None:
         self.folder.setFilePath(self._workspace.folder)
@@ -177,11 +179,14 @@ class DataPage(QWidget):
             self.try_sample()
         if summary is None:
             return
+        west, south, east, north = summary["extent"]
+        corners, canvas = [(west, south), (east, north)], workspace.iface.mapCanvas()
+        if self._awaits_opening and not overlaps_view(corners, canvas):
+            bring_into_view(corners, canvas, always=True)
+        self._awaits_opening = False
         if summary["version"] == self._awaited_version:
             self._awaited_version = ""
-            west, south, east, north = summary["extent"]
-            canvas = workspace.iface.mapCanvas()
-            bring_into_view([(west, south), (east, north)], canvas, always=True)
+            bring_into_view(corners, canvas, always=True)
             if "matched" in summary["layers"]:
                 self.show_matched()
         if self._awaits_model and set(summary["models"]) - {"shortest"}:

@@ -113,14 +113,22 @@ def features_near(
 
 def bring_into_view(corners: Line, canvas: QgsMapCanvas, *, always: bool = False) -> None:
     """Zoom to some places, unless the map already shows them at a useful size."""
-    points = [point for corner in corners if (point := point_of(corner, canvas)) is not None]
-    box: QgsRectangle = QgsGeometry.fromMultiPointXY(points).boundingBox()
-    view = canvas.extent()
+    box, view = _box_of(corners, canvas), canvas.extent()
     is_large = max(box.width() / (view.width() or 1), box.height() / (view.height() or 1)) > 0.25
-    if points and (always or not (view.contains(box) and is_large)):
+    if not box.isNull() and (always or not (view.contains(box) and is_large)):
         box.scale(1.05 if always else 1.4)
         canvas.setExtent(box)
         canvas.refresh()
+
+
+def overlaps_view(corners: Line, canvas: QgsMapCanvas) -> bool:
+    return bool(canvas.extent().intersects(_box_of(corners, canvas)))
+
+
+def _box_of(places: Line, canvas: QgsMapCanvas) -> QgsRectangle:
+    """In the map's CRS. It is null if that CRS can show none of the places."""
+    points = [point for place in places if (point := point_of(place, canvas)) is not None]
+    return QgsGeometry.fromMultiPointXY(points).boundingBox()
 
 
 def point_out(lines: Sequence[Line], canvas: QgsMapCanvas) -> None:

@@ -33,6 +33,8 @@ from .places import geometry_of
 _ID_PREFIX = "route_predictor_"
 _ROLE = "route_predictor/role"
 _FINGERPRINT = "route_predictor/fingerprint"
+#: Marks the legend entry of a layer that is set aside. Its value is how the entry was.
+_SET_ASIDE, _EXPANDED = "route_predictor/set_aside", "expanded"
 _NO_LOSS_WARNING = "skipMemoryLayersCheck"
 #: The kinds of role whose layers read a file. All the others are scratch layers.
 _FILE_KINDS = ("kept", "effect", "flows", "matrix", "traffic", "study", "streets")
@@ -46,6 +48,7 @@ _ORDER = (
 
 
 class _Events(QObject):
+    added = pyqtSignal(QgsVectorLayer)  #: A layer with a role has just been put in the legend.
     released = pyqtSignal(QgsVectorLayer)  #: A layer has just become the user's own.
 
 
@@ -79,6 +82,7 @@ def add(layer: QgsVectorLayer, role: str) -> None:
     group = _group()
     roles = [role_of(each.layer()) for each in group.children() if _is_layer(each)]
     group.insertLayer(sum(_rank(each) < _rank(role) for each in roles), layer)
+    events.added.emit(layer)
 
 
 def add_as_hers(layer: QgsVectorLayer) -> None:
@@ -118,6 +122,21 @@ def reveal(layer: QgsVectorLayer, *, is_visible: bool = True, expands: bool = Tr
     if node := QgsProject.instance().layerTreeRoot().findLayer(layer):
         node.setItemVisibilityChecked(is_visible)
         node.setExpanded(is_visible and expands)
+        node.removeCustomProperty(_SET_ASIDE)
+
+
+def set_aside(layer: QgsVectorLayer) -> None:
+    """Hide and collapse a shown layer until `bring_back`, unless she has changed it."""
+    node = QgsProject.instance().layerTreeRoot().findLayer(layer)
+    if node.itemVisibilityChecked() and not is_changed(layer):
+        state = _EXPANDED if node.isExpanded() else "collapsed"
+        reveal(layer, is_visible=False)
+        node.setCustomProperty(_SET_ASIDE, state)
+
+
+def bring_back(layer: QgsVectorLayer) -> None:
+    if state := QgsProject.instance().layerTreeRoot().findLayer(layer).customProperty(_SET_ASIDE):
+        reveal(layer, expands=state == _EXPANDED)
 
 
 def reveal_alone(layer: QgsVectorLayer) -> None:

@@ -35,7 +35,7 @@ class SourcePicker(QWidget):
         self._listed_path = ""  #: The last file browsed to, which stays in the list.
         self.combo = QgsMapLayerComboBox()
         self.combo.setFilters(Qgis.LayerFilters(kinds))
-        self.combo.setAllowEmptyLayer(True)
+        self.combo.setAllowEmptyLayer(True, tr("None"))  # With no text, its list is clipped.
         self.combo.setCurrentIndex(0)
         self.combo.setAccessibleName(title)
         self._browse = QToolButton(text="…", toolTip=tr("Choose a file, without loading it"))

@@ -1,6 +1,5 @@
 """The Predict page: markers on the map, and each model's route through them."""
 
-from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
 
 from ...bridge.messages import tr
@@ -104,12 +103,6 @@ class PredictPage(QWidget):
         for signal in (query.asked, self.readout.changed):
             signal.connect(self._remember)
         self._workspace.saving.connect(self._remember)
-
-    def showEvent(self, event: QShowEvent) -> None:
-        """A scenario's effect on all trips would cover its effect on this one."""
-        if not event.spontaneous():
-            for layer in project_layers.find("effect", "change"):
-                project_layers.reveal(layer, is_visible=project_layers.role_of(layer) == "change")
 
     def _remember(self) -> None:
         state = {

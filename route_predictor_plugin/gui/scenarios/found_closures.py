@@ -18,7 +18,7 @@ from ..workspace import Workspace
 from . import found_closures_layers as on_map
 
 _STATE_KEY = _TOPIC = "foundClosures"
-_LISTED_AT_ONCE = 4
+_LISTED_AT_ONCE = 6
 
 
 class FoundClosuresBox(QWidget):
@@ -77,7 +77,8 @@ class FoundClosuresBox(QWidget):
             key = tr("On the map, pale bands are predicted and dark ones were driven.")
             self.notes.say(key, *self._diversion["notes"])
         elif self._found:
-            self.notes.say(*self._found["notes"])
+            key = tr("Seen: the trips on a closure's busiest road, of those expected there.")
+            self.notes.say(key if self._found["closures"] else "", *self._found["notes"])
         elif has_times and workspace.has_route_choice:
             about = tr(
                 "Find the roads and hours that your trips avoided. Each such closure tests the"
@@ -126,6 +127,7 @@ class FoundClosuresBox(QWidget):
             on_map.remove_diversion()
             on_map.draw(self._found, None)
             self._remember()
+        on_map.highlight(None if self._diversion else self._closure.get("closure"))
         self._update_controls()
         self._zoom()
 

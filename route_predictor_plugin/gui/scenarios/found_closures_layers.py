@@ -30,6 +30,7 @@ def draw(found: Answer | None, diversion: Answer | None) -> None:
         closures = [each for each in closures if each["closure"] == diversion["closure"]]
     rows = layers.closure_rows({"closures": closures})
     project_layers.draw(_CLOSURES, layers.CLOSURES, list(rows), _style_closures)
+    highlight(None)
     if diversion is None:
         project_layers.empty(_DIVERSION)
         return
@@ -46,6 +47,12 @@ def draw(found: Answer | None, diversion: Answer | None) -> None:
             partial(_style_change, field=field, largest=_largest(roads)),
             title=title.format(diversion["closure"], diversion["period"]),
         )
+
+
+def highlight(closure: int | None) -> None:
+    """Select one closure's roads, so that they stand out from its neighbours."""
+    for layer in project_layers.find(_CLOSURES):
+        layer.selectByExpression("false" if closure is None else f'"closure" = {closure}')
 
 
 def reveal_closures() -> None:

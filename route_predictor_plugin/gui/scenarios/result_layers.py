@@ -44,9 +44,6 @@ def show_only(scenario_id: str) -> None:
     for layer in project_layers.find(_EFFECT):
         is_wanted = project_layers.role_of(layer) == f"{_EFFECT}/{scenario_id}"
         project_layers.reveal(layer, is_visible=is_wanted)
-        if is_wanted:
-            for one_trips_change in project_layers.find("change"):
-                project_layers.reveal(one_trips_change, is_visible=False)
 
 
 def mark_stale(scenario_ids: Collection[str]) -> None:

@@ -38,6 +38,10 @@ class ConditionsForm(QObject):
     def arguments(self) -> dict[str, Any]:
         return {"at": self.departure.at, "scenario": self._scenarios.changes()}
 
+    def take_departure(self, other: "ConditionsForm") -> None:
+        self.departure.show_departure(other.departure.at)
+        self.changed.emit()
+
     def _follow_study(self) -> None:
         if summary := self._workspace.summary:
             self.departure.set_has_times(summary["has_times"])

@@ -16,10 +16,13 @@ from qgis.core import (
     QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
     QgsProperty,
+    QgsReadWriteContext,
     QgsSymbolLayer,
+    QgsSymbolLayerUtils,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QColor, QFont
+from qgis.PyQt.QtXml import QDomDocument
 
 from ...bridge.messages import tr
 from ...layers import DIAGRAM_LANE_M, FEW_TRIPS, MOVEMENTS, Answer, Row
@@ -32,7 +35,7 @@ DIAGRAM = replace(MOVEMENTS, geometry="Point", fields={**MOVEMENTS.fields, "arro
 
 _LANE_MM = 4.0
 _ARM_COLOURS = (OBSERVED, OBSERVED_SECOND, "#3f51b5", "#689f38", "#ad1457", "#6d4c41")
-_FAINT = "#a0a0a0"
+_FAINT = "#5a5a5a"  #: Darker than the streets under it.
 #: `$geometry` is in the units of the symbol, which `@geometry` is not.
 _PLACED = """rotate(
     translate(geom_from_wkt("arrow"), x($geometry), y($geometry)), -@map_rotation, $geometry
@@ -70,7 +73,7 @@ def style_diagram(layer: QgsVectorLayer, movements: list[Answer]) -> None:
                 _placed(_arrow(colour, width_mm, "#000000", digits)),
             )
         )
-    few = _placed(_arrow(_FAINT, "0.25", "#707070", 1))
+    few = _placed(_arrow(_FAINT, "0.25", _FAINT, 1))
     rules.append((tr("Under {} trips: too few").format(FEW_TRIPS), f'"trips" < {FEW_TRIPS}', few))
     symbols.use_rules(layer, rules, order_by="trips")
 
@@ -81,7 +84,17 @@ def _placed(arrow: QgsLineSymbol) -> QgsMarkerSymbol:
     generator.setUnits(Qgis.RenderUnit.Millimeters)
     generator.setSymbolType(Qgis.SymbolType.Line)
     generator.setSubSymbol(arrow)
-    return QgsMarkerSymbol([generator])
+    return _as_reread(QgsMarkerSymbol([generator]))
+
+
+def _as_reread(symbol: QgsMarkerSymbol) -> QgsMarkerSymbol:
+    """The symbol as a project gives it back, in which a geometry generator has another colour.
+
+    Otherwise its layer would be taken, on reopening, for one that she has restyled.
+    """
+    context, document = QgsReadWriteContext(), QDomDocument()
+    saved = QgsSymbolLayerUtils.saveSymbol("", symbol, document, context)
+    return QgsSymbolLayerUtils.loadSymbol(saved, context)
 
 
 def _arrow(colour: str, width_mm: str, ink: str, digits: int) -> QgsLineSymbol:

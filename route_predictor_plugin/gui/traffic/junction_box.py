@@ -11,6 +11,7 @@ from ...bridge.messages import tr
 from ...layers import FEW_TRIPS, Answer, LayerType
 from ...settings import JUNCTION_RADIUS_LIMITS_M
 from ..counted_period import CountedPeriod
+from ..map.places import Place, point_of
 from ..map.project_layers import draw_and_restyle
 from ..widgets import dialogs, formats
 from ..widgets.builders import column, row
@@ -22,7 +23,8 @@ from .diagram import DIAGRAM, diagram_rows, style_diagram
 
 _OUTLINE = LayerType("junction", "Junction", "Polygon", {"name": "text"})
 _FORMATS = {".csv": "CSV", ".gpkg": "GeoPackage"}
-_MOST_ROWS = 12
+_MOST_ROWS = 11
+_FARTHEST_SCALE, _CLOSE_SCALE = 15_000, 4_000
 
 
 class JunctionBox(ClickBox):
@@ -32,6 +34,7 @@ class JunctionBox(ClickBox):
     def __init__(self, workspace: Workspace, period: CountedPeriod) -> None:
         hint = tr("Click a junction on the map, to see its observed turning movements.")
         super().__init__(workspace, period, tr("Click a junction"), hint)
+        self._was_clicked = False  #: Whether the awaited answer is to a new click.
         self.radius = QSpinBox(maximum=JUNCTION_RADIUS_LIMITS_M[1], singleStep=10, suffix=" m")
         self.radius.setSpecialValueText(tr("Auto size"))
         self.radius.setKeyboardTracking(False)
@@ -61,19 +64,38 @@ class JunctionBox(ClickBox):
         self.radius.setValue(options.get("radius_m") or 0)
         self.radius.blockSignals(False)
 
+    def click(self, place: Place | None) -> None:
+        self._was_clicked = place is not None
+        super().click(place)
+
     def show_answer(self, answer: Answer | None) -> None:
         self.table.fill([_cells(each) for each in answer["movements"]] if answer else [])
         if answer is None:
             return
         trips = tr("Observed trips through it: {}").format(formats.count(answer["trips"]))
         few = tr("That is too few to rely on.") if answer["trips"] < FEW_TRIPS else ""
+        movements = sum(each["trips"] for each in answer["movements"])
+        if movements > answer["trips"]:
+            trips += tr(". Some passed twice, so the turns add up to {}.").format(
+                formats.count(movements)
+            )
         self.readout.say(answer["name"], trips, few)
+        if self._was_clicked:
+            self._was_clicked = False
+            self._zoom_to(answer["place"])
         outline_role, movements_role = self.roles
         outline = [{"name": answer["name"], "polygons": [[answer["outline"]]]}]
         draw_and_restyle(outline_role, _OUTLINE, outline, _style_outline, answer["name"])
         style = partial(style_diagram, movements=answer["movements"])
         title = tr("Observed turns: {name} ({period})").format_map(answer)
         draw_and_restyle(movements_role, DIAGRAM, diagram_rows(answer), style, title)
+
+    def _zoom_to(self, place: Place) -> None:
+        """From afar, the arrows would cover a district and not show which streets they mean."""
+        canvas = self.tool.canvas()
+        if canvas.scale() > _FARTHEST_SCALE and (point := point_of(place, canvas)) is not None:
+            canvas.setCenter(point)
+            canvas.zoomScale(_CLOSE_SCALE)
 
     def export(self) -> None:
         if path := dialogs.file_to_write(self, tr("Export the movements"), "turns", _FORMATS):

@@ -113,11 +113,13 @@ class MapBox(QWidget):
         layer.setReadOnly(True)
         layer.setName(_style(layer, question["figure"], answer))
         project_layers.add(layer, _ROLE)
-        project_layers.reveal(layer, is_visible=self.isVisible() or not old)
+        if self.parentWidget().currentWidget() is not self:  # Another tab's layers are shown.
+            project_layers.reveal(layer, is_visible=False)
         project_layers.remove(old)
         self._files.replace_with(path)
-        self._drawn = {"question": question, "notes": answer["notes"]}
-        self.readout.say(*answer["notes"])
+        notes = [*_colour_key(question["figure"], answer), *answer["notes"]]
+        self._drawn = {"question": question, "notes": notes}
+        self.readout.say(*notes)
         self.changed.emit()
 
     def _export(self) -> None:
@@ -126,18 +128,29 @@ class MapBox(QWidget):
             self._workspace.save("traffic", asked, path)
 
 
+def _colour_key(figure: str, answer: Answer) -> list[str]:
+    if answer["compared"] is None:
+        return []
+    if figure == "speed":
+        key = tr("Orange: slower in {}. Blue: slower in {}.")
+    else:
+        key = tr("Orange: busier in {}. Blue: busier in {}.")
+    return [key.format(answer["period"]["description"], answer["compared"]["description"])]
+
+
 def _style(layer: QgsVectorLayer, figure: str, answer: Answer) -> str:
     """Style the layer for a figure, and return its name."""
     period, largest = answer["period"]["description"], answer["largest"]
     if answer["compared"] is not None:
-        period = tr("{} less {}").format(period, answer["compared"]["description"])
+        both = period, answer["compared"]["description"]
+        period = tr("{} less {}").format(*both)
         if figure == "speed":
             styles.style_speed_change(layer)
             return tr("Observed change in speed ({})").format(period)
         if figure == "trips" and not answer["is_uneven"]:
-            styles.style_trips_change(layer, "per_hour", largest["change_per_hour"])
+            styles.style_trips_change(layer, "per_hour", largest["change_per_hour"], *both)
             return tr("Observed change in trips an hour ({})").format(period)
-        styles.style_trips_change(layer, "percent", largest["change_percent"])
+        styles.style_trips_change(layer, "percent", largest["change_percent"], *both)
         return tr("Observed change in share of trips ({})").format(period)
     if figure == "speed":
         styles.style_speed(layer)

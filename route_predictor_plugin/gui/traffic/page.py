@@ -1,5 +1,7 @@
 """The Traffic page: one period, and a tab for each question about it."""
 
+from functools import partial
+from itertools import permutations
 from typing import Any
 
 from qgis.gui import QgsMapTool
@@ -70,6 +72,8 @@ class TrafficPage(QWidget):
         self.tabs.currentChanged.connect(self._remember)
         for part in (self.period, *self._boxes.values()):
             part.changed.connect(self._remember)
+        for one, other in permutations((self.matrix.conditions, self.catchment.conditions)):
+            one.departure.edited.connect(partial(other.take_departure, one))
         workspace.saving.connect(self._remember)
         workspace.replaced.connect(self._restore)
         workspace.changed.connect(self._show_study)
@@ -123,7 +127,9 @@ class TrafficPage(QWidget):
         path = dialogs.file_to_write(self, tr("Export the routable network"), "network", formats)
         asked = {"study": self._workspace.folder, "period": self.period.text()}
         if path.lower().endswith(".zip"):
-            self._workspace.save("export_gmns", asked, path)
-        elif path:
+            parts = [("export_gmns", asked)]
+        else:
             parts = [("export", asked | {"name": each.name}) for each in (NETWORK, TURNS)]
-            self._workspace.save_all(parts, path)
+        if path:
+            note = tr("Its period is: {}.").format(self.period.text() or tr("all times"))
+            self._workspace.save_all(parts, path, note)

@@ -128,6 +128,8 @@ def _sentences(answer: Answer) -> list[str]:
         ways = (f"{formats.count(each['trips'])} {tr(each['towards'])}" for each in chosen)
         trips += f" ({', '.join(ways)})"
     sentences = [answer["name"], trips]
+    if (twice := sum(each["trips"] for each in chosen) - answer["trips"]) > 0:
+        sentences.append(tr("Trips that went both ways count once: {}").format(twice))
     if answer["trips"] < FEW_TRIPS:
         return [*sentences, tr("That is too few to rely on.")]
     if answer["timed"] >= FEW_TRIPS:

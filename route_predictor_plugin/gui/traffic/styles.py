@@ -48,14 +48,13 @@ def style_speed(layer: QgsVectorLayer) -> None:
     _use_with_few(layer, "speed_kmh", f'"timed" < {FEW_TRIPS}', classes)
 
 
-def style_trips_change(layer: QgsVectorLayer, unit: str, largest: float) -> None:
-    """`unit` is "per_hour" or "percent", as in the names of the fields."""
-    more, fewer = {
-        "per_hour": (tr("{} to {} more trips an hour"), tr("{} to {} fewer trips an hour")),
-        "percent": (tr("Up {} to {} percentage points"), tr("Down {} to {} percentage points")),
-    }[unit]
-    gains = _amount_classes(largest, more, symbols.VERMILION)
-    losses = _amount_classes(largest, fewer, symbols.BLUE)
+def style_trips_change(
+    layer: QgsVectorLayer, unit: str, largest: float, period: str, compared: str
+) -> None:
+    """`unit` is "per_hour" or "percent", as in the fields' names. Labels name the busier period."""
+    more = tr("{} to {} more an hour:") if unit == "per_hour" else tr("{} to {} points more:")
+    gains = _amount_classes(largest, f"{more} {period}", symbols.VERMILION)
+    losses = _amount_classes(largest, f"{more} {compared}", symbols.BLUE)
     is_few = f'"trips" + "compared_trips" < {FEW_TRIPS} OR abs("change_{unit}") <= "margin_{unit}"'
     label = tr("Could be chance")
     _use_with_few(layer, f"change_{unit}", is_few, gains[::-1] + negated(losses), label)

@@ -8,7 +8,10 @@ UNKNOWN = "–"
 
 
 def number(value: float | None, decimals: int = 0) -> str:
-    return UNKNOWN if value is None else QLocale().toString(float(value), "f", decimals)
+    """With thousands grouped, as in the engine's sentences. By default QGIS does not group them."""
+    locale = QLocale()
+    locale.setNumberOptions(QLocale.NumberOption.DefaultNumberOptions)
+    return UNKNOWN if value is None else locale.toString(float(value), "f", decimals)
 
 
 def significant(value: float | None) -> str:

@@ -3,9 +3,20 @@
 from collections.abc import Sequence
 
 from qgis.PyQt.QtCore import QEvent, QModelIndex, QRect, QSize, Qt
-from qgis.PyQt.QtGui import QFont, QFontMetrics, QIcon, QPainter, QPalette, QResizeEvent
+from qgis.PyQt.QtGui import (
+    QFont,
+    QFontMetrics,
+    QIcon,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPalette,
+    QResizeEvent,
+)
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
+    QAction,
+    QApplication,
     QHeaderView,
     QSizePolicy,
     QStyle,
@@ -15,7 +26,9 @@ from qgis.PyQt.QtWidgets import (
     QTableWidgetItem,
 )
 
+from ...bridge.messages import tr
 from .builders import tooltip
+from .pasting import as_tab_separated
 
 _NAMES = 0  #: The first column.
 #: Qt lays text out in fractions of a pixel, and reports its width in whole ones.
@@ -33,6 +46,7 @@ class FiguresTable(QTableWidget):
     def __init__(self, headers: Sequence[tuple[str, str]], *, most_rows: int = 16) -> None:
         super().__init__(0, len(headers))
         self._most_rows = most_rows
+        self._headers = [title for title, _ in headers]
         self._rows: Sequence[Sequence[str]] = []
         self._figures_width = 0  #: Of everything but the column of names.
         self._name_margin = 0  #: The part of that column that is not text.
@@ -56,6 +70,8 @@ class FiguresTable(QTableWidget):
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setMinimumSectionSize(0)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.addAction(QAction(tr("Copy the table"), self, triggered=self.copy))
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.hide()
 
     def fill(self, rows: Sequence[Sequence[str]], icons: Sequence[QIcon] = ()) -> None:
@@ -78,6 +94,22 @@ class FiguresTable(QTableWidget):
             self.setItemDelegateForColumn(column, self._ranges if has_ranges else None)
         self._measure()
         self.setVisible(bool(rows))
+
+    def copy(self) -> None:
+        QApplication.clipboard().setText(as_tab_separated(self._headers, self._rows))
+
+    def event(self, event: QEvent) -> bool:
+        """Keep Ctrl+C from QGIS's own shortcut, which copies the selected features."""
+        if event.type() == QEvent.Type.ShortcutOverride and _is_copy(event):
+            event.accept()
+            return True
+        return bool(super().event(event))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if _is_copy(event):
+            self.copy()
+        else:
+            super().keyPressEvent(event)
 
     def heightForWidth(self, width: int) -> int:
         height = self.horizontalHeader().sizeHint().height() + 2 * self.frameWidth()
@@ -167,6 +199,10 @@ class _RangeDelegate(QStyledItemDelegate):
         return (
             _cell_size(option.font, figure, range_) if range_ else super().sizeHint(option, index)
         )
+
+
+def _is_copy(event: QKeyEvent) -> bool:
+    return bool(event.matches(QKeySequence.StandardKey.Copy))
 
 
 def _figure_and_range(index: QModelIndex) -> tuple[str, str]:

@@ -1,11 +1,14 @@
 """The Traffic page, used as a planner does."""
 
+import io
+
 import pandas as pd
 import pyogrio
 import pytest
 from qgis.core import QgsProject
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QApplication
 
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.map import project_layers
@@ -114,7 +117,10 @@ def test_a_junction_comes_back_with_the_project(planner, page, study, busy_place
     type_period(planner, page.period, "7-10")
     planner.click(busy_place)
     table, expected = cells(box.table), study.junction_turns(box.place, period="7-10").movements
-    assert [int(each[2].strip("()")) for each in table] == [each.trips for each in expected]
+    QTest.keyClick(box.table, Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
+    pasted = pd.read_csv(io.StringIO(QApplication.clipboard().text()), sep="\t")
+    assert pasted["Trips"].tolist() == [each.trips for each in expected]
+    assert planner.canvas.scale() == pytest.approx(4000)
     project, file = QgsProject.instance(), str(tmp_path / "project.qgz")
     assert project.write(file)
     project.clear()
@@ -124,6 +130,9 @@ def test_a_junction_comes_back_with_the_project(planner, page, study, busy_place
     planner.wait()
     assert (page.period.text(), cells(box.table)) == ("7-10", table)
     assert len(features("observed/movements")) == len(table) > 0
+    type_period(planner, page.period, "16-19")
+    assert len(project_layers.find("observed/movements")) == 1
+    assert not planner.messages
     page.tabs.setCurrentWidget(page.map)
     assert not box.tool.isActive()
 
@@ -145,3 +154,25 @@ def test_each_export_writes_what_its_dialog_offers(planner, page, busy_place, an
     planner.press(page.network_button)
     assert pd.read_csv(tmp_path / "hours.csv")["trips"].sum() == page.road.answer["trips"]
     assert (tmp_path / "gmns.zip").exists()
+
+
+def test_only_the_shown_pages_answers_are_on_the_map(planner, page, ends, busy_place):
+    def shown():
+        checked = QgsProject.instance().layerTreeRoot().checkedLayers()
+        return {project_layers.role_of(each) for each in checked}
+
+    planner.query.click(ends[0])
+    planner.query.click(ends[1])
+    page.tabs.setCurrentWidget(page.road)
+    planner.click(busy_place)
+    assert shown() == set(page.road.roles)
+    planner.dock.turn_to(planner.predict)
+    assert "route/choice" in shown()
+    assert not shown() & set(page.road.roles)
+    project_layers.reveal(project_layers.find("route/br2")[0], is_visible=False)
+    project_layers.find("route/choice")[0].setName("Mine")
+    on_predict = shown()
+    planner.dock.turn_to(planner.scenarios_page)
+    assert shown() == {"route/choice"}
+    planner.dock.turn_to(planner.predict)
+    assert shown() == on_predict

@@ -41,6 +41,7 @@ def test_a_matrix_becomes_a_named_table_or_a_file(planner, zones, answer, tmp_pa
     enter(planner, box.conditions.departure.time.lineEdit(), "8:30")
     expected = Study(planner.folder).matrix(zones, at="08:30").layer["time_s"].tolist()
     planner.press(box.run_button)
+    assert planner.dock.traffic_page.catchment.options()["at"] == "08:30"
     assert [each["time_s"] for each in features("matrix")] == expected
     assert "modelled: Working day 08:30; observed: all" in project_layers.find("matrix")[0].name()
 

@@ -157,7 +157,10 @@ def _still_used(counts: Counts, closed: Bools) -> list[str]:
 
 
 def _training(training_trips: int, trips: int) -> str:
-    compared = f"Of the {trips:,} trips that might have used the closed roads, the model trained on"
+    compared = (
+        f"This compares the {trips:,} trips that had even a small chance of using any of the closed"
+        " roads. The model trained on"
+    )
     if training_trips:
-        return f"{compared} {training_trips:,}, so this is not a blind test."
-    return f"{compared} none."
+        return f"{compared} {training_trips:,} of them, so it is not a blind test."
+    return f"{compared} none of them."

@@ -5,6 +5,8 @@ import numpy as np
 from ...core.arrays import Bools, Floats
 
 _LEAST_RADIUS = 5.5  #: Of the circle in which the arrows bend.
+#: The circle grows, up to this radius, until no arm is drawn farther than this off its street.
+_ROOMY_RADIUS, _MOST_PUSH_DEG = 11.0, 10.0
 _FULLEST = 0.9  #: The lanes take up at most this share of that circle.
 _STUB = 2.5  #: The straight part at each end of an arrow, outside the circle.
 _CONTROL = 0.4  #: How far a bend keeps its arms' directions, as a share of its chord.
@@ -23,7 +25,13 @@ def arrows_of(bearings_deg: list[float], is_made: Bools) -> dict[tuple[int, int]
     # Between two arms lie the lanes out of the first, a free one, and the lanes into the second.
     lanes = is_made.sum(axis=0) + 1 + np.roll(is_made.sum(axis=1), -1)
     radius = max(_LEAST_RADIUS, lanes.sum() / (_FULLEST * 2 * np.pi))
-    bearings = _spread(np.radians(bearings_deg), lanes / radius)
+    true_bearings = np.radians(bearings_deg)
+    while True:
+        bearings = _spread(true_bearings, lanes / radius)
+        is_faithful = np.cos(bearings - true_bearings).min() >= np.cos(np.radians(_MOST_PUSH_DEG))
+        if is_faithful or radius >= _ROOMY_RADIUS:
+            break
+        radius += 0.5
     outwards = np.column_stack([np.sin(bearings), np.cos(bearings)])
     rightwards = np.column_stack([np.cos(bearings), -np.sin(bearings)])
     arms, arrows = np.arange(len(bearings)), {}

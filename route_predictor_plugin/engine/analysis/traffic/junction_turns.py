@@ -83,7 +83,7 @@ def _movements(network: Network, arms: list[Arm], counts: Ints, centre: Floats) 
             to_arm=arms[end].name,
             turn=_turn(arms[start], arms[end]),
             trips=int(counts[start, end]),
-            share=float(counts[start, end] / counts[start].sum()),
+            share=round(float(counts[start, end] / counts[start].sum()), 4),
             line=_line(network, centre + DIAGRAM_LANE_M * arrow),
         )
         for (start, end), arrow in arrows.items()

@@ -196,7 +196,7 @@ def _known(values: Floats) -> list[float | None]:
 
 def _name(network: Network, directions: list[Direction]) -> str:
     chosen = [each for each in directions if each.is_chosen]
-    street = network.labels["name"].iloc[chosen[0].road] or f"Road {chosen[0].id}"
+    street = network.labels["name"].iloc[chosen[0].road] or f"Road id {chosen[0].id}"
     return f"{street}, {'both ways' if len(chosen) > 1 else f'{chosen[0].towards}bound'}"
 
 
