@@ -40,9 +40,7 @@ def planner(_planner, qtbot):
     for layer in QgsProject.instance().mapLayers().values():
         if not project_layers.is_changed(layer):
             reread_style(layer)
-            assert not project_layers.is_changed(layer), (
-                "A reopened project would take it for hers."
-            )
+            assert not project_layers.is_changed(layer), "Once reopened, it would count as hers."
 
 
 def reread_style(layer):

@@ -1,6 +1,7 @@
 """A map of the period's observed trips or speeds, or of their change from another period."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ from ...bridge.sources import open_layer
 from ...layers import Answer
 from ..counted_period import CountedPeriod
 from ..map import project_layers
+from ..map.places import point_out
 from ..run_files import RunFiles, new_run_file
-from ..widgets import dialogs
-from ..widgets.builders import Text, button, column, icon_button, narrow, row
+from ..widgets import dialogs, formats
+from ..widgets.builders import Text, button, column, icon_button, narrow, row, scrolling
+from ..widgets.table import FiguresTable
 from ..workspace import Workspace
 from . import styles
 
@@ -32,7 +35,7 @@ class MapBox(QWidget):
     def __init__(self, workspace: Workspace, period: CountedPeriod) -> None:
         super().__init__()
         self._workspace, self._period = workspace, period
-        self._drawn: dict[str, Any] = {}  #: What the layer shows: the `question`, and its `notes`.
+        self._drawn: dict[str, Any] = {}  #: The layer's `question`, `notes` and list of streets.
         self._files = RunFiles(workspace)
         self.figure = narrow(QComboBox(accessibleName=tr("What to draw")))
         self.figure.addItem(tr("Trips"), "trips")
@@ -44,8 +47,16 @@ class MapBox(QWidget):
         self.compared = CountedPeriod(workspace)
         self.compared.setEnabled(False)
         self.readout = Text()
+        tip = tr("Each street's busiest road, in one direction. Click one to zoom to it.")
+        self.busiest = _ranking_table(tr("Busiest streets"), tip)
+        tip = tr("Each street's slowest road of 100 m or more. Click one to zoom to it.")
+        self.slowest = _ranking_table(tr("Slowest streets"), tip)
+        self._rankings = {"busiest": self.busiest, "slowest": self.slowest}
+        for key, table in self._rankings.items():
+            table.cellClicked.connect(partial(self._zoom, key))
         controls = row(self.figure, self.draw_button, self.export_button)
-        column(self, controls, self.compares, self.compared, self.readout).addStretch()
+        results = scrolling(self.readout, self.busiest, self.slowest)
+        column(self, controls, self.compares, self.compared, results)
         self.compares.toggled.connect(self.compared.setEnabled)
         edits = self.figure.activated, self.compares.clicked, self.compared.changed, period.changed
         for signal in edits:
@@ -73,7 +84,7 @@ class MapBox(QWidget):
     def draw(self) -> None:
         question = self._question()
         path = new_run_file(self._workspace.folder, "observed traffic")
-        self.readout.say(tr("Counting…"))
+        self._say({"notes": [tr("Counting…")]})
         self._workspace.ask(
             "traffic",
             self._arguments() | {"output": path},
@@ -96,12 +107,21 @@ class MapBox(QWidget):
     def _follow(self) -> None:
         layers = project_layers.find(_ROLE) if self._workspace.summary else []
         if not layers:
-            self.readout.say(tr("The trips that were observed on each road. No model is used."))
+            about = tr("The trips that were observed on each road. No model is used.")
+            self._say({"notes": [about]})
         elif self._drawn.get("question") != self._question() or not layers[0].isValid():
             self.draw()
         else:
             self._workspace.engine.forget(_ROLE)
-            self.readout.say(*self._drawn["notes"])
+            self._say(self._drawn)
+
+    def _say(self, shown: Mapping[str, Any]) -> None:
+        self.readout.say(*shown["notes"])
+        for key, table in self._rankings.items():
+            table.fill([_cells(each) for each in shown.get(key, [])])
+
+    def _zoom(self, key: str, index: int) -> None:
+        point_out([self._drawn[key][index]["line"]], self._workspace.iface.mapCanvas())
 
     def _refuse(self, error: EngineError) -> None:
         is_drawn = bool(project_layers.find(_ROLE))
@@ -119,13 +139,24 @@ class MapBox(QWidget):
         self._files.replace_with(path)
         notes = [*_colour_key(question["figure"], answer), *answer["notes"]]
         self._drawn = {"question": question, "notes": notes}
-        self.readout.say(*notes)
+        if answer["compared"] is None:
+            key = "slowest" if question["figure"] == "speed" else "busiest"
+            self._drawn[key] = answer[key]
+        self._say(self._drawn)
         self.changed.emit()
 
     def _export(self) -> None:
         if path := dialogs.file_to_write(self, tr("Export the roads' trips"), "traffic", _FORMATS):
             asked = {"study": self._workspace.folder, **self._arguments()}
             self._workspace.save("traffic", asked, path)
+
+
+def _ranking_table(title: str, tip: str) -> FiguresTable:
+    return FiguresTable([(title, tip), (tr("Trips"), ""), (tr("km/h"), "")])
+
+
+def _cells(road: Answer) -> list[str]:
+    return [road["name"], formats.count(road["trips"]), formats.number(road["speed_kmh"])]
 
 
 def _colour_key(figure: str, answer: Answer) -> list[str]:

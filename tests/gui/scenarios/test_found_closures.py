@@ -52,4 +52,6 @@ def test_a_found_closure_shows_its_diversion_and_becomes_a_scenario(analyst, opt
     box.table.selectRow(0)
     assert project_layers.find("diversion") == []
     assert {each["closure"] for each in features("avoided")} == {1, 2}
+    [layer] = project_layers.find("avoided")
+    assert {each["closure"] for each in layer.selectedFeatures()} == {1}
     assert analyst.messages == []

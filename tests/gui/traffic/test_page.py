@@ -77,6 +77,7 @@ def test_the_map_follows_its_controls_and_its_legend_covers_every_road(planner, 
     assert sum(x["trips"] for x in features("traffic")) == (
         study.traffic(period="weekdays").layer["trips"].sum()
     )
+    assert int(cells(box.busiest)[0][1]) == max(x["trips"] for x in features("traffic"))
     names = []
     box.compared.set_text("weekend")
     for _ in range(2):

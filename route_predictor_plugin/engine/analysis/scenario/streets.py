@@ -10,8 +10,6 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ...core.arrays import Bools, Floats, Ints
 from ...roads.drawing import road_lines
@@ -19,6 +17,7 @@ from ...roads.network import Network
 from ..changes.scenario import Scenario
 from ..picking import as_lines
 from ..selection import other_carriageway
+from ..street_numbers import street_numbers
 from ..traffic.compass import bearing_deg, compass_point
 from .answers import StreetChange
 
@@ -26,7 +25,6 @@ _MOST_LISTED = 10  #: Of the gains, and of the losses.
 _LEAST_LISTED = 0.01  #: A road's change, as a share of the largest on any road.
 #: A street's stretch holds the roads that change by at least this share of its largest change.
 _LEAST_IN_STRETCH = 0.25
-_MAX_BEND_DEG = 40.0  #: Roads with no name are one street if they meet more gently than this.
 _SHORTEST_M = 60.0  #: A shorter stretch with no name is part of a junction.
 _LEAST_BEFORE = 1e-3  #: As a share of the change. Less gives no meaningful percentage.
 _STEP_M = 50  #: A label's distance is rounded to this.
@@ -60,7 +58,7 @@ def _stretches(
     in falling order of change."""
     roads = np.flatnonzero(is_changed)
     roads = roads[np.argsort(-change[roads], kind="stable")]
-    for _, street in pd.Series(roads).groupby(_streets(network, other, roads), sort=False):
+    for _, street in pd.Series(roads).groupby(street_numbers(network, other, roads), sort=False):
         own = street.to_numpy()
         own = own[change[own] >= _LEAST_IN_STRETCH * change[own[0]]]
         # A section that changes on both its sides is there twice.
@@ -102,28 +100,6 @@ def _other_side(scenario: Scenario, is_wanted: Bools) -> Ints:
             contents, in_study, contents.network.length_m[in_study] / 2
         )
     return other
-
-
-def _streets(network: Network, other: Ints, roads: Ints) -> Ints:
-    """A number for each of these roads, shared by those of one street.
-
-    Roads with a name are one street if it is the same. Roads with none are one street if they have
-    the same class, and continue one another or are the two sides of one section.
-    """
-    name_code, names = pd.factorize(network.labels["name"].iloc[roads])
-    has_name = (names != "")[name_code]
-    is_unnamed = np.zeros(network.roads, bool)
-    is_unnamed[roads[~has_name]] = True
-
-    is_gentle = np.abs(network.turn_angle_deg) < _MAX_BEND_DEG
-    paired = roads[other[roads] >= 0]
-    one = np.append(network.turns.source[is_gentle], paired)
-    two = np.append(network.turns.target[is_gentle], other[paired])
-    classes = network.classes.codes
-    joins = is_unnamed[one] & is_unnamed[two] & (classes[one] == classes[two])
-    graph = sparse.csr_array((np.ones(joins.sum()), (one[joins], two[joins])), (network.roads,) * 2)
-    components, component = connected_components(graph, directed=False)
-    return np.where(has_name, components + name_code, component[roads])
 
 
 def _label(scenario: Scenario, roads: Ints) -> str:

@@ -16,6 +16,7 @@ from ..periods import Period, PeriodTrips, departures, period_trips, read_period
 from .answers import Traffic
 from .counts import road_counts
 from .questions import observed_period
+from .ranking import busiest_roads, slowest_roads
 from .speeds import mean_speeds, timed_passages
 
 _Z_95 = 1.96
@@ -61,6 +62,8 @@ def traffic(
         compared=sizes[1] if len(sizes) > 1 else None,
         is_uneven=is_uneven,
         largest=table.abs().max().fillna(0).to_dict(),
+        busiest=busiest_roads(network, table),
+        slowest=slowest_roads(network, table),
         notes=_notes(sizes, is_uneven=is_uneven),
         _make_frame=lambda: frame_of(make_layer()),
     )

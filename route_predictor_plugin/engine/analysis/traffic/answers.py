@@ -10,6 +10,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class RankedRoad:
+    name: str  #: Such as "High Street, northbound".
+    road: int
+    trips: int
+    speed_kmh: float | None  #: None if too few passages are timed.
+    line: Line
+
+
+@dataclass(frozen=True)
 class Traffic(WithLayer):
     """The trips and speed on each road in a period, and perhaps their change from another."""
 
@@ -20,6 +29,8 @@ class Traffic(WithLayer):
     #: The GPS is far denser on some of the two periods' dates, so the change per hour misleads.
     is_uneven: bool
     largest: dict[str, float]  #: The largest absolute value of each figure in the layer.
+    busiest: list[RankedRoad]  #: In the period, with one road for each street.
+    slowest: list[RankedRoad]
     notes: list[str]
 
 

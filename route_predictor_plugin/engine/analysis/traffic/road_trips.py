@@ -23,6 +23,7 @@ from .answers import Direction, Hour, RoadTrips, TreeRoad, TripEnds
 from .compass import bearing_deg, bearing_of_point, compass_point, turn_deg
 from .counts import count_trips, passes
 from .questions import observed_period, xy_near_roads
+from .ranking import road_name
 from .speeds import mean_speeds, timed_passages
 
 _HEADING_REACH_M = 25.0  #: A road's direction is measured this far on each side of the place.
@@ -196,7 +197,7 @@ def _known(values: Floats) -> list[float | None]:
 
 def _name(network: Network, directions: list[Direction]) -> str:
     chosen = [each for each in directions if each.is_chosen]
-    street = network.labels["name"].iloc[chosen[0].road] or f"Road id {chosen[0].id}"
+    street = road_name(network, chosen[0].road)
     return f"{street}, {'both ways' if len(chosen) > 1 else f'{chosen[0].towards}bound'}"
 
 

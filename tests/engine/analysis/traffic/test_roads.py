@@ -1,9 +1,11 @@
 """The traffic on roads, in a town small enough to count by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from route_predictor_plugin.engine import InputError, Study
+from route_predictor_plugin.engine.analysis.traffic.ranking import busiest_roads, slowest_roads
 from tests.engine.matching.towns import network_of, road_layer
 from tests.engine.studies import place, route_through, routes_of, study_of
 
@@ -102,3 +104,18 @@ def test_routes_without_times_are_counted_and_roads_alone_are_refused(tmp_path):
     for ask in (alone.traffic, lambda: alone.road_trips(place(0, 0))):
         with pytest.raises(InputError, match="add GPS"):
             ask()
+
+
+def test_a_street_is_ranked_once_and_a_stub_is_never_the_slowest():
+    stub, side = (2050, 0), (1000, 1000)
+    network = network_of([[A, B], [B, C], [C, stub], [B, side]])
+    along, turning = route_through(network, A, B, C, stub), route_through(network, A, B, side)
+    table = pd.DataFrame({"trips": 0, "timed": 0, "speed_kmh": np.nan}, range(network.roads))
+    table.loc[along] = [[30, 30, 40], [20, 20, 30], [20, 20, 2]]
+    table.loc[turning[-1]] = [10, 10, 20]
+    assert [each.road for each in busiest_roads(network, table)] == [along[0], turning[-1]]
+    slowest = slowest_roads(network, table)
+    assert [(each.name.split()[-1], each.speed_kmh) for each in slowest] == [
+        ("northbound", 20),
+        ("eastbound", 30),
+    ]
