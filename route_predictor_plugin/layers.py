@@ -68,6 +68,10 @@ def _count_rows(result: Answer) -> list[Row]:
     return [site for site in sites if site["place"]]
 
 
+def _with_period(key: str) -> Callable[[Answer], list[Row]]:
+    return lambda answer: [{**each, "period": answer["period"]} for each in answer[key]]
+
+
 def counted_road_rows(answer: Answer) -> Iterator[Row]:
     return ({**road, "class": road["road_class"]} for road in answer["roads"])
 
@@ -195,33 +199,35 @@ TRIP_TREE = LayerType(
     "LineString",
     _of_kind("text", "id")
     | _of_kind("integer", "road", "trips", "before", "after")
-    | _of_kind("number", "share"),
+    | {"share": "number", "period": "text"},
     needs="routes",
-    rows=lambda road: road["tree"],
+    rows=_with_period("tree"),
 )
 TRIP_ENDS = LayerType(
     "observed_ends",
     "Observed origins and destinations",
     "Point",
-    {"end": "text", "where": "text", "trips": "integer", "share": "number"},
+    {"end": "text", "where": "text", "trips": "integer", "share": "number", "period": "text"},
     needs="routes",
-    rows=lambda road: road["ends"],
+    rows=_with_period("ends"),
 )
 TRIP_HOURS = LayerType(
     "observed_hours",
     "Observed trips and speed by hour",
     None,
-    {"hour": "integer", "trips": "integer", "speed_kmh": "number", "timed": "integer"},
+    _of_kind("integer", "hour", "trips")
+    | {"speed_kmh": "number", "timed": "integer", "period": "text"},
     needs="routes",
-    rows=lambda road: road["hours"],
+    rows=_with_period("hours"),
 )
 MOVEMENTS = LayerType(
     "observed_movements",
     "Observed turning movements",
     "LineString",
-    _of_kind("text", "from_arm", "to_arm", "turn") | {"trips": "integer", "share": "number"},
+    _of_kind("text", "from_arm", "to_arm", "turn")
+    | {"trips": "integer", "share": "number", "period": "text"},
     needs="routes",
-    rows=lambda junction: junction["movements"],
+    rows=_with_period("movements"),
 )
 MATRIX = LayerType(
     "matrix",

@@ -16,4 +16,5 @@ def test_the_commands_run_and_print_what_they_write(matched_study, tmp_path, mon
     printed = capsys.readouterr().out
     assert f"Observed trips: {pd.read_csv('hours.csv')['trips'].sum()}\n" in printed
     busiest = pd.read_csv("turns.csv").nlargest(1, "trips").iloc[0]
+    assert busiest["period"] == "weekdays"
     assert "{trips}  {from_arm} to {to_arm}, {turn}".format_map(busiest) in printed

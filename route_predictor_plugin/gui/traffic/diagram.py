@@ -27,6 +27,7 @@ from qgis.PyQt.QtXml import QDomDocument
 from ...bridge.messages import tr
 from ...layers import DIAGRAM_LANE_M, FEW_TRIPS, MOVEMENTS, Answer, Row
 from ..map import symbols
+from ..map.answer_layers import rows_of
 from ..map.places import geometry_of, length_m
 from ..widgets import formats
 from .styles import OBSERVED, OBSERVED_SECOND
@@ -51,7 +52,7 @@ def diagram_rows(junction: Answer) -> list[Row]:
         for degree_away in ((lon + 1, lat), (lon, lat + 1))
     )
     rows: list[Row] = []
-    for each in junction["movements"]:
+    for each in rows_of(MOVEMENTS, junction):
         # On a screen, y runs downwards.
         arrow = [((x - lon) * east_mm, (lat - y) * north_mm) for x, y in each["line"]]
         rows.append({**each, "place": (lon, lat), "arrow": geometry_of(arrow).asWkt(2)})

@@ -13,6 +13,7 @@ from ...layers import FEW_TRIPS, TRIP_ENDS, TRIP_TREE, Answer, LayerType
 from ...settings import BOTH_WAYS
 from ..counted_period import CountedPeriod
 from ..map import symbols
+from ..map.answer_layers import rows_of
 from ..map.places import Place
 from ..map.project_layers import draw_and_restyle
 from ..widgets import dialogs, formats
@@ -108,8 +109,8 @@ class RoadBox(ClickBox):
         least = max(math.ceil(_LEAST_SHARE * answer["trips"]), 1)
         style = partial(styles.style_tree, least=least, trips=answer["trips"])
         title = tr("Observed trips: {}").format(what)
-        draw_and_restyle(tree_role, TRIP_TREE, answer["tree"], style, title)
-        ends = [each for each in answer["ends"] if each["trips"] >= least]
+        draw_and_restyle(tree_role, TRIP_TREE, rows_of(TRIP_TREE, answer), style, title)
+        ends = [each for each in rows_of(TRIP_ENDS, answer) if each["trips"] >= least]
         largest = max((each["trips"] for each in ends), default=least)
         style = partial(styles.style_ends, least=least, largest=largest)
         draw_and_restyle(ends_role, TRIP_ENDS, ends, style, tr("Observed ends: {}").format(what))
