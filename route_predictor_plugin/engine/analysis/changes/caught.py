@@ -23,6 +23,7 @@ class CaughtChange:
     #: The road of each line. A closure's are the study's numbers, as from `find_roads`.
     roads: list[int] = field(default_factory=list)
     problem: str = ""  #: The cause and the remedy, if it cannot be used.
+    summary: str = ""  #: What it does, in plain words and with no ids. Empty for a closure.
 
 
 class ChangeError(Exception):
@@ -39,9 +40,13 @@ class Outcomes:
     def in_order(self) -> list[CaughtChange]:
         return [self._by_row[row] for row in sorted(self._by_row)]
 
-    def record(self, change: Change, description: str, network: Network, roads: Ints) -> None:
+    def record(
+        self, change: Change, description: str, network: Network, roads: Ints, summary: str = ""
+    ) -> None:
         lines = as_lines(road_lines(network, roads)) if len(roads) else []
-        caught = CaughtChange(change.row, change.kind, description, lines, roads.tolist())
+        caught = CaughtChange(
+            change.row, change.kind, description, lines, roads.tolist(), summary=summary
+        )
         self._by_row[change.row] = caught
 
     def refuse(self, change: Change, problem: str) -> None:

@@ -109,13 +109,17 @@ def with_junctions_merged(extension: Extension, into: Ints) -> Extension:
 
 
 def with_study_bans(extension: Extension) -> Extension:
-    """Ban the study's banned turns under their new numbers, and the U-turns at the cuts."""
+    """Ban the study's banned turns under their new numbers, and the U-turns at the cuts.
+
+    No trip ends on a new road, so none drives along it only to turn back.
+    """
     if extension.is_empty:
         return extension
     network, turn = extension.network, extension.study_turn
     is_u_turn = network.opposite[network.turns.source] == network.turns.target
+    is_new = extension.street_road < 0
     is_banned = np.isin(turn, extension.study.banned_turns)
-    is_banned |= is_u_turn & extension.is_within_road
+    is_banned |= is_u_turn & (extension.is_within_road | is_new[network.turns.source])
     return replace(extension, network=network.with_bans(np.flatnonzero(is_banned)))
 
 

@@ -19,6 +19,7 @@ from ..picking import REACH_M, both_directions, road_geometries
 #: of the largest one. Both banks of a river stay usable when its bridges close; a cul-de-sac
 #: off a closed avenue does not.
 _LEAST_COMPONENT_SHARE = 0.1
+_AT_JUNCTION_M = 1.0
 
 
 class MovedEnds(NamedTuple):
@@ -28,6 +29,9 @@ class MovedEnds(NamedTuple):
     origin_moved: Bools
     destination_moved: Bools
     is_blocked: Bools  #: One of the trip's ends is still on a closed street.
+    #: An end was at a junction of a closed street, and stays there, on one of its open streets.
+    is_reattached: Bools
+    unmoved: Ends  #: The ends after that step, and before any of them moved.
 
 
 def move_ends(contents: Contents, extension: Extension, ends: Ends, closed: Bools) -> MovedEnds:
@@ -37,24 +41,59 @@ def move_ends(contents: Contents, extension: Extension, ends: Ends, closed: Bool
     along_m = np.concatenate([ends.start_m, ends.end_m])
     roads, along_m = _on_extension(extension, roads, along_m)
     is_closed = (roads[:, 0] >= 0) & (closed[roads] | (roads < 0)).all(axis=1)
-    is_moved = np.zeros(len(roads), bool)
+    is_moved, is_reattached = np.zeros((2, len(roads)), bool)
+    unmoved = _as_ends(roads, along_m)
+    if is_closed.any():
+        is_open = is_usable(extension.network, closed) & (extension.street_road >= 0)
+        road, road_m = _at_same_junction(extension.network, is_open, roads[:, 0], along_m[:, 0])
+        is_reattached = is_closed & (road >= 0)
+        roads[is_reattached], along_m[is_reattached] = both_directions(
+            extension.network, road[is_reattached], road_m[is_reattached]
+        )
+        unmoved = _as_ends(roads, along_m)
+        is_closed &= ~is_reattached
     if is_closed.any():
         rows = np.flatnonzero(is_closed)
         xy = extension.network.point_at(roads[rows, 0], along_m[rows, 0])
-        usable = extension.street_road[is_usable(extension.network, closed)]
-        road, road_m = _nearest_of(contents, np.unique(usable[usable >= 0]), xy)
+        road, road_m = _nearest_of(contents, np.unique(extension.street_road[is_open]), xy)
         found = road >= 0
         rows = rows[found]
         places = both_directions(contents.network, road[found], road_m[found])
         roads[rows], along_m[rows] = _on_extension(extension, *places)
         is_moved[rows] = True
-    origins, destinations = np.split(roads, 2)
-    start_m, end_m = np.split(along_m, 2)
     origin_moved, destination_moved = np.split(is_moved, 2)
-    is_blocked = (is_closed & ~is_moved).reshape(2, -1).any(axis=0)
     return MovedEnds(
-        Ends(origins, start_m, destinations, end_m), origin_moved, destination_moved, is_blocked
+        _as_ends(roads, along_m),
+        origin_moved,
+        destination_moved,
+        is_blocked=(is_closed & ~is_moved).reshape(2, -1).any(axis=0),
+        is_reattached=is_reattached.reshape(2, -1).any(axis=0),
+        unmoved=unmoved,
     )
+
+
+def _as_ends(roads: Ints, along_m: Floats) -> Ends:
+    """A copy of the origins and then the destinations."""
+    origins, destinations = np.split(roads.copy(), 2)
+    start_m, end_m = np.split(along_m.copy(), 2)
+    return Ends(origins, start_m, destinations, end_m)
+
+
+def _at_same_junction(
+    network: Network, is_open: Bools, road: Ints, along_m: Floats
+) -> tuple[Ints, Floats]:
+    """Each origin, and then each destination, as a place on an open road; −1 unless it is at a
+    junction that has one. An origin is at the end of a road that arrives, and a destination at the
+    start of one that leaves, so that the trip can use any street of the junction."""
+    arriving, leaving = np.full((2, network.junctions), -1)
+    arriving[network.head[is_open]] = leaving[network.tail[is_open]] = np.flatnonzero(is_open)
+    is_at_tail = along_m < _AT_JUNCTION_M
+    is_at_head = along_m > network.length_m[road] - _AT_JUNCTION_M
+    junction = np.where(is_at_tail, network.tail[road], network.head[road])
+    is_origin = np.arange(len(road)) < len(road) // 2
+    other = np.where(is_origin, arriving[junction], leaving[junction])
+    other[~is_at_tail & ~is_at_head] = -1
+    return other, np.where(is_origin, network.length_m[other], 0.0)
 
 
 def open_directions(queries: Queries, closed: Bools) -> Queries:

@@ -18,8 +18,10 @@ from ...storage.contents import Contents
 from ..picking import road_geometries, road_index
 from ..road_lists import road_name
 from ..selection import roads_followed
+from ..traffic.compass import bearing_deg, compass_point
 from .caught import ChangeError, Outcomes
 from .editing import with_cuts, with_junctions_merged, with_streets
+from .plain_words import distance_text, road_kind, street_name
 from .reading import Change
 from .shapes import lines_of
 
@@ -230,7 +232,23 @@ def _record(
                 f"It passes over {counted(crossed, 'street')} with no junction; for a junction,"
                 " end it there and draw another."
             )
-        outcomes.record(change, " ".join(filter(None, sentences)), network, roads)
+        summary = _summary(network, roads, joined, each.road_class)
+        outcomes.record(change, " ".join(filter(None, sentences)), network, roads, summary)
+
+
+def _summary(network: Network, roads: Ints, joined: Ints, road_class: str) -> str:
+    """It names the longest of the `joined` roads at each end."""
+    ends = network.junction_xy[network.tail[roads]]
+    junctions, meeting = np.unique(network.tail[roads], return_counts=True)
+    length = distance_text(network.length_m[roads].sum() / 2)
+    text = f"Adds {length} of new two-way {road_kind(road_class)}"
+    places = []
+    for junction in junctions[meeting == 1]:
+        there = joined[(network.tail[joined] == junction) | (network.head[joined] == junction)]
+        street = street_name(network, there[network.length_m[there].argmax()])
+        side = compass_point(float(bearing_deg(network.junction_xy[junction] - ends.mean(axis=0))))
+        places.append(f"{street} at its {side} end")
+    return f"{text}, which joins {' and '.join(places)}." if places else f"{text}."
 
 
 def _streets_crossed(

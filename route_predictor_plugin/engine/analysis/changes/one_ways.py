@@ -13,6 +13,7 @@ from ..road_lists import describe_roads, road_mask
 from ..selection import CARRIAGEWAY_GAP_M, roads_followed, with_opposites
 from .caught import ChangeError, Outcomes
 from .editing import with_reversed
+from .plain_words import bound, streets_text
 from .reading import Change
 from .shapes import lines_of
 
@@ -49,7 +50,12 @@ def make_one_way(
     for change, kept, against, to_reverse in found:
         description = _describe(contents, kept, against, to_reverse)
         still_open = np.append(kept, extension.network.opposite[to_reverse])
-        outcomes.record(change, description, extension.network, still_open)
+        direction = bound(extension.network, still_open) or "the way that the map shows"
+        streets = streets_text(contents, np.append(kept, against))
+        summary = f"Makes {streets} one-way: traffic can go only {direction}."
+        if not len(against):
+            summary = f"Leaves {streets} one-way, as it is today."
+        outcomes.record(change, description, extension.network, still_open, summary)
     return extension, np.flatnonzero(closed_by)
 
 

@@ -19,6 +19,7 @@ from ..motorways import is_motorway, motorway_km
 from ..picking import road_geometries
 from ..road_lists import describe_roads, road_mask, short_list
 from .caught import ChangeError, Outcomes
+from .plain_words import streets_text
 from .reading import Change
 from .shapes import picked_by
 
@@ -38,6 +39,10 @@ _SPEED = re.compile(
 class _Speed(NamedTuple):
     kmh: float
     is_average: bool  #: It is the mean speed itself, waits included, and not a limit.
+
+    @property
+    def text(self) -> str:
+        return f"{'a mean speed' if self.is_average else 'a limit'} of {self.kmh:.0f} km/h"
 
 
 class _Present(NamedTuple):
@@ -83,7 +88,8 @@ def time_factors(contents: Contents, changes: Sequence[Change], outcomes: Outcom
                 " draw a line along them."
             )
         set_by[own] = change.row
-        outcomes.record(change, description, network, own)
+        summary = f"Sets {speed.text} on {streets_text(contents, own)}." if len(own) else ""
+        outcomes.record(change, description, network, own, summary)
     return factor
 
 
@@ -171,8 +177,7 @@ def _describe(
     if not len(roads):
         return "Changes nothing."
     network = contents.network
-    what = f"{'a mean speed' if speed.is_average else 'a limit'} of {speed.kmh:.0f} km/h"
-    setting = f"Sets {what} on {describe_roads(network, road_mask(network, roads))}."
+    setting = f"Sets {speed.text} on {describe_roads(network, road_mask(network, roads))}."
     weight = (contents.observed.trips[roads] + 1) * (share * network.length_m[roads] + 1e-6)
     before, after = (1 / np.average(each / mean_kmh, weights=weight) for each in (1, factor))
     source = "with waits" if contents.observed.has_speeds else "assumed, as the study has no times"

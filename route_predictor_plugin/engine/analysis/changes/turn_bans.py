@@ -20,6 +20,7 @@ from ...storage.contents import Contents
 from ..road_lists import road_name
 from ..selection import roads_beside, steps_along
 from .caught import ChangeError, Outcomes
+from .plain_words import bound, street_name
 from .reading import Change
 from .shapes import lines_of
 
@@ -39,6 +40,13 @@ class _Ban(NamedTuple):
     turns: list[int]
     route: Ints  #: The roads that the line follows.
     description: str
+    summary: str
+
+
+class _Evasions(NamedTuple):
+    turns: list[int]
+    shared: int  #: The other movements that banning those turns stops.
+    loop_m: float | None  #: The extra length of a short way round that is left.
 
 
 def ban_turns(contents: Contents, changes: Sequence[Change], outcomes: Outcomes) -> Ints:
@@ -50,7 +58,8 @@ def ban_turns(contents: Contents, changes: Sequence[Change], outcomes: Outcomes)
             banned += [turn for each in bans for turn in each.turns]
             description = " ".join(each.description for each in bans)
             roads = np.concatenate([each.route for each in bans])
-            outcomes.record(change, description, contents.network, roads)
+            summary = " ".join(each.summary for each in bans)
+            outcomes.record(change, description, contents.network, roads, summary)
     return np.unique(np.array(banned, np.int32))
 
 
@@ -69,25 +78,55 @@ def _ban(contents: Contents, line: Any) -> _Ban:
         f"{_movement(network, turns)} from {road_name(network, first)} to"
         f" {road_name(network, last)}"
     )
-    if network.is_banned[turns].any():
-        return _Ban([], route, f"Changes nothing, as {movement} is already banned.")
+    start, end = (
+        f"{street_name(network, road)} {bound(network, np.array([road]))}".strip()
+        for road in (first, last)
+    )
+    summary = f"Bans {_movement(network, turns)} from {start} into {end}."
+    costs_m[network.is_banned] = np.inf
+    own, shared = [], 0
+    if not network.is_banned[turns].any():
+        turn, shared = _turn_to_ban(network, route)
+        own, costs_m[turn] = [turn], np.inf
+    # A slip road can leave before the line starts, or arrive after it ends.
+    outer = _evasions(network, costs_m, _across_junction(network, route), line)
+    inner = _evasions(network, costs_m, route, line)
+    evasions, shared = outer.turns + inner.turns, shared + outer.shared + inner.shared
+    if not own and not evasions:
+        description = f"Changes nothing, as {movement} is already banned."
+        return _Ban([], route, description, f"{summary} It is already banned today.")
 
-    turn, shared = _turn_to_ban(network, route)
     sentences = [f"Bans {movement}."]
     if shared:
         sentences.append(
             f"That also stops {counted(shared, 'other movement')} through the same short road."
         )
-    costs_m[network.is_banned] = costs_m[turn] = np.inf
-    evasions, loop_m = _evasions(network, costs_m, route, line)
     if evasions:
         sentences.append(
             f"Also banned: {counted(len(evasions), 'nearby turn')} that would get round it, by a"
-            " U-turn or a slip road."
+            " U-turn, a slip road or another way through the junction."
         )
-    if loop_m is not None:
-        sentences.append(f"A way round of {loop_m:.0f} m more stays open.")
-    return _Ban([turn, *evasions], route, " ".join(sentences))
+    if inner.loop_m is not None:
+        sentences.append(f"A way round by other streets, {inner.loop_m:.0f} m longer, stays open.")
+    return _Ban(own + evasions, route, " ".join(sentences), summary)
+
+
+def _across_junction(network: Network, route: Ints) -> Ints:
+    """A route, continued straight on at both ends until it is clear of the junction."""
+
+    def continued(road: int, turns_at: Ragged, other_road: Ints) -> list[int]:
+        roads = [road]
+        while network.length_m[roads].sum() < _JUNCTION_M:
+            turns = turns_at.row(roads[-1])
+            bend_deg = np.where(network.is_banned[turns], 180, abs(network.turn_angle_deg[turns]))
+            if bend_deg.min(initial=180) >= _TURNING_DEG:
+                break
+            roads.append(other_road[turns[bend_deg.argmin()]])
+        return roads[1:]
+
+    before = continued(route[0], network.turns_into, network.turns.source)
+    after = continued(route[-1], network.turns_from, network.turns.target)
+    return np.array([*before[::-1], *route, *after])
 
 
 def _end_roads(contents: Contents, line: Any) -> tuple[int, int]:
@@ -138,17 +177,26 @@ def _has_other_way(network: Network, turn: int) -> bool:
 
 def _turn_to_ban(network: Network, route: Ints) -> tuple[int, int]:
     """One of a route's turns, and how many other movements share it."""
-    turns = _turns_of(network, route)
-    steps = np.flatnonzero([_has_other_way(network, turn) for turn in turns])
+    steps = _choices(network, route)
     if not len(steps):
         raise ChangeError("Drivers have no other way on from there; close the road instead.")
-    is_turning = np.abs(network.turn_angle_deg[turns[steps]]) >= _TURNING_DEG
-    if is_turning.any():
-        steps = steps[is_turning]
     if network.length_m[route[steps[0] + 1 : steps[-1] + 1]].sum() > _JUNCTION_M:
         raise ChangeError("It passes through several junctions; draw it through only one.")
+    return _least_shared(network, route, steps)
+
+
+def _choices(network: Network, route: Ints) -> Ints:
+    """The steps of a route at which a driver has another way on. If the route turns at any of
+    them, only those."""
+    turns = _turns_of(network, route)
+    steps = np.flatnonzero([_has_other_way(network, turn) for turn in turns])
+    is_turning = np.abs(network.turn_angle_deg[turns[steps]]) >= _TURNING_DEG
+    return steps[is_turning] if is_turning.any() else steps
+
+
+def _least_shared(network: Network, route: Ints, steps: Ints) -> tuple[int, int]:
     shared = [_movements_sharing(network, route, step) for step in steps.tolist()]
-    return int(turns[steps[np.argmin(shared)]]), min(shared)
+    return int(_turns_of(network, route)[steps[np.argmin(shared)]]), min(shared)
 
 
 def _movements_sharing(network: Network, route: Ints, step: int) -> int:
@@ -178,31 +226,38 @@ def _movements_sharing(network: Network, route: Ints, step: int) -> int:
     return int((np.abs(others_deg) < _TURNING_BACK_DEG).sum())
 
 
-def _evasions(
-    network: Network, costs_m: Floats, route: Ints, line: Any
-) -> tuple[list[int], float | None]:
-    """The slip roads and U-turns that would defeat a ban, and the extra length of a short way
-    round that is left. `costs_m` is infinite for each banned turn, and is changed."""
-
-    def turning_deg(roads: Ints) -> float:
-        return np.abs(network.turn_angle_deg[_turns_of(network, roads)]).sum()
-
+def _evasions(network: Network, costs_m: Floats, route: Ints, line: Any) -> _Evasions:
+    """The U-turns, and the other ways through the junction, that would defeat a ban. `costs_m` is
+    infinite for each banned turn, and is changed."""
     direct_m = float(network.length_m[route[1:-1]].sum())
-    banned: list[int] = []
+    banned, shared = [], 0
     while len(way := _shortest(network, costs_m, route[0], route[-1], direct_m + _SHORT_DETOUR_M)):
         turns = _turns_of(network, way)
         u_turns = turns[network.turn_kind[turns] == U_TURN]
-        is_same_turn = turning_deg(way) <= turning_deg(route) + _SAME_TURN_DEG
+        steps = _choices(network, way)
         if len(u_turns):
             turn = int(u_turns[0])
-        elif is_same_turn and _is_near(network, way, line):
-            turn = _turn_to_ban(network, way)[0]
+        elif len(steps) and _is_same_movement(network, way, route) and _is_near(network, way, line):
+            turn, others = _least_shared(network, way, steps)
+            shared += others
         else:
-            return banned, max(float(network.length_m[way[1:-1]].sum()) - direct_m, 0.0)
+            loop_m = max(float(network.length_m[way[1:-1]].sum()) - direct_m, 0.0)
+            return _Evasions(banned, shared, loop_m)
         costs_m[turn] = np.inf
         if _has_other_way(network, turn):  # The U-turn at the end of a cul-de-sac must stay.
             banned.append(turn)
-    return banned, None
+    return _Evasions(banned, shared, None)
+
+
+def _is_same_movement(network: Network, way: Ints, route: Ints) -> bool:
+    """Whether a way leaves a route only inside the junction, or by a slip road."""
+    aside_m = network.length_m[np.setdiff1d(way, route)]
+    if aside_m.sum() <= _JUNCTION_M or aside_m.max() < _INNER_M:
+        return True
+    way_deg, route_deg = (
+        np.abs(network.turn_angle_deg[_turns_of(network, each)]).sum() for each in (way, route)
+    )
+    return bool(way_deg <= route_deg + _SAME_TURN_DEG)
 
 
 def _movement(network: Network, turns: Ints) -> str:

@@ -5,7 +5,9 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine.analysis.changes.scenario import apply_changes
+from route_predictor_plugin.engine.analysis.picking import both_directions, end_points
 from route_predictor_plugin.engine.core.errors import NoRouteError
+from route_predictor_plugin.engine.roads.search import Ends
 from tests.engine.analysis.changes.drawing import changes, shortest, untrained
 from tests.engine.matching.towns import grid_streets
 from tests.engine.studies import road_from
@@ -100,8 +102,42 @@ def test_a_u_turn_does_not_defeat_a_ban(tmp_path):
 def test_a_slip_road_is_banned_with_its_turn(tmp_path):
     streets = [*lines((-200, 0), (-30, 0), (0, 0), (400, 0)), *lines((0, 0), (0, -30), (0, -200))]
     study = untrained(tmp_path, streets, [[(-30, 0), (0, -30)]])
-    ban = changes(("ban_turn", [(-60, 0), (0, 0), (0, -60)]))
-    assert lengths_m(study, (-100, 0), (0, -100), ban) == (182, 1000)
+    for arm_m in (60, 20):  # The shorter line lies between the slip road's ends.
+        ban = changes(("ban_turn", [(-arm_m, 0), (0, 0), (0, -arm_m)]))
+        assert lengths_m(study, (-100, 0), (0, -100), ban) == (182, 1000)
+
+
+def test_a_ban_stops_a_sharp_way_through_the_junction_as_well_as_its_slip_road(tmp_path):
+    avenue = lines((200, 0), (0, 0), (-14, 0), (-400, 0))
+    inside = [[(0, 0), (-8, 12)], [(-14, 0), (-8, 12)]]
+    study = untrained(tmp_path, [*avenue, [(-8, 12), (-60, 200)]], inside)
+    ban = changes(("ban_turn", [(90, 0), (-5, 0), (-25, 75)]))
+    before, after = lengths_m(study, (100, 0), (-34, 106), ban)
+    assert after > before + 700
+    assert lengths_m(study, (100, 0), (-100, 0), ban) == (200, 200)
+    assert study.check_changes(ban)[0].summary == (
+        "Bans the right turn from a road westbound into a road northbound."
+    )
+
+
+def test_a_ban_leaves_the_way_round_a_small_block(tmp_path):
+    streets = [[(0.4 * x, 0.4 * y) for x, y in each] for each in grid_streets(4)]
+    study = untrained(tmp_path, streets)
+    ban = changes(("ban_turn", [(55, 80), (80, 80), (80, 105)]))
+    assert lengths_m(study, (20, 80), (80, 140), ban) == (120, 120)
+    assert "stays open" in study.check_changes(ban)[0].description
+
+
+def test_an_end_at_a_junction_of_a_closed_street_does_not_move(grid):
+    scenario = apply_changes(grid.contents, changes(("close", shapely.Point(150, 100))))
+    network = scenario.network
+    closed = np.full(3, road_from(network, (100, 100), (200, 100)))
+    places = both_directions(network, closed, np.array([0.0, 50.0, network.length_m[closed[0]]]))
+    ends = Ends(*places, *places)
+    moved = scenario.move_ends(ends)
+    assert moved.origin_moved.tolist() == moved.destination_moved.tolist() == [False, True, False]
+    assert not scenario.closed[[moved.ends.origins, moved.ends.destinations]].any()
+    assert np.allclose(end_points(network, moved.unmoved), end_points(network, ends), atol=0.01)
 
 
 def test_changes_that_leave_no_way_are_named_as_the_cause(tmp_path):

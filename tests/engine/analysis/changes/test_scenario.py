@@ -126,7 +126,13 @@ def test_random_new_roads_make_a_sound_network_that_keeps_its_bans(tmp_path, see
         is_at_junction = of.head[ends[0]] < town.junctions
         return set(zip(*(number[each[is_at_junction]] for each in ends), strict=True))
 
-    assert bans(network, scenario.study_road) == bans(town, np.arange(town.roads))
+    new_u_turns = {(-1, -1)}
+    assert (
+        bans(network, scenario.study_road) | new_u_turns
+        == bans(town, np.arange(town.roads)) | new_u_turns
+    )
+    added = np.flatnonzero(scenario.is_added)
+    assert network.is_banned[network.turn_between(added, network.opposite[added])].all()
 
 
 def test_added_and_quicker_roads_cannot_make_the_sum_over_routes_diverge(tmp_path):
