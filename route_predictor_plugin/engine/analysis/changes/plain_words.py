@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Ints
+from ...core.arrays import Bools, Ints
 from ...roads.network import Network
 from ...storage.contents import Contents
 from ..selection import other_carriageway
@@ -40,16 +40,25 @@ def distance_text(metres: float) -> str:
 def streets_text(contents: Contents, roads: Ints) -> str:
     """Such as "1.4 km of High Street and residential road". A street's two sides count once."""
     network, roads = contents.network, np.unique(roads)
-    length_m, other = network.length_m[roads], network.opposite[roads]
-    one_way = other < 0
-    if one_way.any():
-        other[one_way] = other_carriageway(contents, roads[one_way], length_m[one_way] / 2)
-    length_m = length_m * np.where(np.isin(other, roads), 0.5, 1)
+    length_m = network.length_m[roads] * np.where(_has_both_sides(contents, roads), 0.5, 1)
     names = network.labels["name"].iloc[roads].to_numpy()
     kinds = [road_kind(each) for each in network.table["class"].iloc[roads]]
     by_street = pd.Series(length_m).groupby(np.where(names != "", names, kinds)).sum()
     longest_first = by_street.sort_values(ascending=False, kind="stable").index.tolist()
     return f"{distance_text(length_m.sum())} of {_joined(longest_first)}"
+
+
+def closure_text(contents: Contents, roads: Ints) -> str:
+    """`streets_text`, and the direction if only one closes, or else any second carriageway."""
+    network, roads = contents.network, np.unique(roads)
+    text, has_both = streets_text(contents, roads), _has_both_sides(contents, roads)
+    if not has_both.any():
+        return f"{text} {bound(network, roads)}".strip()
+    is_two_way = network.opposite[roads] >= 0
+    if (has_both == is_two_way).all():
+        return text
+    carriageway_m = network.length_m[roads] @ np.where(is_two_way, 0.5, 1)
+    return f"{text} ({distance_text(carriageway_m)}, if each carriageway counts)"
 
 
 def bound(network: Network, roads: Ints) -> str:
@@ -59,6 +68,16 @@ def bound(network: Network, roads: Ints) -> str:
     if np.hypot(*course) < _STRAIGHT_SHARE * network.length_m[roads].sum():
         return ""
     return f"{compass_point(float(bearing_deg(course)))}bound"
+
+
+def _has_both_sides(contents: Contents, roads: Ints) -> Bools:
+    """Whether each road's opposite direction, or its other carriageway, is among them."""
+    other = contents.network.opposite[roads]
+    one_way = roads[other < 0]
+    if len(one_way):
+        middle_m = contents.network.length_m[one_way] / 2
+        other[other < 0] = other_carriageway(contents, one_way, middle_m)
+    return np.isin(other, roads)
 
 
 def _joined(names: Sequence[str]) -> str:

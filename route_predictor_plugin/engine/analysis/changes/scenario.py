@@ -13,6 +13,7 @@ from ...evaluation.expected import road_use_model
 from ...models import registry
 from ...models.base import Model
 from ...models.choice.model import Choice
+from ...reading.table import counted
 from ...roads.extension import Extension
 from ...roads.network import Network
 from ...roads.search import Ends
@@ -27,6 +28,7 @@ from .editing import with_study_bans
 from .ends import MovedEnds, move_ends
 from .new_roads import add_new_roads
 from .one_ways import make_one_way
+from .plain_words import closure_text
 from .reading import Change, Changes, read_changes
 from .shapes import picked_by
 from .speeds import time_factors
@@ -35,6 +37,7 @@ from .turn_bans import ban_turns
 AnyModel = TypeVar("AnyModel", bound=Model)
 _CACHED_SCENARIOS = 4
 _MOST_DESCRIBED = 12  #: The notes describe this many changes, besides the closures.
+_MOST_SUMMARISED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,25 @@ class Scenario:
         banned = np.setdiff1d(self.network.banned_turns, self.before.network.banned_turns)
         touched[turns.source[banned]] = touched[turns.target[banned]] = True
         return touched
+
+    @property
+    def restricts(self) -> bool:
+        """Whether it closes, bans or slows anything."""
+        has_new_ban = len(self.network.banned_turns) > len(self.before.network.banned_turns)
+        return has_new_ban or bool(self.closed.any() or (self.time_factor > 1).any())
+
+    @property
+    def summary(self) -> str:
+        """The features in plain words. All the closures make one sentence."""
+        closed = [
+            road for each in self.caught if each.change == reading.CLOSE for road in each.roads
+        ]
+        sentences = [f"Closes {closure_text(self.contents, np.array(closed))}."] if closed else []
+        others = [each.summary for each in self.caught if each.summary]
+        sentences += others[:_MOST_SUMMARISED]
+        if len(others) > _MOST_SUMMARISED:
+            sentences.append(f"Makes {counted(len(others) - _MOST_SUMMARISED, 'more change')}.")
+        return " ".join(sentences)
 
     @property
     def notes(self) -> list[str]:

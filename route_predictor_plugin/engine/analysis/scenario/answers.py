@@ -71,6 +71,8 @@ class Option:
 
     name: str
     changes: list[CaughtChange]  #: What each of its features caught, but for the empty ones.
+    description: str  #: The changes in plain words, with no ids.
+    restricts: bool  #: It closes, bans or slows something. If not, every route of today is left.
     #: The expected number of trips that change route, meet a changed speed, or have an end moved.
     trips_affected: float
     trips_cut_off: float  #: They have no route left, and count in no other figure.
@@ -84,12 +86,18 @@ class Option:
     gains: list[StreetChange]  #: The streets that gain most, the largest gain first.
     losses: list[StreetChange]  #: The streets that lose most, the largest loss first.
     notes: list[str]  #: What was assumed for this option alone.
+    #: The notes that have a figure about some trips, and the number of those trips.
+    _trips_in_note: dict[str, float] = field(repr=False, compare=False)
     _list_roads: Callable[[], list[RoadChange]] = field(repr=False, compare=False)
 
     @property
     def changed_roads(self) -> list[RoadChange]:
         """The roads whose change would show on a map, the largest last."""
         return self._list_roads()
+
+    def trips_behind(self, note: str) -> float:
+        """The trips whose figure one of the `notes` gives; 0 if it gives none."""
+        return self._trips_in_note.get(note, 0.0)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,9 @@ from ...core.arrays import Floats
 from ...core.errors import InputError
 from ...core.findings import Finding
 from ...reading.table import counted, listed
+from ...roads.network import Network
 from ...storage.contents import Contents
+from ..changes.plain_words import capitalised, road_kind
 from .counts_sites import Sites, find_sites
 from .counts_table import CountRows, read_count_rows
 
@@ -25,6 +27,7 @@ _GOOD_SHARE = 0.85  #: Practice asks for a GEH below `GOOD_GEH` at this share of
 _PEAK_SHARE = 0.1  #: The busiest hour's usual share of a day's traffic.
 _LEAST_FLOW = 1e-6  #: As a share of the busiest road's flow. Less is rounding, not traffic.
 _FEW_STREETS = 5
+_FEW_TRIPS = 30  #: A figure that rests on fewer trips is rough.
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class CountSite:
 
     row: int  #: In the user's table, from 1.
     site: str  #: The user's name or id for it.
-    street: str  #: The name of the street that it was put on, or else that road's id.
+    street: str  #: The name of the street that it was put on, or else its class and id.
     reading: str  #: Which traffic it was taken to count, or why it was left out.
     count: float | None
     modelled: float | None  #: The sample's flow, times the factor.
@@ -58,6 +61,17 @@ class CountFit:
     notes: list[str]
     findings: list[Finding]
 
+    def is_rough(self, vehicles: float) -> bool:
+        """Whether a scaled figure rests on so few trips that it should carry a "*"."""
+        return round(vehicles) != 0 and abs(vehicles) < _FEW_TRIPS * self.factor
+
+    @property
+    def rough_note(self) -> str:
+        return (
+            f"* Rough, as it rests on fewer than {_FEW_TRIPS} trips. One trip stands for"
+            f" {_rounded(self.factor)} {self.unit}."
+        )
+
 
 class Counts(NamedTuple):
     """Traffic counts, put on the roads."""
@@ -77,12 +91,17 @@ def read_counts(contents: Contents, source: Any, settings: CountSettings) -> Cou
             f"No count can be used (most often, {commonest}); check the field of counts, their"
             " CRS, and that longitude and latitude are not swapped."
         )
-    road = sites.roads[:, 0]
-    name, road_id = network.labels["name"].iloc[road], network.table["id"].iloc[road]
-    street = np.where(road < 0, "", np.where(name != "", name, "Road " + road_id.astype(str)))
+    street = [_street_label(network, road) for road in sites.roads[:, 0].tolist()]
     lonlat = network.to_lonlat(sites.xy)
     places = [(x, y) if np.isfinite(x) else None for x, y in lonlat.tolist()]
-    return Counts(rows, sites, street.tolist(), places)
+    return Counts(rows, sites, street, places)
+
+
+def _street_label(network: Network, road: int) -> str:
+    if road < 0:
+        return ""
+    kind = capitalised(road_kind(network.table["class"].iat[road]))
+    return network.labels["name"].iat[road] or f"{kind} (id {network.table['id'].iat[road]})"
 
 
 def fit_counts(counts: Counts, flow: Floats) -> CountFit:
@@ -112,7 +131,7 @@ def fit_counts(counts: Counts, flow: Floats) -> CountFit:
     unit = _unit(rows.hours)
     summary = (
         f"Scaled to {unit} by {counted(len(used), 'traffic count')}: each trip stands for"
-        f" {float(f'{factor:.3g}'):,.10g} vehicles."
+        f" {_rounded(factor)} vehicles."
     )
     share_good = median_error = None
     if fit["geh_left_out"].notna().any():
@@ -154,6 +173,10 @@ def _hourly_share(hours: float | None) -> tuple[float, str]:
             " a day's traffic."
         )
     return 1 / hours, "GEH is computed on the vehicles in an hour."
+
+
+def _rounded(factor: float) -> str:
+    return f"{float(f'{factor:.3g}'):,.10g}"
 
 
 def _unit(hours: float | None) -> str:
@@ -201,7 +224,7 @@ def _findings(counts: Counts) -> list[Finding]:
     """How many counts were read in each way, with the rows of the doubtful ones."""
     sites, findings = counts.sites, []
     for reading, rows in pd.Series(counts.rows.row + 1).groupby(sites.reading):
-        is_doubtful = bool((~sites.is_used | sites.is_at_junction)[rows.index[0]])
+        is_doubtful = bool((~sites.is_used | sites.has_rival)[rows.index[0]])
         value = counted(len(rows), "count")
         if is_doubtful:
             value += f", in {'row' if len(rows) == 1 else 'rows'} {listed(rows.tolist(), 8)}"

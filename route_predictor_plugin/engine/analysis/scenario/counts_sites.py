@@ -9,6 +9,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from ...core.arrays import Array, Bools, Floats, Ints
+from ...roads.classes import osm_class
 from ...roads.projection import to_metres
 from ...storage.contents import Contents
 from ..selection import other_carriageway, road_headings, roads_beside
@@ -16,6 +17,8 @@ from .counts_table import CountRows, Direction
 
 REACH_M = 50.0  #: How far a site may lie from the street that it counts.
 _TIE_M = 3.0  #: Streets whose distances from a site differ by less than this are equally near.
+_TIE_SHARE = 0.25  #: Or by less than this share, as a site far from every street is placed roughly.
+_SLIP_FACTOR = 2.0  #: A slip road gives way to its main road, up to this many times as far away.
 _ALONG_COSINE = np.cos(np.radians(30))  #: A line runs along a road within this angle.
 #: A road runs in a compass direction within this angle. "Northbound" names a route's general
 #: course, so the angle is wide.
@@ -33,7 +36,7 @@ class Sites(NamedTuple):
     xy: Floats  #: The point, or the middle of the line; NaN for a row with no position.
     reading: Array  #: How it was read, or why it is left out.
     is_used: Bools
-    is_at_junction: Bools
+    has_rival: Bools  #: Another street is about as near.
 
     @property
     def street(self) -> Ints:
@@ -46,7 +49,7 @@ class _Located(NamedTuple):
     along_m: Floats
     is_drawn: Bools  #: The site is a line along the road.
     is_against: Bools  #: That line is drawn against the road.
-    is_at_junction: Bools
+    has_rival: Bools
 
 
 def find_sites(contents: Contents, rows: CountRows) -> Sites:
@@ -81,11 +84,11 @@ def find_sites(contents: Contents, rows: CountRows) -> Sites:
         f"Left out: {problem[site]}"
         if problem[site]
         else _reading(weights[site], heading[site], is_two_way[site], other[site] >= 0)
-        + (", the busiest at a junction" if located.is_at_junction[site] else "")
+        + (", the main one of several that are near" if located.has_rival[site] else "")
         for site in range(len(xy))
     ]
     is_used = problem == ""
-    return Sites(roads, weights, xy, np.array(readings), is_used, is_used & located.is_at_junction)
+    return Sites(roads, weights, xy, np.array(readings), is_used, is_used & located.has_rival)
 
 
 def _middles(shapes: Array, centre: tuple[float, float]) -> tuple[Floats, Floats, Floats]:
@@ -109,14 +112,20 @@ def _middles(shapes: Array, centre: tuple[float, float]) -> tuple[Floats, Floats
 def _locate(
     contents: Contents, xy: Floats, line_heading: Floats, line_m: Floats, compass: Floats
 ) -> _Located:
-    """The nearest road that fits each site. Among equally near ones, the busiest."""
-    near = roads_beside(contents, xy, line_heading, REACH_M)
+    """The nearest road that fits each site. Among those about as near, the busiest."""
+    near = roads_beside(contents, xy, line_heading, _SLIP_FACTOR * REACH_M)
     is_along = (near.road >= 0) & (np.abs(near.cosine) > _ALONG_COSINE)
-    is_along &= near.distance_m <= line_m[:, None] / 2  # A stroke does not pick the next street.
+    # A stroke does not pick the next street.
+    is_along &= near.distance_m <= np.minimum(line_m[:, None] / 2, REACH_M)
     is_drawn = is_along.any(axis=1)
     fits = np.where(is_drawn[:, None], is_along, (line_m <= _STROKE_M)[:, None])
     distance_m = np.where(fits, near.distance_m, np.inf)
-    is_nearest = np.isfinite(distance_m) & (distance_m <= distance_m.min(1, keepdims=True) + _TIE_M)
+    distance_m[distance_m.min(axis=1) > REACH_M] = np.inf
+    is_passed_over = _slips_passed_over(contents, near.road, distance_m)
+    distance_m[is_passed_over] = np.inf
+    least_m = distance_m.min(axis=1, keepdims=True)
+    tie_m = np.maximum(_TIE_M, _TIE_SHARE * least_m)
+    is_nearest = np.isfinite(distance_m) & (distance_m <= least_m + tie_m)
 
     road_heading = road_headings(
         contents.network, np.maximum(near.road, 0).ravel(), near.along_m.ravel()
@@ -128,16 +137,32 @@ def _locate(
     site = np.arange(len(xy))
     busiest = np.where(is_nearest, contents.observed.trips[near.road], -1).argmax(axis=1)
     is_parallel = np.abs((road_heading * road_heading[site, busiest, None]).sum(2)) > _ALONG_COSINE
+    classes = contents.network.classes.codes[near.road]
+    is_same_street = is_parallel & (classes == classes[site, busiest, None])
     # Of that street's roads, the nearest. For a line, one that runs its way comes first.
-    rank_m = np.where(is_nearest & is_parallel, distance_m - 1e-3 * near.cosine, np.inf)
+    rank_m = np.where(is_nearest & is_same_street, distance_m - 1e-3 * near.cosine, np.inf)
     best = rank_m.argmin(axis=1)
     return _Located(
         road=np.where(is_nearest.any(axis=1), near.road[site, best], -1),
         along_m=near.along_m[site, best],
         is_drawn=is_drawn,
         is_against=is_drawn & (near.cosine[site, best] < 0),
-        is_at_junction=(is_nearest & ~is_parallel).any(axis=1),
+        has_rival=(is_nearest & ~is_same_street | is_passed_over).any(axis=1),
     )
+
+
+def _slips_passed_over(contents: Contents, roads: Ints, distance_m: Floats) -> Bools:
+    """Of the roads near each site, the slip roads, if one is the nearest but a main road is little
+    farther. That is a road of the class that it serves, or a busier one. Councils count those."""
+    names = pd.Series([osm_class(name) for name in contents.network.classes.names])
+    codes = contents.network.classes.codes[roads]
+    is_slip = names.str.endswith("_link").to_numpy()[codes] & np.isfinite(distance_m)
+    served = pd.factorize(names.str.removesuffix("_link"))[0][codes]
+    trips = contents.observed.trips[roads]
+    nearest = np.arange(len(roads))[:, None], distance_m.argmin(axis=1)[:, None]
+    is_main = ~is_slip & ((served == served[nearest]) | (trips > trips[nearest]))
+    is_main &= distance_m <= _SLIP_FACTOR * distance_m[nearest]
+    return is_slip & is_slip[nearest] & is_main.any(axis=1, keepdims=True)
 
 
 def _weights(

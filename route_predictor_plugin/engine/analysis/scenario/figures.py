@@ -40,6 +40,8 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
     option = Option(
         name=name,
         changes=[each for each in scenario.caught if each.change],
+        description=scenario.summary,
+        restricts=scenario.restricts,
         trips_affected=trips_affected,
         trips_cut_off=float(count @ comparison.is_cut_off),
         trips_moved=float(count @ comparison.is_moved),
@@ -52,10 +54,14 @@ def option_figures(name: str, comparison: Comparison, progress: Progress) -> Opt
         gains=gains,
         losses=losses,
         notes=[],
+        _trips_in_note={},
         _list_roads=partial(_changed_roads, scenario, before, after, rounding),
     )
-    notes = [*scenario.notes, *_notes(option, scenario), *connected_notes(comparison)]
-    return replace(option, notes=notes)
+    moved, connected = _moved_notes(option), connected_notes(comparison)
+    trips_in_note = dict.fromkeys(moved, option.trips_moved)
+    trips_in_note |= dict.fromkeys(connected, float(count @ comparison.is_connected))
+    notes = [*scenario.notes, *moved, *_notes(option, scenario), *connected]
+    return replace(option, notes=notes, _trips_in_note=trips_in_note)
 
 
 def _extra_minutes(comparison: Comparison, affected: Floats) -> Floats | None:
@@ -88,18 +94,22 @@ def _by_class(comparison: Comparison, extra_minutes: Floats | None) -> list[Clas
     return sorted(classes, key=lambda each: -each.extra_km)
 
 
+def _moved_notes(option: Option) -> list[str]:
+    if not option.trips_moved:
+        return []
+    mean_m = 1000 * option.moved_km / option.trips_moved
+    return [
+        "A trip that starts or ends on a closed street now uses the nearest open one. The way on to"
+        f" the real place, on average {mean_m:,.0f} m in a straight line, is not in the extra"
+        " distance or time."
+    ]
+
+
 def _notes(option: Option, scenario: Scenario) -> list[str]:
     """How to read these figures."""
     notes = []
     if not option.trips_affected and not option.trips_cut_off:
         notes.append("None of these trips is affected.")
-    if option.trips_moved:
-        mean_m = 1000 * option.moved_km / option.trips_moved
-        notes.append(
-            "A trip that starts or ends on a closed street now uses the nearest open one. The way"
-            f" on to the real place, on average {mean_m:,.0f} m in a straight line, is not in the"
-            " extra distance or time."
-        )
     if option.trips_cut_off:
         notes.append(
             "The trips that are cut off count neither before nor after, so their loss is not in the"
@@ -114,6 +124,13 @@ def _notes(option: Option, scenario: Scenario) -> list[str]:
             "Drivers do not choose by distance or time alone, so the routes that are left can be"
             " shorter or quicker than those they prefer. A saving in time may not last once those"
             " routes are busier."
+        )
+    lengthens = max(option.extra_km, option.extra_minutes or 0.0) > 0
+    if option.trips_affected and not is_restriction and lengthens:
+        notes.append(
+            "A new or quicker road can add distance or time. The model shares each trip among all"
+            " its reasonable routes, so the road also draws some trips for which it is a longer"
+            " way. Nobody has to take it, so read that part as no saving, and not as a delay."
         )
     return notes
 

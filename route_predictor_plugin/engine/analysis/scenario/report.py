@@ -1,11 +1,11 @@
 """A scenario's report for a councillor: one HTML page that needs no other file."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from html import escape
-from itertools import chain
+from itertools import chain, repeat
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
@@ -17,13 +17,13 @@ from ...reading.table import counted
 from ...roads.classes import osm_class
 from ...storage.contents import Contents
 from ...writing.saving import check_output, replacing
+from ..changes.plain_words import distance_text
 from .answers import ClassChange, Option, ScenarioResult, StreetChange
-from .counts import GOOD_GEH, CountFit
+from .counts import GOOD_GEH, CountFit, CountSite
 from .report_disclosure import FEWEST_DRIVERS, FEWEST_TRIPS, Disclosure, Section
-from .report_map import CHANGE_PENS, GAIN, LOSS, Maps, Marker
+from .report_map import GAIN, LOSS, Maps, Marker
 
 _MOST_STREETS = 5  #: Of those that gain, and again of those that lose.
-_MOST_DESCRIBED = 3  #: An option with more changes gets their totals.
 _MOST_SITES = 25
 _SAME_SHARE = 0.05  #: Options whose extra travel differs by less than this share are a tie.
 _WITHHELD = "withheld"
@@ -82,6 +82,7 @@ class _Report:
         yield _tag("p", self._caveat())
         yield "<h2>The figures</h2>"
         yield self._figures()
+        yield _tag("p", self._key())
         yield _tag("p", self._result.demand.description)
         yield from self._classes()
         for option, sections in zip(self._options, self._sections, strict=True):
@@ -99,16 +100,21 @@ class _Report:
         if self._disclosure.is_none(affected):
             if self._disclosure.is_none(cut_off):
                 return f"“{option.name}” changes no trip's route or time."
-            return f"“{option.name}” leaves {self._trips(cut_off)} {self._unit} with no route."
-        if self._disclosure.hides_detours(option):
-            text = f"“{option.name}” affects {self._trips(affected)} {self._unit}."
-        else:
+            return f"“{option.name}” leaves {self._in_words(cut_off)} with no route."
+        text = f"“{option.name}” affects {self._in_words(affected)}."
+        if not self._disclosure.hides_detours(option):
             text = (
-                f"“{option.name}” affects about {self._trips(affected)} {self._unit}"
-                f" ({self._share(affected)} of all). On average {_detour(option)}."
+                f"“{option.name}” affects about {self._in_words(affected)}, or"
+                f" {self._share(affected)} of all. On average {_detour(option)}."
             )
+            if _saves_nothing(option):
+                text += (
+                    " So it brings no saving overall. It forces no detour either: drivers do not"
+                    " all take the best route, and the model sends some this way although it is"
+                    " longer for them."
+                )
         if not self._disclosure.is_none(cut_off):
-            text += f" It leaves {self._trips(cut_off)} with no route at all."
+            text += f" It leaves {self._in_words(cut_off)} with no route at all."
         return text
 
     def _comparison(self) -> list[str]:
@@ -116,27 +122,49 @@ class _Report:
         if len(self._options) < 2 or any(map(self._disclosure.hides_detours, self._options)):
             return []
         what = "distance" if self._result.extra_minutes is None else "time"
-        best, second, *_ = sorted(self._options, key=_extra_travel)
+        ranked = [each for each in self._options if not _saves_nothing(each)]
+        sentences = []
+        if min(map(_extra_travel, self._options)) >= 0:
+            sentences.append(f"No option saves travel {what}.")
+        if len(ranked) > 1:
+            among = "these options" if len(ranked) == len(self._options) else "the others"
+            sentences += [
+                f"“{each.name}” is not ranked, as nobody has to use it."
+                for each in self._options
+                if _saves_nothing(each)
+            ]
+            sentences += self._ranking(sorted(ranked, key=_extra_travel), among, what)
+        sentences.append("This weighs only travel, and not safety, noise or cost.")
+        return [" ".join(sentences)]
+
+    def _ranking(self, options: list[Option], among: str, what: str) -> list[str]:
+        """`options` has the best first."""
+        best, second, *_ = options
         least, next_least = _extra_travel(best), _extra_travel(second)
         if next_least - least <= _SAME_SHARE * max(abs(least), abs(next_least)):
-            sentences = [f"“{best.name}” and “{second.name}” differ little in travel {what}."]
+            sentences = [f"“{best.name}” and “{second.name}” differ little in total travel {what}."]
         else:
             verb = "saves the most" if least < 0 else "adds the least"
-            sentences = [f"Of these options, “{best.name}” {verb} travel {what}."]
-        shortest = min(self._options, key=attrgetter("extra_km"))
+            sentences = [f"Of {among}, “{best.name}” {verb} travel {what} in all."]
+            mildest = min(options, key=_extra_per_trip)
+            if least > 0 and _extra_per_trip(mildest) < (1 - _SAME_SHARE) * _extra_per_trip(best):
+                sentences.append(
+                    f"That is because it affects fewer trips: “{mildest.name}” adds less to each."
+                )
+        shortest = min(options, key=attrgetter("extra_km"))
         if best.extra_km - shortest.extra_km > _SAME_SHARE * abs(best.extra_km):
             sentences.append(f"“{shortest.name}” does best on distance.")
-        cut_off = sorted(self._options, key=attrgetter("trips_cut_off"))
+        cut_off = sorted(options, key=attrgetter("trips_cut_off"))
         if not self._disclosure.is_none(cut_off[-1].trips_cut_off - cut_off[0].trips_cut_off):
             sentences.append(
                 f"That does not count the trips left with no route: “{cut_off[-1].name}” has most."
             )
-        if best.moved_km > min(each.moved_km for each in self._options):
+        if best.moved_km > min(each.moved_km for each in options):
             sentences.append(
                 f"In “{best.name}”, some trips stop short of a closed street, and the rest of their"
                 " way is not counted."
             )
-        return [" ".join(sentences)]
+        return sentences
 
     def _caveat(self) -> str:
         text = (
@@ -158,18 +186,28 @@ class _Report:
                 *(self._trips(each.trips_moved) for each in self._options),
             ],
         ]
-        detours: dict[str, list[float | None]] = {
-            "Extra distance in all (vehicle-km)": [each.extra_km for each in self._options],
-            "Extra time in all (vehicle-minutes)": [each.extra_minutes for each in self._options],
-            "Extra distance per affected trip (km)": [o.extra_km_per_trip for o in self._options],
-            "Extra time per affected trip (minutes)": [
-                each.extra_minutes_per_trip for each in self._options
-            ],
-        }
-        for label, amounts in detours.items():
+        detours: list[tuple[str, str, Callable[[float], str]]] = [
+            ("Extra distance in all (vehicle-km)", "extra_km", _number),
+            ("Extra time in all (vehicle-minutes)", "extra_minutes", _number),
+            ("Extra distance per affected trip", "extra_km_per_trip", _distance),
+            ("Extra time per affected trip", "extra_minutes_per_trip", _time),
+        ]
+        for label, name, text_of in detours:
+            amounts = [getattr(each, name) for each in self._options]
             if any(amount is not None for amount in amounts):
-                rows.append([label, *map(self._extra, self._options, amounts)])
+                cells = map(self._extra, self._options, amounts, repeat(text_of))
+                rows.append([label, *cells])
         return _table([f"In {self._unit}", *(each.name for each in self._options)], rows)
+
+    def _key(self) -> str:
+        """What the marks in the tables mean."""
+        fit, few = self._result.counts, self._fewer_than()
+        if not fit:
+            return f"A figure of {few} trips is withheld, so that nobody can be picked out."
+        return (
+            f"{fit.rough_note} So “{few}” means fewer than {FEWEST_TRIPS} trips. Such a figure is"
+            " withheld, so that nobody can be picked out."
+        )
 
     def _classes(self) -> Iterator[str]:
         before = _km_by_class(self._options[0], attrgetter("before_km"))
@@ -182,7 +220,12 @@ class _Report:
             [
                 name,
                 _number(before[name]),
-                *map(self._extra, self._options, [round(km[name], 1) for km in extra]),
+                *map(
+                    self._extra,
+                    self._options,
+                    [round(km[name], 1) for km in extra],
+                    repeat(_number),
+                ),
             ]
             for name in sorted(changed, key=lambda name: -before[name])
         ]
@@ -200,7 +243,7 @@ class _Report:
             for number, (street, own) in listed
         ]
         yield f'<section class="option">{_tag("h2", option.name)}'
-        yield _tag("p", _changes(option))
+        yield _tag("p", option.description)
         yield f"<figure>{self._maps.draw(option, sections, markers)}"
         yield self._maps.legend(option, self._disclosure.least, self._unit)
         caption = (
@@ -221,9 +264,13 @@ class _Report:
         # With the change and one of the two flows, the other could be worked out.
         is_withheld = any(map(self._disclosure.is_too_few, (street.before, street.after)))
         before, after = self._trips(street.before), self._trips(street.after)
-        change = _number(round(street.change), "+")
+        change = _number(round(street.change), "+") + self._mark(street.change)
         if is_withheld:
-            change = f"about {_number(street.change, '+', digits=1)}"
+            # A range that follows from the two cells beside it, and so tells nothing more.
+            most = float(f"{round(max(street.before, street.after)):.3g}")
+            least = max(most - math.ceil(self._disclosure.least), math.ceil(self._disclosure.least))
+            sign = math.copysign(1, street.change)
+            change = f"{_number(sign * least, '+')} to {_number(sign * most, '+')}"
         percent = "" if is_withheld or street.percent is None else f"{street.percent:+,.0f}%"
         return [f"{number}. {street.name}", before, after, change, percent.replace("-", "−")]
 
@@ -240,8 +287,7 @@ class _Report:
             [
                 f"{site.site or f'Row {site.row}'}: {site.street}",
                 f"{site.count:,.0f}",
-                "" if site.modelled_left_out is None else self._trips(site.modelled_left_out),
-                "" if site.geh_left_out is None else f"{site.geh_left_out:.1f}",
+                *self._estimate(site),
             ]
             for site in sorted(used, key=lambda site: -(site.count or 0))[:_MOST_SITES]
         ]
@@ -252,14 +298,26 @@ class _Report:
         if unused := len(fit.sites) - len(used):
             yield _tag("p", f"{counted(unused, 'other count')} could not be used.")
 
+    def _estimate(self, site: CountSite) -> list[str]:
+        """A site's estimate and its GEH. With the count, either would give the other."""
+        if site.modelled_left_out is None:
+            return ["", ""]
+        if self._disclosure.is_too_few(site.modelled or 0.0):
+            return [f"fewer than {FEWEST_TRIPS} trips", _WITHHELD]
+        estimate = _number(round(site.modelled_left_out)) + self._mark(site.modelled or 0.0)
+        return [estimate, f"{site.geh_left_out:.1f}"]
+
     def _assumptions(self) -> Iterator[str]:
         fit = self._result.counts
         notes = [note for note in self._result.notes if not fit or note != fit.summary]
         yield "<h2>The data, and what the figures assume</h2>"
         yield _list([_evidence(self._contents), *notes, self._privacy()])
         for option in self._options:
-            if option.notes:
-                yield _tag("h3", option.name) + _list(option.notes)
+            is_too_few = self._disclosure.is_too_few
+            if shown := [
+                each for each in option.notes if not is_too_few(option.trips_behind(each))
+            ]:
+                yield _tag("h3", option.name) + _list(shown)
 
     def _privacy(self) -> str:
         if self._disclosure.has_few_drivers:
@@ -276,39 +334,75 @@ class _Report:
         if self._disclosure.is_none(trips):
             return "0"
         if self._disclosure.is_too_few(trips):
-            return f"fewer than {_number(math.ceil(self._disclosure.least))}"
-        return _number(round(trips))
+            return self._fewer_than()
+        return _number(round(trips)) + self._mark(trips)
+
+    def _fewer_than(self) -> str:
+        return f"fewer than {_number(math.ceil(self._disclosure.least))}"
+
+    def _mark(self, trips: float) -> str:
+        fit = self._result.counts
+        return "*" if fit and fit.is_rough(trips) else ""
+
+    def _in_words(self, trips: float) -> str:
+        """With the unit; and, if few trips were scaled up to it, with their number."""
+        fit, text = self._result.counts, f"{self._trips(trips).removesuffix('*')} {self._unit}"
+        if not fit or not fit.is_rough(trips):
+            return text
+        behind = f"only {_number(round(trips / fit.factor))}"
+        if self._disclosure.is_too_few(trips):
+            behind = f"fewer than {FEWEST_TRIPS}"
+        source = "recorded trips" if self._result.demand.is_recorded else "trips of the table"
+        return f"{text} (scaled up from {behind} {source})"
 
     def _share(self, trips: float) -> str:
         return f"{_number(100 * trips / self._result.demand.trips, digits=2)}%"
 
-    def _extra(self, option: Option, amount: float | None) -> str:
+    def _extra(self, option: Option, amount: float | None, text_of: Callable[[float], str]) -> str:
         if self._disclosure.hides_detours(option):
             return _WITHHELD
-        return "" if amount is None else _number(amount, "+")
+        if amount is None:
+            return ""
+        text = text_of(abs(amount))
+        if text == text_of(0.0):
+            return text
+        return f"{'−' if amount < 0 else '+'}{text}{self._mark(option.trips_affected)}"
 
 
 def _extra_travel(option: Option) -> float:
     return option.extra_km if option.extra_minutes is None else option.extra_minutes
 
 
+def _extra_per_trip(option: Option) -> float:
+    return _extra_travel(option) / option.trips_affected if option.trips_affected else 0.0
+
+
+def _saves_nothing(option: Option) -> bool:
+    """Whether an option that only offers new or quicker ways adds to travel all the same."""
+    return not option.restricts and _extra_per_trip(option) > 0
+
+
+def _distance(km: float) -> str:
+    return distance_text(1000 * km)
+
+
+def _time(minutes: float) -> str:
+    if minutes < 1.5:
+        return counted(round(60 * minutes), "second")
+    return counted(round(minutes, 1), "minute")
+
+
 def _detour(option: Option) -> str:
     """Such as "each goes 350 m farther, and takes 48 seconds longer"."""
     km, minutes = option.extra_km_per_trip or 0.0, option.extra_minutes_per_trip
-    distance = f"{_number(abs(km), digits=2)} km"
-    if abs(km) < 1:
-        distance = f"{round(1000 * abs(km), -1):.0f} m"
-    text = f"each goes {distance} {'less' if km < 0 else 'farther'}"
-    if distance == "0 m":
+    text = f"each goes {_distance(abs(km))} {'less' if km < 0 else 'farther'}"
+    if _distance(abs(km)) == _distance(0):
         text = "each goes as far as today"
     if minutes is None:
         return text
-    time = counted(round(abs(minutes), 1), "minute")
-    if abs(minutes) < 1.5:
-        time = counted(round(60 * abs(minutes)), "second")
-    if time == "0 seconds":
+    if _time(abs(minutes)) == _time(0):
         return f"{text}, and takes as long as today"
-    return f"{text}, and takes {time} {'less' if minutes < 0 else 'longer'}"
+    return f"{text}, and takes {_time(abs(minutes))} {'less' if minutes < 0 else 'longer'}"
 
 
 def _trust(fit: CountFit) -> str:
@@ -350,14 +444,6 @@ def _km_by_class(option: Option, km_of: Callable[[ClassChange], float]) -> dict[
         name = each.name.removesuffix("_link").replace("_", " ").capitalize()
         km[name or "Unknown"] += km_of(each)
     return km
-
-
-def _changes(option: Option) -> str:
-    if len(option.changes) <= _MOST_DESCRIBED:
-        return " ".join(each.description for each in option.changes)
-    kinds = Counter(CHANGE_PENS[each.change][0].lower() for each in option.changes)
-    totals = ", ".join(counted(number, kind) for kind, number in kinds.items())
-    return f"This option has {totals}, as the map shows."
 
 
 def _day(day: date) -> str:

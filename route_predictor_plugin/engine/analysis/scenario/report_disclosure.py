@@ -22,7 +22,10 @@ _ROUNDING = 1e-3  #: Of a trip. Sums over routes are not exact.
 
 
 class Section(NamedTuple):
-    """A street between two junctions, with the change in both directions together."""
+    """A street between two junctions, with the change in both directions together.
+
+    It is rounded to `FEWEST_TRIPS`, or a line's width would give back a withheld figure.
+    """
 
     line: tuple[Place, ...]
     change: float
@@ -58,7 +61,7 @@ class Disclosure:
             change[line] = change.get(line, 0.0) + road.change
             habit[line] = habit.get(line, 0.0) + explained
         shown = [
-            Section(line, amount)
+            Section(line, self.least * round(amount / self.least))
             for line, amount in change.items()
             if abs(amount) - habit[line] >= self.least - _ROUNDING * self._trip
         ]

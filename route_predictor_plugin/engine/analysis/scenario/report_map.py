@@ -15,7 +15,7 @@ from ...roads.projection import to_metres
 from .answers import Option
 from .report_disclosure import Section
 
-GAIN, LOSS = "#c51b7d", "#5ab4ac"  #: They differ in lightness too, for printing in grey.
+GAIN, LOSS = "#e08214", "#4393c3"  #: Orange and blue, as in QGIS.
 _WIDTH, _HEIGHT = 900, 560
 _WIDEST = 16.0
 _THINNEST = 0.8
@@ -28,13 +28,24 @@ _MARKER_RADIUS, _MARKER_ROOM = 10, 22
 _BESIDE = np.array(
     [(0, -30), (0, 30), (30, 0), (-30, 0), (28, -28), (-28, 28), (28, 28), (-28, -28)]
 )
-#: Each kind of change's label, colour and dashes.
-CHANGE_PENS = {
-    "close": ("Closure", "#000", "5 3"),
-    "one_way": ("One-way street", "#0047ab", "10 3"),
-    "ban_turn": ("Banned turn", "#b34700", "2 2"),
-    "speed": ("New speed", "#7a5c00", "10 3 2 3"),
-    "new_road": ("New road", "#000", "none"),
+_ARROW_ROOM = 28.0
+
+
+class _Pen(NamedTuple):
+    label: str
+    colour: str
+    width: float
+    dashes: str = ""
+    has_arrows: bool = False
+
+
+#: For each kind of change, in the order of drawing. A speed is a pale band under all the rest.
+_CHANGE_PENS = {
+    "speed": _Pen("New speed", "#dcd2ee", 20),
+    "new_road": _Pen("New road", "#007a58", 2),
+    "close": _Pen("Closure", "#b00010", 2.5, "5 3"),
+    "one_way": _Pen("Open this way", "#222222", 1.5, has_arrows=True),
+    "ban_turn": _Pen("Banned turn", "#d7191c", 2.5, has_arrows=True),
 }
 
 
@@ -71,18 +82,18 @@ class Maps:
             _stroke(_path(lines.row(row)), *self._pen(section.change))
             for row, section in enumerate(sections)
         ]
-        changes, changed_xy = [], [np.empty((0, 2))]
+        changes, changed_xy = dict.fromkeys(_CHANGE_PENS, ""), [np.empty((0, 2))]
         for each in option.changes:
             lines = self._on_page(self._metres(each.lines))
-            path = "".join(_path(lines.row(row)) for row in range(lines.rows))
-            changes.append(_change_stroke(path, each.change))
+            changes[each.change] += _draw_change(lines, each.change)
             changed_xy.append(lines.values)
+        band = changes.pop("speed")
         numbers = self._draw_markers(markers, np.vstack(changed_xy))
         return (
             f'<svg class="map" role="img" aria-label="Map of {escape(option.name)}"'
             f' viewBox="0 0 {_WIDTH} {_HEIGHT}"><g fill="none" stroke-linejoin="round">'
-            f'{self._background}<g stroke-linecap="round">{"".join(flows)}</g>{"".join(changes)}'
-            f"</g>{numbers}{self._draw_scale_bar()}</svg>"
+            f'<g stroke-linecap="round">{band}{self._background}{"".join(flows)}</g>'
+            f"{''.join(changes.values())}</g>{numbers}{self._draw_scale_bar()}</svg>"
         )
 
     def legend(self, option: Option, least: float, unit: str) -> str:
@@ -98,9 +109,9 @@ class Maps:
                 marks += [_stroke(f"M{x} 38h36", *self._pen(amount)), _text(x + 42, 43, label)]
             y = 50
         for column, kind in enumerate(dict.fromkeys(each.change for each in option.changes)):
-            x = 150 * column
-            marks.append(_change_stroke(f"M{x} {y + 14}h36", kind))
-            marks.append(_text(x + 42, y + 19, CHANGE_PENS[kind][0]))
+            x = 180 * column
+            sample = Ragged.from_rows([[(x, y + 14), (x + 36, y + 14)]], float)
+            marks += [_draw_change(sample, kind), _text(x + 42, y + 19, _CHANGE_PENS[kind].label)]
         return f'<svg role="img" viewBox="0 0 {_WIDTH} {y + 28}">{"".join(marks)}</svg>'
 
     def _pen(self, change: float) -> tuple[str, float]:
@@ -185,9 +196,29 @@ def _stroke(path: str, colour: str, width: float, dashes: str = "") -> str:
     return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width:.1f}"{dashed}/>'
 
 
-def _change_stroke(path: str, kind: str) -> str:
-    _, colour, dashes = CHANGE_PENS[kind]
-    return _stroke(path, "#fff", 4.5) + _stroke(path, colour, 3, dashes)
+def _draw_change(lines: Ragged, kind: str) -> str:
+    pen, path = _CHANGE_PENS[kind], "".join(_path(lines.row(row)) for row in range(lines.rows))
+    casing = "" if kind == "speed" else _stroke(path, "#fff", pen.width + 1.5)
+    arrows = _draw_arrows(lines, pen.colour) if pen.has_arrows else ""
+    return casing + _stroke(path, pen.colour, pen.width, pen.dashes) + arrows
+
+
+def _draw_arrows(lines: Ragged, colour: str) -> str:
+    """In the driving direction, on the longest segments that have room."""
+    is_segment = np.diff(lines.owners) == 0
+    steps = np.diff(lines.values, axis=0)[is_segment]
+    middles = lines.values[:-1][is_segment] + steps / 2
+    order = np.argsort(-np.linalg.norm(steps, axis=1))
+    taken: list[int] = []
+    for segment in order[_is_on_page(middles[order])]:
+        if (np.linalg.norm(middles[taken] - middles[segment], axis=1) > _ARROW_ROOM).all():
+            taken.append(segment)
+    angles_deg = np.degrees(np.arctan2(steps[taken, 1], steps[taken, 0]))
+    return "".join(
+        f'<path class="arrow" d="M8 0-6 6V-6z" fill="{colour}" stroke="#fff"'
+        f' transform="translate({x:.0f} {y:.0f}) rotate({angle_deg:.0f})"/>'
+        for (x, y), angle_deg in zip(middles[taken], angles_deg, strict=True)
+    )
 
 
 def _text(x: float, y: float, text: str) -> str:

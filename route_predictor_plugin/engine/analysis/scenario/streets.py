@@ -14,6 +14,7 @@ import pandas as pd
 from ...core.arrays import Bools, Floats, Ints
 from ...roads.drawing import road_lines
 from ...roads.network import Network
+from ..changes.plain_words import bound, capitalised, road_kind
 from ..changes.scenario import Scenario
 from ..picking import as_lines
 from ..selection import other_carriageway
@@ -42,7 +43,7 @@ def street_changes(
     def listed(change: Floats) -> list[StreetChange]:
         stretches = _stretches(scenario.network, other, change, (size > least) & (change > least))
         streets = (
-            _street_change(scenario, roads, length_m, before, after)
+            _street_change(scenario, roads, other, length_m, before, after)
             for roads, length_m in stretches
             if length_m >= _SHORTEST_M or _stands_out(scenario, roads)
         )
@@ -71,14 +72,14 @@ def _stands_out(scenario: Scenario, roads: Ints) -> bool:
 
 
 def _street_change(
-    scenario: Scenario, roads: Ints, length_m: float, before: Floats, after: Floats
+    scenario: Scenario, roads: Ints, other: Ints, length_m: float, before: Floats, after: Floats
 ) -> StreetChange:
     network, peak = scenario.network, roads[0]
     flow_before, change = float(before[peak]), float(after[peak] - before[peak])
     lines = road_lines(network, roads)
     (west, south), (east, north) = lines.values.min(0).tolist(), lines.values.max(0).tolist()
     return StreetChange(
-        name=network.labels["name"].iloc[peak] or _label(scenario, roads),
+        name=network.labels["name"].iloc[peak] or _label(scenario, roads, other[peak]),
         road_class=network.table["class"].iloc[peak],
         before=flow_before,
         after=float(after[peak]),
@@ -102,20 +103,25 @@ def _other_side(scenario: Scenario, is_wanted: Bools) -> Ints:
     return other
 
 
-def _label(scenario: Scenario, roads: Ints) -> str:
-    """Such as "Primary road 350 m north of the change (id 5797)". The id is the first road's."""
+def _label(scenario: Scenario, roads: Ints, other_side: int) -> str:
+    """Such as "Primary road 350 m north of the change (id 5797)". The id is the first road's, and
+    `other_side` is that road's, or −1."""
     network, road = scenario.network, roads[0]
     road_id, road_class = network.table[["id", "class"]].iloc[road]
-    kind = road_class.replace("_link", " slip").replace("_", " ")
-    if not kind.endswith(("motorway", "street", "road")):
-        kind = f"{kind} road".strip()
-    if scenario.is_added[road]:
+    kind = road_kind(road_class)
+    sides = np.array([road, other_side] if other_side >= 0 else [road])
+    is_closed = scenario.closed[sides]
+    if is_closed.all():
+        label = f"Closed {kind}"
+    elif is_closed.any():
+        label = f"{kind}, closed {bound(network, sides[is_closed]) or 'one way'}"
+    elif scenario.is_added[road]:
         label = f"New {kind}"
     elif scenario.touched[road]:
-        label = f"{'Closed' if scenario.closed[road] else 'Changed'} {kind}"
+        label = f"Changed {kind}"
     else:
-        label = f"{kind[0].upper()}{kind[1:]} {_whereabouts(scenario, roads)}"
-    return f"{label} (id {road_id})"
+        label = f"{kind} {_whereabouts(scenario, roads)}"
+    return f"{capitalised(label)} (id {road_id})"
 
 
 def _whereabouts(scenario: Scenario, roads: Ints) -> str:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from .answers import Option, ScenarioResult, StreetChange
+from .counts import CountFit
 
 #: Each figure's label and format.
 _FIGURES = {
@@ -19,18 +20,27 @@ _FIGURES = {
 def scenario_lines(result: ScenarioResult) -> list[str]:
     """The options' figures come last, side by side, where they stay in view."""
     lines = [line for option in result.options for line in _option_lines(option)]
+    fit = result.counts
     figures = pd.DataFrame(
         {
-            option.name: [
-                _cell(getattr(option, name), form) for name, (_, form) in _FIGURES.items()
-            ]
+            option.name: [_figure(option, name, fit) for name in _FIGURES]
             for option in result.options
         },
         index=[label for label, _ in _FIGURES.values()],
     )
     demand = result.demand
     heading = f"{demand.description} The figures count {demand.unit}."
-    return [*lines, *result.notes, "", heading, figures.to_string()]
+    lines += [*result.notes, "", heading, figures.to_string()]
+    if fit and figures.map(lambda cell: cell.endswith("*")).any(axis=None):
+        lines.append(fit.rough_note)
+    return lines
+
+
+def _figure(option: Option, name: str, fit: CountFit | None) -> str:
+    value = getattr(option, name)
+    trips = value if name.startswith("trips_") else option.trips_affected
+    is_rough = value is not None and fit is not None and fit.is_rough(trips)
+    return _cell(value, _FIGURES[name][1]) + ("*" if is_rough else "")
 
 
 def _option_lines(option: Option) -> list[str]:

@@ -228,3 +228,13 @@ def test_an_area_changes_a_road_in_proportion_and_a_line_wins_over_it(fork):
     rows = ("speed", half, "18 average"), ("speed", street, "72 average")
     assert times_s(fork, *rows)[1][road] == pytest.approx(20)
     assert "speed of row 2 applies" in fork.check_changes(changes(*rows))[0].description
+
+
+def test_a_closure_of_a_dual_carriageway_says_which_sides_close(dual):
+    one, both = shapely.Point(-150, -8), shapely.box(-200, -20, -100, 20)
+    assert [
+        apply_changes(dual.contents, changes(("close", each))).summary for each in (one, both)
+    ] == [
+        "Closes 290 m of road eastbound.",
+        "Closes 290 m of road (580 m, if each carriageway counts).",
+    ]

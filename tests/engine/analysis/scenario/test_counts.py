@@ -161,3 +161,13 @@ def test_counts_that_cannot_scale_the_trips_are_refused(contents):
     counts = read_counts(contents, layer(STREET, aadt=5), CountSettings())
     with pytest.raises(InputError, match="None of the trips passes a count"):
         fit_counts(counts, FLOW * (FLOW > WEST))
+
+
+def test_a_count_about_as_near_to_a_motorway_as_to_its_slip_road_is_the_motorways(tmp_path):
+    one_way = [[(0, 0), (1000, 0)], [(0, 26), (1000, 26)]]
+    network = network_of([], one_way, ["motorway", "motorway_link"])
+    contents = study_of(tmp_path, network, routes_of(network, [[1]])).contents
+    counts = read_counts(contents, layer((500, 66), (500, 27), (500, 90), vph=9), CountSettings())
+    ids = network.table["id"]
+    assert counts.street == [f"Motorway (id {ids[0]})", f"Motorway slip road (id {ids[1]})", ""]
+    assert counts.sites.has_rival.tolist() == [True, False, False]

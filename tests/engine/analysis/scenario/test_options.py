@@ -6,8 +6,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 from route_predictor_plugin.engine import InputError, Study
+from route_predictor_plugin.engine.analysis.scenario.text import scenario_lines
 from route_predictor_plugin.engine.cli import main
 from tests.engine.analysis.scenario.changes import changes, street_town
 from tests.engine.analysis.test_flows import pairs_of
@@ -172,3 +174,10 @@ def test_the_command_prints_the_options_side_by_side_and_as_json(fork, tmp_path,
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["north", "south"] in lines
     assert ["Extra", "vehicle-km", *(f"{o['extra_km']:+.1f}" for o in answer["options"])] in lines
+
+
+def test_the_printed_figures_mark_those_that_few_trips_were_scaled_up_to(fork):
+    counts = gpd.GeoDataFrame({"vph": [900]}, geometry=[shapely.Point(place(600, 0))], crs=4326)
+    for trips, is_marked in ((8, True), (800, False)):
+        result = fork.scenario(NORTH_CLOSED, pairs=pairs_of((WEST, EAST, trips)), counts=counts)
+        assert ("*" in "".join(scenario_lines(result))) == is_marked

@@ -11,6 +11,8 @@ import shapely
 from route_predictor_plugin.engine import InputError
 from route_predictor_plugin.engine.analysis.scenario.report_map import GAIN, LOSS
 from route_predictor_plugin.engine.core.errors import OutputExistsError
+from route_predictor_plugin.gui.map import symbols
+from tests.engine.analysis.scenario.changes import changes
 from tests.engine.matching.towns import network_of
 from tests.engine.studies import place, route_through, routes_of, study_of
 
@@ -94,7 +96,7 @@ def test_the_report_has_the_figures_the_assumptions_and_the_dates(report):
 
 def test_options_are_compared_on_maps_of_one_scale(report):
     page = report(closing("South", 0), closing("North", QUIET_Y), pairs=pairs(400, 100))
-    assert "Of these options, “North” adds the least travel time." in page.text
+    assert "Of these options, “North” adds the least travel time in all." in page.text
     south, north = page.widths(GAIN)
     assert len(south) == len(north) == 3
     assert max(south) / max(north) == pytest.approx(4, rel=0.03)
@@ -110,7 +112,9 @@ def test_an_option_that_looks_best_because_trips_stop_short_is_said_to(report):
     short = closing("Short", 0)
     short["features"][0]["geometry"]["coordinates"] = place(1800, 0)
     page = report(closing("Works", 0), short, pairs=pairs(400, 100))
-    assert "“Short” saves the most travel time. In “Short”, some trips stop short" in page.text
+    assert (
+        "“Short” saves the most travel time in all. In “Short”, some trips stop short" in page.text
+    )
 
 
 def test_the_page_stands_alone_and_names_stay_text(report):
@@ -142,7 +146,61 @@ def test_counts_turn_the_report_into_vehicles(report):
     counts = gpd.GeoDataFrame({"site": ["A", "B"], "AADT": [9000, 11000]}, geometry=sites, crs=4326)
     page = report(closing("Works", 0), counts=counts)
     assert "affects about 10,000 vehicles a day" in page.text
-    assert re.search(r"\|A: Road \d+\|9,000\|11,000\|6\.3\|", page.text)
+    assert re.search(r"\|A: Road \(id \d+\)\|9,000\|11,000\|6\.3\|", page.text)
+
+
+def counted_at(*ys, vph):
+    sites = shapely.points([place(600, y) for y in ys])
+    return gpd.GeoDataFrame({"vph": vph}, geometry=sites, crs=4326)
+
+
+def test_scaled_figures_show_how_few_trips_they_rest_on_and_give_no_withheld_one_back(report):
+    counts = counted_at(0, QUIET_Y, vph=[200, 20])
+    page = report(closing("Works", 0), pairs=pairs(20, 2), counts=counts)
+    assert "about 200 vehicles an hour (scaled up from only 20 trips of the table)" in page.text
+    assert "Trips affected|200*|" in page.text
+    assert "One trip stands for 10 vehicles an hour. So “fewer than 5" in page.text
+    assert "|20|fewer than 5 trips|withheld|" in page.text
+
+
+def test_the_change_of_a_withheld_flow_is_the_range_that_its_neighbours_give(report):
+    ends = [(*place(100, 0), *place(1900, 0)), (*place(1900, 0), *place(100, 0))]
+    table = pd.DataFrame(ends, columns=["x1", "y1", "x2", "y2"])
+    one_way = changes(("one_way", "", [(1600, 0), (400, 0)]), name="West")
+    pages = [report(one_way, pairs=table.assign(count=[100 - west, west])) for west in (1, 2)]
+    assert "Road, closed eastbound (id " in pages[0].text
+    assert all("|100|fewer than 5|−95 to −100|" in page.text for page in pages)
+    assert pages[0].widths(LOSS) == pages[1].widths(LOSS)
+
+
+def test_the_distance_that_a_few_ends_move_is_withheld(report):
+    short = changes(("close", "", [(1800, 0)]))
+    assert "in a straight line" in report(short, pairs=pairs(6, 100)).text
+    assert "in a straight line" not in report(short, pairs=pairs(2, 100)).text
+
+
+def test_a_new_road_that_saves_nothing_is_explained_and_not_ranked(report):
+    longer = changes(("new_road", "", [(800, 0), (1000, -120), (1200, 0)]), name="Link")
+    page = report(longer, closing("South", 0), closing("North", QUIET_Y), pairs=pairs(400, 400))
+    assert "So it brings no saving overall." in page.text
+    assert "No option saves travel time. “Link” is not ranked" in page.text
+    assert "Adds 470 m of new two-way road, which joins a road at its west end and" in page.text
+    detour = re.search(r"each goes (\d+ m) farther", page.text)[1]
+    assert f"Extra distance per affected trip|+{detour}|" in page.text
+
+
+def test_changes_are_in_plain_words_and_a_one_way_has_arrows_over_its_new_speed(report):
+    west = [(1600, 0), (400, 0)]
+    shut = ("close", "", [(600, QUIET_Y)]), ("close", "", [(1000, QUIET_Y)])
+    page = report(changes(("one_way", "", west), ("speed", "30", west), *shut))
+    assert (
+        "|Closes 800 m of road. Makes 1.2 km of road one-way: traffic can go only westbound. Sets a"
+        " limit of 30 km/h on 1.2 km of road.|"
+    ) in page.text
+    [drawing] = re.findall(r'<svg class="map".*?</svg>', page.source)
+    assert {abs(int(each)) for each in re.findall(r"rotate\((-?\d+)\)", drawing)} == {180}
+    assert drawing.index('stroke-width="20.0"') < drawing.index(LOSS) < drawing.index('"arrow"')
+    assert (GAIN, LOSS) == (symbols.GAIN, symbols.LOSS)
 
 
 def test_a_bad_name_or_an_existing_file_is_refused(towns, tmp_path):
