@@ -53,8 +53,5 @@ class FileNames(QObject):
         self.unsaved.add(new)
         is_unused = old in self.unsaved and not layers_reading(old)
         if not (is_unused and files.delete(old)):
-            sentence = tr(
-                "The scenario is now in '{}'. A saved project or another layer may still use"
-                " '{}', so that stays as it was; delete it if none does."
-            )
+            sentence = tr("The scenario is now in '{}'. The old '{}' stays, as it may be in use.")
             workspace.tell(sentence.format(new.name, old.name))

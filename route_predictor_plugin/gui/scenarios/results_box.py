@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import product
+from itertools import compress
 
 from qgis.core import QgsProject
-from qgis.PyQt.QtCore import QSignalBlocker, Qt
-from qgis.PyQt.QtGui import QColor, QShowEvent
+from qgis.PyQt.QtCore import QSignalBlocker
+from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import (
     QButtonGroup,
     QSizePolicy,
@@ -27,8 +27,7 @@ from .notes_box import NotesBox
 from .scenario_layers import ScenarioLayers
 
 #: Grey reads as faded in light and dark themes alike.
-_GREY = "#909090"
-_FADED = f"QTableWidget, QLabel {{ color: {_GREY}; selection-background-color: #b0b0b0 }}"
+_FADED = "QTableWidget, QLabel { color: #909090; selection-background-color: #b0b0b0 }"
 _MOST_COUNTS_LISTED = 200
 #: Practice asks for a GEH below 5 at this share of the counts.
 _GOOD_SHARE = 0.85
@@ -140,7 +139,7 @@ class ResultsBox(QWidget):
             if answer is not None:
                 self._fill(answer)
         elif answer is not None:
-            self._mark_stale()
+            self._list_options(answer)
 
     def _status(self) -> str:
         comparison = self._comparison
@@ -157,8 +156,6 @@ class ResultsBox(QWidget):
         return ""
 
     def _fill(self, answer: Answer) -> None:
-        with QSignalBlocker(self.options):
-            self.options.fill([_option_cells(each) for each in answer["options"]])
         demand, fit = answer["demand"], answer["counts"]
         caption = tr("Figures are modelled, in {}. Congestion is not modelled.").format(
             demand["unit"]
@@ -177,28 +174,30 @@ class ResultsBox(QWidget):
             more = tr("The first {} are listed, and all are in the layer.")
             self.fit.say(fit["summary"], more.format(_MOST_COUNTS_LISTED))
         self.counts.fill([_count_cells(each) for each in self._sites])
-        self._show_option()
+        self._show_option(answer)
 
-    def _show_option(self) -> None:
+    def _show_option(self, answer: Answer) -> None:
         """That of the chosen scenario, if it was among the options."""
         scenario, compared = self._scenarios.current, self._comparison.scenario_ids
         if scenario is not None and scenario.id() in compared:
             self._option_index = compared.index(scenario.id())
-        with QSignalBlocker(self.options):
-            self.options.selectRow(self._option_index)
         option = self._option
         self.gains.fill([_street_cells(each) for each in option["gains"]])
         self.losses.fill([_street_cells(each) for each in option["losses"]])
         self.classes.fill([_class_cells(each) for each in option["classes"]])
-        self.notes_box.fill(self._shown, *option["notes"])
-        self._mark_stale()
+        self.notes_box.fill(answer, *option["notes"])
+        self._list_options(answer)
 
-    def _mark_stale(self) -> None:
-        """Fade the figures of each option that is out of date."""
+    def _list_options(self, answer: Answer) -> None:
+        """Each one that is out of date says so, and its details fade."""
         is_stale = [each in self._comparison.stale_ids for each in self._comparison.scenario_ids]
-        for index, column_index in product(range(len(is_stale)), range(self.options.columnCount())):
-            colour = QColor(_GREY) if is_stale[index] else None
-            self.options.item(index, column_index).setData(Qt.ItemDataRole.ForegroundRole, colour)
+        rows = [_option_cells(each) for each in answer["options"]]
+        if not all(is_stale):  # Otherwise the whole table fades.
+            for cells in compress(rows, is_stale):
+                cells[0] = tr("{} (out of date)").format(cells[0])
+        with QSignalBlocker(self.options):
+            self.options.fill(rows)
+            self.options.selectRow(self._option_index)
         _fade(self._figures, all(is_stale))
         _fade(self._details, is_stale[self._option_index])
 
@@ -218,7 +217,7 @@ class ResultsBox(QWidget):
         scenario = self._scenarios.current
         result_layers.show_only(scenario.id() if scenario is not None and self.isVisible() else "")
         if self._shown is not None:
-            self._show_option()
+            self._show_option(self._shown)
 
     def _zoom_to_street(self, key: str, index: int) -> None:
         point_out(self._option[key][index]["lines"], self._canvas)

@@ -93,10 +93,7 @@ def test_an_answer_comes_back_with_the_project_and_shows_when_it_is_stale(planne
     close_a_road_of_the_route(planner)
     assert results.status.said == f"Out of date: {NAME}. Press Compare."
     assert stale_maps() == [False, True]
-    assert [results.options.item(row, 1).foreground().color().name() for row in (0, 1)] == [
-        "#000000",
-        "#909090",
-    ]
+    assert [row[0] for row in cells(results.options)] == ["Scenario 1", f"{NAME} (out of date)"]
     planner.press(page.listing.undo_button)
     assert (results.status.said, shown_maps()) == ("", before[1])
     planner.press(page.bar.copy_button)
