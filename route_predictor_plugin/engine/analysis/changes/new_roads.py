@@ -238,15 +238,15 @@ def _record(
 
 def _summary(network: Network, roads: Ints, joined: Ints, road_class: str) -> str:
     """It names the longest of the `joined` roads at each end."""
-    ends = network.junction_xy[network.tail[roads]]
+    middle = network.junction_xy[network.tail[roads]].mean(axis=0)
     junctions, meeting = np.unique(network.tail[roads], return_counts=True)
-    length = distance_text(network.length_m[roads].sum() / 2)
+    length = distance_text(float(network.length_m[roads].sum()) / 2)
     text = f"Adds {length} of new two-way {road_kind(road_class)}"
     places = []
     for junction in junctions[meeting == 1]:
         there = joined[(network.tail[joined] == junction) | (network.head[joined] == junction)]
         street = street_name(network, there[network.length_m[there].argmax()])
-        side = compass_point(float(bearing_deg(network.junction_xy[junction] - ends.mean(axis=0))))
+        side = compass_point(float(bearing_deg(network.junction_xy[junction] - middle)))
         places.append(f"{street} at its {side} end")
     return f"{text}, which joins {' and '.join(places)}." if places else f"{text}."
 

@@ -45,7 +45,7 @@ def streets_text(contents: Contents, roads: Ints) -> str:
     kinds = [road_kind(each) for each in network.table["class"].iloc[roads]]
     by_street = pd.Series(length_m).groupby(np.where(names != "", names, kinds)).sum()
     longest_first = by_street.sort_values(ascending=False, kind="stable").index.tolist()
-    return f"{distance_text(length_m.sum())} of {_joined(longest_first)}"
+    return f"{distance_text(float(length_m.sum()))} of {_joined(longest_first)}"
 
 
 def closure_text(contents: Contents, roads: Ints) -> str:
@@ -57,7 +57,7 @@ def closure_text(contents: Contents, roads: Ints) -> str:
     is_two_way = network.opposite[roads] >= 0
     if (has_both == is_two_way).all():
         return text
-    carriageway_m = network.length_m[roads] @ np.where(is_two_way, 0.5, 1)
+    carriageway_m = float(network.length_m[roads] @ np.where(is_two_way, 0.5, 1))
     return f"{text} ({distance_text(carriageway_m)}, if each carriageway counts)"
 
 

@@ -230,7 +230,8 @@ def _evasions(network: Network, costs_m: Floats, route: Ints, line: Any) -> _Eva
     """The U-turns, and the other ways through the junction, that would defeat a ban. `costs_m` is
     infinite for each banned turn, and is changed."""
     direct_m = float(network.length_m[route[1:-1]].sum())
-    banned, shared = [], 0
+    banned: list[int] = []
+    shared = 0
     while len(way := _shortest(network, costs_m, route[0], route[-1], direct_m + _SHORT_DETOUR_M)):
         turns = _turns_of(network, way)
         u_turns = turns[network.turn_kind[turns] == U_TURN]

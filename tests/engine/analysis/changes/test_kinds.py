@@ -231,7 +231,7 @@ def test_an_area_changes_a_road_in_proportion_and_a_line_wins_over_it(fork):
 
 
 def test_a_closure_of_a_dual_carriageway_says_which_sides_close(dual):
-    one, both = shapely.Point(-150, -8), shapely.box(-200, -20, -100, 20)
+    one, both = shapely.box(-200, -20, -100, 0), shapely.box(-200, -20, -100, 20)
     assert [
         apply_changes(dual.contents, changes(("close", each))).summary for each in (one, both)
     ] == [
