@@ -48,21 +48,19 @@ class Dock(QgsDockWidget):
             *(self.traffic_page, self.scenarios_page),
         ]
         self._page_layers = PageLayers(self)
-        self._kinds_of_layer = {
-            self.predict_page: PREDICT_LAYERS,
-            self.traffic_page: TRAFFIC_LAYERS,
-            self.scenarios_page: SCENARIOS_LAYERS,
-        }
         self.job_list = JobList(workspace.jobs)
         self.pages = Tabs()
         self._tools: dict[QWidget, Sequence[ClickTool]] = {}  #: Each page's map tools.
+        self._layer_kinds: dict[QWidget, Sequence[str]] = {}  #: And the kinds of its map answers.
         # Nest the widgets from the outside in, since Qt restyles all that gets a new ancestor.
         self.setWidget(QWidget())
         column(self.widget(), self.setup, self.pages, self.job_list).setContentsMargins(2, 2, 2, 2)
         self._add_page(self.data_page, tr("Data"))
-        self._add_page(self.predict_page, tr("Predict"), self.predict_page.tools)
-        self._add_page(self.traffic_page, tr("Traffic"), self.traffic_page.tools)
-        self._add_page(self.scenarios_page, tr("Scenarios"), self.scenarios_page.tools)
+        self._add_page(self.predict_page, tr("Predict"), self.predict_page.tools, PREDICT_LAYERS)
+        self._add_page(self.traffic_page, tr("Traffic"), self.traffic_page.tools, TRAFFIC_LAYERS)
+        self._add_page(
+            self.scenarios_page, tr("Scenarios"), self.scenarios_page.tools, SCENARIOS_LAYERS
+        )
         self._add_page(self.scores_page, tr("Scores"))
         # Otherwise the scroll bar would come and go with the readout, and move the controls.
         self.pages.widget(PREDICT).setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -96,8 +94,10 @@ class Dock(QgsDockWidget):
     def turn_to(self, page: QWidget) -> None:
         self.pages.setCurrentIndex(list(self._tools).index(page))
 
-    def _add_page(self, page: QWidget, title: str, tools: Sequence[ClickTool] = ()) -> None:
-        self._tools[page] = tools
+    def _add_page(
+        self, page: QWidget, title: str, tools: Sequence[ClickTool] = (), layers: Sequence[str] = ()
+    ) -> None:
+        self._tools[page], self._layer_kinds[page] = tools, layers
         self.pages.add_scrolling(page, title)
 
     def _use_engine(self) -> None:
@@ -115,8 +115,8 @@ class Dock(QgsDockWidget):
 
     def _hand_over_map(self, shown: int) -> None:
         """Show this page's layers, and stop the other pages' tools."""
-        if self.page in self._kinds_of_layer:
-            self._page_layers.show(self._kinds_of_layer[self.page])
+        if kinds := self._layer_kinds[self.page]:
+            self._page_layers.show(kinds)
         for index, tools in enumerate(self._tools.values()):
             if index != shown and any(tool.isActive() for tool in tools):
                 self.workspace.iface.mapCanvas().setMapTool(self._pan_tool)

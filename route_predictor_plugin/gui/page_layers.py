@@ -1,5 +1,7 @@
 """Shows the map answers of one page at a time, as they would cover each other."""
 
+from collections.abc import Sequence
+
 from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, pyqtSlot
 
@@ -21,7 +23,7 @@ class PageLayers(QObject):
         self._hidden: set[str] = set()  #: The kinds of role that only the other pages have.
         project_layers.events.added.connect(self._hide_if_of_another_page)
 
-    def show(self, kinds: tuple[str, ...]) -> None:
+    def show(self, kinds: Sequence[str]) -> None:
         self._hidden = _OF_ANY_PAGE.difference(kinds)
         for layer in project_layers.find(*self._hidden):
             project_layers.set_aside(layer)

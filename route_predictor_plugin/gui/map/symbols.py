@@ -14,15 +14,18 @@ from qgis.core import (
     QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
     QgsProperty,
+    QgsReadWriteContext,
     QgsRendererRange,
     QgsRuleBasedRenderer,
     QgsSimpleLineSymbolLayer,
     QgsSymbol,
     QgsSymbolLayer,
+    QgsSymbolLayerUtils,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor, QFont, QIcon, QPixmap
+from qgis.PyQt.QtXml import QDomDocument
 
 from ...settings import MODELS
 
@@ -155,9 +158,21 @@ def use_rules(
     """Each rule is a label, a filter expression and a symbol."""
     root = QgsRuleBasedRenderer.Rule(None)
     for label, expression, symbol in rules:
-        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, filterExp=expression, label=label))
+        root.appendChild(
+            QgsRuleBasedRenderer.Rule(_reread(symbol), filterExp=expression, label=label)
+        )
     renderer = QgsRuleBasedRenderer(root)
     if order_by:
         renderer.setOrderBy(QgsFeatureRequest.OrderBy([QgsFeatureRequest.OrderByClause(order_by)]))
         renderer.setOrderByEnabled(True)
     layer.setRenderer(renderer)
+
+
+def _reread(symbol: QgsSymbol) -> QgsSymbol:
+    """The symbol as a saved project gives it back, where a geometry generator has another colour.
+
+    Otherwise its layer would be taken, once reopened, for one that the user has restyled.
+    """
+    context, document = QgsReadWriteContext(), QDomDocument()
+    saved = QgsSymbolLayerUtils.saveSymbol("", symbol, document, context)
+    return QgsSymbolLayerUtils.loadSymbol(saved, context)

@@ -61,7 +61,8 @@ class ClickBox(QWidget):
     def arguments(self) -> dict[str, Any]:
         return {"place": self.place, "period": self._period.text(), **self.options()}
 
-    def click_arguments(self) -> dict[str, Any]:
+    def drawing_arguments(self) -> dict[str, Any]:
+        """For the answer that is drawn, which may hold less than an export."""
         return self.arguments()
 
     def state(self) -> dict[str, Any]:
@@ -97,7 +98,7 @@ class ClickBox(QWidget):
         if self.place is None or self._workspace.summary is None:
             self._clear(self._hint)
         else:
-            asked = self.click_arguments()
+            asked = self.drawing_arguments()
             self._workspace.ask(self.verb, asked, self._show, self._refuse, topic=self.verb)
 
     def _show(self, answer: Answer) -> None:

@@ -16,13 +16,10 @@ from qgis.core import (
     QgsMarkerLineSymbolLayer,
     QgsMarkerSymbol,
     QgsProperty,
-    QgsReadWriteContext,
     QgsSymbolLayer,
-    QgsSymbolLayerUtils,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QColor, QFont
-from qgis.PyQt.QtXml import QDomDocument
 
 from ...bridge.messages import tr
 from ...layers import DIAGRAM_LANE_M, FEW_TRIPS, MOVEMENTS, Answer, Row
@@ -85,17 +82,7 @@ def _placed(arrow: QgsLineSymbol) -> QgsMarkerSymbol:
     generator.setUnits(Qgis.RenderUnit.Millimeters)
     generator.setSymbolType(Qgis.SymbolType.Line)
     generator.setSubSymbol(arrow)
-    return _as_reread(QgsMarkerSymbol([generator]))
-
-
-def _as_reread(symbol: QgsMarkerSymbol) -> QgsMarkerSymbol:
-    """The symbol as a project gives it back, in which a geometry generator has another colour.
-
-    Otherwise its layer would be taken, on reopening, for one that she has restyled.
-    """
-    context, document = QgsReadWriteContext(), QDomDocument()
-    saved = QgsSymbolLayerUtils.saveSymbol("", symbol, document, context)
-    return QgsSymbolLayerUtils.loadSymbol(saved, context)
+    return QgsMarkerSymbol([generator])
 
 
 def _arrow(colour: str, width_mm: str, ink: str, digits: int) -> QgsLineSymbol:

@@ -114,6 +114,8 @@ class TrafficPage(QWidget):
 
     def _hand_over_map(self) -> None:
         """Only the shown tab takes clicks, and only its layers show: they would overlap."""
+        if not self.isVisible():  # A project is being restored, with its layers as they were.
+            return
         shown = self.tabs.currentWidget()
         for tool in self.tools:
             if tool.isActive() and not shown.isAncestorOf(tool.button()):

@@ -51,7 +51,7 @@ class RoadBox(ClickBox):
     def set_options(self, options: Mapping[str, Any]) -> None:
         self._towards = options.get("towards", BOTH_WAYS)
 
-    def click_arguments(self) -> dict[str, Any]:
+    def drawing_arguments(self) -> dict[str, Any]:
         return self.arguments() | {"least_share": _LEAST_SHARE}
 
     def click(self, place: Place | None) -> None:

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pyogrio
 import pytest
-from qgis.core import QgsProject, QgsVectorLayer
+from qgis.core import QgsProject, QgsRectangle, QgsVectorLayer
 
 from route_predictor_plugin.gui.data import page, sample_city
 from route_predictor_plugin.gui.dock import PREDICT
 from route_predictor_plugin.gui.map import project_layers
+from route_predictor_plugin.gui.map.places import WGS84
 from route_predictor_plugin.gui.workspace import study_stamp
 from route_predictor_plugin.settings import GpsSettings, MatchSettings, TrainSettings, describe
 from tests.gui.analyst import cells, features
@@ -136,3 +137,11 @@ def test_a_huge_layer_of_matched_routes_is_not_made_unasked(
     assert "'gps' is unticked" in analyst.messages.pop()
     analyst.workspace.open("")
     assert node.itemVisibilityChecked()
+
+
+def test_the_map_goes_to_a_study_that_is_opened_out_of_sight(analyst, matched_study):
+    analyst.canvas.setDestinationCrs(WGS84)
+    analyst.canvas.setExtent(QgsRectangle(100, 10, 100.1, 10.1))
+    analyst.data.folder.setFilePath(str(matched_study.folder))
+    analyst.until(lambda: analyst.workspace.summary)
+    assert analyst.canvas.extent().contains(*analyst.place(0.5, 0.5))

@@ -157,7 +157,7 @@ def test_each_export_writes_what_its_dialog_offers(planner, page, busy_place, an
     assert (tmp_path / "gmns.zip").exists()
 
 
-def test_only_the_shown_pages_answers_are_on_the_map(planner, page, ends, busy_place):
+def test_only_the_shown_pages_answers_are_on_the_map(planner, page, ends, busy_place, tmp_path):
     def shown():
         checked = QgsProject.instance().layerTreeRoot().checkedLayers()
         return {project_layers.role_of(each) for each in checked}
@@ -177,3 +177,12 @@ def test_only_the_shown_pages_answers_are_on_the_map(planner, page, ends, busy_p
     assert shown() == {"route/choice"}
     planner.dock.turn_to(planner.predict)
     assert shown() == on_predict
+    project, file = QgsProject.instance(), str(tmp_path / "project.qgz")
+    assert project.write(file)
+    project.clear()
+    page.tabs.setCurrentWidget(page.map)
+    assert project.read(file)
+    planner.wait()
+    assert shown() == on_predict
+    planner.dock.turn_to(page)
+    assert shown() == {"route/choice", *page.road.roles}
