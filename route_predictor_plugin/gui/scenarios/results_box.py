@@ -31,6 +31,7 @@ _FADED = "QTableWidget, QLabel { color: #909090; selection-background-color: #b0
 _MOST_COUNTS_LISTED = 200
 #: Practice asks for a GEH below 5 at this share of the counts.
 _GOOD_SHARE = 0.85
+_FEW_TRIPS = 30  #: A scaled figure that rests on fewer trips is rough.
 
 
 class ResultsBox(QWidget):
@@ -160,7 +161,7 @@ class ResultsBox(QWidget):
         caption = tr("Figures are modelled, in {}. Congestion is not modelled.").format(
             demand["unit"]
         )
-        self.moved.say(_moved_ends(answer["options"]))
+        self.moved.say(_moved_ends(answer["options"], fit), _rough_note(answer["options"], fit))
         self.poor_fit.say(_doubt_about(fit) if fit else "")
         self.caption.say(f"{demand['description']} {caption}")
         self.fit.say(
@@ -191,7 +192,7 @@ class ResultsBox(QWidget):
     def _list_options(self, answer: Answer) -> None:
         """Each one that is out of date says so, and its details fade."""
         is_stale = [each in self._comparison.stale_ids for each in self._comparison.scenario_ids]
-        rows = [_option_cells(each) for each in answer["options"]]
+        rows = [_option_cells(each, answer["counts"]) for each in answer["options"]]
         if not all(is_stale):  # Otherwise the whole table fades.
             for cells in compress(rows, is_stale):
                 cells[0] = tr("{} (out of date)").format(cells[0])
@@ -256,21 +257,37 @@ def _streets_table(title: str) -> FiguresTable:
     )
 
 
-def _option_cells(option: Answer) -> list[str]:
+def _is_rough(trips: float, fit: Answer | None) -> bool:
+    return fit is not None and round(trips) != 0 and trips < _FEW_TRIPS * fit["factor"]
+
+
+def _trips(trips: float, fit: Answer | None) -> str:
+    return formats.rounded(trips) + ("*" if _is_rough(trips, fit) else "")
+
+
+def _rough_note(options: Sequence[Answer], fit: Answer | None) -> str:
+    keys = ("trips_affected", "trips_cut_off", "trips_moved")
+    if fit is None or not any(_is_rough(each[key], fit) for each in options for key in keys):
+        return ""
+    note = tr("* Rests on fewer than {} trips, each standing for {} vehicles.")
+    return note.format(_FEW_TRIPS, formats.significant(fit["factor"]))
+
+
+def _option_cells(option: Answer, fit: Answer | None) -> list[str]:
     def with_mean(key: str) -> str:
         total, mean = option[key], option[f"{key}_per_trip"]
         if mean is None:
             return formats.signed(total)
         return f"{formats.signed(total)}\n" + tr("{}/trip").format(formats.signed(mean))
 
-    cut_off = tr("{} cut off").format(formats.rounded(option["trips_cut_off"]))
-    trips = f"{formats.rounded(option['trips_affected'])}\n{cut_off}"
+    cut_off = tr("{} cut off").format(_trips(option["trips_cut_off"], fit))
+    trips = f"{_trips(option['trips_affected'], fit)}\n{cut_off}"
     return [option["name"], trips, with_mean("extra_km"), with_mean("extra_minutes")]
 
 
-def _moved_ends(options: Sequence[Answer]) -> str:
+def _moved_ends(options: Sequence[Answer], fit: Answer | None) -> str:
     moved = [
-        tr("{} in “{}”").format(formats.rounded(each["trips_moved"]), each["name"])
+        tr("{} in “{}”").format(_trips(each["trips_moved"], fit), each["name"])
         for each in options
         if each["trips_moved"]
     ]

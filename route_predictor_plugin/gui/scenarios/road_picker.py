@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from qgis.core import QgsProject
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
@@ -25,7 +26,9 @@ def snap_to_drawn(place: Place, role: str, canvas: QgsMapCanvas) -> Place:
 
     A route lies beside its road, perhaps nearer to a side street.
     """
-    nearby = features_near(place, project_layers.find(role, "route"), canvas)
+    ticked = QgsProject.instance().layerTreeRoot().checkedLayers()
+    shown = [each for each in project_layers.find(role, "route") if each in ticked]
+    nearby = features_near(place, shown, canvas)
     nearest = min(nearby, key=lambda each: each.distance, default=None)
     return nearest.place if nearest else place
 

@@ -13,6 +13,7 @@ from route_predictor_plugin.bridge.file_layers import file_of
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.dock import DATA, PREDICT
 from route_predictor_plugin.gui.map import project_layers
+from route_predictor_plugin.gui.scenarios.road_picker import snap_to_drawn
 from route_predictor_plugin.gui.widgets import formats
 from tests.gui.analyst import cells, features
 from tests.gui.predict.steps import (
@@ -91,6 +92,11 @@ def test_a_click_on_a_routes_lane_closes_its_road_and_not_a_side_street(planner,
     used = {road for roads in roads_by_model(planner).values() for road in roads}
     line = shapely.LineString(route_of(planner, "choice")["line"])
     lane = line.offset_curve(3 * abs(ends[1][0] - ends[0][0]) / 300)
+    middle = lane.interpolate(0.5, normalized=True).coords[0]
+    assert snap_to_drawn(middle, "caught", planner.canvas) == middle  # The routes are hidden here.
+    for layer in project_layers.find("route"):
+        project_layers.reveal(layer)
+    assert snap_to_drawn(middle, "caught", planner.canvas) != middle
     for step in range(2, 18, 3):
         page.tool_box.close_road.clicked.emit(
             lane.interpolate(step / 20, normalized=True).coords[0]

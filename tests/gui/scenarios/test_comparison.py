@@ -139,7 +139,7 @@ def test_a_table_is_scaled_to_counts_and_reported(
     gpd.GeoDataFrame({"aadt": [5000, 70_000]}, geometry=sites, crs=4326).to_file(
         tmp_path / "c.gpkg"
     )
-    page.demand.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [100]))
+    page.demand.pairs.set_path(write_pairs(tmp_path / "od.gpkg", [ends], [20]))
     page.demand.counts.set_path(str(tmp_path / "c.gpkg"))
     page.options.toggleItemCheckState(0)
     opened = []
@@ -151,6 +151,8 @@ def test_a_table_is_scaled_to_counts_and_reported(
     assert [row[0] for row in cells(page.results.options)] == [NAME]
     assert "vehicles a day" in page.results.caption.said
     assert [row[1] for row in cells(page.results.counts)] == ["5,000", "70,000"]
+    assert cells(page.results.options)[0][1].splitlines()[0].endswith("*")
+    assert "* Rests on fewer than 30 trips" in page.results.moved.said
     assert "the fit to the counts is poor" in page.results.poor_fit.said
     assert page.options.currentText().startswith("It's")
     assert len(features("counts")) == 2
