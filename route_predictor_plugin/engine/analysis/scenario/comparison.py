@@ -9,7 +9,7 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.progress import Progress, silent
 from ...models.base import Queries
 from ...storage.contents import Contents
-from ..changes.ends import open_directions
+from ..changes.ends import MovedEnds, open_directions
 from ..changes.scenario import Scenario
 from ..demand import Demand, Reason
 from ..picking import end_points, is_same_place
@@ -83,7 +83,8 @@ def compare_loadings(
     is_blocked[rows] |= is_same_place(scenario.network, queries.take(rows).ends)
 
     count, closed = baseline.count * (had_way & ~is_blocked), scenario.closed
-    reloaded = _trips_to_reload(scenario, baseline, queries, is_moved | is_blocked, traced)
+    has_new_end = is_moved | is_blocked | moved.is_reattached
+    reloaded = _trips_to_reload(scenario, baseline, queries, has_new_end, traced)
     open_queries = open_directions(queries.take(reloaded), closed)
     after = load(scenario.choice(), open_queries, count[reloaded], closed, progress, traced=traced)
     if len(reloaded) < len(queries):
@@ -96,7 +97,7 @@ def compare_loadings(
         baseline,
         queries,
         reloaded,
-        _load_before(scenario, baseline, is_counted, progress),
+        _load_before(scenario, baseline, moved, is_counted, progress),
         after,
         is_counted,
         is_moved=is_moved & is_counted,
@@ -155,17 +156,17 @@ def _trips_to_reload(
 
 
 def _load_before(
-    scenario: Scenario, baseline: Baseline, is_counted: Bools, progress: Progress
+    scenario: Scenario, baseline: Baseline, moved: MovedEnds, is_counted: Bools, progress: Progress
 ) -> Loaded:
     """The baseline on the scenario's roads, without the trips that do not count. Only the trips
-    that end on a road which a new road cuts into pieces are loaded again."""
+    that end on a road which a new road cuts, or at a closed street's junction, are loaded again."""
     ends = baseline.queries.ends
     end_roads = np.hstack([ends.origins, ends.destinations])
     differs = (_is_in_pieces(scenario)[end_roads] & (end_roads >= 0)).any(axis=1)
+    differs |= moved.is_reattached
     out, again = np.flatnonzero(differs | ~is_counted), np.flatnonzero(differs & is_counted)
     count, closed = baseline.count, scenario.before.closed
-    queries = baseline.queries.take(again)
-    queries = replace(queries, ends=scenario.before.move_ends(queries.ends).ends)
+    queries = replace(baseline.queries, ends=moved.unmoved).take(again)
     added = load(scenario.before.choice(), open_directions(queries, closed), count[again], closed)
     return _exchange(scenario, baseline, out, again, added, progress)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from route_predictor_plugin.engine import Study
 from route_predictor_plugin.engine.analysis.changes.scenario import apply_changes
 from route_predictor_plugin.engine.analysis.periods import ALL_TIME
 from route_predictor_plugin.engine.analysis.scenario.comparison import (
@@ -14,8 +15,10 @@ from route_predictor_plugin.engine.analysis.scenario.comparison import (
 )
 from route_predictor_plugin.engine.analysis.scenario.trips import own_trips
 from route_predictor_plugin.engine.models.base import Queries
-from tests.engine.analysis.scenario.changes import changes
+from tests.engine.analysis.scenario.changes import changes, street_town
 from tests.engine.analysis.test_closures import town_study
+from tests.engine.analysis.test_flows import pairs_of
+from tests.engine.studies import place
 
 
 @pytest.fixture(scope="module")
@@ -88,3 +91,14 @@ def test_flows_and_affected_trips_agree_with_dense_algebra(contents, seed, kinds
     share[comparison.is_moved[counts]] = 1
     assert share.max() > 0.1
     assert affected_share(comparison)[counts] == pytest.approx(share, abs=1e-3)
+
+
+def test_a_trip_from_a_junction_of_a_closed_street_is_affected_only_if_it_used_it(tmp_path):
+    study = Study.import_roads(street_town(), tmp_path / "study")
+    closure = changes(("close", "", [(300, 0)]))
+    away = [((200, 0), (100, 0)), ((400, 0), (500, 0)), ((100, 0), (200, 0)), ((500, 0), (400, 0))]
+    along = ((200, 0), (500, 0))
+    pairs = pairs_of(*((place(*start), place(*end), 1) for start, end in [*away, along]))
+    [option] = study.scenario(closure, pairs=pairs).options
+    assert (option.trips_moved, option.trips_cut_off) == (0, 0)
+    assert option.trips_affected == pytest.approx(1, abs=0.02)
