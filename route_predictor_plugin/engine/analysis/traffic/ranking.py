@@ -44,6 +44,7 @@ def _first_of_each_street(network: Network, figures: pd.DataFrame, roads: Ints) 
         for road, bearing in zip(roads, bearing_deg(head_xy - tail_xy), strict=True)
     ]
     listed = figures.iloc[roads]
-    speed_kmh = np.where(listed["timed"] >= FEW_TRIPS, listed["speed_kmh"], None).tolist()
+    speeds = zip(listed["speed_kmh"], listed["timed"], strict=True)
+    speed_kmh = [kmh if timed >= FEW_TRIPS else None for kmh, timed in speeds]
     lines = as_lines(road_lines(network, roads))
     return list(map(RankedRoad, names, roads.tolist(), listed["trips"].tolist(), speed_kmh, lines))
