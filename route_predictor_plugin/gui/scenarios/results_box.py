@@ -29,9 +29,6 @@ from .scenario_layers import ScenarioLayers
 #: Grey reads as faded in light and dark themes alike.
 _FADED = "QTableWidget, QLabel { color: #909090; selection-background-color: #b0b0b0 }"
 _MOST_COUNTS_LISTED = 200
-#: Practice asks for a GEH below 5 at this share of the counts.
-_GOOD_SHARE = 0.85
-_FEW_TRIPS = 30  #: A scaled figure that rests on fewer trips is rough.
 
 
 class ResultsBox(QWidget):
@@ -237,7 +234,7 @@ def _doubt_about(fit: Answer) -> str:
     """Empty if the scaled trips fit the counts."""
     if fit["share_good"] is None:
         return tr("Rough figures: counts on one street cannot test the scale.")
-    if fit["share_good"] >= _GOOD_SHARE:
+    if not fit["is_poor"]:
         return ""
     return tr(
         "Rough figures: the fit to the counts is poor. A typical count is missed by {:.0%}, and"
@@ -258,7 +255,7 @@ def _streets_table(title: str) -> FiguresTable:
 
 
 def _is_rough(trips: float, fit: Answer | None) -> bool:
-    return fit is not None and round(trips) != 0 and trips < _FEW_TRIPS * fit["factor"]
+    return fit is not None and round(trips) != 0 and trips < fit["rough_below"]
 
 
 def _trips(trips: float, fit: Answer | None) -> str:
@@ -269,8 +266,7 @@ def _rough_note(options: Sequence[Answer], fit: Answer | None) -> str:
     keys = ("trips_affected", "trips_cut_off", "trips_moved")
     if fit is None or not any(_is_rough(each[key], fit) for each in options for key in keys):
         return ""
-    note = tr("* Rests on fewer than {} trips, each standing for {} vehicles.")
-    return note.format(_FEW_TRIPS, formats.significant(fit["factor"]))
+    return fit["rough_note"]
 
 
 def _option_cells(option: Answer, fit: Answer | None) -> list[str]:

@@ -152,7 +152,7 @@ def test_a_table_is_scaled_to_counts_and_reported(
     assert "vehicles a day" in page.results.caption.said
     assert [row[1] for row in cells(page.results.counts)] == ["5,000", "70,000"]
     assert cells(page.results.options)[0][1].splitlines()[0].endswith("*")
-    assert "* Rests on fewer than 30 trips" in page.results.moved.said
+    assert "* Rough, as it rests on fewer than 30 trips" in page.results.moved.said
     assert "the fit to the counts is poor" in page.results.poor_fit.said
     assert page.options.currentText().startswith("It's")
     assert len(features("counts")) == 2

@@ -56,6 +56,9 @@ class CountFit:
     #: of |modelled − count| / count. None if all the counts are on one street.
     share_good: float | None
     median_error: float | None
+    is_poor: bool  #: `share_good` falls short of the usual standard.
+    rough_below: float  #: A scaled figure below this rests on few trips.
+    rough_note: str  #: The footnote for such figures.
     summary: str
     sites: list[CountSite]
     notes: list[str]
@@ -63,14 +66,7 @@ class CountFit:
 
     def is_rough(self, vehicles: float) -> bool:
         """Whether a scaled figure rests on so few trips that it should carry a "*"."""
-        return round(vehicles) != 0 and abs(vehicles) < _FEW_TRIPS * self.factor
-
-    @property
-    def rough_note(self) -> str:
-        return (
-            f"* Rough, as it rests on fewer than {_FEW_TRIPS} trips. One trip stands for"
-            f" {_rounded(self.factor)} {self.unit}."
-        )
+        return round(vehicles) != 0 and abs(vehicles) < self.rough_below
 
 
 class Counts(NamedTuple):
@@ -141,15 +137,20 @@ def fit_counts(counts: Counts, flow: Floats) -> CountFit:
             f" Left out in turn, a typical count is missed by {median_error:.0%}, and"
             f" {share_good:.0%} have a GEH below {GOOD_GEH:.0f}."
         )
+    is_poor = share_good is not None and share_good < _GOOD_SHARE
     return CountFit(
         factor=factor,
         unit=unit,
         sites_used=len(used),
         share_good=share_good,
         median_error=median_error,
+        is_poor=is_poor,
+        rough_below=_FEW_TRIPS * factor,
+        rough_note=f"* Rough, as it rests on fewer than {_FEW_TRIPS} trips. One trip stands for"
+        f" {_rounded(factor)} {unit}.",
         summary=summary,
         sites=_site_rows(counts, fit.set_axis(used)),
-        notes=[*_warnings(int(street.max()) + 1, share_good), geh_note],
+        notes=[*_warnings(int(street.max()) + 1, is_poor), geh_note],
         findings=rows.findings + _findings(counts),
     )
 
@@ -186,7 +187,7 @@ def _unit(hours: float | None) -> str:
     return named.get(hours, f"vehicles in {hours:g} hours")
 
 
-def _warnings(streets: int, share_good: float | None) -> list[str]:
+def _warnings(streets: int, is_poor: bool) -> list[str]:
     notes = [
         "The counts set only the scale. Where the traffic goes still follows the trips, which"
         " should cover the same hours as the counts."
@@ -196,7 +197,7 @@ def _warnings(streets: int, share_good: float | None) -> list[str]:
             f"The counts are on only {counted(streets, 'street')}, too few to test the scale; give"
             f" at least {_FEW_STREETS}, on several kinds of road."
         )
-    if share_good is not None and share_good < _GOOD_SHARE:
+    if is_poor:
         notes.append(
             f"The fit falls short of the usual standard, a GEH below {GOOD_GEH:.0f} at"
             f" {_GOOD_SHARE:.0%} of the counts: the trips are unlike the counted traffic. Take the"
