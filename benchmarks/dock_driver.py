@@ -22,6 +22,7 @@ PLUGIN = "route_predictor_plugin"
 #: The longest wait while the engine has nothing to do. Past it, the benchmark stops with an error.
 LONGEST_IDLE_WAIT_S = 120
 MATRIX_ZONES = 200
+JUNCTION_SCALE = 4000
 
 
 class Screen(QObject):
@@ -295,8 +296,8 @@ class Driver:
             box.answered.connect(self.screen.await_painting)
             times_s = []
             for place in places:
-                self.canvas.setExtent(whole_city)  # A click on a junction zooms to it.
-                self.canvas.refresh()
+                if box is page.junction:  # From afar a click zooms, which times the other layers.
+                    self.look_closely_at(place)
                 self.rest()
                 where, start, self.engine_s = self.pixel(place), time.perf_counter(), 0.0
                 QTest.mouseClick(self.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
@@ -310,8 +311,14 @@ class Driver:
                     times_s.append({"": drawn_s, "qgis_": drawn_s - self.engine_s})
             figures[f"{name}_click_to_drawn_ms"] = percentiles(times_s)
             box.click(None)
+            self.canvas.setExtent(whole_city)
+            self.canvas.refresh()
         self.dock.turn_to(self.page)
         return figures
+
+    def look_closely_at(self, place: Sequence[float]) -> None:
+        self.canvas.setCenter(sys.modules[f"{PLUGIN}.gui.map.places"].point_of(place, self.canvas))
+        self.canvas.zoomScale(JUNCTION_SCALE)
 
     def matrix(self) -> dict[str, float]:
         """From the button to the table in the project, between the ends of test trips."""
