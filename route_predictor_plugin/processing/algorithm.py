@@ -169,12 +169,15 @@ def _values(given: Any) -> list[Any]:
 
 
 def _is_file(value: Any, context: QgsProcessingContext) -> bool:
-    """Whether this is the path of a file or folder, and of no layer that is open."""
+    """Whether this is the path of a file or folder, and of no layer in the project."""
+    # The context's own layers do not count: qgis_process opens each file there, to check it.
+    of_project = QgsProcessingContext()
+    of_project.setProject(context.project())
     return (
         isinstance(value, str)
         and bool(value)
         and os.path.exists(value)  # noqa: PTH110  (Path.exists raises on a long layer address)
-        and QgsProcessingUtils.mapLayerFromString(value, context, False) is None
+        and QgsProcessingUtils.mapLayerFromString(value, of_project, False) is None
     )
 
 

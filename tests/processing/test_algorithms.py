@@ -14,6 +14,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingUtils,
     QgsProject,
     QgsReferencedPointXY,
     QgsVectorLayer,
@@ -210,3 +211,16 @@ def test_a_missing_input_is_named(sample_files):
         run("match", ROADS=str(sample_files["roads"]), STUDY="TEMPORARY_OUTPUT")
     with pytest.raises(QgsProcessingException, match="ROADS"):
         run("match", ROADS="absent.gpkg", GPS=str(sample_files["gps"]), STUDY="TEMPORARY_OUTPUT")
+
+
+def test_a_file_that_qgis_opened_to_check_it_still_goes_straight_to_the_engine(
+    trained_study, driven, tmp_path
+):
+    """Read by QGIS, the title would become the header."""
+    row = ",".join(map(str, [*driven[0][0], *driven[0][-1], 7]))
+    file = tmp_path / "pairs.csv"
+    file.write_text(f"Survey\n\nfrom_lon,from_lat,to_lon,to_lat,count\n{row}\n", encoding="utf-8")
+    context = QgsProcessingContext()
+    assert QgsProcessingUtils.mapLayerFromString(str(file), context) is not None
+    given = {"STUDY": str(trained_study.folder), "PAIRS": str(file), "OUTPUT": "TEMPORARY_OUTPUT"}
+    assert processing.run("routepredictor:flows", given, context=context)["ROUTED"] == 7
