@@ -1,5 +1,6 @@
 """Finds the project's layers that read a file, and reloads them."""
 
+import glob
 from pathlib import Path
 
 from qgis.core import QgsMapLayer, QgsProject
@@ -43,3 +44,13 @@ class _Reloader(QObject):
 
 
 _reloader = _Reloader()
+
+
+def delete_with_side_files(file: Path) -> bool:
+    """False on failure, as on Windows while a program has the file open."""
+    try:
+        for each in sorted(file.parent.glob(f"{glob.escape(file.name)}*")):
+            each.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True

@@ -10,8 +10,10 @@ from .study_layers import dock_folder
 from .workspace import Workspace
 
 
-def new_run_file(study: str, kind: str) -> Path:
-    return dock_folder(study, "results") / f"{kind} {datetime.now():%Y-%m-%d %H%M%S-%f}.gpkg"
+def new_run_file(workspace: Workspace, kind: str) -> Path:
+    """Its name ends with the study's network, so that an anonymised match can remove it."""
+    name = f"{kind} {datetime.now():%Y-%m-%d %H%M%S-%f} of {workspace.network[-8:]}.gpkg"
+    return dock_folder(workspace.folder, "results") / name
 
 
 def next_run(kind: str) -> int:

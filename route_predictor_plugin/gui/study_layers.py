@@ -8,7 +8,7 @@ from pathlib import Path
 from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsMapLayer, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer
 
-from ..bridge.file_layers import file_of, layers_reading
+from ..bridge.file_layers import delete_with_side_files, file_of, layers_reading
 from ..bridge.messages import tr
 from ..bridge.sources import open_layer
 from ..bridge.tasks import engine_work
@@ -137,15 +137,23 @@ class StudyLayers(QObject):
         summary = self._workspace.summary
         if summary is None:
             return
-        for file in self._folder.glob("*.gpkg"):
-            if summary["is_anonymised"] and self._has_trips_of_another_match(file):
+        if summary["is_anonymised"]:
+            for file in self._files_with_earlier_trips():
                 self._delete_for_privacy(file)
         shown = project_layers.find("study", "streets")
         project_layers.remove(each for each in shown if not self._is_current(file_of(each)))
         for file in self._folder.glob("*.gpkg"):
             is_in_use = layers_reading(file) or Path(f"{file}{_IN_USE}").exists()
             if _FILE_NAME.fullmatch(file.name) and not self._is_current(file) and not is_in_use:
-                _delete(file)
+                delete_with_side_files(file)
+
+    def _files_with_earlier_trips(self) -> list[Path]:
+        """Results count too: a road with one trip on it can lead to a home."""
+        results = Path(self._workspace.folder, "results").glob("* of ????????.gpkg")
+        return [
+            *filter(self._has_trips_of_another_match, self._folder.glob("*.gpkg")),
+            *(each for each in results if not each.stem.endswith(self._workspace.network[-8:])),
+        ]
 
     def _has_trips_of_another_match(self, file: Path) -> bool:
         """Whether the file holds trips from an earlier matching, which may not be anonymised.
@@ -165,7 +173,7 @@ class StudyLayers(QObject):
             if project_layers.is_changed(layer):
                 self._workspace.warn(sentence.format(layer.name()))
             QgsProject.instance().removeMapLayer(layer)
-        if not _delete(file):
+        if not delete_with_side_files(file):
             sentence = tr(
                 "{} holds trips that the study now anonymises, and could not be deleted; close"
                 " whatever has it open, and delete it."
@@ -194,13 +202,3 @@ def _has_base_map() -> bool:
     layers = QgsProject.instance().mapLayers().values()
     hers = (each for each in layers if not project_layers.role_of(each))
     return bool(project_layers.find("streets")) or any(map(is_base_map, hers))
-
-
-def _delete(file: Path) -> bool:
-    """Delete a file and its side files. False on failure, as on Windows while it is open."""
-    try:
-        for each in sorted(file.parent.glob(f"{file.name}*")):
-            each.unlink(missing_ok=True)
-    except OSError:
-        return False
-    return True

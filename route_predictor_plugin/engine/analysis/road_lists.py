@@ -61,8 +61,8 @@ def describe_roads(network: Network, chosen: Bools) -> str:
 
 
 def road_name(network: Network, road: int) -> str:
-    """Its street's name, or else such as "road 57", with its id."""
-    return network.labels["name"].iloc[road] or f"road {network.table['id'].iloc[road]}"
+    """Its street's name, or else such as "Road id 57", with its id in the road layer."""
+    return network.labels["name"].iloc[road] or f"Road id {network.table['id'].iloc[road]}"
 
 
 def _streets(network: Network, roads: Ints) -> str:

@@ -99,7 +99,7 @@ class Comparison(QObject):
         if not (self.options() and workspace.has_route_choice) or self.is_running:
             return
         first, *others = map(self._scenarios.changes, self.options())
-        file = new_run_file(workspace.folder, "scenario")
+        file = new_run_file(workspace, "scenario")
         asked: dict[str, Any] = {"changes": first, "compare": others, "output": file}
         asked |= {"study": workspace.folder} | demand.trips_arguments() | demand.counts_arguments()
         if report is not None:

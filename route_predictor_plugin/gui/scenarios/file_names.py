@@ -5,7 +5,7 @@ from pathlib import Path
 from qgis.core import QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSlot
 
-from ...bridge.file_layers import file_of, layers_reading
+from ...bridge.file_layers import delete_with_side_files, file_of, layers_reading
 from ...bridge.messages import tr
 from ..map import geopackage
 from ..workspace import Workspace
@@ -52,6 +52,6 @@ class FileNames(QObject):
             return
         self.unsaved.add(new)
         is_unused = old in self.unsaved and not layers_reading(old)
-        if not (is_unused and files.delete(old)):
+        if not (is_unused and delete_with_side_files(old)):
             sentence = tr("The scenario is now in '{}'. The old '{}' stays, as it may be in use.")
             workspace.tell(sentence.format(new.name, old.name))

@@ -50,16 +50,6 @@ def move_to_copy(layer: QgsVectorLayer, path: Path) -> None:
     layer.setDataSource(f"{path}{separator}{table_and_filter}", layer.name(), "ogr")
 
 
-def delete(file: Path) -> bool:
-    """With its side files. False on failure, as on Windows while a program has it open."""
-    try:
-        for suffix in ("", "-wal", "-shm"):
-            Path(f"{file}{suffix}").unlink(missing_ok=True)
-    except OSError:
-        return False
-    return True
-
-
 def _stem(name: str) -> str:
     return re.sub(r"[^\w ,()-]+", "_", name)[:_LONGEST_FILE_NAME].strip() or "_"
 

@@ -63,7 +63,7 @@ class FlowsBox(QWidget):
 
     def _run(self) -> None:
         study, demand = self._workspace.folder, self._demand
-        output = new_run_file(study, "flows")
+        output = new_run_file(self._workspace, "flows")
         arguments = {
             "study": study,
             "scenario": self._scenarios.changes(),

@@ -83,7 +83,7 @@ class MapBox(QWidget):
 
     def draw(self) -> None:
         question = self._question()
-        path = new_run_file(self._workspace.folder, "observed traffic")
+        path = new_run_file(self._workspace, "observed traffic")
         self._say({"notes": [tr("Counting…")]})
         self._workspace.ask(
             "traffic",

@@ -100,7 +100,7 @@ class MatrixBox(QWidget):
 
     def _add_table(self) -> None:
         if self._has_zones():
-            self._run(new_run_file(self._workspace.folder, _ROLE), SHOWING, _add_layer)
+            self._run(new_run_file(self._workspace, _ROLE), SHOWING, _add_layer)
 
     def _save(self) -> None:
         kinds = {".csv": "CSV", ".omx": "Open Matrix", ".parquet": "Parquet", ".gpkg": "GeoPackage"}

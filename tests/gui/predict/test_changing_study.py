@@ -7,6 +7,7 @@ from qgis.core import QgsProject
 from route_predictor_plugin.bridge.file_layers import file_of
 from route_predictor_plugin.engine import Study
 from route_predictor_plugin.gui.map import project_layers
+from route_predictor_plugin.gui.run_files import new_run_file
 from tests.gui.analyst import Analyst, features
 from tests.gui.predict.steps import (
     close_a_road_of_the_route,
@@ -52,12 +53,15 @@ def test_traced_roads_and_her_layers_outlive_more_gps_but_not_an_anonymised_matc
     assert len(list(project.mapLayer(layer_id).getFeatures())) == routes > 0
     assert ["no longer updated" in each for each in analyst.messages] == [True]
 
+    observed = new_run_file(analyst.workspace, "observed traffic")
+    study.traffic(output=observed)
     Study.match(sample_files["roads"], days[0], study.folder, overwrite=True, anonymise_m=100)
     analyst.wait()
     assert not traced.roads
     assert closed_roads(analyst) == closed
     assert project.mapLayer(layer_id) is None
     assert not list(file.parent.iterdir())
+    assert not observed.exists()
     assert "pick them again" in analyst.messages[1]
     assert "anonymises" in analyst.messages[2]
 

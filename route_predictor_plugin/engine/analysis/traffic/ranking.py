@@ -8,6 +8,7 @@ from ...core.arrays import Ints
 from ...roads.drawing import road_lines
 from ...roads.network import Network
 from ..picking import as_lines
+from ..road_lists import road_name
 from ..street_numbers import street_numbers
 from .answers import RankedRoad
 from .compass import bearing_deg, compass_point
@@ -27,10 +28,6 @@ def slowest_roads(network: Network, figures: pd.DataFrame) -> list[RankedRoad]:
     is_reliable = (figures["timed"] >= FEW_TRIPS) & (network.length_m >= _SHORTEST_M)
     in_order = figures["speed_kmh"][is_reliable].dropna().sort_values(kind="stable")
     return _first_of_each_street(network, figures, in_order.index.to_numpy())
-
-
-def road_name(network: Network, road: int) -> str:
-    return network.labels["name"].iloc[road] or f"Road id {network.table['id'].iloc[road]}"
 
 
 def _first_of_each_street(network: Network, figures: pd.DataFrame, roads: Ints) -> list[RankedRoad]:

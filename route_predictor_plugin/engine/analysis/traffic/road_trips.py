@@ -17,13 +17,12 @@ from ...storage.contents import Contents
 from ..departure import has_times
 from ..periods import Period, departures, routes_in, trip_numbers
 from ..picking import as_lines
-from ..road_lists import road_mask
+from ..road_lists import road_mask, road_name
 from ..selection import find_roads
 from .answers import Direction, Hour, RoadTrips, TreeRoad, TripEnds
 from .compass import bearing_deg, bearing_of_point, compass_point, turn_deg
 from .counts import count_trips, passes
 from .questions import observed_period, xy_near_roads
-from .ranking import road_name
 from .speeds import mean_speeds, timed_passages
 
 _HEADING_REACH_M = 25.0  #: A road's direction is measured this far on each side of the place.
