@@ -60,6 +60,11 @@ def reveal_closures() -> None:
         project_layers.reveal(layer)
 
 
+def show_diversion(is_visible: bool) -> None:
+    for layer in project_layers.find(_DIVERSION):
+        project_layers.reveal(layer, is_visible=is_visible)
+
+
 def remove_diversion() -> None:
     """The next one needs layers with another name and scale."""
     project_layers.remove(project_layers.find(_DIVERSION))

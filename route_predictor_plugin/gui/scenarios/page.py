@@ -23,12 +23,13 @@ from .comparison import Comparison
 from .demand_box import DemandBox
 from .flows_box import FlowsBox
 from .found_closures import FoundClosuresBox
+from .found_closures_layers import show_diversion
 from .results_box import ResultsBox
 from .scenario_layers import ScenarioLayers
 from .tool_box import ToolBox
 
 _STATE_KEY = "scenarios"
-CHANGES, TRIPS, RESULTS = range(3)
+CHANGES, TRIPS, RESULTS, REAL_CLOSURES = range(4)
 
 
 class ScenariosPage(QWidget):
@@ -95,6 +96,8 @@ class ScenariosPage(QWidget):
         comparison.reported.connect(self._offer_report, Qt.ConnectionType.QueuedConnection)
         comparison.changed.connect(self._update_controls)
         self.tabs.currentChanged.connect(self._stop_tools)
+        # A diversion has the colours of an option's map, and would cover it.
+        self.tabs.currentChanged.connect(lambda tab: show_diversion(tab == REAL_CLOSURES))
         workspace.replaced.connect(self._restore)
         for signal in (self.demand.changed, self.flows.changed, comparison.answered):
             signal.connect(self._remember)

@@ -6,6 +6,7 @@ import pytest
 from qgis.core import QgsProject
 
 from route_predictor_plugin.gui.map import project_layers
+from route_predictor_plugin.gui.scenarios.page import REAL_CLOSURES
 from route_predictor_plugin.gui.map.places import point_of
 from tests.gui.analyst import cells, features
 
@@ -25,6 +26,7 @@ def test_a_found_closure_shows_its_diversion_and_becomes_a_scenario(analyst, opt
     assert analyst.canvas.extent().width() < whole_town.width()
     assert analyst.canvas.extent().contains(point_of(closures[1].roads[0].line[0], analyst.canvas))
 
+    analyst.scenarios_page.tabs.setCurrentIndex(REAL_CLOSURES)
     analyst.press(box.diversion_button)
     diversion = study.diversion(2)
     assert box.notes.said.splitlines()[1:] == diversion.notes
@@ -35,7 +37,10 @@ def test_a_found_closure_shows_its_diversion_and_becomes_a_scenario(analyst, opt
     most = max(each["driven"] for each in features("diversion"))
     assert most == pytest.approx(max(each.driven for each in diversion.roads))
 
+    shown = QgsProject.instance().layerTreeRoot().checkedLayers
+    assert set(drawn) <= set(shown())
     analyst.press(box.scenario_button)
+    assert not set(drawn) & set(shown())
     [caught] = study.check_changes(analyst.scenarios.changes())[:1]
     assert (caught.change, caught.problem) == ("close", "")
     assert analyst.scenarios.current.name() == "Closure 2 of 2024-03-12"
