@@ -6,8 +6,8 @@ import pytest
 from qgis.core import QgsProject
 
 from route_predictor_plugin.gui.map import project_layers
-from route_predictor_plugin.gui.scenarios.page import REAL_CLOSURES
 from route_predictor_plugin.gui.map.places import point_of
+from route_predictor_plugin.gui.scenarios.page import REAL_CLOSURES
 from tests.gui.analyst import cells, features
 
 
