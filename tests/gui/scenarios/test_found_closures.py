@@ -26,6 +26,7 @@ def test_a_found_closure_shows_its_diversion_and_becomes_a_scenario(analyst, opt
     assert analyst.canvas.extent().width() < whole_town.width()
     assert analyst.canvas.extent().contains(point_of(closures[1].roads[0].line[0], analyst.canvas))
 
+    analyst.dock.turn_to(analyst.scenarios_page)
     analyst.scenarios_page.tabs.setCurrentIndex(REAL_CLOSURES)
     analyst.press(box.diversion_button)
     diversion = study.diversion(2)
