@@ -12,6 +12,9 @@ Answer: TypeAlias = Mapping[str, Any]
 #: or a "polygons", each a list of rings with the outer one first.
 Row: TypeAlias = Mapping[str, Any]
 
+#: The colours of roads that gain and lose traffic, in QGIS and in the report.
+GAIN, LOSS = "#e08214", "#4393c3"
+
 _QGIS_TYPES = {
     "text": "string(0)",
     "integer": "long",

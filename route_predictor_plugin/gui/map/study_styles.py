@@ -8,6 +8,7 @@ from qgis.core import QgsExpression, QgsLineSymbol, QgsSingleSymbolRenderer, Qgs
 from qgis.PyQt.QtCore import QPointF
 
 from ...bridge.messages import tr
+from ...layers import GAIN, LOSS
 from ..widgets import formats
 from . import symbols
 from .answer_styles import route_symbol
@@ -62,8 +63,8 @@ def style_flows(layer: QgsVectorLayer, field: str, largest: float) -> None:
 def style_flow_change(layer: QgsVectorLayer, largest: float) -> None:
     """The layer's name must give the unit, which is too long to repeat in the legend."""
     breaks = _flow_breaks(largest, least=LEAST_FLOW_CHANGE * largest)
-    gains = _flow_classes(breaks, tr("Gains {} to {}"), symbols.GAIN)
-    losses = _flow_classes(breaks, tr("Loses {} to {}"), symbols.LOSS)
+    gains = _flow_classes(breaks, tr("Gains {} to {}"), GAIN)
+    losses = _flow_classes(breaks, tr("Loses {} to {}"), LOSS)
     use_classes(layer, "change", gains[::-1] + symbols.negated(losses))
     layer.setOpacity(0.8)
 

@@ -34,8 +34,7 @@ BLUE, GREEN, VERMILION, ORANGE = "#0072b2", "#009e73", "#d55e00", "#e69f00"
 PINK, SKY = "#cc79a7", "#56b4e9"
 GREY, PURPLE, WINE = "#6b6b6b", "#5e3c99", "#882255"
 CLOSED = "#d7191c"
-#: A change in the traffic of many trips, and a change in where one trip may go.
-GAIN, LOSS = "#e08214", "#4393c3"
+#: A change in where one trip may go. `layers.GAIN` and `LOSS` are for the traffic of many.
 TRIP_GAIN, TRIP_LOSS = "#e7298a", "#80cdc1"
 
 #: In the order of MODELS. No default model is orange: it would fade into the gold reference.

@@ -10,6 +10,7 @@ from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 
+from ....layers import GAIN, LOSS
 from ....openstreetmap import OSM_CREDIT
 from ....paths import full_path
 from ...core.errors import InputError
@@ -21,7 +22,7 @@ from ..changes.plain_words import distance_text
 from .answers import ClassChange, Option, ScenarioResult, StreetChange
 from .counts import GOOD_GEH, CountFit, CountSite
 from .report_disclosure import FEWEST_DRIVERS, FEWEST_TRIPS, Disclosure, Section
-from .report_map import GAIN, LOSS, Maps, Marker
+from .report_map import Maps, Marker
 
 _MOST_STREETS = 5  #: Of those that gain, and again of those that lose.
 _MOST_SITES = 25

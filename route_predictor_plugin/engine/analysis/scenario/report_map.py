@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from ....layers import GAIN, LOSS
 from ...core.answers import Place
 from ...core.arrays import Bools, Floats, Ragged
 from ...roads.classes import osm_class
@@ -15,7 +16,6 @@ from ...roads.projection import to_metres
 from .answers import Option
 from .report_disclosure import Section
 
-GAIN, LOSS = "#e08214", "#4393c3"  #: Orange and blue, as in QGIS.
 _WIDTH, _HEIGHT = 900, 560
 _WIDEST = 16.0
 _THINNEST = 0.8

@@ -9,9 +9,8 @@ import pytest
 import shapely
 
 from route_predictor_plugin.engine import InputError
-from route_predictor_plugin.engine.analysis.scenario.report_map import GAIN, LOSS
 from route_predictor_plugin.engine.core.errors import OutputExistsError
-from route_predictor_plugin.gui.map import symbols
+from route_predictor_plugin.layers import GAIN, LOSS
 from tests.engine.analysis.scenario.changes import changes
 from tests.engine.matching.towns import network_of
 from tests.engine.studies import place, route_through, routes_of, study_of
@@ -200,7 +199,6 @@ def test_changes_are_in_plain_words_and_a_one_way_has_arrows_over_its_new_speed(
     [drawing] = re.findall(r'<svg class="map".*?</svg>', page.source)
     assert {abs(int(each)) for each in re.findall(r"rotate\((-?\d+)\)", drawing)} == {180}
     assert drawing.index('stroke-width="20.0"') < drawing.index(LOSS) < drawing.index('"arrow"')
-    assert (GAIN, LOSS) == (symbols.GAIN, symbols.LOSS)
 
 
 def test_a_bad_name_or_an_existing_file_is_refused(towns, tmp_path):
