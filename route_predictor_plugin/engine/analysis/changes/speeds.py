@@ -147,15 +147,17 @@ def _class_running_speeds(contents: Contents, mean_kmh: Floats) -> Floats:
     classes, names = contents.network.classes
     driven_m = (contents.observed.trips + 1e-3) * contents.network.length_m
     by_class = [
-        np.quantile(
-            mean_kmh[classes == code],
-            _RUNNING_QUANTILE,
-            weights=driven_m[classes == code],
-            method="inverted_cdf",
-        )
+        _weighted_quantile(mean_kmh[classes == code], driven_m[classes == code], _RUNNING_QUANTILE)
         for code in range(len(names))
     ]
     return np.array(by_class)[classes]
+
+
+def _weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
+    """`np.quantile` takes weights only from numpy 2."""
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(running, share * running[-1])]])
 
 
 def _new_mean(present: _Present, speed: _Speed) -> Floats:

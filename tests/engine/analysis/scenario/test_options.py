@@ -32,7 +32,7 @@ def test_a_closure_moves_the_trips_that_used_it_to_the_other_way(fork):
     assert (result.trips_cut_off, option.trips_moved, result.demand.trips) == (0, 0, TRIPS)
     assert option.gains[0].after == pytest.approx(TRIPS, rel=0.01)
     assert option.gains[0].percent == pytest.approx(100 / 3, rel=0.15)
-    assert (option.losses[0].after, option.losses[0].percent) == (0, -100)
+    assert (option.losses[0].after, option.losses[0].percent) == (0, pytest.approx(-100))
     assert any("Congestion is not modelled" in note for note in result.notes)
 
 
