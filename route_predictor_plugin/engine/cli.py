@@ -179,7 +179,7 @@ def _call_and_write(
     wanted = [each for each in verb.outputs if getattr(given, each.name) is not None]
     if not wanted:
         return method(**arguments)
-    from .layers.answers import answer_layer, answer_output
+    from .layers.answers import AnswerFiles
 
     from_answer = []
     for each in wanted:
@@ -193,11 +193,6 @@ def _call_and_write(
         if each.layer.rows is None:
             arguments |= {"output": file, "overwrite": given.overwrite}
         else:
-            output = answer_output(each.layer, file, overwrite=given.overwrite)
-            from_answer.append((each.layer, output))
-    answer = method(**arguments)
-    if from_answer:
-        plain = to_plain(answer)
-        for layer_type, output in from_answer:
-            output.write(answer_layer(layer_type, [plain]))
-    return answer
+            from_answer.append((each.layer, file))
+    files = AnswerFiles(*from_answer, overwrite=given.overwrite)
+    return files.write(method(**arguments))

@@ -556,10 +556,10 @@ class Study:
             output: A file to write the tree to.
         """
         from .analysis.traffic.road_trips import road_trips
-        from .layers.answers import written
+        from .layers.answers import AnswerFiles
 
         answer = road_trips(self.contents, place, period, towards, least_share)
-        return written(answer, layers.TRIP_TREE, output, overwrite=overwrite)
+        return AnswerFiles((layers.TRIP_TREE, output), overwrite=overwrite).write(answer)
 
     def junction_turns(
         self,
@@ -580,10 +580,10 @@ class Study:
             output: A file to write the movements to.
         """
         from .analysis.traffic.junction_turns import junction_turns
-        from .layers.answers import written
+        from .layers.answers import AnswerFiles
 
         answer = junction_turns(self.contents, place, period, radius_m)
-        return written(answer, layers.MOVEMENTS, output, overwrite=overwrite)
+        return AnswerFiles((layers.MOVEMENTS, output), overwrite=overwrite).write(answer)
 
     @takes_settings(ZoneSettings)
     def matrix(
@@ -645,9 +645,11 @@ class Study:
             roads: A file to write the streets to, cut at each limit.
         """
         from .analysis.travel_times.catchment import CatchmentRequest, catchment
-        from .layers.answers import CatchmentFiles
+        from .layers.answers import AnswerFiles
 
-        files = CatchmentFiles(output, roads, overwrite=overwrite)
+        files = AnswerFiles(
+            (layers.CATCHMENT, output), (layers.CATCHMENT_ROADS, roads), overwrite=overwrite
+        )
         request = CatchmentRequest(minutes, direction, at, scenario)
         return files.write(catchment(self.contents, origin, request))
 
@@ -667,10 +669,10 @@ class Study:
         """
         from .analysis.gps_closures.listing import find_closures
         from .analysis.periods import read_period
-        from .layers.answers import written
+        from .layers.answers import AnswerFiles
 
         answer = find_closures(self.contents, read_period(self.contents, period), progress)
-        return written(answer, layers.CLOSURES, output, overwrite=overwrite)
+        return AnswerFiles((layers.CLOSURES, output), overwrite=overwrite).write(answer)
 
     def diversion(
         self,
@@ -691,10 +693,10 @@ class Study:
             output: A file to write the open roads within 600 m to, with both changes in trips.
         """
         from .analysis.gps_closures.diversion import diversion
-        from .layers.answers import written
+        from .layers.answers import AnswerFiles
 
         answer = diversion(self.contents, closure, closed, period, progress)
-        return written(answer, layers.DIVERSION, output, overwrite=overwrite)
+        return AnswerFiles((layers.DIVERSION, output), overwrite=overwrite).write(answer)
 
     def layer(self, name: str, *, period: str | None = None) -> pd.DataFrame:
         """Return the layer `name` as a GeoDataFrame in WGS 84. Arguments are as for `export`."""

@@ -76,16 +76,16 @@ def _streets(network: Network, roads: Ints) -> str:
     if not streets:
         return ""
     unnamed = " and unnamed streets" if (labels["name"] == "").any() else ""
-    return f" on {_first_few(list(streets))}{unnamed},"
+    return f" on {first_few(list(streets))}{unnamed},"
 
 
 def short_list(noun: str, items: Sequence[object]) -> str:
     """Such as "id 7", or "ids 1, 2, … and 20 more"."""
-    return f"{noun if len(items) == 1 else noun + 's'} {_first_few(items)}"
+    return f"{noun if len(items) == 1 else noun + 's'} {first_few(items)}"
 
 
-def _first_few(items: Sequence[object]) -> str:
-    text = ", ".join(map(str, items[:_MOST_LISTED]))
-    if len(items) > _MOST_LISTED:
-        text += f" and {len(items) - _MOST_LISTED:,} more"
+def first_few(items: Sequence[object], most: int = _MOST_LISTED) -> str:
+    text = ", ".join(map(str, items[:most]))
+    if len(items) > most:
+        text += f" and {len(items) - most:,} more"
     return text

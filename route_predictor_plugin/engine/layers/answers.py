@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from shapely import MultiPolygon
 
-from ...layers import ALTERNATIVES, CATCHMENT, CATCHMENT_ROADS, ROAD_USE, ROUTES, Answer, LayerType
+from ...layers import ALTERNATIVES, ROAD_USE, ROUTES, Answer, LayerType
 from ..core.answers import Prediction
 from ..core.arrays import Ragged
 from ..core.errors import InputError
@@ -18,8 +18,6 @@ from ..writing.outputs import Output
 from ..writing.streams import Layer, layer_of_lines, layer_of_points, layer_of_table
 
 Result = TypeVar("Result")
-if TYPE_CHECKING:
-    from ..analysis.travel_times.catchment import Catchment
 
 _DTYPES = {
     "text": "str",
@@ -59,14 +57,24 @@ def answer_layer(layer_type: LayerType, answers: Iterable[Answer]) -> Layer:
     return layer_of_lines(lines._replace(values=lines.values.reshape(-1, 2)), table)
 
 
-def written(
-    answer: Result, layer_type: LayerType, path: str | os.PathLike[str] | None, *, overwrite: bool
-) -> Result:
-    """Write one of an answer's layers, if there is a path, and return the answer."""
-    if path is not None:
-        output = answer_output(layer_type, path, overwrite=overwrite)
-        output.write(answer_layer(layer_type, [to_plain(answer)]))
-    return answer
+class AnswerFiles:
+    """The files that some of an answer's layers go to. Each is checked now; None is no file."""
+
+    def __init__(
+        self, *wanted: tuple[LayerType, str | os.PathLike[str] | None], overwrite: bool
+    ) -> None:
+        self._outputs = [
+            (layer_type, answer_output(layer_type, path, overwrite=overwrite))
+            for layer_type, path in wanted
+            if path is not None
+        ]
+
+    def write(self, answer: Result) -> Result:
+        if self._outputs:
+            plain = to_plain(answer)
+            for layer_type, output in self._outputs:
+                output.write(answer_layer(layer_type, [plain]))
+        return answer
 
 
 def routes_layer(predictions: Iterable[Prediction]) -> Layer:
@@ -84,25 +92,3 @@ def spread_layer(prediction: Prediction, name: str) -> Layer:
     if not layer.rows:
         raise InputError(f"This prediction was made without {name}; predict with spread=True.")
     return layer
-
-
-class CatchmentFiles:
-    """The files that a catchment's areas and streets go to. They are checked before the work."""
-
-    def __init__(
-        self,
-        areas: str | os.PathLike[str] | None,
-        roads: str | os.PathLike[str] | None,
-        *,
-        overwrite: bool,
-    ) -> None:
-        self._outputs = [
-            (layer_type, answer_output(layer_type, path, overwrite=overwrite))
-            for layer_type, path in ((CATCHMENT, areas), (CATCHMENT_ROADS, roads))
-            if path is not None
-        ]
-
-    def write(self, catchment: "Catchment") -> "Catchment":
-        for layer_type, output in self._outputs:
-            output.write(answer_layer(layer_type, [to_plain(catchment)]))
-        return catchment

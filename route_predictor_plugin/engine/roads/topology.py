@@ -71,7 +71,7 @@ def pieces_by_id(lines: Ragged, tail_ids: pd.Series, head_ids: pd.Series) -> Pie
     lines = flipped(lines, reversed_m < drawn_m / 2)
     # A line of no length is no road, but it does say that its two junctions are one.
     is_point = lines.lengths < 2
-    merged = _components(len(names), tail[is_point], head[is_point])
+    merged = component_labels(len(names), tail[is_point], head[is_point])
     kept = np.flatnonzero(~is_point)
     return Pieces(lines.take(kept), kept, merged[tail[kept]], merged[head[kept]])
 
@@ -132,12 +132,12 @@ def part_sizes(tail: Ints, head: Ints, *, is_directed: bool = False) -> Ints:
     With `is_directed`, a part is strongly connected: each of its links can reach every other.
     """
     count = int(max(tail.max(), head.max())) + 1
-    part = _components(count, tail, head, is_directed=is_directed)
+    part = component_labels(count, tail, head, is_directed=is_directed)
     sizes = np.bincount(part[tail][part[tail] == part[head]], minlength=1)
     return -np.sort(-sizes)[: max(np.count_nonzero(sizes), 1)]
 
 
-def _components(count: int, one: Ints, other: Ints, *, is_directed: bool = False) -> Ints:
+def component_labels(count: int, one: Ints, other: Ints, *, is_directed: bool = False) -> Ints:
     """Label the connected components of `count` nodes, given edges from `one` to `other`."""
     links = scipy.sparse.coo_array((np.ones(len(one)), (one, other)), shape=(count, count))
     return scipy.sparse.csgraph.connected_components(links, is_directed, "strong")[1]
@@ -184,7 +184,7 @@ def _join_ends(lines: Ragged, join_m: float) -> Ragged:
     gap_m, nearest = (found[:, 0] for found in tree.query(xy[dangling], k=[2]))
     noise = nodes[tree.query_pairs(min(_NOISE_M, join_m), output_type="ndarray")]
     near = gap_m <= join_m
-    group = _components(
+    group = component_labels(
         len(xy),
         np.concatenate([noise[:, 0], dangling[near]]),
         np.concatenate([noise[:, 1], nodes[nearest[near]]]),
@@ -259,4 +259,4 @@ def _nodes(lines: Ragged, levels: Ints) -> Ints:
     level_ends[np.delete(node, _end_vertices(lines))] = False
     below = np.flatnonzero(position[first][:-1] == position[first][1:])
     below = below[level_ends[below] | level_ends[below + 1]]
-    return _components(len(first), below, below + 1)[node]
+    return component_labels(len(first), below, below + 1)[node]

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import shapely
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ...core.arrays import Bools, Floats, Ints
 from ...reading.table import counted, listed
 from ...roads.classes import class_key, osm_class
 from ...roads.extension import Extension
 from ...roads.network import Network
+from ...roads.topology import component_labels
 from ...storage.contents import Contents
 from ..picking import road_geometries, road_index
 from ..road_lists import road_name
@@ -90,7 +89,7 @@ def _joined(contents: Contents, drawn: Sequence[_Drawn]) -> tuple[Extension, dic
 
     problems = {}
     joined = extension.network
-    component = _components(joined.junctions, joined.tail, joined.head)
+    component = component_labels(joined.junctions, joined.tail, joined.head)
     reaches_study = np.isin(component, component[: study.junctions])
     for index, each in enumerate(drawn):
         pieces = _roads_of(extension, each.change)
@@ -163,17 +162,12 @@ def _junction_at(network: Network, road: int, along_m: float, cuts: list[tuple[i
 def _merged_into(junctions: int, ends: Ints, targets: Sequence[int]) -> Ints:
     """For each junction, the one that stands for all that are joined to it. That is the one that
     is not a new road's end, if there is one, as a street must stay where it is."""
-    component = _components(junctions, ends, np.array(targets))
+    component = component_labels(junctions, ends, np.array(targets))
     chosen = np.empty(component.max() + 1, int)
     chosen[component[ends]] = ends
     others = np.delete(np.arange(junctions), ends)
     chosen[component[others]] = others
     return chosen[component]
-
-
-def _components(junctions: int, first: Ints, second: Ints) -> Ints:
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), (junctions, junctions))
-    return connected_components(links, directed=False)[1]
 
 
 def _class_of(contents: Contents, change: Change, line: Any) -> tuple[str, str]:

@@ -8,11 +8,13 @@ from ....period_text import PeriodParts
 from ...core.arrays import Floats, Ints
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
+from ...models import registry
 from ...roads.drawing import road_lines
 from ...roads.network import Network
 from ...storage.contents import Contents
 from ..periods import ALL_TIME, Period
 from ..picking import as_lines
+from ..road_lists import first_few
 from ..routing import choice_model
 from .answers import CountedRoad, FoundClosure, FoundClosures
 from .evidence import threshold
@@ -33,7 +35,7 @@ def find_closures(
     def find() -> list[Avoided]:
         return search(model, timeline, progress) if timeline.days[-1] > 0 else []
 
-    avoided = contents.once("closures", find, contents.parts["model-choice"].version)
+    avoided = contents.once("closures", find, registry.source_part(contents, "choice").version)
     closures = [
         _closure(number, timeline, each)
         for number, each in enumerate(avoided, 1)
@@ -81,9 +83,8 @@ def _closure(number: int, timeline: Timeline, avoided: Avoided) -> FoundClosure:
 
 def _streets(roads: list[CountedRoad]) -> str:
     names = list(dict.fromkeys(each.name for each in roads if each.name))
-    if len(names) > _MOST_STREETS:
-        return f"{', '.join(names[:_MOST_STREETS])} and {len(names) - _MOST_STREETS} more"
-    return ", ".join(names) or f"{roads[0].road_class or 'unnamed'} road".replace("_", " ")
+    by_class = f"{roads[0].road_class or 'unnamed'} road".replace("_", " ")
+    return first_few(names, _MOST_STREETS) or by_class
 
 
 def scenario_changes(network: Network, roads: Ints) -> list[dict[str, Any]]:
